@@ -1,0 +1,238 @@
+// Package proc is the only place that starts a process. Every command gets a
+// session of its own, exactly one SIGINT when its context ends, and a tag by
+// which another process can find what it left behind.
+package proc
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Leftovers says what becomes of the processes that a command leaves running.
+type Leftovers int
+
+const (
+	// KillTagged kills the command's group and every process that inherited its environment.
+	KillTagged Leftovers = iota
+	// KillAll runs the command under a supervisor, which on Linux also finds
+	// descendants that cleared their environment. It is for code we did not write.
+	KillAll
+	// KeepOnSuccess is KillAll, except that what a successful command leaves
+	// running is kept, and belongs to Command.Owner.
+	KeepOnSuccess
+	// KillGroup kills the command's process group only. It is for container
+	// engines, which start services that other clusters share.
+	KillGroup
+)
+
+// Command describes a process to run.
+type Command struct {
+	Path string // looked up in our own PATH unless it holds a slash
+	Args []string
+	Dir  string
+	Env  []string // the whole environment, later entries winning; nil inherits ours
+
+	Stdin  io.Reader // nil is the null device
+	Output io.Writer // receives stdout and stderr in order; its errors never disturb the command
+	Stdout io.Writer // if set, receives stdout in place of Output
+
+	Leftovers Leftovers
+	// Owner tags the processes that outlive this call (see KeepOnSuccess and
+	// Start), so that Reap(Owner) can end them later.
+	Owner string
+	// OnStray, if set, is told the name of each leftover process that was killed.
+	OnStray func(name string)
+
+	// Name stands for Path in errors.
+	Name string
+}
+
+func (c Command) name() string {
+	if c.Name != "" {
+		return c.Name
+	}
+	return c.Path
+}
+
+// Error is a command that failed or was stopped.
+type Error struct {
+	Name     string
+	ExitCode int    // -1 if it was killed by a signal
+	Tail     string // the last lines of its output
+	Cause    error  // the context's cause, if we stopped it
+	status   syscall.WaitStatus
+}
+
+func (e *Error) Error() string {
+	text := fmt.Sprintf("%s: exit %d", e.Name, e.ExitCode)
+	if e.status.Signaled() {
+		text = fmt.Sprintf("%s: signal: %v", e.Name, e.status.Signal())
+	}
+	if e.Cause != nil {
+		text = fmt.Sprintf("%s: %v", e.Name, e.Cause)
+	}
+	if e.Tail != "" {
+		text += "\n" + e.Tail
+	}
+	return text
+}
+
+func (e *Error) Unwrap() error { return e.Cause }
+
+// child is a started command, direct or supervised.
+type child interface {
+	interrupt()
+	kill()
+	// wait returns once the command has ended and its leftovers are dealt with.
+	wait() (outcome, error)
+}
+
+type outcome struct {
+	Status syscall.WaitStatus
+	Strays []string
+}
+
+// Run runs c to its end. When ctx ends, the command's process group gets one
+// SIGINT and, after the grace period of the context's Scope, SIGKILL. A command
+// that was stopped is an *Error even if it then exits 0.
+func Run(ctx context.Context, c Command) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("%s: %w", c.name(), context.Cause(ctx))
+	}
+	// The parent-death signal follows the thread that forked.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	scope := scopeOf(ctx)
+	cmd := c.prepare()
+	if cmd.Err != nil {
+		return cmd.Err
+	}
+	output, err := capture(cmd, c)
+	if err != nil {
+		return err
+	}
+	started, err := start(cmd, c, scope)
+	output.started()
+	if err != nil {
+		output.finish()
+		return fmt.Errorf("start %s: %w", c.name(), err)
+	}
+
+	ended, cause := make(chan struct{}), make(chan error)
+	go func() { cause <- stopWhenDone(ctx, scope, started, ended) }()
+	result, err := started.wait()
+	close(ended)
+	stopped := <-cause
+	tail := output.finish()
+	if c.OnStray != nil {
+		for _, name := range result.Strays {
+			c.OnStray(name)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.name(), err)
+	}
+	if code := result.Status.ExitStatus(); code != 0 || stopped != nil {
+		return &Error{Name: c.name(), ExitCode: code, Tail: tail, Cause: stopped, status: result.Status}
+	}
+	return nil
+}
+
+// Text runs c and returns its trimmed stdout, of which it keeps the first 16 MiB.
+func Text(ctx context.Context, c Command) (string, error) {
+	stdout := &head{limit: 16 << 20}
+	c.Stdout = stdout
+	err := Run(ctx, c)
+	return strings.TrimSpace(string(stdout.data)), err
+}
+
+// Start starts c as a daemon that outlives this process and appends its output
+// to logPath. Reap(c.Owner) ends it. The channel yields its exit error, should
+// it end while we still run.
+func Start(c Command, logPath string) (<-chan error, error) {
+	if c.Owner == "" {
+		return nil, errors.New("a daemon needs an owner")
+	}
+	log, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	cmd := c.prepare()
+	cmd.Env = withTags(cmd.Env, c.Owner)
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Start(); err != nil {
+		return nil, fmt.Errorf("start %s: %w", c.name(), err)
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	return exited, nil
+}
+
+func (c Command) prepare() *exec.Cmd {
+	cmd := exec.Command(c.Path, c.Args...)
+	cmd.Dir, cmd.Env, cmd.Stdin = c.Dir, c.Env, c.Stdin
+	cmd.Env = cmd.Environ()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.WaitDelay = drainTime
+	return cmd
+}
+
+func start(cmd *exec.Cmd, c Command, scope Scope) (child, error) {
+	if c.Leftovers != KillTagged {
+		return startSupervised(cmd, c, scope)
+	}
+	tag := rand.Text()
+	cmd.Env = withTags(cmd.Env, scope.Tag, tag)
+	dieWithParent(cmd.SysProcAttr)
+	return direct{cmd, tag}, cmd.Start()
+}
+
+// stopWhenDone escalates from SIGINT to SIGKILL, and returns why it did.
+func stopWhenDone(ctx context.Context, scope Scope, c child, ended <-chan struct{}) error {
+	select {
+	case <-ended:
+		return nil
+	case <-ctx.Done():
+	}
+	c.interrupt()
+	grace := time.NewTimer(scope.Grace)
+	defer grace.Stop()
+	select {
+	case <-ended:
+	case <-grace.C:
+		c.kill()
+	case <-scope.Kill:
+		c.kill()
+	}
+	return context.Cause(ctx)
+}
+
+// direct is a command that is our own child.
+type direct struct {
+	cmd *exec.Cmd
+	tag string
+}
+
+func (d direct) interrupt() { _ = syscall.Kill(-d.cmd.Process.Pid, syscall.SIGINT) }
+func (d direct) kill()      { _ = syscall.Kill(-d.cmd.Process.Pid, syscall.SIGKILL) }
+
+func (d direct) wait() (outcome, error) {
+	if err := d.cmd.Wait(); d.cmd.ProcessState == nil {
+		return outcome{}, err
+	}
+	strays, err := killUntilGone(context.Background(), func(p process) bool {
+		return p.group == d.cmd.Process.Pid || hasTag(p.pid, d.tag)
+	})
+	return outcome{Status: d.cmd.ProcessState.Sys().(syscall.WaitStatus), Strays: strays}, err
+}
