@@ -1,0 +1,50 @@
+package deployers
+
+import (
+	"context"
+
+	"github.com/kubetest/kubetest/deployers/control"
+)
+
+// Suites reach these interfaces through package control. Each is offered only
+// by a Cluster that also states the feature named in its comment. Every call
+// returns when the change has taken effect.
+
+// Resizer sets the number of worker nodes (control.Resize).
+type Resizer interface {
+	Resize(ctx context.Context, ref Ref, nodes int) error
+}
+
+// Replicator grows and shrinks the control plane (control.HAMaster).
+type Replicator interface {
+	Replicas(ctx context.Context, ref Ref) ([]control.Replica, error)
+	// AddReplica uses the first replica's zone when zone is empty.
+	AddReplica(ctx context.Context, ref Ref, zone string) (control.Replica, error)
+	RemoveReplica(ctx context.Context, ref Ref, name string) error
+}
+
+// NodeStopper cuts and restores a node's power (control.StopNode).
+type NodeStopper interface {
+	StopNode(ctx context.Context, ref Ref, node string) error
+	StartNode(ctx context.Context, ref Ref, node string) error
+}
+
+// ComponentStopper stops and starts a control-plane component, such as
+// kube-controller-manager, on every replica (control.StopComponent).
+type ComponentStopper interface {
+	StopComponent(ctx context.Context, ref Ref, component string) error
+	StartComponent(ctx context.Context, ref Ref, component string) error
+}
+
+// MemberStopper makes a federation member unreachable, and reachable again (control.StopMember).
+type MemberStopper interface {
+	StopMember(ctx context.Context, ref Ref, member string) error
+	StartMember(ctx context.Context, ref Ref, member string) error
+}
+
+// DiskManager is the cloud's own view of a disk, by CSI volume handle (control.PodDisks).
+type DiskManager interface {
+	Disk(ctx context.Context, ref Ref, handle string) (control.Disk, error)
+	// DetachDisk succeeds when the disk is already detached.
+	DetachDisk(ctx context.Context, ref Ref, handle, node string) error
+}

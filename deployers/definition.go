@@ -1,0 +1,72 @@
+package deployers
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"strings"
+
+	"github.com/kubetest/kubetest/signals/proc"
+)
+
+// Definition makes a deployer available as --deployment=Name.
+type Definition struct {
+	Name    string
+	Summary string
+	Options []Option
+	// OpenOptions accepts keys that Options does not list.
+	OpenOptions bool
+	// Roles are the jobs that the deployer re-executes the binary for.
+	Roles []proc.Role
+	// New is called once per step and must do no work.
+	New func(Host) Deployer
+}
+
+// Host is what the runner lends a deployer or an add-on for one step. No field is nil.
+type Host struct {
+	// Log's Info shows as the step's progress, Warn stays on the console, Debug goes to the step's log only.
+	Log *slog.Logger
+	// Output is the step's log, for the output of commands. It is safe for concurrent use.
+	Output io.Writer
+	// Env is the user's environment without KUBECONFIG. Clone it before appending.
+	Env []string
+	// Redact keeps a secret out of everything that the run prints or stores.
+	Redact func(secret string)
+}
+
+// Getenv returns the value of a variable in Env.
+func (h Host) Getenv(name string) string {
+	value := ""
+	for _, entry := range h.Env {
+		if v, ok := strings.CutPrefix(entry, name+"="); ok {
+			value = v
+		}
+	}
+	return value
+}
+
+// Addon makes an add-on available as --addons=Name.
+type Addon struct {
+	Name    string
+	Summary string
+	// Feature is what it provides. It is installed by default when a selected
+	// built-in spec is labelled "Feature:" + Feature.
+	Feature string
+	// Deployments lists where it works.
+	Deployments []string
+	// Options have keys of the form Name + ".setting".
+	Options []Option
+	Roles   []proc.Role
+	New     func(Host) Installer
+}
+
+// Installer adds to a running cluster what a cloud would provide. It may also
+// be a BinaryUser, a LogCollector and any of the abilities that suites use.
+type Installer interface {
+	// Install returns, when the add-on works, the features and timeouts that it
+	// adds to cluster. Add-ons are installed concurrently, each at most once.
+	Install(ctx context.Context, ref Ref, want Spec, cluster Cluster) (Cluster, error)
+	// Remove undoes what would outlast the cluster, however far Install got. It
+	// runs before Down and is repeatable. Processes owned by ref.ID need no removing.
+	Remove(ctx context.Context, ref Ref) error
+}
