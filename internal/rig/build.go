@@ -1,0 +1,81 @@
+// Package rig runs the real kubetest binary from tests, as a user would.
+package rig
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gofrs/flock"
+)
+
+// DefaultVersion is the Kubernetes version that the tests run on.
+const DefaultVersion = "v1.34.3"
+
+// Root returns the repository's directory.
+func Root(t testing.TB) string {
+	t.Helper()
+	dir, err := os.Getwd()
+	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	t.Fatalf("no go.mod above the working directory: %v", err)
+	return ""
+}
+
+// Binary brings bin/kubetest up to date and returns its path.
+func Binary(t testing.TB) string {
+	t.Helper()
+	return Build(t, "./kubetest", "kubetest")
+}
+
+// Build brings bin/name up to date from a main package of this repository.
+func Build(t testing.TB, pkg, name string, flags ...string) string {
+	t.Helper()
+	root := Root(t)
+	out := filepath.Join(root, "bin", name)
+	if err := os.MkdirAll(filepath.Dir(out), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	lock := flock.New(filepath.Join(root, "bin", "."+name+".lock"))
+	if err := lock.Lock(); err != nil {
+		t.Fatal(err)
+	}
+	defer lock.Close()
+	args := append(append([]string{"build", "-ldflags=-s -w", "-o", out}, flags...), pkg)
+	cmd := exec.CommandContext(t.Context(), "go", args...)
+	cmd.Dir = root
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("go build %s: %v\n%s", pkg, err, output)
+	}
+	return out
+}
+
+// KubeBinaries returns the path of each named Kubernetes binary: from the
+// directory in KUBETEST_TEST_BINARIES if that is set, else by "kubetest fetch".
+func KubeBinaries(t testing.TB, names ...string) map[string]string {
+	t.Helper()
+	paths := map[string]string{}
+	if dir := os.Getenv("KUBETEST_TEST_BINARIES"); dir != "" {
+		for _, name := range names {
+			paths[name] = filepath.Join(dir, name)
+		}
+		return paths
+	}
+	cmd := exec.CommandContext(t.Context(), Binary(t), append([]string{"fetch", DefaultVersion}, names...)...)
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	lines := strings.Split(strings.TrimSpace(string(output)), "\n")
+	if err != nil || len(lines) != len(names) {
+		t.Fatalf("kubetest fetch: %v\n%s%s", err, output, &stderr)
+	}
+	for i, name := range names {
+		paths[name] = lines[i]
+	}
+	return paths
+}
