@@ -1,0 +1,174 @@
+// Package boskos leases projects from Boskos, the pool that Prow jobs share.
+package boskos
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/kubetest/kubetest/deployers"
+)
+
+const (
+	// longestPause keeps our place in the queue, which lapses after 30 s of silence.
+	longestPause = 3 * time.Second
+	// lastWord is how long a cancelled acquire still listens, so that a project
+	// granted at that moment is given back rather than left to the reaper.
+	lastWord = 2 * time.Second
+)
+
+// Leaser is a deployers.Leaser. Embed it in a deployer that lists Options.
+type Leaser struct {
+	Host deployers.Host
+	// DefaultType is leased when project-type is unset. If it is empty too, nothing is leased.
+	DefaultType string
+}
+
+// Wanted reports whether Acquire would lease: no project is set, and either an
+// option asks for Boskos or this is a Prow job.
+func (l Leaser) Wanted(options deployers.Options) bool {
+	if options[optionProject] != "" || cmp.Or(options[optionType], l.DefaultType) == "" {
+		return false
+	}
+	return options[optionURL] != "" || options[optionType] != "" || l.Host.Getenv("PROW_JOB_ID") != ""
+}
+
+// Acquire waits for a free project.
+func (l Leaser) Acquire(ctx context.Context, ref deployers.Ref) (*deployers.Lease, error) {
+	if !l.Wanted(ref.Options) {
+		return nil, nil
+	}
+	options := ref.Options.WithDefaults(Options())
+	kind, patience := cmp.Or(options[optionType], l.DefaultType), options.Duration(optionWait)
+	lease := deployers.Lease{
+		Server: strings.TrimRight(cmp.Or(options[optionURL], prowURL), "/"),
+		// The ID tells this run from the same job's next one, which may hold the project after us.
+		Owner:     cmp.Or(l.Host.Getenv("JOB_NAME"), "kubetest") + "-" + ref.ID,
+		Heartbeat: options.Duration(optionHeartbeat),
+	}
+	query := url.Values{"type": {kind}, "state": {"free"}, "dest": {"busy"}, "owner": {lease.Owner}, "request_id": {rand.Text()}}
+
+	listening, stop := outlast(ctx, lastWord)
+	defer stop()
+	deadline := time.Now().Add(patience)
+	for pause := longestPause / 32; ; pause = min(2*pause, longestPause) {
+		answer, err := post(listening, lease.Server, "acquire", query)
+		switch {
+		case err == nil && answer.status == http.StatusOK:
+			return l.accept(ctx, lease, answer)
+		case ctx.Err() != nil:
+			return nil, fmt.Errorf("lease a %s: %w", kind, context.Cause(ctx))
+		case err != nil:
+			return nil, fmt.Errorf("lease a %s: %w; check --option boskos-url, or set --option project", kind, err)
+		case answer.status == http.StatusNotFound && strings.Contains(answer.body, "does not exist"):
+			return nil, fmt.Errorf("lease a %s: Boskos has no such type; check --option project-type", kind)
+		case answer.status != http.StatusNotFound && answer.status != http.StatusUnauthorized:
+			return nil, fmt.Errorf("lease a %s: %s", kind, answer)
+		case !time.Now().Before(deadline):
+			return nil, fmt.Errorf("lease a %s: none came free in %s; raise --option boskos-wait, or set --option project", kind, patience)
+		}
+		l.Host.Log.Info("waiting for a free " + kind)
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("lease a %s: %w", kind, context.Cause(ctx))
+		case <-time.After(min(pause, time.Until(deadline))):
+		}
+	}
+}
+
+func (l Leaser) accept(ctx context.Context, lease deployers.Lease, answer reply) (*deployers.Lease, error) {
+	var resource struct {
+		Name string `json:"name"`
+	}
+	if err := json.Unmarshal([]byte(answer.body), &resource); err != nil || resource.Name == "" {
+		return nil, fmt.Errorf("lease a project: the reply names none; check --option boskos-url (%s)", answer)
+	}
+	lease.Resource = resource.Name
+	if ctx.Err() != nil {
+		parting, stop := outlast(ctx, lastWord)
+		defer stop()
+		if err := l.Release(parting, lease); err != nil {
+			l.Host.Log.Warn(err.Error())
+		}
+		return nil, fmt.Errorf("lease a project: %w", context.Cause(ctx))
+	}
+	l.Host.Log.Info("leased " + lease.Resource)
+	return &lease, nil
+}
+
+// Renew sends one heartbeat.
+func (Leaser) Renew(ctx context.Context, lease deployers.Lease) error {
+	if err := tell(ctx, lease, "update", "state", "busy"); err != nil {
+		return fmt.Errorf("renew the lease of %s: %w", lease.Resource, err)
+	}
+	return nil
+}
+
+// Release returns the project as dirty, so that the janitor cleans it before its next use.
+func (Leaser) Release(ctx context.Context, lease deployers.Lease) error {
+	if err := tell(ctx, lease, "release", "dest", "dirty"); err != nil {
+		return fmt.Errorf("release %s: %w", lease.Resource, err)
+	}
+	return nil
+}
+
+func tell(ctx context.Context, lease deployers.Lease, verb, key, state string) error {
+	answer, err := post(ctx, lease.Server, verb, url.Values{"name": {lease.Resource}, "owner": {lease.Owner}, key: {state}})
+	if err != nil {
+		return err
+	}
+	switch answer.status {
+	case http.StatusOK:
+		return nil
+	case http.StatusUnauthorized, http.StatusNotFound, http.StatusConflict:
+		return fmt.Errorf("%w: it expired, or went to another job (%s)", deployers.ErrLeaseLost, answer)
+	default:
+		return fmt.Errorf("%s", answer)
+	}
+}
+
+type reply struct {
+	status int
+	body   string
+}
+
+func (r reply) String() string {
+	return fmt.Sprintf("Boskos answered %d %s: %.200q", r.status, http.StatusText(r.status), r.body)
+}
+
+// post makes one call, and repeats it through a short outage.
+func post(ctx context.Context, server, verb string, query url.Values) (reply, error) {
+	client := retryablehttp.NewClient()
+	client.Logger, client.ErrorHandler = nil, retryablehttp.PassthroughErrorHandler
+	client.RetryWaitMin, client.RetryMax = 50*time.Millisecond, 7
+	client.HTTPClient.Timeout = 30 * time.Second
+	defer client.HTTPClient.CloseIdleConnections()
+
+	req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, server+"/"+verb+"?"+query.Encode(), nil)
+	if err != nil {
+		return reply{}, err
+	}
+	resp, err := client.Do(req)
+	if resp == nil {
+		return reply{}, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
+	return reply{resp.StatusCode, strings.TrimSpace(string(body))}, err
+}
+
+// outlast returns a context that ends grace after ctx does.
+func outlast(ctx context.Context, grace time.Duration) (context.Context, func()) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return longer, func() { stop(); cancel() }
+}
