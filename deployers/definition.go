@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/kubetest/kubetest/signals/proc"
 )
@@ -16,6 +17,8 @@ type Definition struct {
 	Options []Option
 	// OpenOptions accepts keys that Options does not list.
 	OpenOptions bool
+	// DownTime is the least time that Down is given, however short --timeout is.
+	DownTime time.Duration
 	// Roles are the jobs that the deployer re-executes the binary for.
 	Roles []proc.Role
 	// New is called once per step and must do no work.

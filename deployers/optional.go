@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/kubetest/kubetest/signals/proc"
 )
 
 // The runner looks for these interfaces on a Deployer.
@@ -26,6 +28,22 @@ type Check struct {
 	Remedy  string // what to do about it; empty when the check passed
 	Failed  bool   // Up cannot work; a Remedy without Failed is a warning
 	BadName bool   // the failure is that ref.Name is taken, which is wrong usage
+}
+
+// Attacher reaches a cluster that kubetest did not create, for a run without
+// --up. It does what Up does once the cluster exists.
+type Attacher interface {
+	Attach(ctx context.Context, ref Ref, want Spec) (Cluster, error)
+}
+
+// Commander tells --dry-run what a deployer made of scripts would run. It must do no I/O.
+type Commander interface {
+	Commands(ref Ref, want Spec, logDir string) Commands
+}
+
+// Commands are a deployer's scripts. Their Env holds only what is added to Host.Env.
+type Commands struct {
+	Up, Logs, Down, ListResources []proc.Command
 }
 
 // LogCollector writes a cluster's logs into dir. It must work after a failed Up

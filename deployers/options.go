@@ -16,6 +16,8 @@ type Option struct {
 	Help    string
 	// Path marks a file name, which the runner makes absolute.
 	Path bool
+	// Required refuses to create a cluster without it.
+	Required bool
 	// Check, if set, refuses a bad value before anything is created.
 	Check func(value string) error
 }

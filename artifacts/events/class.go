@@ -6,7 +6,8 @@ import "errors"
 // it decides, and it fixes the exit code.
 type Class string
 
-// The classes, from the lowest rank to the highest.
+// The last three classes outrank those before them. Among the first three the
+// earliest failure decides, so that a failed log dump cannot disguise a failed test.
 const (
 	TestFailure    Class = "failed"
 	Infrastructure Class = "infrastructure"
@@ -17,7 +18,7 @@ const (
 )
 
 func (c Class) rank() int {
-	return map[Class]int{TestFailure: 1, Infrastructure: 2, Usage: 3, TimedOut: 4, Interrupted: 5, Leaked: 6}[c]
+	return map[Class]int{TestFailure: 1, Infrastructure: 1, Usage: 1, TimedOut: 2, Interrupted: 3, Leaked: 4}[c]
 }
 
 // ExitCode returns the exit code of a run that c decides; signal matters to Interrupted only.
