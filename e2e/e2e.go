@@ -1,0 +1,13 @@
+// Package e2e holds the suites that are built into kubetest.
+package e2e
+
+import (
+	"github.com/kubetest/kubetest/e2e/framework"
+	"github.com/kubetest/kubetest/e2e/internal/apps"
+)
+
+// Register adds every built-in spec to Ginkgo's tree. Call it once, before RunSpecs.
+func Register() {
+	framework.Setup()
+	apps.Register()
+}

@@ -1,0 +1,50 @@
+package framework
+
+import (
+	"context"
+
+	"github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/kubetest/kubetest/deployers/control"
+)
+
+// namespaceLabel marks our namespaces, so that a person can find those of a killed suite.
+const namespaceLabel = "kubetest.io/e2e"
+
+func (f *Framework) createNamespace(ctx context.Context, prefix string) {
+	// The name is ours to choose, so that a request that is cut short can still be undone.
+	name := prefix + "-" + rand.String(8)
+	namespaces := f.Client.CoreV1().Namespaces()
+	ours := true
+	ginkgo.DeferCleanup(func(ctx context.Context) error {
+		if !ours {
+			return nil
+		}
+		return Poll(ctx, choreTime/2, "the API server to accept the deletion of namespace "+name, func(ctx context.Context) error {
+			return IgnoreNotFound(namespaces.Delete(ctx, name, metav1.DeleteOptions{}))
+		})
+	}, ginkgo.NodeTimeout(choreTime))
+
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{namespaceLabel: "true"}}}
+	if _, err := namespaces.Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
+		ours = ctx.Err() != nil || apierrors.IsTimeout(err) || apierrors.IsInternalError(err)
+		ginkgo.Fail("create the spec's namespace: " + err.Error())
+	}
+	f.Namespace = name
+	f.Await(ctx, control.Controller, "the default ServiceAccount, without which no pod is admitted", func(ctx context.Context) error {
+		_, err := f.Client.CoreV1().ServiceAccounts(name).Get(ctx, "default", metav1.GetOptions{})
+		return err
+	})
+}
+
+// IgnoreNotFound returns nil in place of the API's "not found".
+func IgnoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

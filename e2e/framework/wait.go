@@ -1,0 +1,110 @@
+package framework
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+
+	"github.com/kubetest/kubetest/deployers/control"
+)
+
+// Check looks at the cluster once. It returns nil if it finds what it looks for,
+// and otherwise an error that says what it saw.
+type Check func(ctx context.Context) error
+
+type finalError struct{ error }
+
+func (e finalError) Unwrap() error { return e.error }
+
+// GiveUp marks a Check's error as one that more waiting cannot cure.
+func GiveUp(err error) error { return finalError{err} }
+
+// Await polls until check passes, for as long as the cluster's profile allows
+// this kind of wait, and returns how long that took. Otherwise the spec fails
+// with what was last seen. The text what completes "waiting for".
+func (f *Framework) Await(ctx context.Context, wait control.Wait, what string, check Check) time.Duration {
+	ginkgo.GinkgoHelper()
+	allowance, known := f.Info.Timeouts[wait]
+	if !known {
+		ginkgo.Fail(fmt.Sprintf("the timeout profile has no wait named %q", wait))
+	}
+	ginkgo.By("waiting for " + what)
+	began := time.Now()
+	if err := Poll(ctx, allowance, what, check); err != nil {
+		message := err.Error()
+		if f.runner != nil && ctx.Err() == nil && !errors.As(err, new(finalError)) {
+			message += fmt.Sprintf("\n(the allowance is --option timeout.%s)", wait)
+		}
+		ginkgo.Fail(message)
+	}
+	return time.Since(began)
+}
+
+// Poll is Await with a timeout of the caller's, and returns its failure. It needs no running spec.
+func Poll(ctx context.Context, timeout time.Duration, what string, check Check) error {
+	began := time.Now()
+	timed, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var seen error
+	for {
+		err := check(timed)
+		if err == nil {
+			return nil
+		}
+		if errors.As(err, new(finalError)) {
+			return fmt.Errorf("gave up waiting for %s: %w", what, err)
+		}
+		// A look that our own deadline cut short says less than the one before it.
+		if seen == nil || timed.Err() == nil && time.Since(began) < timeout {
+			seen = err
+		}
+		if pause(timed, began) {
+			continue
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("stopped waiting for %s: %w; last saw: %w", what, context.Cause(ctx), seen)
+		}
+		return fmt.Errorf("timed out after %v waiting for %s; last saw: %w", timeout, what, seen)
+	}
+}
+
+// Hold fails the spec unless check passes at every look for the whole period.
+// The text what completes "expected".
+func Hold(ctx context.Context, period time.Duration, what string, check Check) {
+	ginkgo.GinkgoHelper()
+	ginkgo.By(fmt.Sprintf("expecting %s for %v", what, period))
+	for began := time.Now(); ; {
+		over := time.Since(began) >= period
+		if err := check(ctx); err != nil {
+			ginkgo.Fail(fmt.Sprintf("expected %s for %v, but after %v saw: %v", what, period, time.Since(began).Round(time.Millisecond), err))
+		}
+		if over {
+			return
+		}
+		if !pause(ctx, began) {
+			ginkgo.Fail(fmt.Sprintf("stopped while expecting %s: %v", what, context.Cause(ctx)))
+		}
+	}
+}
+
+// pause sleeps for a tenth of the time since began, within bounds, so that a quick
+// cluster is seen quickly and a slow one is not hammered. It is false once ctx ends.
+func pause(ctx context.Context, began time.Time) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(min(max(time.Since(began)/10, 40*time.Millisecond), 2*time.Second)):
+		return true
+	}
+}
+
+// Gone turns the result of a Get into a Check's: nil if the object was not found.
+func Gone[T any](_ T, err error) error {
+	if err == nil {
+		return errors.New("it still exists")
+	}
+	return IgnoreNotFound(err)
+}
