@@ -1,0 +1,105 @@
+// Package download fetches files from servers that fail now and then. It
+// retries, resumes broken bodies, and hands over only what matches its checksum.
+package download
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+var (
+	// ErrNotFound is a file that the server says it does not have.
+	ErrNotFound = errors.New("not found")
+	// ErrUnreachable is a server to which no connection could be made.
+	ErrUnreachable = errors.New("unreachable")
+)
+
+const (
+	maxText = 1 << 20
+	maxFile = 4 << 30
+)
+
+// Client downloads files. Its zero value works, and it is safe for concurrent use.
+type Client struct {
+	// Log gets an Info line for each retry.
+	Log *slog.Logger
+	// Progress is told how much of a file has arrived; total is -1 if unknown.
+	// Its last call for a file, whatever the outcome, has done == total.
+	Progress func(name string, done, total int64)
+	// Transport replaces the default, which honours HTTPS_PROXY and its kin.
+	Transport http.RoundTripper
+	// Attempts is how many failures end a download (default 12). A body that
+	// breaks off further on than the one before is not counted.
+	Attempts int
+	// Backoff is the first pause (default 100 ms). It doubles up to 50 times that.
+	Backoff time.Duration
+	// Stall is how long a server may stay silent (default 15 s).
+	Stall time.Duration
+	// Impatient gives up on an unreachable server at once, for a caller that has another.
+	Impatient bool
+}
+
+// Text returns a document of up to 1 MiB. One that check refuses is taken to be
+// garbled and asked for again, until the same answer has come five times running.
+func (c Client) Text(ctx context.Context, address string, check func(text string) error) (string, error) {
+	s := c.open(address)
+	defer s.close()
+	text, err := s.text(ctx, address, check)
+	return text, describe(ctx, address, err)
+}
+
+func (s *session) text(ctx context.Context, address string, check func(string) error) (string, error) {
+	previous, repeats := "", 0
+	for {
+		text, err := s.read(ctx, address)
+		if err == nil {
+			if err = check(text); err == nil {
+				return text, nil
+			}
+			if text != previous {
+				previous, repeats = text, 0
+			}
+			if repeats++; repeats == 5 {
+				return "", err
+			}
+		}
+		if err := s.pause(ctx, err); err != nil {
+			return "", err
+		}
+	}
+}
+
+func (s *session) read(ctx context.Context, address string) (string, error) {
+	// Caches on the way have served markers that were long out of date.
+	response, err := s.get(ctx, address, http.Header{"Cache-Control": {"no-cache"}})
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("unexpected answer %s", response.Status)
+	}
+	data, err := io.ReadAll(io.LimitReader(response.Body, maxText+1))
+	if len(data) > maxText {
+		return "", final{errors.New("larger than the limit of 1 MiB")}
+	}
+	return string(data), err
+}
+
+// describe names the address, without its password, and prefers the context's cause.
+func describe(ctx context.Context, address string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if u, parseErr := url.Parse(address); parseErr == nil {
+		address = u.Redacted()
+	}
+	return fmt.Errorf("get %s: %w", address, cmp.Or(context.Cause(ctx), err))
+}
