@@ -1,0 +1,155 @@
+package junit
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/plaintext"
+)
+
+// Every failure is kept, so they share a budget of text: a few get mostText
+// each for their message and their output, thousands get leastText.
+const (
+	textBudget = 2 << 20
+	mostText   = 32 << 10
+	leastText  = 200
+)
+
+func textLimit(failures int) int {
+	return min(mostText, max(leastText, textBudget/max(1, failures)))
+}
+
+// Runner returns junit_runner.xml: a case for each step, and a failing one for
+// each class of problem. Dashboards know its rows by these names.
+func Runner(r events.Result) []byte {
+	const classname = "e2e.go"
+	var cases []testCase
+	limit, failing := textLimit(len(r.Steps)), false
+	for _, step := range r.Steps {
+		c := testCase{Name: step.Name, Classname: classname, Time: seconds(step.Seconds)}
+		if step.Cluster != "" {
+			c.Name += " " + step.Cluster
+		}
+		c.Name = attribute(c.Name, maxName)
+		c.addProperty("log", step.Log)
+		switch step.Status {
+		case events.Passed:
+		case events.Skipped:
+			c.Skipped = newOutcome("", cmp.Or(step.Message, "the step was skipped"), limit)
+		default:
+			c.Failure, failing = newOutcome(string(step.Class), cmp.Or(step.Message, "the step failed"), limit), true
+		}
+		cases = append(cases, c)
+	}
+	problems := r.Problems
+	if !failing && len(problems) == 0 && r.Verdict != events.VerdictPassed {
+		problems = []events.Problem{{Class: events.Class(r.Verdict), Message: fmt.Sprintf("%d of %d specs failed", r.Count(events.Failed), len(r.Specs))}}
+	}
+	var classes []events.Class
+	messages := map[events.Class][]string{}
+	for _, problem := range problems {
+		if messages[problem.Class] == nil {
+			classes = append(classes, problem.Class)
+		}
+		messages[problem.Class] = append(messages[problem.Class], problem.Message)
+	}
+	for _, class := range classes {
+		failure := newOutcome(string(class), strings.Join(messages[class], "\n"), mostText)
+		cases = append(cases, testCase{Name: problemName(class), Classname: classname, Time: seconds(0), Failure: failure})
+	}
+	return render("kubetest", r.Started, r.Seconds, cases)
+}
+
+func problemName(class events.Class) string {
+	return cmp.Or(map[events.Class]string{
+		events.TimedOut:    "Timeout",
+		events.Interrupted: "Interrupted",
+		events.Leaked:      "Leak",
+		events.Usage:       "Usage",
+		events.TestFailure: "Test Results",
+	}[class], "Infrastructure")
+}
+
+// fromJUnit begins the ID of a spec that was read from a JUnit file in the run directory.
+const fromJUnit = "junit:"
+
+// Specs returns junit_specs.xml: a case for each planned spec, but for those
+// that a test command's own JUnit file holds, which dashboards would count twice.
+func Specs(r events.Result) []byte {
+	suite := attribute(cmp.Or(r.Suite, "specs"), maxSummary)
+	limit := textLimit(r.Count(events.Failed) + r.Count(events.Flaky))
+	cases := make([]testCase, 0, len(r.Specs)+1)
+	seen, took := map[string]int{}, 0.0
+	for _, spec := range r.Specs {
+		if strings.HasPrefix(spec.ID, fromJUnit) {
+			continue
+		}
+		c := specCase(spec, limit)
+		c.Classname = suite
+		// Spyglass takes a pass and a failure of one name for a flake.
+		if seen[c.Name]++; seen[c.Name] > 1 {
+			c.Name += fmt.Sprintf(" (%d)", seen[c.Name])
+		}
+		cases, took = append(cases, c), took+spec.Seconds
+	}
+	if gap := shortfall(r); gap != "" {
+		cases = append(cases, testCase{Name: "[kubetest] the run is complete", Classname: suite, Time: seconds(0), Failure: newOutcome("incomplete", gap, mostText)})
+	}
+	return render(suite, r.Started, took, cases)
+}
+
+// shortfall says why a file without a failed spec must still not read as a pass.
+func shortfall(r events.Result) string {
+	switch missing := r.Count(events.NotRun); {
+	case r.Count(events.Failed) > 0:
+		return ""
+	case missing > 0:
+		return fmt.Sprintf("%d of %d planned specs have no result", missing, len(r.Specs))
+	case !r.Finished:
+		return "the run did not finish"
+	}
+	return ""
+}
+
+func specCase(spec events.Spec, limit int) testCase {
+	c := testCase{Name: attribute(spec.Name, maxName), Status: string(spec.Status), Time: seconds(spec.Seconds)}
+	c.addProperty("owner", spec.Owner)
+	for _, label := range spec.Labels {
+		c.addProperty("label", label)
+	}
+	c.addProperty("cluster", spec.Cluster)
+	c.addProperty("log", spec.Log)
+	if spec.Runs > 0 {
+		c.addProperty("runs", strconv.Itoa(spec.Runs))
+		c.addProperty("failures", strconv.Itoa(spec.Failures))
+	}
+	for _, m := range spec.Measurements { // TestGrid graphs numeric properties
+		c.addProperty(strings.TrimSuffix(m.Name+" ("+m.Unit+")", " ()"), strconv.FormatFloat(m.Value, 'f', -1, 64))
+	}
+	switch spec.Status {
+	case events.Passed:
+	case events.Skipped:
+		c.Skipped = &outcome{Message: attribute(cmp.Or(spec.Message, "skipped by the suite"), maxSummary)}
+	case events.NotRun:
+		c.Skipped = &outcome{Message: attribute("not run: "+cmp.Or(spec.Message, "the run ended first"), maxSummary)}
+	case events.Flaky:
+		c.Flake, c.Output = explain(spec, "the spec failed, then passed on a retry", limit)
+	default:
+		c.Failure, c.Output = explain(spec, "the spec failed", limit)
+	}
+	return c
+}
+
+func explain(spec events.Spec, fallback string, limit int) (why, output *outcome) {
+	message := cmp.Or(spec.Message, fallback)
+	if spec.Location != "" {
+		message += "\nat " + spec.Location
+	}
+	if spec.Output != "" {
+		output = &outcome{Text: escaper.Replace(plaintext.Tail(plaintext.Clean(plaintext.Tail(spec.Output, 2*limit)), limit))}
+	}
+	return newOutcome(string(spec.Status), message, limit), output
+}

@@ -1,0 +1,101 @@
+package redact
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	word        = regexp.MustCompile(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
+	urlPassword = regexp.MustCompile(`://[^/:@\s]*:([^/\s]+)@`)
+	// argument is a word of a command line that was given as one string.
+	argument = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
+)
+
+// secretName reports whether a variable, flag or option is named as one that holds a secret.
+func secretName(name string) bool {
+	words := word.FindAllString(name, -1)
+	if len(words) == 0 {
+		return false
+	}
+	for i := range words {
+		words[i] = strings.ToUpper(words[i])
+	}
+	switch words[len(words)-1] {
+	case "FILE", "FILES", "PATH", "DIR", "URL", "URI", "ENDPOINT", "NAME", "NAMESPACE", "TYPE", "MODE", "TTL", "TIMEOUT", "STORE", "HELPER", "USER", "USERNAME":
+		return false
+	case "PASS", "PAT", "PWD", "AUTH":
+		if len(words) > 1 {
+			return true
+		}
+	}
+	if slices.Index(words, "KEY") > 0 {
+		return !slices.ContainsFunc(words, func(w string) bool {
+			return slices.Contains([]string{"PUBLIC", "PUB", "LABEL", "TOPOLOGY", "TAINT", "CACHE", "CONFIG"}, w)
+		})
+	}
+	return slices.ContainsFunc(words, func(w string) bool {
+		return slices.ContainsFunc([]string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "APIKEY"},
+			func(mark string) bool { return strings.HasSuffix(w, mark) })
+	})
+}
+
+// AddNamed adds value if name marks it as a secret and it is not the path of
+// one, and in any case the password of a URL in it.
+func (s *Set) AddNamed(name, value string) {
+	for _, match := range urlPassword.FindAllStringSubmatch(value, -1) {
+		s.Add(match[1])
+	}
+	if !secretName(name) {
+		return
+	}
+	if strings.Contains(value, "/") {
+		if _, err := os.Stat(value); err == nil {
+			return
+		}
+	}
+	if len(value) > 2 && value[0] == value[len(value)-1] && (value[0] == '"' || value[0] == '\'') {
+		value = value[1 : len(value)-1]
+	}
+	s.Add(value)
+}
+
+// AddArgs adds the secrets of a command line: --name=value, --name value and
+// name=value, also where they are the value of another flag.
+func (s *Set) AddArgs(args []string) {
+	flag := "" // the flag that the next argument may be the value of
+	for _, arg := range args {
+		if arg == "--test-cmd-args" {
+			continue
+		}
+		arg = strings.TrimPrefix(arg, "--test-cmd-args=")
+		isFlag := strings.HasPrefix(arg, "-")
+		if isFlag {
+			flag = ""
+		}
+		s.AddNamed(flag, arg)
+		if flag = ""; isFlag && !strings.ContainsAny(arg, "= ") {
+			flag = arg
+		}
+		rest := arg
+		for range 3 { // as deep as --option=env=NAME=value
+			name, value, ok := strings.Cut(rest, "=")
+			if !ok || strings.ContainsAny(name, " \t\n") {
+				break
+			}
+			// In a string of several arguments, the value ends with the first.
+			if words := argument.FindAllString(value, 2); len(words) < 2 || !strings.HasPrefix(words[1], "--") {
+				s.AddNamed(name, value)
+			}
+			rest = value
+		}
+		if words := argument.FindAllString(arg, -1); len(words) > 1 {
+			if _, inner, ok := strings.Cut(words[0], "=-"); ok {
+				words[0] = "-" + inner
+			}
+			s.AddArgs(words)
+		}
+	}
+}

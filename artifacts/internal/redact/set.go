@@ -1,0 +1,128 @@
+// Package redact finds secrets in text and in streams of it, and hides them.
+package redact
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"sync"
+)
+
+// Mask stands in for a secret.
+const Mask = "[REDACTED]"
+
+// gram is the length of the prefix by which a secret is looked up; none is shorter.
+const gram = 4
+
+// Set holds the known secrets. It is safe for concurrent use.
+type Set struct {
+	mu sync.RWMutex
+	// filter says which hashes of a prefix are worth a lookup, so that the
+	// cost of a byte hardly depends on the number of secrets.
+	filter   [1 << 16]bool
+	literals map[uint32][]string
+	shapes   map[uint32][]shape
+	longest  int
+}
+
+// span is a part of a text that is to be hidden.
+type span struct{ start, end int }
+
+// NewSet returns a set that knows tokens by their shape, and no secret by its value.
+func NewSet() *Set {
+	s := &Set{literals: map[uint32][]string{}, shapes: map[uint32][]shape{}, longest: longestShape}
+	for _, shape := range shapes() {
+		key := s.index(shape.prefix)
+		s.shapes[key] = append(s.shapes[key], shape)
+	}
+	return s
+}
+
+func hash(key uint32) uint16 { return uint16(key * 2654435761 >> 16) }
+
+func (s *Set) index(text string) uint32 {
+	key := binary.LittleEndian.Uint32([]byte(text[:gram]))
+	s.filter[hash(key)] = true
+	return key
+}
+
+// Add hides secret from now on, in its common encodings too, unless it is too short or ordinary to be one.
+func (s *Set) Add(secret string) {
+	forms := spellings(secret)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, form := range forms {
+		if key := s.index(form); !slices.Contains(s.literals[key], form) {
+			s.literals[key] = append(s.literals[key], form)
+			s.longest = max(s.longest, len(form))
+		}
+	}
+}
+
+// String returns text with its secrets hidden.
+func (s *Set) String(text string) string {
+	if len(text) < gram {
+		return text
+	}
+	b := []byte(text)
+	spans := s.find(b)
+	if len(spans) == 0 {
+		return text
+	}
+	return string(appendMasked(nil, b, spans, 0, len(b)))
+}
+
+// reach is how far from a byte the text can lie that decides whether it is hidden.
+func (s *Set) reach() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.longest
+}
+
+// find returns the secrets in text, in order; those that overlap are joined.
+func (s *Set) find(text []byte) []span {
+	spans := joinTokens(text)
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for i := 0; i+gram <= len(text); i++ {
+		key := binary.LittleEndian.Uint32(text[i:])
+		if !s.filter[hash(key)] {
+			continue
+		}
+		for _, literal := range s.literals[key] {
+			if end := i + len(literal); end <= len(text) && string(text[i:end]) == literal {
+				spans = append(spans, span{i, end})
+			}
+		}
+		for _, shape := range s.shapes[key] {
+			if bytes.HasPrefix(text[i:], []byte(shape.prefix)) {
+				spans = shape.match(spans, text[:min(len(text), i+longestShape)], i)
+			}
+		}
+	}
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	joined := spans[:0]
+	for _, next := range spans {
+		if last := len(joined) - 1; last >= 0 && next.start < joined[last].end {
+			joined[last].end = max(joined[last].end, next.end)
+		} else {
+			joined = append(joined, next)
+		}
+	}
+	return joined
+}
+
+// appendMasked appends text[from:to], with a Mask for each span that starts in it.
+func appendMasked(out, text []byte, spans []span, from, to int) []byte {
+	for _, hidden := range spans {
+		if hidden.start >= to {
+			break
+		}
+		if hidden.start >= from {
+			out = append(append(out, text[from:hidden.start]...), Mask...)
+		}
+		from = max(from, min(hidden.end, to))
+	}
+	return append(out, text[from:to]...)
+}

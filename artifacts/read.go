@@ -1,0 +1,80 @@
+package artifacts
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+)
+
+// ReadResult returns the result of the run in dir: from its events, which are
+// never behind, or else from result.json. The path of either file will do for dir.
+func ReadResult(dir string) (events.Result, error) {
+	if info, err := os.Stat(dir); err != nil {
+		return events.Result{}, fmt.Errorf("read a run: %w", err)
+	} else if !info.IsDir() && filepath.Base(dir) != eventsFile {
+		return readResultFile(dir)
+	} else if !info.IsDir() {
+		dir = filepath.Dir(dir)
+	}
+	var fold events.Fold
+	_, err := replay(filepath.Join(dir, eventsFile), func(e events.Event) bool {
+		fold.Add(e)
+		return true
+	})
+	if !errors.Is(err, fs.ErrNotExist) {
+		return fold.Result(), err
+	}
+	result, err := readResultFile(filepath.Join(dir, resultFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = notARun(dir)
+	}
+	return result, err
+}
+
+type notARun string
+
+func (dir notARun) Error() string {
+	return fmt.Sprintf("%s holds no kubetest run: it has neither %s nor %s; name the directory that the run's --dump named", string(dir), eventsFile, resultFile)
+}
+
+func (notARun) Unwrap() error { return fs.ErrNotExist }
+
+func readResultFile(path string) (result events.Result, err error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return result, err
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &result); err != nil {
+		return result, fmt.Errorf("%s is not a kubetest result: %w", path, err)
+	}
+	if result.Schema > events.Schema {
+		return result, newerSchema(path, result.Schema)
+	}
+	if result.Schema < 1 || result.Verdict == "" {
+		return result, fmt.Errorf("%s is not a kubetest result: it has no schema or no verdict", path)
+	}
+	return result, nil
+}
+
+// LastTestRun returns the directory of the latest run in dir that was asked to
+// test, which a separate --down has moved to previous/N. Without one it returns dir.
+func LastTestRun(dir string) string {
+	candidate := dir
+	for n := lastPrevious(dir); ; n-- {
+		result, err := ReadResult(candidate)
+		if err != nil {
+			return dir
+		}
+		if result.Run.Tests {
+			return candidate
+		}
+		candidate = filepath.Join(dir, previousDir, strconv.Itoa(n))
+	}
+}

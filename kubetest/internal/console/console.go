@@ -1,0 +1,166 @@
+// Package console shows a run to a person: live on a terminal, as plain lines elsewhere.
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/plaintext"
+)
+
+// Options say what the output can show.
+type Options struct {
+	Terminal bool // redraw what is running, in place
+	Color    bool
+	Verbose  bool // a line for every spec, and Stream is shown
+	// Width overrides the terminal's own, which is otherwise followed as it changes.
+	Width int
+}
+
+// Detect returns the options that suit stderr, given the environment's TERM, CI, NO_COLOR and FORCE_COLOR.
+func Detect(stderr io.Writer, getenv func(string) string) Options {
+	file, ok := stderr.(*os.File)
+	terminal := ok && term.IsTerminal(int(file.Fd())) && getenv("TERM") != "dumb"
+	set := func(name string) bool { return !slices.Contains([]string{"", "0", "false"}, getenv(name)) }
+	return Options{Terminal: terminal && !set("CI"), Color: (terminal || set("FORCE_COLOR")) && getenv("NO_COLOR") == ""}
+}
+
+const (
+	// liveFailures is how many failures are explained as they happen; the rest get a line each.
+	liveFailures = 20
+	// heartbeat is the least time between two lines of progress off a terminal.
+	heartbeat = 15 * time.Second
+)
+
+// Console is an events.Sink. Only Stream and Close ever wait for the output, and not for long.
+type Console struct {
+	options Options
+	style   style
+	out     io.Writer
+	screen  *screen
+
+	mu       sync.Mutex
+	activity activity
+	failures int
+	lastLine time.Time
+	streams  []*stream
+	over     bool // the summary is out
+}
+
+// New returns a console that writes to stderr until Close.
+func New(stderr io.Writer, options Options) *Console {
+	c := &Console{options: options, style: style{color: options.Color, symbols: options.Terminal}, out: stderr}
+	if options.Terminal {
+		c.screen = newScreen(stderr, c.live)
+	} else {
+		c.screen = newScreen(stderr, nil)
+	}
+	return c
+}
+
+// Emit shows e.
+func (c *Console) Emit(e events.Event) {
+	if e.Time.IsZero() {
+		e.Time = time.Now()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var lines string
+	switch {
+	case e.Plan != nil:
+		c.activity.planned += len(e.Plan.Specs)
+	case e.Step != nil:
+		lines = c.step(*e.Step, e.Time)
+	case e.Spec != nil:
+		lines = c.spec(*e.Spec, e.Time)
+	case e.Progress != nil:
+		c.activity.progress(*e.Progress)
+		if !c.options.Terminal && e.Time.Sub(c.lastLine) >= heartbeat {
+			lines = c.style.entry(c.style.mark(events.Running), title(e.Progress.Step, e.Progress.Cluster)+": "+progressText(*e.Progress))
+		}
+	case e.Problem != nil:
+		lines = c.style.paragraph(c.style.mark(events.Failed), e.Problem.Message)
+	case e.Notice != "":
+		lines = c.style.paragraph(c.style.note(), e.Notice)
+	}
+	if lines == "" {
+		return
+	}
+	if c.lastLine = e.Time; !c.options.Terminal {
+		lines = e.Time.Format(time.TimeOnly) + " " + lines
+	}
+	c.screen.print(lines, queueLimit)
+}
+
+func (c *Console) step(step events.Step, at time.Time) string {
+	name, mark := title(step.Name, step.Cluster), c.style.mark(step.Status)
+	if step.Status == events.Running {
+		c.activity.begin(step, at)
+		if c.options.Terminal {
+			return ""
+		}
+		return c.style.entry(mark, name)
+	}
+	took := c.activity.end(step, at)
+	switch step.Status {
+	case events.Skipped:
+		return c.style.entry(mark, name+c.style.aside(plaintext.Line(step.Message)))
+	case events.Failed:
+		return c.style.entry(mark, name+c.style.aside(duration(took))) + c.style.quote(step.Message, 4)
+	}
+	return c.style.entry(mark, name+c.style.aside(duration(took)))
+}
+
+func (c *Console) spec(spec events.Spec, at time.Time) string {
+	if news := c.activity.spec(spec, at); !news {
+		return ""
+	}
+	line := c.style.entry(c.style.mark(spec.Status), c.style.specTitle(spec))
+	switch {
+	case spec.Status == events.Failed || spec.Status == events.Flaky:
+		if c.failures++; c.failures > liveFailures {
+			return line
+		}
+		return line + c.style.quote(spec.Message, 4)
+	case c.options.Verbose && spec.Status != events.Running:
+		return line
+	case !c.options.Terminal && at.Sub(c.lastLine) >= heartbeat:
+		return c.style.entry(c.style.mark(events.Running), c.activity.tally())
+	}
+	return ""
+}
+
+// Close ends the output, and gives up on a reader that does not take it.
+func (c *Console) Close() error {
+	c.flushStreams()
+	c.screen.close()
+	return nil
+}
+
+// size returns the room that live lines have.
+func (c *Console) size() (width, height int) {
+	if file, ok := c.out.(*os.File); ok {
+		width, height, _ = term.GetSize(int(file.Fd()))
+	}
+	return cmp.Or(c.options.Width, width, 80), cmp.Or(height, 24)
+}
+
+func title(step, cluster string) string {
+	return plaintext.Line(strings.TrimSpace(step + " " + cluster))
+}
+
+func progressText(p events.Progress) string {
+	if p.Total <= 0 {
+		return plaintext.Line(p.Text)
+	}
+	return fmt.Sprintf("%s %.1f/%.1f MiB", plaintext.Line(p.Text), float64(p.Done)/(1<<20), float64(p.Total)/(1<<20))
+}

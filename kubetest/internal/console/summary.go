@@ -1,0 +1,204 @@
+package console
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/plaintext"
+	"github.com/kubetest/kubetest/internal/rerun"
+)
+
+// The summary explains the first failures, names the next, and counts the rest.
+const explainedFailures, namedFailures = 10, 50
+
+// Summary ends the live view and prints what the run came to: the failures,
+// what was simulated or kept, the verdict, and where in dir the reports are.
+func (c *Console) Summary(result events.Result, dir string) {
+	c.flushStreams()
+	c.mu.Lock()
+	c.over = true
+	c.mu.Unlock()
+	s := summary{style: c.style, result: result, dir: dir}
+	s.failures()
+	s.skips()
+	s.clusters()
+	s.verdict()
+	c.screen.print(s.text.String(), 2*queueLimit)
+}
+
+type summary struct {
+	style
+	result events.Result
+	dir    string
+	text   strings.Builder
+}
+
+func (s *summary) add(text string) { s.text.WriteString(text) }
+
+func (s *summary) heading(text string) { s.add("\n" + s.paint(bold, text) + "\n") }
+
+func (s *summary) field(name, value string) {
+	if value != "" {
+		s.add("  " + s.paint(faint, fmt.Sprintf("%-7s", name+":")) + " " + plaintext.Line(value) + "\n")
+	}
+}
+
+func (s *summary) file(name, relative string) {
+	if relative != "" {
+		s.field(name, filepath.Join(s.dir, relative))
+	}
+}
+
+func (s *summary) failures() {
+	r, failed := s.result, s.mark(events.Failed)
+	specs, steps := troubled(r), failedSteps(r)
+	if len(specs)+len(steps)+len(r.Problems) == 0 {
+		return
+	}
+	s.heading("Failures")
+	for i, spec := range specs[:min(len(specs), namedFailures)] {
+		s.add(s.entry(s.mark(spec.Status), s.specTitle(spec)))
+		if i < explainedFailures {
+			s.add(s.quote(spec.Message, 16))
+			if spec.Location == "" { // a command, whose output is all that explains it
+				s.add(s.quote(lastLines(spec.Output, spec.Message), 16))
+			}
+			s.field("at", spec.Location)
+			s.file("log", spec.Log)
+			s.field("rerun", rerun.Command(r.Run.Rerun, r.Suite, spec.Name))
+		}
+	}
+	if more := len(specs) - namedFailures; more > 0 {
+		s.add(fmt.Sprintf("and %d more specs, which the report lists\n", more))
+	}
+	for _, step := range steps {
+		s.add(s.entry(failed, title(step.Name, step.Cluster)+s.aside(duration(step.Seconds))) + s.quote(step.Message, 30))
+		s.file("log", step.Log)
+	}
+	for _, problem := range r.Problems[:min(len(r.Problems), namedFailures)] {
+		s.add(s.paragraph(failed, problem.Message))
+	}
+	if more := len(r.Problems) - namedFailures; more > 0 {
+		s.add(fmt.Sprintf("and %d more problems, which the report lists\n", more))
+	}
+}
+
+// lastLines returns the end of output, unless the message has shown it.
+func lastLines(output, message string) string {
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	if strings.Contains(message, lines[len(lines)-1]) {
+		return ""
+	}
+	return strings.Join(lines[max(0, len(lines)-10):], "\n")
+}
+
+// skips gives the commonest reasons, since a skipped spec proves nothing.
+func (s *summary) skips() {
+	const shown = 5
+	var reasons []string
+	count := map[string]int{}
+	for _, spec := range s.result.Specs {
+		if reason := plaintext.FirstLine(spec.Message); spec.Status == events.Skipped && reason != "" {
+			if count[reason]++; count[reason] == 1 {
+				reasons = append(reasons, reason)
+			}
+		}
+	}
+	if len(reasons) == 0 {
+		return
+	}
+	slices.SortStableFunc(reasons, func(a, b string) int { return count[b] - count[a] })
+	s.heading("Skipped")
+	for _, reason := range reasons[:min(len(reasons), shown)] {
+		s.add(fmt.Sprintf("  %d x %s\n", count[reason], plaintext.Ends(plaintext.Line(reason), maxLine)))
+	}
+	if more := len(reasons) - shown; more > 0 {
+		s.add(fmt.Sprintf("  and %d more reasons\n", more))
+	}
+}
+
+func (s *summary) clusters() {
+	if parts := simulated(s.result); len(parts) > 0 {
+		s.heading("Simulated")
+		for _, part := range parts {
+			s.add("  - " + plaintext.Line(part) + "\n")
+		}
+	}
+	for _, cluster := range s.result.Clusters {
+		if kept := cluster.Kept; kept != nil {
+			s.heading("Cluster " + plaintext.Line(cluster.Name) + " is still up")
+			if kept.Kubeconfig != "" {
+				s.field("use", "export KUBECONFIG="+shellescape.Quote(kept.Kubeconfig))
+			}
+			s.field("remove", kept.Remove)
+			if !kept.Expires.IsZero() {
+				s.field("until", kept.Expires.Local().Format("2006-01-02 15:04 MST")+", when kubetest sweep may remove it")
+			}
+		}
+	}
+}
+
+func (s *summary) verdict() {
+	c := red
+	if s.result.Verdict == events.VerdictPassed {
+		c = green
+	}
+	s.add("\n" + s.paint(bold+";"+c, verdictWords(s.result)) + " " + outcome(s.result) + "\n")
+	if s.dir != "" {
+		s.add("Reports: " + plaintext.Line(filepath.Join(s.dir, "report.html")) + "\n")
+	}
+}
+
+func verdictWords(r events.Result) string {
+	switch events.Class(r.Verdict) {
+	case events.Infrastructure:
+		return "INFRASTRUCTURE FAILED"
+	case events.Usage:
+		return "WRONG USAGE"
+	}
+	return strings.ToUpper(strings.ReplaceAll(r.Verdict, "-", " "))
+}
+
+// outcome is what follows the verdict: "in 12.0s: 1 failed, 4 passed (exit 1)".
+func outcome(r events.Result) string {
+	text := "in " + duration(r.Seconds)
+	if len(r.Specs) > 0 {
+		text += ": " + counts(r.Count)
+	}
+	if r.ExitCode != 0 {
+		text += fmt.Sprintf(" (exit %d)", r.ExitCode)
+	}
+	return text
+}
+
+// troubled returns the failed specs, then the flaky ones.
+func troubled(r events.Result) (specs []events.Spec) {
+	for _, status := range []events.Status{events.Failed, events.Flaky} {
+		for _, spec := range r.Specs {
+			if spec.Status == status {
+				specs = append(specs, spec)
+			}
+		}
+	}
+	return specs
+}
+
+func failedSteps(r events.Result) []events.Step {
+	return slices.DeleteFunc(slices.Clone(r.Steps), func(step events.Step) bool { return step.Status != events.Failed })
+}
+
+func simulated(r events.Result) (parts []string) {
+	for _, cluster := range r.Clusters {
+		for _, part := range cluster.Simulated {
+			if !slices.Contains(parts, part) {
+				parts = append(parts, part)
+			}
+		}
+	}
+	return parts
+}
