@@ -1,0 +1,123 @@
+package tester
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/suggest"
+)
+
+const (
+	// maxSpecsFile holds some 300,000 names of upstream's length.
+	maxSpecsFile = 64 << 20
+	// maxHints bounds the search for near names, which is quadratic.
+	maxHints = 10
+)
+
+// ReadSpecsFile returns the names in a file that has one a line.
+func ReadSpecsFile(path string) ([]string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, usagef("--specs-file: %w", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxSpecsFile+1))
+	if err != nil {
+		return nil, usagef("--specs-file: %w", err)
+	}
+	if len(data) > maxSpecsFile {
+		return nil, usagef("--specs-file=%s is larger than %d MiB", path, maxSpecsFile>>20)
+	}
+	if slices.Contains(data, 0) {
+		return nil, usagef("--specs-file=%s is not text; save it as UTF-8", path)
+	}
+	lines := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
+	if len(lines) == 0 {
+		return nil, failuref("--specs-file=%s names no spec; it takes one name a line, as kubetest list prints them", path)
+	}
+	return lines, nil
+}
+
+// FailedSpecs returns the names of the specs that failed or did not run.
+func FailedSpecs(result events.Result) []string {
+	var names []string
+	for _, spec := range result.Specs {
+		if spec.Status == events.Failed || spec.Status == events.NotRun {
+			names = append(names, spec.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// resolve returns the suite's names that the given ones stand for. One that is
+// no spec's exactly may be quoted, differ in its spaces, or be copied from JUnit.
+func (l *listing) resolve(given []string) (map[string]bool, error) {
+	exact, loose := map[string]bool{}, map[string][]string{}
+	for _, spec := range l.specs {
+		exact[spec.name] = true
+		for _, form := range slices.Compact([]string{squeeze(spec.name), squeeze(spec.key.Title)}) {
+			loose[form] = append(loose[form], spec.name)
+		}
+	}
+	wanted := map[string]bool{}
+	var unknown []string
+	for _, name := range given {
+		text := strings.TrimSpace(name)
+		if unquoted, err := strconv.Unquote(text); err == nil && !exact[name] && loose[squeeze(text)] == nil {
+			name = unquoted
+		}
+		matches := loose[squeeze(strings.TrimPrefix(strings.TrimSpace(name), "[It] "))]
+		switch {
+		case exact[name]:
+			wanted[name] = true
+		case len(matches) > 0:
+			for _, match := range matches {
+				wanted[match] = true
+			}
+		case !strings.HasPrefix(text, "#"):
+			unknown = append(unknown, name)
+		}
+	}
+	if len(unknown) == 0 {
+		return wanted, nil
+	}
+	var list strings.Builder
+	for i, name := range unknown {
+		fmt.Fprintf(&list, "\n  %s", name)
+		if i < maxHints {
+			list.WriteString(suggest.Hint(name, l.similar(name)))
+		}
+	}
+	return nil, failuref("the suite lacks %d of the %s given; see them all with kubetest list:%s", len(unknown), count(len(given), "name"), &list)
+}
+
+// similar returns the few names that share the most words with text.
+func (l *listing) similar(text string) []string {
+	const few = 20
+	words := strings.Fields(text)
+	shared := map[string]int{}
+	for _, spec := range l.specs {
+		n := 0
+		for _, word := range words {
+			if strings.Contains(spec.name, word) {
+				n++
+			}
+		}
+		shared[spec.name] = n
+	}
+	names := l.names()
+	slices.SortStableFunc(names, func(a, b string) int { return shared[b] - shared[a] })
+	return names[:min(few, len(names))]
+}
+
+func squeeze(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -1,0 +1,156 @@
+package tester
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/onsi/ginkgo/v2/types"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/pattern"
+)
+
+// Selection chooses specs. A spec must satisfy every field that is set.
+type Selection struct {
+	Focus, Skip []string // any one of several is enough; empty strings are ignored
+	LabelFilter string
+	Names       []string
+}
+
+// ErrMisread is in the errors of Check about a pattern that has a corrected
+// form. Suite.Plan refuses those too, and can say how many specs each form matches.
+var ErrMisread = errors.New("misread pattern")
+
+type misread struct{ error }
+
+func (misread) Is(target error) bool { return target == ErrMisread }
+
+// IsZero reports whether s leaves the choice to the suite.
+func (s Selection) IsZero() bool { return s.wantsAll() && len(nonEmpty(s.Skip)) == 0 }
+
+func (s Selection) wantsAll() bool {
+	return len(nonEmpty(s.Focus)) == 0 && strings.TrimSpace(s.LabelFilter) == "" && len(s.Names) == 0
+}
+
+// Check returns what is wrong with s, whatever the suite.
+func (s Selection) Check() []error {
+	problems := s.checkPatterns(pattern.Check)
+	if err := checkLabelFilter(s.LabelFilter); err != nil {
+		problems = append(problems, err)
+	}
+	return problems
+}
+
+func (s Selection) checkPatterns(check func(string) *pattern.Fault) (problems []error) {
+	for i, text := range slices.Concat(s.Focus, s.Skip) {
+		flag := "--focus"
+		if i >= len(s.Focus) {
+			flag = "--skip"
+		}
+		if text == "" {
+			continue
+		}
+		if fault := check(text); fault != nil {
+			err := fault.Err(flag, text)
+			if fault.Fixed != "" {
+				err = misread{err}
+			}
+			problems = append(problems, events.Classify(events.Usage, err))
+		}
+	}
+	return problems
+}
+
+var (
+	// tagged matches a label written as it is in a spec's text, outside a /regexp/.
+	tagged = regexp.MustCompile(`/[^/]*/|\\?\[([^\]\\]+)\\?\]`)
+	// spelled matches the operators of other languages, which Ginkgo would take as part of a label.
+	spelled = regexp.MustCompile(`/[^/]*/|\s(?:and|AND|or|OR)\s+(?:(?:not|NOT)\s)?|^(?:not|NOT)\s`)
+	colours = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+)
+
+func checkLabelFilter(filter string) error {
+	refuse := func(why, fixed string) error {
+		return events.Classify(events.Usage, pattern.Fault{Why: why, Fixed: fixed}.Err("--label-filter", filter))
+	}
+	if fixed := pattern.Uncurl(filter); fixed != filter {
+		return refuse("has curly quotes, which the shell does not remove", fixed)
+	}
+	if _, err := types.ParseLabelFilter(filter); err != nil {
+		why := err.Error()
+		if detail, ok := errors.AsType[types.GinkgoError](err); ok {
+			why = detail.Message[strings.LastIndex(detail.Message, "\n")+1:]
+		}
+		return refuse(fmt.Sprintf("is not valid (%s); a filter looks like 'sig-apps && !(Slow || Serial)'", strings.TrimSpace(colours.ReplaceAllString(why, ""))), "")
+	}
+	return nil
+}
+
+// plainFilter returns a label filter without the brackets, quotes and words that people put in by habit.
+func plainFilter(filter string) string {
+	outside := func(re *regexp.Regexp, text string, replace func(string) string) string {
+		return re.ReplaceAllStringFunc(text, func(match string) string {
+			if match[0] == '/' {
+				return match
+			}
+			return replace(match)
+		})
+	}
+	words := strings.NewReplacer("and", "&&", "or", "||", "not ", "!")
+	filter = outside(tagged, strings.Trim(filter, `"'`), func(tag string) string { return strings.Trim(tag, `\[]`) })
+	return outside(spelled, filter, func(word string) string { return words.Replace(strings.ToLower(word)) })
+}
+
+// flags returns s, less its names, as a suite's flags.
+func (s Selection) flags() []string {
+	var flags []string
+	add := func(flag string, patterns []string) {
+		patterns = nonEmpty(patterns)
+		for i, text := range patterns {
+			if i < len(patterns)-1 {
+				text = pattern.Confine(text)
+			}
+			flags = append(flags, flag+text)
+		}
+	}
+	add("--ginkgo.focus=", s.Focus)
+	add("--ginkgo.skip=", s.Skip)
+	if strings.TrimSpace(s.LabelFilter) != "" {
+		flags = append(flags, "--ginkgo.label-filter="+s.LabelFilter)
+	}
+	return flags
+}
+
+func (s Selection) String() string {
+	var words []string
+	for _, flag := range s.flags() {
+		name, value, _ := strings.Cut(strings.Replace(flag, "ginkgo.", "", 1), "=")
+		words = append(words, name+"="+pattern.Quote(value))
+	}
+	if len(s.Names) > 0 {
+		words = append(words, "the "+count(len(s.Names), "name")+" given")
+	}
+	return strings.Join(words, " ")
+}
+
+// within returns s with the defaults of a suite.
+func (s Selection) within(source Source) Selection {
+	if source.builtin() && s.wantsAll() {
+		s.LabelFilter = builtinDefault
+	}
+	return s
+}
+
+func nonEmpty(texts []string) []string {
+	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == "" })
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,121 @@
+package spread
+
+import (
+	"slices"
+	"sync"
+)
+
+// Capacity is what draws from a Queue.
+type Capacity struct {
+	Clusters int
+	Procs    int // processes on each cluster
+	Bytes    int // the most Unit.Bytes in a batch
+}
+
+// Queue hands out batches, longest units first. Starting a suite has a cost, so
+// the first batches are large; they shrink to single units, so that all
+// clusters end together even when the expected times are wrong.
+type Queue struct {
+	mu      sync.Mutex
+	changed *sync.Cond
+
+	capacity         Capacity
+	parallel, serial []Unit
+	waiting          int64 // the cost of both lists
+	out              int   // batches that were drawn and are not done
+	stopped          bool
+}
+
+// NewQueue returns a queue of units.
+func NewQueue(units []Unit, capacity Capacity) *Queue {
+	q := &Queue{capacity: capacity}
+	q.changed = sync.NewCond(&q.mu)
+	q.add(units)
+	return q
+}
+
+func (q *Queue) add(units []Unit) {
+	for _, unit := range units {
+		if unit.Serial && q.capacity.Procs > 1 {
+			q.serial = append(q.serial, unit)
+		} else {
+			q.parallel = append(q.parallel, unit)
+		}
+		q.waiting += q.cost(unit)
+	}
+	q.parallel, q.serial = longestFirst(q.parallel), longestFirst(q.serial)
+}
+
+// cost is in process-milliseconds: a serial unit idles the other processes.
+func (q *Queue) cost(unit Unit) int64 {
+	if unit.Serial {
+		return max(1, unit.Millis) * int64(q.capacity.Procs)
+	}
+	return max(1, unit.Millis)
+}
+
+// Draw returns the next batch, for which the caller must call Done. While the
+// queue is empty and others work, it waits: they may give units back. It
+// returns nil when nothing is left. With several Procs, all of a batch is serial or none.
+func (q *Queue) Draw() []Unit {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.waiting == 0 && q.out > 0 && !q.stopped {
+		q.changed.Wait()
+	}
+	if q.waiting == 0 || q.stopped {
+		return nil
+	}
+	list, width := &q.parallel, q.capacity.Procs
+	if len(q.parallel) == 0 || len(q.serial) > 0 && q.capacity.Clusters > 1 && q.serial[0].Millis > q.parallel[0].Millis {
+		list, width = &q.serial, 1
+	}
+	share := q.waiting
+	if clusters := q.capacity.Clusters; clusters > 1 {
+		share /= 2 * int64(clusters)
+	}
+	n, bytes, cost := 0, 0, int64(0)
+	for _, unit := range *list {
+		// A row of units that the processes take at once is begun only if its first fits.
+		if n > 0 && (bytes+unit.Bytes > q.capacity.Bytes || n%width == 0 && cost+q.cost(unit) > share) {
+			break
+		}
+		n, bytes, cost = n+1, bytes+unit.Bytes, cost+q.cost(unit)
+	}
+	batch := (*list)[:n:n]
+	*list, q.waiting, q.out = (*list)[n:], q.waiting-cost, q.out+1
+	return batch
+}
+
+// Done ends a batch, and gives back the units that must run elsewhere.
+func (q *Queue) Done(unfinished []Unit) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(unfinished) > 0 {
+		q.add(unfinished)
+	}
+	q.out--
+	q.changed.Broadcast()
+}
+
+// Retire says that one cluster will draw no more.
+func (q *Queue) Retire() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.capacity.Clusters--
+}
+
+// Stop makes Draw return nil from now on.
+func (q *Queue) Stop() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.stopped = true
+	q.changed.Broadcast()
+}
+
+// Left returns the units that are still in the queue.
+func (q *Queue) Left() []Unit {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.Concat(q.parallel, q.serial)
+}
