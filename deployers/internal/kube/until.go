@@ -29,7 +29,7 @@ func Until(ctx context.Context, what string, check func(context.Context) error) 
 			last = err
 		}
 		// Polling adds a few percent to a wait, and leaves a busy server room to work.
-		pause := max(time.Since(began)/40, time.Since(asked))
+		pause := max(time.Since(began)/100, min(2*time.Since(asked), time.Since(began)/10))
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("wait for %s: %w; last saw: %s", what, context.Cause(ctx), last.Error())

@@ -1,0 +1,77 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubetest/kubetest/deployers/internal/kube"
+)
+
+// apiServer is one replica's running API server.
+type apiServer struct {
+	*process
+	address string
+	client  kubernetes.Interface // bypasses the endpoint
+}
+
+func (p *Plane) startAPIServer(ctx context.Context, r *replica) error {
+	if r.api != nil {
+		return nil
+	}
+	if err := p.launchAPIServer(ctx, r); err != nil {
+		return err
+	}
+	return p.admitAPIServer(ctx, r)
+}
+
+// launchAPIServer returns when the server answers requests.
+func (p *Plane) launchAPIServer(ctx context.Context, r *replica) error {
+	return retryPortRace(func() error {
+		port, err := freePort()
+		if err != nil {
+			return err
+		}
+		api := &apiServer{address: fmt.Sprintf("%s:%d", loopback, port)}
+		api.client, err = kubernetes.NewForConfig(&rest.Config{
+			Host: "https://" + api.address, QPS: -1,
+			TLSClientConfig: rest.TLSClientConfig{CAData: p.ca.Cert, CertData: p.admin.Cert, KeyData: p.admin.Key},
+		})
+		if err != nil {
+			return err
+		}
+		api.process = p.spawn(r.logName(APIServer), p.config.Binaries[APIServer], append(p.apiServerFlags(r, port), p.config.Flags[APIServer]...), "")
+		err = api.await(ctx, func(ctx context.Context) error {
+			return kube.Until(ctx, "the API server to answer", func(ctx context.Context) error {
+				return api.client.Discovery().RESTClient().Get().AbsPath("/livez/ping").Do(ctx).Error()
+			})
+		})
+		if err != nil {
+			return err
+		}
+		r.api = api
+		p.endpoint.set(api.address, answering)
+		return nil
+	})
+}
+
+// admitAPIServer puts the server behind the endpoint once it is ready.
+func (p *Plane) admitAPIServer(ctx context.Context, r *replica) error {
+	if err := r.api.await(ctx, func(ctx context.Context) error { return kube.WaitAPI(ctx, r.api.client) }); err != nil {
+		p.stopAPIServer(r)
+		return err
+	}
+	p.depend(r.api.process)
+	p.endpoint.set(r.api.address, ready)
+	return nil
+}
+
+func (p *Plane) stopAPIServer(r *replica) {
+	if r.api != nil {
+		p.endpoint.set(r.api.address, absent)
+		r.api.stop()
+		r.api = nil
+	}
+}

@@ -1,0 +1,27 @@
+package hollow
+
+import (
+	"context"
+
+	"github.com/kubetest/kubetest/deployers"
+)
+
+// Abilities makes a fleet a deployers.Resizer and a deployers.NodeStopper.
+type Abilities struct {
+	Fleet *Fleet
+}
+
+// Resize is Fleet.Resize.
+func (a Abilities) Resize(ctx context.Context, _ deployers.Ref, nodes int) error {
+	return a.Fleet.Resize(ctx, nodes)
+}
+
+// StopNode is Fleet.StopNode.
+func (a Abilities) StopNode(ctx context.Context, _ deployers.Ref, node string) error {
+	return a.Fleet.StopNode(ctx, node)
+}
+
+// StartNode is Fleet.StartNode.
+func (a Abilities) StartNode(ctx context.Context, _ deployers.Ref, node string) error {
+	return a.Fleet.StartNode(ctx, node)
+}

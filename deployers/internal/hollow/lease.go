@@ -1,0 +1,49 @@
+package hollow
+
+import (
+	"context"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// These are a kubelet's defaults.
+const (
+	leaseSeconds  = 40
+	renewInterval = 10 * time.Second
+)
+
+func (f *Fleet) renewLease(ctx context.Context, name string) error {
+	var m machine
+	if !f.with(name, func(current *machine) { m = *current }) || m.power != running || m.uid == "" || m.uid == m.deleted {
+		return nil // registering starts the renewals again
+	}
+	began := time.Now()
+	leases, lease := f.client.CoordinationV1().Leases(corev1.NamespaceNodeLease), m.lease.DeepCopy()
+	if lease == nil {
+		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	}
+	lease.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: name, UID: m.uid}}
+	lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &name, LeaseDurationSeconds: new(int32(leaseSeconds)), RenewTime: new(metav1.NewMicroTime(began))}
+
+	var err error
+	if lease.ResourceVersion != "" {
+		// Clearing the managed fields spares the API server tracking them at every renewal.
+		lease.ManagedFields = []metav1.ManagedFieldsEntry{{}}
+		lease, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	} else if lease, err = leases.Create(ctx, lease, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
+		lease, err = leases.Get(ctx, name, metav1.GetOptions{})
+		began = began.Add(-renewInterval) // it is still to be renewed
+	}
+	if err != nil {
+		lease = nil
+	}
+	f.with(name, func(current *machine) { current.lease = lease })
+	if err == nil {
+		f.leaseQueue.AddAfter(name, renewInterval-time.Since(began))
+	}
+	return err
+}

@@ -1,0 +1,91 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/internal/controlplane"
+	"github.com/kubetest/kubetest/deployers/internal/daemon"
+	"github.com/kubetest/kubetest/deployers/internal/hollow"
+	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/atomicfile"
+)
+
+// settings is what Up hands the daemon.
+type settings struct {
+	Plane controlplane.Config
+	Nodes hollow.Config
+	Count int
+}
+
+// serve is the daemon. When a component of a running cluster dies it reports
+// that and keeps the rest, for cleanup code and for whoever investigates.
+func serve(ctx context.Context, self *daemon.Self, s settings) error {
+	plane, err := controlplane.New(s.Plane)
+	if err != nil {
+		return err
+	}
+	defer plane.Close()
+	client, err := kube.Client(plane.EarlyKubeconfig())
+	if err != nil {
+		return err
+	}
+	c := &cluster{plane: plane, client: client, fleet: hollow.New(client, s.Nodes, self.Log)}
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	life, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	running.Go(func() { end(c.fleet.Run(life, s.Count)) })
+	running.Go(func() {
+		select {
+		case <-plane.Done():
+			self.Fail(plane.Err())
+		case <-life.Done():
+		}
+	})
+
+	if err := c.start(life, self, s.Count); err != nil {
+		return err
+	}
+	self.Started(deployers.Handler(self.Ref, deployers.Cluster{}, c, hollow.Abilities{Fleet: c.fleet}))
+	if <-life.Done(); ctx.Err() != nil {
+		return errors.New("the cluster's daemon was told to stop by a signal")
+	}
+	return context.Cause(life)
+}
+
+// cluster is what the daemon holds.
+type cluster struct {
+	plane  *controlplane.Plane
+	fleet  *hollow.Fleet
+	client kubernetes.Interface
+}
+
+func (c *cluster) start(ctx context.Context, self *daemon.Self, nodes int) error {
+	self.Doing("starting etcd and the API server")
+	if err := c.plane.Start(ctx); err != nil {
+		return err
+	}
+	kubeconfig, err := os.ReadFile(c.plane.Kubeconfig())
+	if err == nil {
+		err = atomicfile.Write(self.Ref.Kubeconfig(), kubeconfig, 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	self.Doing("waiting for the controller manager")
+	if err := kube.WaitServiceAccount(ctx, c.client, "default"); err != nil || nodes == 0 {
+		return err
+	}
+	if err := c.fleet.Wait(ctx, nodes, self.Doing); err != nil {
+		return err
+	}
+	self.Doing("waiting for a pod to be scheduled")
+	return kube.WaitSchedulable(ctx, c.client)
+}

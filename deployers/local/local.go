@@ -1,0 +1,112 @@
+// Package local is the default deployer: a real control plane on loopback with
+// hollow nodes. It needs no container engine and no privileges.
+package local
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/deployers/internal/controlplane"
+	"github.com/kubetest/kubetest/deployers/internal/daemon"
+	"github.com/kubetest/kubetest/deployers/internal/hollow"
+	"github.com/kubetest/kubetest/signals/proc"
+)
+
+const (
+	role         = "local"
+	defaultNodes = 3
+)
+
+// Definition returns the deployer of --deployment=local.
+func Definition() deployers.Definition {
+	return deployers.Definition{
+		Name:    "local",
+		Summary: "a real control plane with hollow nodes, in seconds, without containers",
+		Options: options(),
+		Roles:   []proc.Role{daemon.Role(role, serve)},
+		New:     func(host deployers.Host) deployers.Deployer { return deployer{host} },
+	}
+}
+
+type deployer struct {
+	host deployers.Host
+}
+
+func daemonOf(ref deployers.Ref) daemon.Daemon { return daemon.Daemon{Ref: ref, Role: role} }
+
+func (deployer) Binaries(deployers.Ref) []string {
+	return []string{controlplane.APIServer, controlplane.ControllerManager, controlplane.Scheduler}
+}
+
+func (deployer) Preflight(_ context.Context, _ deployers.Ref, want deployers.Spec) []deployers.Check {
+	if want.Nodes <= hollow.MaxNodes {
+		return nil
+	}
+	return []deployers.Check{{
+		Name: "nodes", Failed: true, Detail: fmt.Sprintf("%d nodes were asked for", want.Nodes),
+		Remedy: fmt.Sprintf("ask for at most %d", hollow.MaxNodes),
+	}}
+}
+
+func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec) (deployers.Cluster, error) {
+	nodes, err := hollow.FromOptions("node", ref.Options)
+	if err != nil {
+		return deployers.Cluster{}, err
+	}
+	s := settings{Nodes: nodes, Count: cmp.Or(want.Nodes, defaultNodes)}
+	foreign := ref.Options.Int("foreign-nodes")
+	if foreign > 0 {
+		s.Count = want.Nodes
+	}
+	s.Plane = controlplane.Config{
+		Name: ref.Name, Dir: filepath.Join(daemonOf(ref).Dir(), "control-plane"), LogDir: daemonOf(ref).LogDir(),
+		Components: d.Binaries(ref), Binaries: want.Binaries, EtcdBinary: ref.Options["etcd-binary"],
+		Flags: componentFlags(ref.Options), Nodes: s.Count + foreign, Zone: nodes.Zones[0],
+	}
+	if err := daemon.Start(ctx, d.host, daemonOf(ref), s); err != nil {
+		return deployers.Cluster{}, err
+	}
+	return describe(nodes), nil
+}
+
+func describe(nodes hollow.Config) deployers.Cluster {
+	zones := slices.Clone(nodes.Zones)
+	for _, spare := range []string{"local-a", "local-b", "local-c"} {
+		if len(zones) < 3 && !slices.Contains(zones, spare) {
+			zones = append(zones, spare)
+		}
+	}
+	return deployers.Cluster{
+		Zones: zones,
+		Features: []control.Feature{
+			{Name: control.Containers, Simulated: "hollow nodes report what pods would do, and run no containers"},
+			{Name: control.Resize},
+			{Name: control.StopNode},
+			{Name: control.StopComponent},
+			{Name: control.HAMaster},
+		},
+		// Each of these takes a second or two on an idle machine.
+		Timeouts: control.Timeouts{
+			control.Controller:    time.Minute,
+			control.PodStart:      time.Minute + nodes.StartLatency,
+			control.PodDelete:     time.Minute,
+			control.NodeReady:     time.Minute,
+			control.ReplicaChange: 3 * time.Minute,
+		},
+	}
+}
+
+// Down kills: nothing in the cluster is worth saving, and all its files are in the state directory.
+func (deployer) Down(ctx context.Context, ref deployers.Ref) error { return proc.Reap(ctx, ref.ID) }
+
+func (deployer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string) error {
+	return daemonOf(ref).CollectLogs(ctx, dir)
+}
+
+func (deployer) Watch(ctx context.Context, ref deployers.Ref) error { return daemonOf(ref).Watch(ctx) }
