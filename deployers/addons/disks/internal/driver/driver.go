@@ -1,0 +1,91 @@
+// Package driver is the CSI node plugin of disks on loop devices. It runs
+// beside the cluster: the kubelet's calls arrive through a relay, and mkfs and
+// mount are run in the node.
+package driver
+
+import (
+	"context"
+	"log/slog"
+	"path"
+	"time"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc"
+	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
+
+	"github.com/kubetest/kubetest/deployers/addons/disks/internal/relay"
+	"github.com/kubetest/kubetest/deployers/addons/disks/internal/store"
+)
+
+// Socket is where a kubelet finds the driver. It serves both registration and CSI.
+const Socket = "/var/lib/kubelet/plugins_registry/" + store.Driver + "-reg.sock"
+
+// reconnectTime is the pause between attempts to reach a node that is down.
+const reconnectTime = 2 * time.Second
+
+// Serve answers on socket in node until ctx ends, through any restarts of the node.
+func Serve(ctx context.Context, log *slog.Logger, node Node, socket string, disks store.Store) {
+	log = log.With("node", node.Name)
+	server := grpc.NewServer(grpc.WaitForHandlers(true), grpc.UnaryInterceptor(logCalls(log)))
+	registration.RegisterRegistrationServer(server, registrar{log: log})
+	csi.RegisterIdentityServer(server, identity{})
+	csi.RegisterNodeServer(server, nodeService{node: node, disks: disks})
+	listener := relay.NewListener()
+	go func() { _ = server.Serve(listener) }()
+	defer server.Stop()
+
+	command := node.Command(relay.Args(socket)...)
+	command.Name = "the relay"
+	for {
+		if err := listener.Run(ctx, command); ctx.Err() == nil {
+			log.Warn("lost the node", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(reconnectTime):
+		}
+	}
+}
+
+// logCalls logs the calls about a volume, but not their requests, which may hold secrets.
+func logCalls(log *slog.Logger) grpc.UnaryServerInterceptor {
+	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+		reply, err := handle(ctx, req)
+		if volume, ok := req.(interface{ GetVolumeId() string }); ok {
+			log.Info(path.Base(info.FullMethod), "disk", volume.GetVolumeId(), "error", err)
+		}
+		return reply, err
+	}
+}
+
+type registrar struct {
+	registration.UnimplementedRegistrationServer
+	log *slog.Logger
+}
+
+// GetInfo names no endpoint, so the kubelet keeps to the socket that it found.
+func (registrar) GetInfo(context.Context, *registration.InfoRequest) (*registration.PluginInfo, error) {
+	return &registration.PluginInfo{Type: registration.CSIPlugin, Name: store.Driver, SupportedVersions: []string{"1.0.0"}}, nil
+}
+
+func (r registrar) NotifyRegistrationStatus(_ context.Context, status *registration.RegistrationStatus) (*registration.RegistrationStatusResponse, error) {
+	r.log.Info("the kubelet answered", "registered", status.GetPluginRegistered(), "error", status.GetError())
+	return &registration.RegistrationStatusResponse{}, nil
+}
+
+type identity struct {
+	csi.UnimplementedIdentityServer
+}
+
+func (identity) GetPluginInfo(context.Context, *csi.GetPluginInfoRequest) (*csi.GetPluginInfoResponse, error) {
+	return &csi.GetPluginInfoResponse{Name: store.Driver, VendorVersion: "1"}, nil
+}
+
+func (identity) GetPluginCapabilities(context.Context, *csi.GetPluginCapabilitiesRequest) (*csi.GetPluginCapabilitiesResponse, error) {
+	return &csi.GetPluginCapabilitiesResponse{}, nil
+}
+
+func (identity) Probe(context.Context, *csi.ProbeRequest) (*csi.ProbeResponse, error) {
+	return &csi.ProbeResponse{}, nil
+}
