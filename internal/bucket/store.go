@@ -9,6 +9,8 @@ import (
 // Store is an object store. It retries what is worth retrying, so its errors
 // are final. It is safe for concurrent use.
 type Store interface {
+	// Ready says why Put could not work, such as for want of credentials. It stores nothing.
+	Ready(ctx context.Context) error
 	// Put creates or replaces an object, and fails unless the store holds exactly content.
 	Put(ctx context.Context, object Object, content *io.SectionReader) error
 	// Open reads an object. An absent one is fs.ErrNotExist.

@@ -1,0 +1,173 @@
+package bucket
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Result is a run's verdict in Prow's words.
+type Result string
+
+// The results that Prow knows.
+const (
+	Success Result = "SUCCESS"
+	Failure Result = "FAILURE"
+	Aborted Result = "ABORTED"
+)
+
+// Run is a finished run.
+type Run struct {
+	Job Job
+	// Dir is the run directory. It is only read.
+	Dir string
+	// Transcript is the file that holds what the console showed; "" is an empty log.
+	Transcript        string
+	Started, Finished time.Time
+	Result            Result
+	Metadata          map[string]string
+}
+
+// Destination returns where Upload puts the run.
+func (r Run) Destination(target URL) URL { return target.Join(r.Job.layout(r.Started).build) }
+
+type started struct {
+	Timestamp  int64             `json:"timestamp"`
+	Pull       string            `json:"pull,omitempty"`
+	Repos      map[string]string `json:"repos,omitempty"`
+	RepoCommit string            `json:"repo-commit,omitempty"`
+}
+
+type finished struct {
+	Timestamp int64             `json:"timestamp"`
+	Passed    bool              `json:"passed"`
+	Result    Result            `json:"result"`
+	Revision  string            `json:"revision,omitempty"`
+	Metadata  map[string]string `json:"metadata,omitempty"`
+}
+
+// Upload puts a run below target in Prow's layout and returns its directory.
+// finished.json comes last, and only if everything else arrived: dashboards take
+// it to mean that the build is complete. Symbolic links are left out.
+func Upload(ctx context.Context, store Store, target URL, run Run) (URL, error) {
+	build := run.Destination(target)
+	if err := upload(ctx, store, target, run); err != nil {
+		return build, fmt.Errorf("upload to %s: %w (the files are still in %s)", build, err, run.Dir)
+	}
+	return build, nil
+}
+
+func upload(ctx context.Context, store Store, target URL, run Run) error {
+	job, build := run.Job, run.Destination(target)
+	start := started{Timestamp: run.Started.Unix(), Pull: job.Pull, RepoCommit: cmp.Or(job.PullSHA, job.BaseSHA)}
+	if job.Repo != "" {
+		start.Repos = map[string]string{job.Org + "/" + job.Repo: job.Refs}
+	}
+	// Alone at first, so that a bucket that refuses us is one error and not thousands.
+	if err := putJSON(ctx, store, build.Join("started.json"), start); err != nil {
+		return err
+	}
+	err := errors.Join(putTranscript(ctx, store, build.Join("build-log.txt"), run.Transcript), putTree(ctx, store, build.Join("artifacts"), run.Dir))
+	if err != nil {
+		return err
+	}
+	places := job.layout(run.Started)
+	if places.link != "" {
+		link := Object{URL: target.Join(places.link), ContentType: plainText, Metadata: map[string]string{"link": build.String()}}
+		if err := store.Put(ctx, link, textOf(build.String())); err != nil {
+			return err
+		}
+	}
+	for _, dir := range places.latest {
+		if err := PutText(ctx, store, target.Join(dir, "latest-build.txt"), places.id); err != nil {
+			return err
+		}
+	}
+	return putJSON(ctx, store, build.Join("finished.json"), finished{
+		Timestamp: run.Finished.Unix(), Passed: run.Result == Success, Result: run.Result,
+		Revision: cmp.Or(run.Metadata["revision"], start.RepoCommit), Metadata: run.Metadata,
+	})
+}
+
+func putJSON[T started | finished](ctx context.Context, store Store, at URL, value T) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return PutText(ctx, store, at, string(data)+"\n")
+}
+
+func putTranscript(ctx context.Context, store Store, at URL, path string) error {
+	if path == "" {
+		return PutText(ctx, store, at, "")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return PutFile(ctx, store, at, file)
+}
+
+// putTree goes on after a file has failed, since the others are still evidence,
+// but not after so many that the store must be down.
+func putTree(ctx context.Context, store Store, at URL, dir string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	names, unreadable := regularFiles(dir)
+	var group errgroup.Group
+	var failed, stored atomic.Int64
+	group.SetLimit(Parallel)
+	for _, name := range names {
+		if ctx.Err() != nil || failed.Load() >= Parallel {
+			break
+		}
+		group.Go(func() error {
+			file, err := root.Open(name)
+			if err == nil {
+				defer file.Close()
+				err = PutFile(ctx, store, at.Join(storable(name)), file)
+			}
+			if err != nil {
+				failed.Add(1)
+			} else {
+				stored.Add(1)
+			}
+			return err
+		})
+	}
+	err = group.Wait()
+	if missing := len(names) - int(stored.Load()); missing > 0 {
+		return fmt.Errorf("%d of %d files did not arrive: %w", missing, len(names), cmp.Or(err, context.Cause(ctx)))
+	}
+	return unreadable
+}
+
+// regularFiles lists level by level, so that the reports at the top go first when time is short.
+func regularFiles(dir string) (names []string, err error) {
+	for queue := []string{"."}; len(queue) > 0; queue = queue[1:] {
+		children, readErr := os.ReadDir(filepath.Join(dir, queue[0]))
+		err = errors.Join(err, readErr)
+		for _, child := range children {
+			switch name := filepath.Join(queue[0], child.Name()); child.Type() {
+			case fs.ModeDir:
+				queue = append(queue, name)
+			case 0:
+				names = append(names, name)
+			}
+		}
+	}
+	return names, err
+}
