@@ -122,13 +122,8 @@ func (o *order) pick(ctx context.Context, tarball string, names []string) error 
 	return err
 }
 
-// unpack writes a tarball's entries, without a leading "kubernetes/", below dir.
-func unpack(ctx context.Context, tarball, dir string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
+// unpack writes a tarball's entries, without a leading "kubernetes/", below root.
+func unpack(ctx context.Context, tarball string, root *os.Root) error {
 	return walkArchive(ctx, tarball, func(header *tar.Header, content io.Reader) error {
 		name := stripTop(header.Name)
 		switch header.Typeflag {

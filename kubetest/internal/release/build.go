@@ -67,7 +67,12 @@ func (f Fetcher) Build(ctx context.Context, s Strategy, tree string) (r Release,
 	name := strings.Join(command, " ")
 	f.log().Info(name + " in " + tree)
 	if err = proc.Run(ctx, proc.Command{Path: program, Name: name, Args: command[1:], Dir: tree, Env: f.environ(), Output: f.Output}); err == nil {
-		r, err = f.builtIn(ctx, tree, tree)
+		path := tree
+		// "make all" leaves the tarballs of an earlier release build in place.
+		if own := filepath.Join(tree, "_output", "local"); s.target == "all" && isDir(filepath.Join(own, "bin", hostPlatform)) {
+			path = own
+		}
+		r, err = f.builtIn(ctx, tree, path)
 	}
 	return r, classify(ctx, err)
 }

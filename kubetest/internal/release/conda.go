@@ -35,17 +35,20 @@ func (o *order) fromConda(ctx context.Context) error {
 	specs = slices.Compact(slices.Sorted(slices.Values(specs)))
 	o.log().Info(fmt.Sprintf("installing %s from conda-forge", strings.Join(specs, " ")))
 	prefix := filepath.Join(o.work.path, "env")
-	err := proc.Run(ctx, proc.Command{
-		Path: tool,
-		Name: filepath.Base(tool),
-		Args: append([]string{"create", "-y", "-q", "-p", prefix, "-c", "conda-forge", "--override-channels", "--no-deps"}, specs...),
-		Env: o.environ("CONDA_PKGS_DIRS="+filepath.Join(o.work.path, "pkgs"), "MAMBA_ROOT_PREFIX="+filepath.Join(o.work.path, "root"),
-			"CONDA_REGISTER_ENVS=false", "MAMBA_REGISTER_ENVS=false"),
+	command := proc.Command{
+		Path:   tool,
+		Name:   filepath.Base(tool),
+		Args:   append([]string{"create", "-y", "-p", prefix, "-c", "conda-forge", "--override-channels", "--no-deps"}, specs...),
+		Env:    o.environ("CONDA_PKGS_DIRS="+filepath.Join(o.work.path, "pkgs"), "MAMBA_ROOT_PREFIX="+filepath.Join(o.work.path, "root")),
 		Output: o.Output,
-	})
+	}
+	err := proc.Run(ctx, command)
 	if err != nil {
 		return fmt.Errorf("install %s: %w", strings.Join(specs, " "), err)
 	}
+	// Only this takes the environment off the user's list again.
+	command.Args = []string{"env", "remove", "-y", "-p", prefix}
+	defer func() { _ = proc.Run(ctx, command) }()
 	for _, name := range names {
 		err = errors.Join(err, o.deliverCopy(name, filepath.Join(prefix, "bin", name)))
 	}

@@ -30,7 +30,11 @@ func (o *order) fromOfficial(ctx context.Context) error {
 		group.Go(func() {
 			o.log().Info(fmt.Sprintf("downloading %s %s", name, o.release.Version))
 			file := filepath.Join(o.work.path, name)
-			digest, err := downloader.File(ctx, address+"/bin/"+hostPlatform+"/"+name, file)
+			from := address + "/bin/" + hostPlatform + "/" + name
+			if isTarball(name) {
+				from = address + "/" + name
+			}
+			digest, err := downloader.File(ctx, from, file)
 			if errs[i] = err; err == nil {
 				errs[i] = o.deliver(name, file, digest)
 			}
@@ -41,7 +45,7 @@ func (o *order) fromOfficial(ctx context.Context) error {
 	packed := map[part][]string{}
 	first := map[part]int{}
 	for i, name := range names {
-		if p := catalog()[name].part; errors.Is(errs[i], download.ErrNotFound) {
+		if p := catalog()[name].part; p != "" && errors.Is(errs[i], download.ErrNotFound) {
 			if packed[p] = append(packed[p], name); len(packed[p]) == 1 {
 				first[p] = i
 			} else {

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// Item is a binary in the cache.
+// Item is a binary or a tarball in the cache.
 type Item struct {
 	Version  string    `json:"version"`
 	Name     string    `json:"name"`
@@ -36,7 +36,8 @@ func (f Fetcher) List(ctx context.Context) ([]Item, error) {
 		}
 		// Whatever else somebody keeps here is not ours to list or remove.
 		version, _, _ := strings.Cut(path.Dir(path.Dir(match)), "_")
-		if CheckNames(path.Base(match)) == nil && (isVersion(version) || version == "unknown") {
+		name := path.Base(match)
+		if (CheckNames(name) == nil || strings.HasPrefix(name, "kubernetes") && isTarball(name)) && (isVersion(version) || version == "unknown") {
 			items = append(items, entry(filepath.Join(root, match)).item(version))
 		}
 	}
