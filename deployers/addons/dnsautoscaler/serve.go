@@ -1,0 +1,105 @@
+package dnsautoscaler
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/kubernetes-sigs/cluster-proportional-autoscaler/pkg/autoscaler/controller"
+	"github.com/kubernetes-sigs/cluster-proportional-autoscaler/pkg/autoscaler/controller/plugin"
+	"github.com/kubernetes-sigs/cluster-proportional-autoscaler/pkg/autoscaler/k8sclient"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/informers"
+
+	"github.com/kubetest/kubetest/deployers/internal/kube"
+)
+
+const pollPeriod = 250 * time.Millisecond
+
+// serve does on a hollow cluster what the autoscaler's pod would, and only while
+// that pod is Ready. The loop is ours, since upstream's cannot be stopped and
+// listens on every interface.
+func serve(ctx context.Context, config settings, ready func() error) error {
+	// The autoscaler's packages would otherwise leave log files in the temporary directory.
+	if err := flag.Set("logtostderr", "true"); err != nil {
+		return err
+	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	client, err := kube.Client(config.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithNamespace(namespace),
+		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = podSelector }))
+	pods := factory.Core().V1().Pods().Lister()
+	factory.Start(ctx.Done())
+	cluster, err := k8sclient.NewK8sClient(client, namespace, "deployment/"+config.Target, "")
+	if err != nil {
+		return err
+	}
+	if err := ready(); err != nil {
+		return err
+	}
+
+	scaler, said := &scaler{cluster: cluster, configMap: config.ConfigMap}, ""
+	for ticks := time.Tick(pollPeriod); ; {
+		state := "running"
+		if own, _ := pods.List(labels.Everything()); !slices.ContainsFunc(own, isReady) {
+			state = "stopped: the autoscaler has no Ready pod"
+		} else if err := scaler.round(); err != nil {
+			state = "failing: " + err.Error()
+		}
+		if state != said {
+			log.Info(state)
+			said = state
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+		}
+	}
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+type scaler struct {
+	cluster   k8sclient.K8sClient
+	configMap string
+	mode      controller.Controller // nil until a valid ConfigMap is read
+}
+
+func (s *scaler) round() error {
+	params, err := s.cluster.FetchConfigMap(namespace, s.configMap)
+	if apierrors.IsNotFound(err) {
+		params, err = s.cluster.CreateConfigMap(namespace, s.configMap, map[string]string{defaultMode: defaultParams})
+	}
+	if err != nil {
+		return fmt.Errorf("read ConfigMap %s: %w", s.configMap, err)
+	}
+	if s.mode == nil || s.mode.GetParamsVersion() != params.ResourceVersion {
+		if s.mode, err = plugin.EnsureController(s.mode, params); err != nil {
+			return err
+		}
+	}
+	size, err := s.cluster.GetClusterStatus()
+	if err != nil {
+		return err
+	}
+	replicas, err := s.mode.GetExpectedReplicas(size)
+	if err != nil {
+		return err
+	}
+	return s.cluster.UpdateReplicas(replicas)
+}

@@ -1,0 +1,53 @@
+package loadbalancer
+
+import (
+	"context"
+	"log/slog"
+	"os"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/cloud-provider/controllers/service"
+	"k8s.io/component-base/featuregate"
+	"k8s.io/component-base/metrics/prometheus/controllers"
+
+	"github.com/kubetest/kubetest/deployers/internal/kube"
+)
+
+const workers = 4
+
+// serve is the daemon: the Service controller over our provider.
+func serve(ctx context.Context, config settings, ready func() error) error {
+	client, err := kube.Client(config.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	factory := informers.NewSharedInformerFactory(client, 0)
+	slices := endpoints{factory.Discovery().V1().EndpointSlices().Lister()}
+	events := record.NewBroadcaster(record.WithContext(ctx))
+	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.CoreV1().Events("")})
+
+	cloud := newProvider(config, nodePorts{slices}, slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kubetest-" + name}))
+	if config.Hollow {
+		pods := newResponders(slices)
+		go pods.pruneUntilDone(ctx)
+		cloud.backends = pods
+	}
+	controller, err := service.New(balancerCloud{cloud}, client, factory.Core().V1().Services(), factory.Core().V1().Nodes(), "kubetest", featuregate.NewFeatureGate())
+	if err != nil {
+		return err
+	}
+	factory.Start(ctx.Done())
+	if factory.WaitForCacheSync(ctx.Done()); ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err := ready(); err != nil {
+		return err
+	}
+	controller.Run(ctx, workers, controllers.NewControllerManagerMetrics("kubetest"))
+	return nil
+}
