@@ -5,7 +5,10 @@ import (
 	"github.com/kubetest/kubetest/e2e/framework"
 	"github.com/kubetest/kubetest/e2e/internal/apps"
 	"github.com/kubetest/kubetest/e2e/internal/disks"
+	"github.com/kubetest/kubetest/e2e/internal/dns"
 	"github.com/kubetest/kubetest/e2e/internal/federation"
+	"github.com/kubetest/kubetest/e2e/internal/ha"
+	"github.com/kubetest/kubetest/e2e/internal/loadbalancer"
 )
 
 // Register adds every built-in spec to Ginkgo's tree. Call it once, before RunSpecs.
@@ -14,4 +17,7 @@ func Register() {
 	apps.Register()
 	disks.Register()
 	federation.Register()
+	loadbalancer.Register()
+	dns.Register()
+	ha.Register()
 }
