@@ -50,7 +50,7 @@ func (c Client) open(address string) *session {
 	if s.Transport == nil {
 		connect := 15 * time.Second
 		if c.Impatient {
-			connect = 3 * time.Second
+			connect = 6 * time.Second // enough for one lost DNS query
 		}
 		transport := &http.Transport{
 			Proxy:                 http.ProxyFromEnvironment,

@@ -46,7 +46,7 @@ func walkArchive(ctx context.Context, file string, visit func(*tar.Header, io.Re
 	archive := tar.NewReader(stream)
 	for room, entries := int64(maxUnpacked), 1; ; entries++ {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			_, err = io.Copy(io.Discard, stream) // gzip's checksum comes last
 			return err
 		} else if err != nil {

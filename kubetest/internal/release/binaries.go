@@ -106,8 +106,8 @@ func (f Fetcher) fill(ctx context.Context, r Release, sources []Source, names []
 			}
 			reasons = append(reasons, fmt.Errorf("%s: %w", source, err))
 			if !o.last {
-				reason, _, _ := strings.Cut(err.Error(), "\n")
-				f.log().Warn(fmt.Sprintf("passing over source %s for %s: %s", source, strings.Join(left, ", "), reason))
+				reason := strings.Join(strings.Fields(err.Error()), " ")
+				f.log().Warn(fmt.Sprintf("passing over source %s for %s: %.300s", source, strings.Join(left, ", "), reason))
 			}
 		}
 	}

@@ -1,9 +1,11 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,6 +43,7 @@ func (o *order) fromConda(ctx context.Context) error {
 		Args:   append([]string{"create", "-y", "-p", prefix, "-c", "conda-forge", "--override-channels", "--no-deps"}, specs...),
 		Env:    o.environ("CONDA_PKGS_DIRS="+filepath.Join(o.work.path, "pkgs"), "MAMBA_ROOT_PREFIX="+filepath.Join(o.work.path, "root")),
 		Output: o.Output,
+		Stdout: cmp.Or(o.Output, io.Discard), // leaves the complaint, not the chatter, in the error
 	}
 	err := proc.Run(ctx, command)
 	if err != nil {
