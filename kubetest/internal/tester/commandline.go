@@ -9,8 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/kubetest/kubetest/kubetest/internal/tester/ginkgo"
-	"github.com/kubetest/kubetest/kubetest/internal/tester/pattern"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -102,11 +103,7 @@ func Describe(source Source, selection Selection, parallel int) []string {
 }
 
 func shellLine(path string, args ...string) string {
-	words := []string{pattern.Quote(path)}
-	for _, arg := range args {
-		words = append(words, pattern.Quote(arg))
-	}
-	return strings.Join(words, " ")
+	return shellescape.QuoteCommand(append([]string{path}, args...))
 }
 
 func prefixed(prefix string, texts []string) []string {

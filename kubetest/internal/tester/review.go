@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/suggest"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/pattern"
@@ -98,7 +100,7 @@ func (l *listing) emptyError(selection Selection) error {
 	}
 	for _, text := range nonEmpty(selection.Focus) {
 		if n := l.patterns().Count(text); n > 0 {
-			hints = append(hints, fmt.Sprintf("--focus=%s alone matches %s: pending, or left out by the other filters", pattern.Quote(text), count(n, "spec")))
+			hints = append(hints, fmt.Sprintf("--focus=%s alone matches %s: pending, or left out by the other filters", shellescape.Quote(text), count(n, "spec")))
 		} else {
 			hints = append(hints, l.nearest(text)...)
 		}
@@ -125,7 +127,7 @@ func (l *listing) nearest(text string) (hints []string) {
 		}
 	}
 	if label := suggest.Nearest(strings.Trim(text, `\[]`), l.labels(), 1); len(label) > 0 {
-		hints = append(hints, "patterns do not see labels; did you mean --label-filter="+pattern.Quote(label[0])+"?")
+		hints = append(hints, "patterns do not see labels; did you mean --label-filter="+shellescape.Quote(label[0])+"?")
 	}
 	for _, name := range slices.Compact(l.similar(strings.Join(meant, " "))[:min(3, len(l.specs))]) {
 		if slices.ContainsFunc(meant, func(word string) bool { return strings.Contains(name, word) }) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -128,7 +129,7 @@ func (s Selection) String() string {
 	var words []string
 	for _, flag := range s.flags() {
 		name, value, _ := strings.Cut(strings.Replace(flag, "ginkgo.", "", 1), "=")
-		words = append(words, name+"="+pattern.Quote(value))
+		words = append(words, name+"="+shellescape.Quote(value))
 	}
 	if len(s.Names) > 0 {
 		words = append(words, "the "+count(len(s.Names), "name")+" given")

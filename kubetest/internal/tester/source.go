@@ -14,10 +14,11 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/internal/suggest"
-	"github.com/kubetest/kubetest/kubetest/internal/tester/pattern"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -57,7 +58,7 @@ func ParseSuite(value string) (Source, error) {
 	case strings.HasSuffix(value, ".go") && !info.IsDir():
 		return Source{}, usagef("--suite=%s is a source file; name its directory", value)
 	case !info.IsDir() && info.Mode()&0o111 == 0:
-		return Source{}, usagef("--suite=%s is not executable; run: chmod +x %s", value, pattern.Quote(value))
+		return Source{}, usagef("--suite=%s is not executable; run: chmod +x %s", value, shellescape.Quote(value))
 	}
 	path, err := filepath.Abs(value)
 	if info.IsDir() {
@@ -106,7 +107,7 @@ func Prepare(ctx context.Context, source Source) (*Suite, error) {
 		return nil, err
 	}
 	s.launcher = filepath.Join(source.WorkDir, "launch.test")
-	script := fmt.Sprintf("#!/bin/sh\ncd %s && exec %s \"$@\"\n", pattern.Quote(s.dir), pattern.Quote(s.binary))
+	script := fmt.Sprintf("#!/bin/sh\ncd %s && exec %s \"$@\"\n", shellescape.Quote(s.dir), shellescape.Quote(s.binary))
 	return s, os.WriteFile(s.launcher, []byte(script), 0o700)
 }
 

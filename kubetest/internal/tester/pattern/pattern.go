@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"al.essio.dev/pkg/shellescape"
 )
 
 // Fault is what is wrong with a pattern.
@@ -121,20 +123,10 @@ func Confine(text string) string {
 	return text
 }
 
-// Quote returns text as a word of a shell command.
-func Quote(text string) string {
-	if text != "" && !strings.ContainsFunc(text, func(r rune) bool {
-		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-+=/.,:@%", r)
-	}) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
 // Err returns the fault as an error about a flag's value.
 func (f Fault) Err(flag, text string) error {
 	if f.Fixed == "" {
-		return fmt.Errorf("%s=%s %s", flag, Quote(text), f.Why)
+		return fmt.Errorf("%s=%s %s", flag, shellescape.Quote(text), f.Why)
 	}
-	return fmt.Errorf("%s=%s %s; write %s=%s", flag, Quote(text), f.Why, flag, Quote(f.Fixed))
+	return fmt.Errorf("%s=%s %s; write %s=%s", flag, shellescape.Quote(text), f.Why, flag, shellescape.Quote(f.Fixed))
 }

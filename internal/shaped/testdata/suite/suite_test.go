@@ -1,0 +1,143 @@
+package suite
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/types"
+
+	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/internal/shaped"
+)
+
+var (
+	file  = shaped.File(os.Getenv(shaped.Variable))
+	shape shaped.Shape
+)
+
+func TestMain(m *testing.M) {
+	data, err := os.ReadFile(string(file))
+	must(err)
+	must(json.Unmarshal(data, &shape))
+	code := m.Run()
+	if shape.Exit != nil {
+		code = *shape.Exit
+	}
+	os.Exit(code)
+}
+
+func TestShape(t *testing.T) {
+	config, _ := ginkgo.GinkgoConfiguration()
+	declare(shape.Specs)
+	if !config.DryRun {
+		declare(shape.Extra)
+	}
+	ginkgo.BeforeSuite(func(ctx context.Context) { act(ctx, shaped.Node{Text: "BeforeSuite", Do: shape.BeforeSuite}) })
+	ginkgo.AfterSuite(func(ctx context.Context) { act(ctx, shaped.Node{Text: "AfterSuite", Do: shape.AfterSuite}) })
+	if shape.Stream && !config.DryRun {
+		ginkgo.ReportBeforeEach(func(report types.SpecReport) { stream(report, false) })
+		ginkgo.ReportAfterEach(func(report types.SpecReport) { stream(report, true) })
+	}
+	ginkgo.RunSpecs(t, shaped.Description)
+}
+
+func runner() *control.Client { return control.NewClient(os.Getenv(control.Variable)) }
+
+func stream(report types.SpecReport, ended bool) {
+	data, err := json.Marshal(report)
+	must(err)
+	must(runner().Progress(context.Background(), control.Progress{Ended: ended, Report: data}))
+}
+
+func declare(nodes []shaped.Node) {
+	for _, node := range nodes {
+		args := []any{ginkgo.Label(node.Labels...), types.CodeLocation{FileName: "/src/shape.go", LineNumber: node.Line}}
+		for decorator, wanted := range map[any]bool{ginkgo.Ordered: node.Ordered, ginkgo.Serial: node.Serial, ginkgo.Pending: node.Pending, ginkgo.Focus: node.Focus} {
+			if wanted {
+				args = append(args, decorator)
+			}
+		}
+		if len(node.Children) > 0 {
+			ginkgo.Describe(node.Text, append(args, func() { declare(node.Children) })...)
+			continue
+		}
+		ginkgo.It(node.Text, append(args, func(ctx context.Context) {
+			trace(node, false)
+			defer trace(node, true)
+			time.Sleep(node.Sleep)
+			act(ctx, node)
+		})...)
+	}
+}
+
+func trace(node shaped.Node, ended bool) {
+	step := shaped.Step{Text: node.Text, Tag: node.Tag, Ended: ended, Cluster: os.Getenv("KUBETEST_CLUSTER"), PID: os.Getpid()}
+	if node.Do == shaped.Print {
+		step.Args = os.Args
+	}
+	out, err := os.OpenFile(string(file)+".trace", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	must(err)
+	defer out.Close()
+	must(json.NewEncoder(out).Encode(step))
+}
+
+func act(ctx context.Context, node shaped.Node) {
+	nth := func(n int) bool {
+		return len(slices.DeleteFunc(file.Begun(), func(text string) bool { return text != node.Text })) == n
+	}
+	switch do := node.Do; {
+	case do == shaped.Fail, do == shaped.FailOnce && nth(1), do == shaped.FailSecond && nth(2):
+		fmt.Fprintln(ginkgo.GinkgoWriter, "about to fail")
+		ginkgo.Fail("wanted 2\ngot 3")
+	case do == shaped.Skip:
+		ginkgo.Skip("needs a moon")
+	case do == shaped.Panic:
+		panic("out of cheese")
+	case do == shaped.Exit:
+		syscall.Exit(0)
+	case do == shaped.Hang, do == shaped.HangOnce && nth(1):
+		<-ctx.Done()
+	case do == shaped.Freeze:
+		must(syscall.Kill(os.Getpid(), syscall.SIGSTOP))
+		select {}
+	case do == shaped.Print:
+		fmt.Fprintln(ginkgo.GinkgoWriter, "writer of", node.Text)
+		fmt.Print("stdout of ", node.Text)
+	case do == shaped.Flood:
+		block := strings.Repeat("x", 1<<20)
+		for range node.Bytes / len(block) {
+			fmt.Print(block)
+		}
+		fmt.Fprintln(ginkgo.GinkgoWriter, strings.Repeat("y", min(node.Bytes, 50<<20)), "the last words")
+		ginkgo.Fail("drowned")
+	case do == shaped.Stray:
+		cmd := exec.Command("sleep", "600")
+		cmd.Stdout, cmd.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setsid: true}
+		must(cmd.Start())
+	case do == shaped.Measure:
+		ginkgo.AddReportEntry(control.MeasurementEntry, control.Measurement{Name: "startup/p99", Value: 1.5, Unit: "s", Limit: 5})
+	case do == shaped.Ask:
+		info, err := runner().Info(ctx)
+		must(err)
+		fmt.Fprintln(ginkgo.GinkgoWriter, "deployment:", info.Deployment)
+	case do == shaped.JUnit:
+		report := fmt.Sprintf(`<testsuite><testcase name="%d"/></testsuite>`, os.Getpid())
+		must(os.WriteFile(filepath.Join(os.Getenv("ARTIFACTS"), "junit_own.xml"), []byte(report), 0o644))
+	}
+}
+
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
