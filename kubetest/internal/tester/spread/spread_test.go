@@ -1,0 +1,86 @@
+package spread
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+)
+
+func someUnits(n int) (units []Unit, total int64) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for i := range n {
+		units = append(units, Unit{ID: fmt.Sprint(random.Uint64()), Specs: []int{i}, Millis: 1 + int64(1000*random.ExpFloat64()), Serial: i%10 == 0, Bytes: 10})
+		total += units[i].Millis
+	}
+	return units, total
+}
+
+func TestShardsAreBalancedWhateverTheOrder(t *testing.T) {
+	units, total := someUnits(400)
+	shards := Shards(units, 7)
+	for i, shard := range shards {
+		var load int64
+		for _, unit := range shard {
+			load += unit.Millis
+		}
+		if ratio := float64(load) * 7 / float64(total); ratio < 0.99 || ratio > 1.01 {
+			t.Errorf("shard %d has %.3f times its share", i, ratio)
+		}
+	}
+	if slices.Reverse(units); !reflect.DeepEqual(Shards(units, 7), shards) {
+		t.Error("the order of the units changed the shards")
+	}
+}
+
+func TestClustersEndTogetherWithOrWithoutTimings(t *testing.T) {
+	for _, known := range []bool{true, false} {
+		truth, total := someUnits(400)
+		units := slices.Clone(truth)
+		for i := range units {
+			if !known {
+				units[i].Millis = 1000
+			}
+		}
+		queue, busyUntil, batches := NewQueue(units, Capacity{Clusters: 4, Procs: 1, Bytes: 1 << 20}), make([]int64, 4), 0
+		for batch := queue.Draw(); batch != nil; batch = queue.Draw() {
+			free := slices.Index(busyUntil, slices.Min(busyUntil))
+			for _, unit := range batch {
+				busyUntil[free] += truth[unit.Specs[0]].Millis
+			}
+			batches++
+			queue.Done(nil)
+		}
+		if ratio := float64(slices.Max(busyUntil)) * 4 / float64(total); ratio < 1 || ratio > 1.05 || batches > 100 {
+			t.Errorf("timings known: %t; %.3f times the ideal, in %d batches", known, ratio, batches)
+		}
+	}
+}
+
+func TestBatchesFitAndDoNotMixSerialUnitsIn(t *testing.T) {
+	units, _ := someUnits(100)
+	queue, drawn := NewQueue(units, Capacity{Clusters: 2, Procs: 4, Bytes: 95}), 0
+	for batch := queue.Draw(); batch != nil; batch = queue.Draw() {
+		if len(batch) > 9 || slices.ContainsFunc(batch, func(u Unit) bool { return u.Serial != batch[0].Serial }) {
+			t.Errorf("a batch is %+v", batch)
+		}
+		drawn += len(batch)
+		queue.Done(nil)
+	}
+	if drawn != len(units) {
+		t.Errorf("%d of %d units were drawn", drawn, len(units))
+	}
+}
+
+func TestAnIdleClusterWaitsForWorkThatComesBack(t *testing.T) {
+	units, _ := someUnits(1)
+	queue := NewQueue(units, Capacity{Clusters: 2, Procs: 1})
+	first, second := queue.Draw(), make(chan []Unit)
+	go func() { second <- queue.Draw() }()
+	queue.Retire()
+	queue.Done(first)
+	if got := <-second; !reflect.DeepEqual(got, units) {
+		t.Errorf("the second cluster drew %v", got)
+	}
+}

@@ -1,0 +1,43 @@
+//go:build testbed
+
+package tester
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/ginkgo"
+)
+
+func TestUpstreamsConformanceSpecsSplitExactly(t *testing.T) {
+	const conformance = 424
+	suite := prepare(t, Source{Kubernetes: true, Binary: rig.KubeBinaries(t, "e2e.test")["e2e.test"]})
+	selection := Selection{Focus: []string{`\[Conformance\]`}}
+	all, err := suite.Plan(t.Context(), selection, Shard{}, nil)
+	must(t, err)
+	if len(all.Specs) != conformance {
+		t.Fatalf("%d specs are selected, want %d", len(all.Specs), conformance)
+	}
+	for _, count := range []int{2, 7, 50} {
+		var ran []string
+		for index := 1; index <= count; index++ {
+			plan, err := all.listing.plan(selection, Shard{index, count}, nil)
+			must(t, err)
+			if share := conformance / count; len(plan.Specs) < share-share/4 || len(plan.Specs) > share+share/4+1 {
+				t.Errorf("shard %d/%d has %d specs", index, count, len(plan.Specs))
+			}
+			// The suite itself says what the shard's patterns select.
+			chosen, err := suite.list(t.Context(), prefixed("--ginkgo.focus=", ginkgo.ExactFocus(plan.Suite, namesOf(plan))))
+			must(t, err)
+			for _, spec := range chosen.specs {
+				if spec.selected {
+					ran = append(ran, spec.name)
+				}
+			}
+		}
+		if slices.Sort(ran); !slices.Equal(ran, namesOf(all)) {
+			t.Errorf("%d shards select %d specs, not each of the %d once", count, len(ran), conformance)
+		}
+	}
+}
