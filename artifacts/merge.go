@@ -2,7 +2,6 @@ package artifacts
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -22,7 +21,11 @@ func Merge(dirs []string) ([]events.Event, error) {
 		return nil, err
 	}
 	first := parts[0].Result
-	run := events.Run{Schema: events.Schema, ID: mergedID, Version: first.Run.Version, Args: append([]string{"kubetest", "report"}, dirs...)}
+	run := events.Run{Schema: events.Schema, ID: mergedID, Version: first.Run.Version, Args: []string{"kubetest", "report"}}
+	for _, dir := range dirs {
+		dir, _ = resolve(dir) // findParts has
+		run.Args = append(run.Args, dir)
+	}
 	start, end := first.Started, first.Started
 	var body []events.Event
 	for _, p := range parts {
@@ -52,7 +55,13 @@ type part struct {
 	events.Result
 	dir   string // absolute
 	label string // unique among the parts
-	named bool   // by the user, rather than found below a directory
+}
+
+func (p part) merged() bool { return p.Run.ID == mergedID }
+
+// mergedFrom reports whether p is a merged report of runs in or around dir.
+func (p part) mergedFrom(dir string) bool {
+	return p.merged() && slices.ContainsFunc(p.Run.Args, func(input string) bool { return within(input, dir) || within(dir, input) })
 }
 
 func (p part) ended() time.Time { return after(p.Started, p.Seconds) }
@@ -68,7 +77,7 @@ func (p part) log(relative string) string {
 		return ""
 	}
 	path, err := filepath.EvalSymlinks(filepath.Join(p.dir, relative))
-	if inside, relErr := filepath.Rel(p.dir, path); errors.Join(err, relErr) != nil || !filepath.IsLocal(inside) {
+	if err != nil || !within(p.dir, path) {
 		return ""
 	}
 	return path

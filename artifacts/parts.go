@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 )
@@ -36,10 +35,6 @@ func findParts(dirs []string) ([]part, error) {
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	// An earlier merge that lies among the runs would count them all twice.
-	if runs := slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return p.Run.ID == mergedID && !p.named }); len(runs) > 0 {
-		parts = runs
-	}
 	slices.SortStableFunc(parts, func(a, b part) int {
 		return cmp.Compare(cmp.Or(a.Shard, &events.Shard{}).Index, cmp.Or(b.Shard, &events.Shard{}).Index)
 	})
@@ -57,11 +52,21 @@ func findParts(dirs []string) ([]part, error) {
 	return parts, nil
 }
 
-func partsIn(dir string) ([]part, error) {
-	root, err := filepath.Abs(dir)
-	if err == nil {
-		root, err = filepath.EvalSymlinks(root)
+func resolve(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
 	}
+	return filepath.EvalSymlinks(path)
+}
+
+func within(dir, path string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+func partsIn(dir string) ([]part, error) {
+	root, err := resolve(dir)
 	if err != nil {
 		return nil, fmt.Errorf("read a run: %w", err)
 	}
@@ -72,8 +77,9 @@ func partsIn(dir string) ([]part, error) {
 	if err == nil && len(parts) == 0 {
 		err = notARun(dir)
 	}
-	if len(parts) == 1 {
-		parts[0].named = parts[0].dir == root
+	// An earlier report that lies among its own runs would count them all twice.
+	if runs := slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return p.merged() && (p.dir != root || p.mergedFrom(root)) }); len(runs) > 0 {
+		parts = runs
 	}
 	return parts, err
 }
@@ -89,10 +95,10 @@ func search(dir string, depth int) (parts []part, err error) {
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		return nil, err
 	}
-	inRun := len(parts) > 0
+	inRun := len(parts) > 0 && !parts[0].merged()
 	for _, entry := range entries {
 		below := filepath.Join(dir, entry.Name())
-		if !entry.IsDir() || depth == 0 || inRun && (entry.Name() == previousDir || !holdsRun(below)) {
+		if !entry.IsDir() || depth == 0 || len(parts) > 0 && entry.Name() == previousDir || inRun && !holdsRun(below) {
 			continue
 		}
 		found, err := search(below, depth-1)
@@ -106,67 +112,22 @@ func search(dir string, depth int) (parts []part, err error) {
 
 // phases returns the latest run in dir that tested, and those that followed it, such as a separate --down.
 func phases(dir string) (parts []part, err error) {
-	tested := LastTestRun(dir)
-	for n, at := lastPrevious(dir), dir; ; n-- {
-		result, err := ReadResult(at)
-		if err != nil {
-			return nil, err
-		}
-		if parts = slices.Insert(parts, 0, part{Result: result, dir: at}); at == tested {
-			return parts, nil
-		}
-		at = filepath.Join(dir, previousDir, strconv.Itoa(n))
+	latest, err := ReadResult(dir)
+	if err != nil {
+		return nil, err
 	}
-}
-
-// checkShards says what keeps the shards among parts from being all of one plan, each once.
-func checkShards(parts []part) (problems []string) {
-	type plan struct {
-		digest       string
-		count, total int
-	}
-	planOf := func(p part) plan { return plan{p.Shard.Digest, p.Shard.Count, p.Shard.Total} }
-	shards := slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return p.Shard == nil })
-	if len(shards) == 0 {
-		return nil
-	}
-	votes := map[plan]int{}
-	for _, p := range shards {
-		votes[planOf(p)]++
-	}
-	want := planOf(slices.MaxFunc(shards, func(a, b part) int { return votes[planOf(a)] - votes[planOf(b)] }))
-
-	dirs, specs, planned := map[int]string{}, map[string]bool{}, 0
-	for _, p := range shards {
-		switch index := p.Shard.Index; {
-		case planOf(p) != want:
-			problems = append(problems, fmt.Sprintf("shard %d/%d in %s comes from a different plan than the others: every shard needs the same suite, selection, shard count and --timings", index, p.Shard.Count, p.dir))
-		case dirs[index] != "":
-			problems = append(problems, fmt.Sprintf("shard %d/%d is there twice: in %s and in %s", index, want.count, dirs[index], p.dir))
-		default:
-			dirs[index], planned = p.dir, planned+len(p.Specs)
-			for _, spec := range p.Specs {
-				specs[spec.ID] = true
+	p := part{Result: latest, dir: dir}
+	for n := lastPrevious(dir); err == nil; n-- {
+		if !p.mergedFrom(dir) { // else it was written over the run that is wanted
+			if parts = slices.Insert(parts, 0, p); p.Run.Tests {
+				return parts, nil
 			}
 		}
+		p.dir = filepath.Join(dir, previousDir, strconv.Itoa(n))
+		p.Result, err = ReadResult(p.dir)
 	}
-	const mostNamed = 50
-	var missing []string
-	for index := 1; index <= want.count && len(missing) < mostNamed; index++ {
-		if dirs[index] == "" {
-			missing = append(missing, fmt.Sprintf("%d/%d", index, want.count))
-		}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
-	absent := fmt.Sprintf("%d of %d specs are in no report", want.total-len(specs), want.total)
-	switch {
-	case len(missing) == 1:
-		problems = append(problems, fmt.Sprintf("shard %s is missing: %s", missing[0], absent))
-	case len(missing) > 1:
-		problems = append(problems, fmt.Sprintf("%d shards are missing (%s): %s", want.count-len(dirs), strings.Join(missing, ", "), absent))
-	case len(specs) < want.total:
-		problems = append(problems, "specs are missing: "+absent)
-	case planned != want.total:
-		problems = append(problems, fmt.Sprintf("the shards hold %d specs, but their plan has %d", planned, want.total))
-	}
-	return problems
+	return []part{{Result: latest, dir: dir}}, nil
 }

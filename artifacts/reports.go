@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/artifacts/internal/junit"
+	"github.com/kubetest/kubetest/artifacts/internal/page"
 	"github.com/kubetest/kubetest/internal/atomicfile"
 )
 
@@ -59,7 +60,8 @@ func (w *reportWriter) write(result events.Result) error {
 	}
 	data, err := w.metadata(result)
 	save(metadataFile, data, err)
-	//PAGE
+	data, err = page.Render(result)
+	save(pageFile, data, err)
 	// The verdict comes last, so that whoever sees it finds the rest in place.
 	save(runnerFile, junit.Runner(result), nil)
 	data, err = indented(result)

@@ -115,9 +115,9 @@ func (c *Console) step(step events.Step, at time.Time) string {
 	case events.Skipped:
 		return c.style.entry(mark, name+c.style.aside(plaintext.Line(step.Message)))
 	case events.Failed:
-		return c.style.entry(mark, name+c.style.aside(duration(took))) + c.style.quote(step.Message, 4)
+		return c.style.entry(mark, name+c.style.aside(plaintext.Duration(took))) + c.style.quote(step.Message, 4)
 	}
-	return c.style.entry(mark, name+c.style.aside(duration(took)))
+	return c.style.entry(mark, name+c.style.aside(plaintext.Duration(took)))
 }
 
 func (c *Console) spec(spec events.Spec, at time.Time) string {

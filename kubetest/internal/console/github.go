@@ -34,7 +34,7 @@ func allFailures(r events.Result) (all []failure) {
 	for _, spec := range troubled(r) {
 		f := failure{title: spec.Name, owner: spec.Owner, message: spec.Message, location: spec.Location, flaky: spec.Status == events.Flaky}
 		if spec.Runs > 1 {
-			f.message = failureRate(spec) + "\n" + f.message
+			f.message = plaintext.FailureRate(spec.Failures, spec.Runs) + "\n" + f.message
 		}
 		f.rerun = rerun.Command(r.Run.Rerun, r.Suite, spec.Name)
 		all = append(all, f)
@@ -114,7 +114,7 @@ func GitHubSummary(w io.Writer, r events.Result) error {
 	}
 	b.WriteString("<table><tr><th>Step</th><th>Status</th><th>Time</th></tr>\n")
 	for _, step := range r.Steps[:min(len(r.Steps), 200)] {
-		fmt.Fprintf(&b, "<tr><td>%s</td><td>%s</td><td>%s</td></tr>\n", escape(title(step.Name, step.Cluster), 200), escape(string(step.Status), 20), duration(step.Seconds))
+		fmt.Fprintf(&b, "<tr><td>%s</td><td>%s</td><td>%s</td></tr>\n", escape(title(step.Name, step.Cluster), 200), escape(string(step.Status), 20), plaintext.Duration(step.Seconds))
 	}
 	b.WriteString("</table>\n\n")
 	if parts := simulated(r); len(parts) > 0 {

@@ -29,7 +29,7 @@ func (c *Console) live() []string {
 	var lines []string
 	for _, step := range a.steps {
 		name := fit(title(step.name, step.cluster), 2)
-		rest := strings.TrimRight("  "+duration(now.Sub(step.started).Seconds())+"  "+plaintext.Line(step.text), " ")
+		rest := strings.TrimRight("  "+plaintext.Duration(now.Sub(step.started).Seconds())+"  "+plaintext.Line(step.text), " ")
 		if used := 2 + runewidth.StringWidth(name); used+4 < width {
 			name += c.style.paint(faint, fit(rest, used))
 		}
@@ -41,7 +41,7 @@ func (c *Console) live() []string {
 	if len(a.steps) > 0 && (len(a.specs) > 0 || len(a.ended) > 0 && len(a.ended) < a.planned) {
 		lines = append(lines, fit("    "+bar(events.Progress{Done: int64(len(a.ended)), Total: int64(a.planned)})+" "+a.tally(), 0))
 		for _, spec := range a.specs[:min(len(a.specs), shownSpecs)] {
-			lines = append(lines, c.style.paint(faint, fit(fmt.Sprintf("    %6s  %s", duration(now.Sub(spec.Started).Seconds()), plaintext.Line(spec.Name)), 0)))
+			lines = append(lines, c.style.paint(faint, fit(fmt.Sprintf("    %6s  %s", plaintext.Duration(now.Sub(spec.Started).Seconds()), plaintext.Line(spec.Name)), 0)))
 		}
 		if more := len(a.specs) - shownSpecs; more > 0 {
 			lines = append(lines, c.style.paint(faint, fit(fmt.Sprintf("            and %d more", more), 0)))

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/plaintext"
@@ -100,25 +99,14 @@ func (s style) quote(text string, limit int) string {
 }
 
 func (s style) specTitle(spec events.Spec) string {
-	facts := []string{duration(spec.Seconds)}
+	facts := []string{plaintext.Duration(spec.Seconds)}
 	if spec.Owner != "" && spec.Status != events.Passed {
 		facts = append(facts, "owner "+spec.Owner)
 	}
 	if spec.Runs > 1 {
-		facts = append(facts, failureRate(spec))
+		facts = append(facts, plaintext.FailureRate(spec.Failures, spec.Runs))
 	}
 	return plaintext.Ends(plaintext.Line(spec.Name), maxLine) + s.aside(plaintext.Line(strings.Join(facts, ", ")))
-}
-
-func failureRate(spec events.Spec) string {
-	return fmt.Sprintf("failed %d of %d runs (%.3g%%)", spec.Failures, spec.Runs, 100*float64(spec.Failures)/float64(spec.Runs))
-}
-
-func duration(seconds float64) string {
-	if seconds < 59.95 {
-		return fmt.Sprintf("%.1fs", max(0, seconds))
-	}
-	return time.Duration(seconds * float64(time.Second)).Round(time.Second).String()
 }
 
 // counts lists how many specs have each status, the worst first.

@@ -77,7 +77,7 @@ func (s *summary) failures() {
 		s.add(fmt.Sprintf("and %d more specs, which the report lists\n", more))
 	}
 	for _, step := range steps {
-		s.add(s.entry(failed, title(step.Name, step.Cluster)+s.aside(duration(step.Seconds))) + s.quote(step.Message, 30))
+		s.add(s.entry(failed, title(step.Name, step.Cluster)+s.aside(plaintext.Duration(step.Seconds))) + s.quote(step.Message, 30))
 		s.file("log", step.Log)
 	}
 	for _, problem := range r.Problems[:min(len(r.Problems), namedFailures)] {
@@ -166,7 +166,7 @@ func verdictWords(r events.Result) string {
 
 // outcome is what follows the verdict: "in 12.0s: 1 failed, 4 passed (exit 1)".
 func outcome(r events.Result) string {
-	text := "in " + duration(r.Seconds)
+	text := "in " + plaintext.Duration(r.Seconds)
 	if len(r.Specs) > 0 {
 		text += ": " + counts(r.Count)
 	}
