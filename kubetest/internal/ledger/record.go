@@ -1,0 +1,161 @@
+// Package ledger remembers, across processes and crashes, which clusters exist
+// and which run answers for each:
+//
+//	clusters/NAME/record.json   a Record
+//	clusters/NAME/state/        the deployer's Ref.StateDir
+//	runs/ID/run.json            a Journal, while that run lives or awaits recovery
+//
+// Whether a process lives is told by the lock that it holds, never by its pid.
+package ledger
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/release"
+)
+
+// schema is the version of record.json and run.json.
+const schema = 1
+
+// Phase is how far a cluster has come.
+type Phase string
+
+// The phases, in order.
+const (
+	Reserved Phase = "reserved" // nothing was created yet
+	Creating Phase = "creating" // Up began and has not succeeded
+	Up       Phase = "up"
+	Removing Phase = "removing" // Down began and has not succeeded
+)
+
+// Record is all that another process needs to use or remove a cluster.
+type Record struct {
+	Schema  int           `json:"schema"`
+	Ref     deployers.Ref `json:"ref"`
+	Plugin  string        `json:"plugin,omitempty"` // the executable, if the deployer is one
+	Created time.Time     `json:"created"`
+	Phase   Phase         `json:"phase"`
+
+	// Holder is the run that answers for the cluster. Without one, the cluster
+	// is kept until Expires, or for ever if that is zero.
+	Holder  *Holder   `json:"holder,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+
+	Release release.Release   `json:"release,omitzero"`
+	Spec    deployers.Spec    `json:"spec"`
+	Cluster deployers.Cluster `json:"cluster"`
+	Addons  []Addon           `json:"addons,omitempty"`
+}
+
+// Holder is a run, and what it was asked to do with the cluster at its end.
+type Holder struct {
+	Run  string        `json:"run"`
+	Fate Fate          `json:"fate"`
+	TTL  time.Duration `json:"ttl,omitempty"`
+}
+
+// Fate is what becomes of a cluster when its run ends.
+type Fate string
+
+// The fates.
+const (
+	Remove Fate = "remove"
+	Keep   Fate = "keep"   // unless Up failed
+	Forget Fate = "forget" // it is somebody else's: drop the record, touch nothing
+)
+
+// Addon is an add-on whose installation began.
+type Addon struct {
+	Name  string `json:"name"`
+	Ready bool   `json:"ready"`
+}
+
+// Expired reports whether a kept cluster's time is over.
+func (r Record) Expired(now time.Time) bool {
+	return r.Holder == nil && !r.Expires.IsZero() && !now.Before(r.Expires)
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+
+// CheckName refuses what cannot be the name of a cluster.
+func CheckName(name string) error {
+	if !namePattern.MatchString(name) {
+		return fmt.Errorf("%q cannot name a cluster: use up to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit", name)
+	}
+	return nil
+}
+
+// Ledger is the directory KUBETEST_HOME.
+type Ledger struct {
+	Home string
+}
+
+func (l Ledger) clusterDir(name string) string { return filepath.Join(l.Home, "clusters", name) }
+
+// StateDir returns the Ref.StateDir of the named cluster.
+func (l Ledger) StateDir(name string) string { return filepath.Join(l.clusterDir(name), "state") }
+
+// Read returns a cluster's record, or an error that is fs.ErrNotExist.
+func (l Ledger) Read(name string) (Record, error) {
+	var record Record
+	err := readVersioned(filepath.Join(l.clusterDir(name), recordFile), &record)
+	return record, err
+}
+
+// List returns the records that can be read, by name, and an error for the others.
+func (l Ledger) List() ([]Record, error) {
+	names, err := subdirectories(filepath.Join(l.Home, "clusters"))
+	var records []Record
+	for _, name := range names {
+		record, readErr := l.Read(name)
+		if readErr == nil {
+			records = append(records, record)
+		} else if !errors.Is(readErr, fs.ErrNotExist) {
+			err = errors.Join(err, readErr)
+		}
+	}
+	return records, err
+}
+
+func subdirectories(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var names []string
+	for _, entry := range entries {
+		if entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+func readVersioned[T Record | Journal](path string, into *T) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var version struct{ Schema int }
+	if err = json.Unmarshal(data, &version); err == nil && version.Schema > schema {
+		return fmt.Errorf("%s was written by a newer kubetest (schema %d); use that one", path, version.Schema)
+	}
+	if err == nil && version.Schema < 1 {
+		err = errors.New("it has no schema")
+	}
+	if err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is damaged (%w); remove by hand what it stood for, then its directory", path, err)
+	}
+	return nil
+}
