@@ -52,8 +52,6 @@ func (r *Result) gap() string {
 		return ""
 	case len(r.Specs) > 0:
 		return fmt.Sprintf("no test ran: all %d planned specs were skipped", len(r.Specs))
-	case r.Shard != nil && r.Shard.Total > 0:
-		return fmt.Sprintf("no test ran: shard %d/%d is empty, since the %d specs do not divide that far; use fewer shards", r.Shard.Index, r.Shard.Count, r.Shard.Total)
 	default:
 		return "no test ran"
 	}

@@ -1,0 +1,47 @@
+package run
+
+import (
+	"context"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/kubetest/internal/release"
+	"github.com/kubetest/kubetest/signals/proc"
+)
+
+// List returns the specs that c selects, with their owners. It needs no cluster and writes no run directory.
+func List(ctx context.Context, m Machine, c Config, terminal Terminal) ([]events.Spec, error) {
+	journal, err := m.Ledger.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = journal.End() }() // a sweep removes what this leaves
+	e := newExecution(m, c, terminal, journal)
+	journal.Sockets = e.socketDir()
+	if err := journal.Save(); err != nil {
+		return nil, err
+	}
+	if err := e.planSuite(proc.WithScope(ctx, e.scope(teardownGrace)), e.errand("SelectSpecs")); err != nil {
+		return nil, err
+	}
+	for _, notice := range e.suite.plan.Notices {
+		e.notice("%s", notice)
+	}
+	return c.withOwners(e.suite.plan.Specs), nil
+}
+
+// Fetch returns the paths of a release's binaries, once they are in the cache.
+func Fetch(ctx context.Context, m Machine, extract release.Extract, names []string, terminal Terminal) (map[string]string, error) {
+	e := newExecution(m, Config{Release: Release{Extract: extract}}, terminal, nil)
+	t := e.errand("Fetch")
+	e.book.Emit(events.Event{Step: &events.Step{Name: t.Name, Status: events.Running}}) // progress is shown under a step
+	want, err := e.spec(ctx, t, names)
+	if err == nil {
+		e.book.Emit(events.Event{Step: &events.Step{Name: t.Name, Status: events.Passed}})
+	}
+	return want.Binaries, err
+}
+
+// errand is a task outside a run.
+func (e *execution) errand(name string) task {
+	return task{Step: Step{Name: name}, host: e.host(events.Step{Name: name}, nowhere{})}
+}

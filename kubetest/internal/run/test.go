@@ -1,0 +1,161 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/internal/kubeapi"
+	"github.com/kubetest/kubetest/kubetest/internal/tester"
+	"github.com/kubetest/kubetest/signals/proc"
+)
+
+// TimeoutOption precedes a control.Wait in the key of an --option.
+const TimeoutOption = "timeout."
+
+func (e *execution) runSuite(ctx context.Context, t task) error {
+	if err := e.followServerVersion(ctx, t); err != nil {
+		return err
+	}
+	e.announcePlan()
+	options := e.runOptions(t)
+	options.Parallel, options.Retries = e.Suite.Parallel, e.Suite.Retries
+	kubectl := ""
+	if !e.Suite.IsBuiltin() {
+		kubectl = e.kubectl(ctx, t)
+	}
+	for _, c := range e.clusters {
+		t.cluster = c
+		target, stop := e.target(ctx, t, kubectl)
+		defer stop()
+		options.Targets = append(options.Targets, target)
+	}
+	return e.suite.prepared.Run(ctx, e.suite.plan, options)
+}
+
+func (e *execution) runScript(ctx context.Context, t task) error {
+	script, kubectl := t.Script, e.kubectl(ctx, t)
+	env := slices.Concat(e.testEnv(t, kubectl), script.Env)
+	getenv := deployers.Host{Env: env}.Getenv
+	var args []string
+	for _, arg := range script.LateArgs {
+		args = append(args, os.Expand(arg, getenv))
+	}
+	args = append(args, script.Args...)
+	path := script.Path
+	if path == "kubectl" {
+		path = cmp.Or(kubectl, path)
+	}
+
+	if script.Kind == Test {
+		target, stop := e.target(ctx, t, kubectl)
+		defer stop()
+		target.Env = env
+		command := tester.Command{Name: script.Name, Path: path, Args: args, Dir: script.Dir}
+		return tester.RunCommand(ctx, command, target, e.runOptions(t))
+	}
+	command := proc.Command{Path: path, Args: args, Dir: script.Dir, Env: env, Output: t.host.Output, Leftovers: proc.KillAll}
+	if script.Kind == Setup {
+		command.Leftovers, command.Owner = proc.KeepOnSuccess, t.cluster.entry.Ref.ID
+	}
+	return proc.Run(ctx, command)
+}
+
+func (e *execution) runOptions(t task) tester.RunOptions {
+	return tester.RunOptions{
+		Repeat: e.Repeat, UntilItFails: e.UntilItFails, Grace: e.Budgets.Grace,
+		Dir: owned{e.book, e.Config}, Output: t.host.Output, Redact: e.Redactor.Writer,
+	}
+}
+
+// target describes the task's cluster to a tester, and watches it until stop is called.
+func (e *execution) target(ctx context.Context, t task, kubectl string) (_ tester.Target, stop func()) {
+	record := t.cluster.entry.Record
+	record.Cluster.Timeouts = record.Cluster.Timeouts.With(chosenTimeouts(record.Ref.Options)).With(chosenTimeouts(e.Clusters.Options))
+	var providers []any
+	for _, installer := range e.installers(t) {
+		providers = append(providers, installer)
+	}
+	target := tester.Target{
+		Name: t.cluster.name, Kubeconfig: record.Ref.Kubeconfig(), Env: e.testEnv(t, kubectl), Kubectl: kubectl,
+		Control: deployers.Handler(record.Ref, record.Cluster, append(providers, t.deployer())...),
+	}
+	if !record.Cluster.NoAPI {
+		target.Probe = func(ctx context.Context) error {
+			client, err := kubeapi.New(target.Kubeconfig)
+			if err == nil {
+				_, err = client.Version(ctx)
+			}
+			return err
+		}
+	}
+	dead := make(chan error, 1)
+	target.Dead = dead
+	alive, stop := e.watchCluster(context.WithoutCancel(ctx), t)
+	context.AfterFunc(alive, func() {
+		if cause := context.Cause(alive); events.ClassOf(cause, "") != "" {
+			dead <- errors.Unwrap(cause)
+		}
+	})
+	return target, stop
+}
+
+func chosenTimeouts(options deployers.Options) control.Timeouts {
+	timeouts := control.Timeouts{}
+	for key := range options {
+		if wait, ok := strings.CutPrefix(key, TimeoutOption); ok {
+			timeouts[control.Wait(wait)] = options.Duration(key)
+		}
+	}
+	return timeouts
+}
+
+// testEnv is the whole environment of a test on the task's cluster.
+func (e *execution) testEnv(t task, kubectl string) []string {
+	record := t.cluster.entry.Record
+	env := slices.Concat(t.host.Env, testVariables(record.Ref, e.book.Path()), record.Cluster.Env)
+	if kubectl != "" {
+		env = append(env, fmt.Sprintf("PATH=%s%c%s", filepath.Dir(kubectl), os.PathListSeparator, t.host.Getenv("PATH")))
+	}
+	return env
+}
+
+func testVariables(ref deployers.Ref, runDir string) []string {
+	return []string{"KUBECONFIG=" + ref.Kubeconfig(), "ARTIFACTS=" + runDir, "KUBETEST_CLUSTER=" + ref.Name}
+}
+
+// owned gives each spec its owner on its way into the book.
+type owned struct {
+	book
+	config Config
+}
+
+func (o owned) Emit(event events.Event) {
+	if event.Plan != nil {
+		plan := *event.Plan
+		plan.Specs = o.config.withOwners(plan.Specs)
+		event.Plan = &plan
+	}
+	if event.Spec != nil {
+		event.Spec = &o.config.withOwners([]events.Spec{*event.Spec})[0]
+	}
+	o.book.Emit(event)
+}
+
+func (c Config) withOwners(specs []events.Spec) []events.Spec {
+	specs = slices.Clone(specs)
+	for i, spec := range specs {
+		if spec.Owner == "" && c.Owners != nil {
+			specs[i].Owner = c.Owners.Owner(spec.Name)
+		}
+	}
+	return specs
+}

@@ -1,0 +1,220 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/internal/kubeapi"
+	"github.com/kubetest/kubetest/kubetest/internal/ledger"
+)
+
+const (
+	// apiPatience is how long an API server may take to answer once its deployer calls it up.
+	apiPatience = 20 * time.Second
+	// longestRun stands for the length of a run without --timeout, in a cluster's expiry label.
+	longestRun = 24 * time.Hour
+	forever    = 100 * 365 * 24 * time.Hour
+)
+
+// emptyKubeconfig leads nowhere. With no content at all, clients would try localhost:8080.
+const emptyKubeconfig = "apiVersion: v1\nkind: Config\nclusters: []\ncontexts: []\nusers: []\n"
+
+// newRef returns the Ref of a cluster that is about to be created.
+func (c Config) newRef(m Machine, name, id string, now time.Time) deployers.Ref {
+	var life time.Duration
+	if c.HasTests() || c.Down {
+		life = cmp.Or(c.Budgets.Timeout, longestRun) + c.Budgets.Dump + c.Budgets.Down
+	}
+	if !c.Down || c.Clusters.KeepOnFailure {
+		life += cmp.Or(c.Clusters.TTL, forever)
+	}
+	return deployers.Ref{
+		Deployment: c.Clusters.Deployer.Name, Name: name, ID: id,
+		StateDir: m.Ledger.StateDir(name), Expires: now.Add(life).UTC().Truncate(time.Second),
+		Options: c.Clusters.Options.WithDefaults(c.Clusters.Deployer.Options),
+	}
+}
+
+// reserve enters the cluster in the ledger, unless it is there.
+func (e *execution) reserve(ctx context.Context, c *cluster) error {
+	if c.entry != nil {
+		return nil
+	}
+	if err := e.machine.settle(ctx, c.name, e.Terminal); err != nil {
+		return err
+	}
+	fate := ledger.Keep
+	if e.Down {
+		fate = ledger.Remove
+	} else if !e.Up {
+		fate = ledger.Forget
+	}
+	if e.Clusters.Replace {
+		if previous, err := e.journal.Open(ctx, c.name); err == nil && previous.Ref.Deployment == c.deployer.Name {
+			_ = previous.Delete() // "TearDown Previous" removes the cluster itself; Create reports a failure
+		} else if err == nil {
+			previous.Close()
+		}
+	}
+	now := time.Now()
+	entry, err := e.journal.Create(ledger.Record{
+		Ref: e.newRef(e.machine, c.name, ledger.NewID(), now), Plugin: c.deployer.Plugin,
+		Created: now, Phase: ledger.Reserved, Holder: e.holder(fate),
+	})
+	if errors.Is(err, ledger.ErrTaken) {
+		return events.Classify(events.Usage, fmt.Errorf("%w; choose another, or remove that cluster with: %s", err, removeCommand(c.name)))
+	}
+	c.entry = entry
+	return err
+}
+
+// prepare takes the name and the lease, and checks that Up can work.
+func (e *execution) prepare(ctx context.Context, t task) error {
+	if err := e.reserve(ctx, t.cluster); err != nil {
+		return err
+	}
+	if err := e.acquireLease(ctx, t); err != nil {
+		return err
+	}
+	preflighter, ok := t.deployer().(deployers.Preflighter)
+	if !ok {
+		return nil
+	}
+	want, err := e.spec(ctx, t, nil)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	class := events.Infrastructure
+	for _, check := range preflighter.Preflight(ctx, t.cluster.entry.Ref, want) {
+		finding := fmt.Errorf("%s: %s; %s", check.Name, check.Detail, check.Remedy)
+		if check.BadName {
+			class = events.Usage
+		}
+		if check.Failed || check.BadName {
+			failures = append(failures, finding)
+		} else if check.Remedy != "" {
+			t.host.Log.Warn(finding.Error())
+		}
+	}
+	return events.Classify(class, errors.Join(failures...))
+}
+
+func (e *execution) removePrevious(ctx context.Context, t task) error {
+	return t.deployer().Down(ctx, t.cluster.entry.Ref)
+}
+
+func (e *execution) up(ctx context.Context, t task) error {
+	return e.bringUp(ctx, t, t.deployer().Up)
+}
+
+func (e *execution) attach(ctx context.Context, t task) error {
+	attacher, ok := t.deployer().(deployers.Attacher)
+	if !ok {
+		return fmt.Errorf("the %s deployer can only test a cluster that it created; add --up", t.cluster.deployer.Name)
+	}
+	return e.bringUp(ctx, t, attacher.Attach)
+}
+
+func (e *execution) bringUp(ctx context.Context, t task, create func(context.Context, deployers.Ref, deployers.Spec) (deployers.Cluster, error)) error {
+	c := t.cluster
+	if err := e.reserve(ctx, c); err != nil {
+		return err
+	}
+	want, err := e.spec(ctx, t, binariesOf(t.deployer(), c.entry.Ref))
+	if err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if c.entry.Release, err = e.resolve(ctx, t); err != nil {
+		return err
+	}
+	c.entry.Phase, c.entry.Spec = ledger.Creating, want
+	if err := c.entry.SaveDurably(); err != nil {
+		c.entry.Phase = ledger.Reserved
+		return fmt.Errorf("record the cluster before creating it: %w", err)
+	}
+
+	c.entry.Cluster, err = create(ctx, c.entry.Ref, want)
+	e.redactKubeconfigs(c)
+	if err == nil && c.entry.Cluster.NoAPI {
+		err = os.WriteFile(c.entry.Ref.Kubeconfig(), []byte(emptyKubeconfig), 0o600)
+	}
+	if err == nil {
+		_ = os.Chmod(c.entry.Ref.Kubeconfig(), 0o600) // connect reports a missing file
+		err = e.connect(ctx, c)
+	}
+	if err != nil {
+		return err
+	}
+	c.entry.Phase = ledger.Up
+	return c.entry.Save()
+}
+
+// checkUp makes sure that a kept cluster can be tested.
+func (e *execution) checkUp(ctx context.Context, t task) error {
+	c := t.cluster
+	if c.entry.Phase != ledger.Up {
+		return fmt.Errorf("cluster %s is not up (its state is %q); remove it with: %s", c.name, c.entry.Phase, removeCommand(c.name))
+	}
+	ctx, stop := e.watchCluster(ctx, t)
+	defer stop()
+	if err := e.connect(ctx, c); err != nil {
+		return fmt.Errorf("%w\nremove the cluster with: %s", cmp.Or(context.Cause(ctx), err), removeCommand(c.name))
+	}
+	return nil
+}
+
+// connect checks that the cluster's API server answers, and announces the cluster.
+func (e *execution) connect(ctx context.Context, c *cluster) error {
+	if !c.entry.Cluster.NoAPI {
+		client, err := kubeapi.New(c.entry.Ref.Kubeconfig())
+		if err != nil {
+			return err
+		}
+		var last error
+		err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, apiPatience, true, func(ctx context.Context) (bool, error) {
+			version, err := client.Version(ctx)
+			if last == nil || ctx.Err() == nil {
+				last = err
+			}
+			c.version = version
+			return err == nil, nil
+		})
+		if err != nil {
+			return fmt.Errorf("the API server of cluster %s does not answer: %w", c.name, cmp.Or(last, err))
+		}
+		e.metadata("server-version", c.version)
+	}
+	c.usable = true
+	e.book.Emit(events.Event{Cluster: clusterEvent(c)})
+	return nil
+}
+
+// watchCluster returns a context that ends, with the reason, if the deployer sees the cluster die.
+func (e *execution) watchCluster(ctx context.Context, t task) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if watcher, ok := t.deployer().(deployers.Watcher); ok {
+			if err := watcher.Watch(ctx, t.cluster.entry.Ref); err != nil {
+				cancel(events.Classify(events.Infrastructure, fmt.Errorf("cluster %s died: %w", t.cluster.name, err)))
+			}
+		}
+	}()
+	return ctx, func() {
+		cancel(nil)
+		<-done
+	}
+}
