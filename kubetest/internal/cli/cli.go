@@ -1,0 +1,118 @@
+// Package cli turns a command line into a validated run.Config, and holds the other commands.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kubetest/kubetest/artifacts"
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/internal/bucket"
+	"github.com/kubetest/kubetest/kubetest/internal/ledger"
+	"github.com/kubetest/kubetest/kubetest/internal/release"
+	"github.com/kubetest/kubetest/kubetest/internal/run"
+)
+
+// App is the program's parts and its surroundings.
+type App struct {
+	Deployers []deployers.Definition
+	Addons    []deployers.Addon
+	Plugins   run.Plugins
+	Owners    []byte
+	Store     bucket.Store
+
+	Env            []string
+	Stdout, Stderr io.Writer
+}
+
+// exitCode ends a command that has already said what there is to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit %d", int(c)) }
+
+// Run runs the command line argv and returns the exit code.
+func (a App) Run(ctx context.Context, argv []string) int {
+	root := a.rootCommand(argv)
+	root.SetArgs(argv[1:])
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	fmt.Fprintln(a.Stderr, "kubetest:", artifacts.NewRedactor(a.Env, argv).String(err.Error()))
+	return events.ClassOf(err, events.Infrastructure).ExitCode(0)
+}
+
+// Machine reads the environment. If that has faults it still returns what it can.
+func (a App) Machine() (run.Machine, error) {
+	var p problems
+	m := run.Machine{Version: version().String(), Deployers: a.Deployers, Addons: a.Addons, Plugins: a.Plugins, Env: a.Env}
+	m.Ledger = ledger.Ledger{Home: a.directory(&p, "KUBETEST_HOME", a.stateDir)}
+	sources, err := release.ParseSources(a.getenv("KUBETEST_SOURCES"))
+	p.add(err)
+	m.Fetcher = release.Fetcher{
+		CacheDir: a.directory(&p, "KUBETEST_CACHE", os.UserCacheDir), Sources: sources,
+		ReleaseURL: a.getenv("KUBETEST_RELEASE_URL"), Store: a.Store, Env: a.Env,
+	}
+	p.add(release.CheckReleaseURL(m.Fetcher.ReleaseURL))
+	return m, p.err()
+}
+
+// directory returns the value of a variable, or else our place in one of the user's directories.
+func (a App) directory(p *problems, variable string, users func() (string, error)) string {
+	if dir := a.getenv(variable); dir != "" {
+		return absolute(dir)
+	}
+	dir, err := users()
+	if err != nil {
+		p.addf("%v; set %s to a directory for kubetest", err, variable)
+	}
+	return absolute(filepath.Join(dir, "kubetest"))
+}
+
+func (a App) stateDir() (string, error) {
+	if dir := a.getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return dir, nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state"), err
+}
+
+func (a App) getenv(name string) string { return deployers.Host{Env: a.Env}.Getenv(name) }
+
+// dumpDir is --dump, else $ARTIFACTS, else ./_artifacts.
+func (a App) dumpDir(flag string) string {
+	return absolute(cmp.Or(flag, a.getenv("ARTIFACTS"), "_artifacts"))
+}
+
+// absolute also expands the ~ that a shell leaves alone in --flag=~/path.
+func absolute(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}
+
+func printJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/kubetest/internal/ledger"
+	"github.com/kubetest/kubetest/kubetest/internal/run"
+)
+
+// state is what "kubetest clusters" says of a record.
+type state string
+
+const (
+	inUse     state = "in-use"    // a live run answers for it
+	kept      state = "kept"      // up, on purpose
+	broken    state = "broken"    // kept after a failed Up
+	expired   state = "expired"   // kept, and a sweep would remove it
+	abandoned state = "abandoned" // its run died before removing it
+	leaked    state = "leaked"    // Down failed
+)
+
+func stateOf(ctx context.Context, m run.Machine, record ledger.Record) state {
+	switch holder := record.Holder; {
+	case holder != nil && m.Ledger.Alive(ctx, holder.Run):
+		return inUse
+	case holder != nil && (holder.Fate != ledger.Keep || record.Phase != ledger.Up):
+		return abandoned
+	case record.Phase == ledger.Removing:
+		return leaked
+	case record.Expired(time.Now()):
+		return expired
+	case record.Phase != ledger.Up:
+		return broken
+	default:
+		return kept
+	}
+}
+
+func (a App) clustersCommand() *cobra.Command {
+	var output outputFormat
+	cmd := &cobra.Command{Use: "clusters", Short: "List the clusters that are up", Args: noWords}
+	output.define(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		m, err := a.Machine()
+		if err != nil {
+			return err
+		}
+		type row struct {
+			Name       string    `json:"name"`
+			Deployment string    `json:"deployment"`
+			State      state     `json:"state"`
+			Created    time.Time `json:"created"`
+			Expires    time.Time `json:"expires,omitzero"`
+			Kubeconfig string    `json:"kubeconfig"`
+		}
+		records, unreadable := m.Ledger.List()
+		rows := []row{}
+		for _, r := range records {
+			rows = append(rows, row{r.Ref.Name, r.Ref.Deployment, stateOf(cmd.Context(), m, r), r.Created, r.Expires, r.Ref.Kubeconfig()})
+		}
+		if output.json {
+			return errors.Join(printJSON(a.Stdout, rows), unreadable)
+		}
+		if len(rows) == 0 {
+			fmt.Fprintln(a.Stderr, "no cluster is up")
+			return unreadable
+		}
+		table := tabwriter.NewWriter(a.Stdout, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "NAME\tDEPLOYMENT\tSTATE\tAGE\tEXPIRES")
+		for _, r := range rows {
+			expires := "-"
+			if !r.Expires.IsZero() {
+				expires = r.Expires.Local().Format("2006-01-02 15:04")
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\t%v\t%s\n", r.Name, r.Deployment, r.State, time.Since(r.Created).Round(time.Second), expires)
+		}
+		return errors.Join(table.Flush(), unreadable)
+	}
+	return cmd
+}
+
+func (a App) kubeconfigCommand() *cobra.Command {
+	var name string
+	cmd := &cobra.Command{
+		Use: "kubeconfig", Short: "Print the path of a cluster's kubeconfig", Args: noWords,
+		Example: `  export KUBECONFIG="$(kubetest kubeconfig)"`,
+	}
+	cmd.Flags().StringVar(&name, "cluster", "", "the cluster's `name` (default: the only one kept)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		m, err := a.Machine()
+		if err != nil {
+			return err
+		}
+		record, err := oneCluster(cmd.Context(), m, name)
+		if err != nil {
+			return events.Classify(events.Usage, err)
+		}
+		_, err = fmt.Fprintln(a.Stdout, record.Ref.Kubeconfig())
+		return err
+	}
+	return cmd
+}
+
+func oneCluster(ctx context.Context, m run.Machine, name string) (ledger.Record, error) {
+	if name == "" {
+		records, err := onlyClusters(ctx, m, "", 1, true)
+		if len(records) == 1 {
+			return records[0], nil
+		}
+		if err == nil {
+			err = errors.New(`no cluster is kept; create one with "kubetest --up"`)
+		}
+		return ledger.Record{}, err
+	}
+	if err := ledger.CheckName(name); err != nil {
+		return ledger.Record{}, err
+	}
+	record, err := m.Ledger.Read(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf(`there is no cluster named %s; see "kubetest clusters"`, name)
+	}
+	return record, err
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/deployers"
+)
+
+// moreHeading groups the flags that the main help leaves to "kubetest help flags".
+const moreHeading = "More"
+
+const exitCodes = `Exit codes: 0 passed; 1 tests failed, or none ran; 2 wrong usage; 3 infrastructure failed;
+4 something was left behind; 124 timed out; 128 + N after signal N.`
+
+func (a App) addHelp(root *cobra.Command) {
+	var names []string
+	for _, definition := range a.Deployers {
+		names = append(names, definition.Name)
+	}
+	root.Flags().Lookup("deployment").Usage = "the `deployer`: " + strings.Join(append(names, "or a plugin"), ", ")
+
+	standard := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		switch w := cmd.OutOrStdout(); {
+		case cmd == root:
+			printMainHelp(w, root)
+		case cmd.Name() == "flags":
+			printFlags(w, root.Flags(), func(string) bool { return true })
+		case cmd.Name() == "options":
+			a.printOptions(w)
+		default:
+			standard(cmd, args)
+		}
+	})
+	root.AddCommand(
+		&cobra.Command{Use: "flags", Short: "Every flag of a run"},
+		&cobra.Command{Use: "options", Short: "The settings of --option"},
+	)
+}
+
+func printMainHelp(w io.Writer, root *cobra.Command) {
+	fmt.Fprintf(w, "%s\n\nUsage: %s\n\n%s\n", root.Short, root.Use, root.Example)
+	printFlags(w, root.Flags(), func(heading string) bool { return heading != moreHeading })
+	fmt.Fprintln(w, "\nCommands:")
+	for _, cmd := range root.Commands() {
+		if cmd.IsAvailableCommand() {
+			fmt.Fprintf(w, "  %-12s%s\n", cmd.Name(), cmd.Short)
+		}
+	}
+	fmt.Fprintf(w, "\n%s\nMore: kubetest help flags, kubetest help options, kubetest help COMMAND.\n", exitCodes)
+}
+
+// printFlags prints the flags under each wanted heading, in the order of their definition.
+func printFlags(w io.Writer, flags *pflag.FlagSet, wanted func(heading string) bool) {
+	var headings []string
+	flags.VisitAll(func(f *pflag.Flag) {
+		heading := strings.Join(f.Annotations[groupAnnotation], "")
+		if heading == "" || f.Hidden || !wanted(heading) {
+			return
+		}
+		if !slices.Contains(headings, heading) {
+			headings = append(headings, heading)
+			fmt.Fprintf(w, "\n%s:\n", heading)
+		}
+		spelling, usage := spell(f)
+		fmt.Fprintf(w, "  %-26s %s\n", spelling, usage)
+	})
+}
+
+// spell returns a flag as it is typed, and its usage with its default.
+func spell(f *pflag.Flag) (spelling, usage string) {
+	value, usage := pflag.UnquoteUsage(f)
+	spelling = "--" + f.Name
+	if f.Shorthand != "" {
+		spelling = "-" + f.Shorthand + ", " + spelling
+	}
+	value = strings.ToUpper(strings.NewReplacer("int", "n", "strings", "list").Replace(value))
+	if f.NoOptDefVal != "" && value != "" {
+		spelling += "[=" + value + "]"
+	} else if value != "" {
+		spelling += "=" + value
+	}
+	if !slices.Contains([]string{"", "0", "0s", "false", "[]"}, f.DefValue) {
+		usage += " (default: " + f.DefValue + ")"
+	}
+	return spelling, usage
+}
+
+func (a App) printOptions(w io.Writer) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	defer table.Flush()
+	section := func(heading, summary string, options []deployers.Option) {
+		fmt.Fprintf(table, "%s: %s\n", heading, summary)
+		for _, option := range options {
+			fmt.Fprintf(table, "  %s=%s\t%s\n", option.Key, option.Default, option.Help)
+		}
+		fmt.Fprintln(table)
+	}
+	for _, definition := range a.Deployers {
+		section("--deployment="+definition.Name, definition.Summary, definition.Options)
+	}
+	for _, addon := range a.Addons {
+		section("--addons="+addon.Name, addon.Summary, addon.Options)
+	}
+	section("Timeouts", "how long a built-in spec waits; the deployer and the add-ons set the defaults", timeoutOptions())
+}
+
+// commandGroup is a command that only holds others.
+func commandGroup(name, short string) *cobra.Command {
+	return &cobra.Command{Use: name, Short: short, Args: noWords, RunE: func(cmd *cobra.Command, _ []string) error {
+		cmd.SetOut(cmd.ErrOrStderr())
+		_ = cmd.Help()
+		return exitCode(events.Usage.ExitCode(0))
+	}}
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/kubetest/internal/console"
+	"github.com/kubetest/kubetest/kubetest/internal/run"
+)
+
+// history remembers what the console was shown, for the build-log.txt of an upload.
+type history struct {
+	next events.Sink
+
+	mu    sync.Mutex
+	shown []events.Event
+}
+
+func (h *history) Emit(e events.Event) {
+	h.next.Emit(e)
+	if e.Progress == nil {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.shown = append(h.shown, e)
+	}
+}
+
+// replay writes the run as plain lines.
+func (h *history) replay(w io.Writer, outcome run.Outcome) error {
+	h.mu.Lock()
+	shown := slices.Clone(h.shown)
+	h.mu.Unlock()
+	plain := console.New(w, console.Options{})
+	for _, e := range shown {
+		plain.Emit(e)
+	}
+	plain.Summary(outcome.Result, "artifacts")
+	return plain.Close()
+}

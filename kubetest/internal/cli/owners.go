@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/artifacts/owners"
+	"github.com/kubetest/kubetest/internal/atomicfile"
+	"github.com/kubetest/kubetest/kubetest/internal/run"
+)
+
+func (a App) ownersCommand() *cobra.Command {
+	cmd := commandGroup("owners", "Check or mend "+ownersFile)
+	cmd.AddCommand(
+		a.ownersVerb("verify", "Find specs without an owner, and rows that match no spec", a.verifyOwners),
+		a.ownersVerb("update", "Add the missing rows and drop the dead ones", a.updateOwners),
+	)
+	return cmd
+}
+
+// ownersVerb is a command that works on the owners file and the names of all of a suite's specs.
+func (a App) ownersVerb(name, short string, do func(path string, specs []string) error) *cobra.Command {
+	var (
+		selection selectionFlags
+		extract   string
+	)
+	cmd := &cobra.Command{Use: name, Short: short, Args: noWords}
+	selection.defineSuite(cmd.Flags())
+	defineExtract(cmd.Flags(), &extract)
+	cmd.Flags().StringVar(&selection.owners, "owners", ownersFile, "the owners `file`")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		var p problems
+		c := run.Config{Suite: selection.parse(a, &p)}
+		c.Suite.Selection.Focus = []string{"^"} // any focus lifts a suite's default exclusions
+		specs, err := a.list(cmd.Context(), c, extract, p)
+		if err != nil {
+			return err
+		}
+		names := make([]string, len(specs))
+		for i, spec := range specs {
+			names[i] = spec.Name
+		}
+		return do(absolute(cmp.Or(selection.owners, ownersFile)), names)
+	}
+	return cmd
+}
+
+func (a App) verifyOwners(path string, specs []string) error {
+	var p problems
+	table := a.ownersTable(path, false, &p)
+	if err := p.err(); err != nil {
+		return err
+	}
+	if p.add(table.Verify(specs)...); len(p) > 0 {
+		return events.Classify(events.TestFailure, fmt.Errorf("%s: %w\nmend it with: kubetest owners update", path, p))
+	}
+	_, err := fmt.Fprintf(a.Stdout, "%s: all %d specs have an owner, and every row is in use\n", path, len(specs))
+	return err
+}
+
+func (a App) updateOwners(path string, specs []string) error {
+	before, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	after, err := owners.Update(before, specs)
+	if err != nil {
+		return events.Classify(events.Usage, fmt.Errorf("%s: %w", path, err))
+	}
+	if bytes.Equal(before, after) {
+		_, err := fmt.Fprintf(a.Stdout, "%s is up to date\n", path)
+		return err
+	}
+	if err := atomicfile.Write(path, after, 0o644); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(a.Stdout, "updated %s\n", path)
+	return err
+}

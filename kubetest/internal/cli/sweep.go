@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubetest/kubetest/artifacts"
+	"github.com/kubetest/kubetest/kubetest/internal/run"
+)
+
+func (a App) sweepCommand() *cobra.Command {
+	var (
+		request run.SweepRequest
+		cloud   clusterFlags
+		output  outputFormat
+	)
+	cmd := &cobra.Command{
+		Use: "sweep", Short: "Remove what dead or expired runs left", Args: noWords,
+		Long: "Sweep finishes the runs whose process died, and removes the clusters that have expired or whose\n" +
+			"removal failed. With --deployment it also searches that cloud for expired clusters, by their labels.",
+	}
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "list what is due and remove nothing")
+	cloud.define(cmd.Flags())
+	output.define(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		var p problems
+		m, err := a.Machine()
+		p.add(err)
+		if cloud.deployment != "" {
+			deployer, err := m.Deployer(cloud.deployment)
+			if p.add(err); err == nil {
+				request.Cloud, request.Options = &deployer, parseOptions(m, deployer, cloud.options, &p)
+			}
+		} else if len(cloud.options) > 0 {
+			p.addf("--option needs --deployment")
+		}
+		if err := p.err(); err != nil {
+			return err
+		}
+
+		screen := a.console(false)
+		swept, err := run.Sweep(cmd.Context(), m, request, run.Terminal{Events: screen, Redactor: artifacts.NewRedactor(a.Env, cloud.options)})
+		_ = screen.Close()
+		if output.json {
+			return errors.Join(err, printJSON(a.Stdout, append([]run.Swept{}, swept...)))
+		}
+		for _, cluster := range swept {
+			verb := "could not remove"
+			if request.DryRun {
+				verb = "would remove"
+			} else if cluster.Removed {
+				verb = "removed"
+			}
+			fmt.Fprintf(a.Stdout, "%s %s (%s): %s\n", verb, cluster.Name, cluster.Deployment, cluster.Reason)
+		}
+		if len(swept) == 0 && err == nil {
+			fmt.Fprintln(a.Stderr, "no cluster is due")
+		}
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,36 @@
+// Command kubetest brings a Kubernetes cluster up, tests it and takes it down.
+package main
+
+import (
+	"os"
+
+	"github.com/kubetest/kubetest"
+	"github.com/kubetest/kubetest/artifacts/gcs"
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/addons/disks"
+	"github.com/kubetest/kubetest/deployers/addons/dnsautoscaler"
+	"github.com/kubetest/kubetest/deployers/addons/federation"
+	"github.com/kubetest/kubetest/deployers/addons/loadbalancer"
+	"github.com/kubetest/kubetest/deployers/existing"
+	"github.com/kubetest/kubetest/deployers/local"
+	"github.com/kubetest/kubetest/e2e"
+	"github.com/kubetest/kubetest/kubetest/app"
+)
+
+func main() {
+	os.Exit(app.Main(app.Program{
+		Deployers: []deployers.Definition{
+			local.Definition(),
+			existing.Definition(),
+		},
+		Addons: []deployers.Addon{
+			loadbalancer.Addon(),
+			disks.Addon(),
+			dnsautoscaler.Addon(),
+			federation.Addon(),
+		},
+		Suites: e2e.Register,
+		Owners: kubetest.TestOwners(),
+		Store:  gcs.New(),
+	}))
+}
