@@ -1,0 +1,55 @@
+# Every target builds with the same settings, so that they share Go's cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+
+.DEFAULT_GOAL := help
+.PHONY: help build e2e test test-race chaos verify fix test-browser test-kind test-moto test-clouds conformance bench clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/kubetest
+	go build -ldflags='-s -w' -o bin/kubetest ./kubetest
+
+e2e: build ## Bring a local cluster up, run the built-in specs, take it down
+	bin/kubetest --up --test --down
+
+# The binaries come first, so that a cold cache counts against no test's timeout.
+test: build ## Run the tests that need neither root nor a container engine
+	bin/kubetest fetch v1.34.3 kube-apiserver kube-controller-manager kube-scheduler kubectl >/dev/null
+	go test -count=1 -timeout 30m ./...
+
+test-race: ## Run the lifecycle's tests under the race detector (needs a C compiler)
+	CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./signals/... ./kubetest/internal/ledger ./kubetest/internal/run ./test/lifecycle
+
+chaos: ## Send 1,000 runs a random signal at a random moment
+	go test -count=1 -timeout 60m -run TestChaos ./test/lifecycle -rounds 1000
+
+verify: build ## Check formatting, vet, lint, import layers and spec owners
+	hack/verify
+
+fix: build ## Mend what verify can: formatting, go.mod and spec owners
+	gofmt -w .
+	go mod tidy
+	bin/kubetest owners update
+
+test-browser: ## Test report.html in Chromium, and JUnit with an independent parser
+	go test -count=1 -tags browser ./artifacts/...
+
+test-kind: build ## Test on real kind clusters, in the test bed (needs root)
+	hack/testbed/run go test -count=1 -tags testbed -timeout 40m ./test/kind/...
+
+test-moto: ## Test the AWS deployer against moto
+	hack/moto/run go test -count=1 -tags moto ./deployers/aws/...
+
+test-clouds: build ## Boot the cloud deployers' real startup scripts, in the test bed (needs root)
+	hack/testbed/run go test -count=1 -tags testbed -timeout 60m ./test/clouds/...
+
+conformance: build ## Run upstream's conformance specs on local and on kind
+	hack/conformance/run
+
+bench: build ## Measure kubetest beside its peers
+	go test -count=1 -tags bench -p 1 -v -timeout 2h ./test/bench/...
+
+clean: ## Remove what the targets wrote
+	rm -rf bin dist _artifacts
