@@ -27,6 +27,7 @@ const privilegedShift = 10000
 type provider struct {
 	settings
 	backends backends
+	dial     dialer
 	log      *slog.Logger
 	events   record.EventRecorder
 	listen   func(ctx context.Context, network, address string) (net.Listener, error)
@@ -45,7 +46,7 @@ type balancer struct {
 
 func newProvider(config settings, to backends, log *slog.Logger, events record.EventRecorder) *provider {
 	return &provider{
-		settings: config, backends: to, log: log, events: events,
+		settings: config, backends: to, dial: dialDirect, log: log, events: events,
 		listen: new(net.ListenConfig).Listen, balancers: map[types.UID]*balancer{},
 	}
 }
@@ -143,7 +144,7 @@ func (p *provider) open(ctx context.Context, b *balancer, number int32) error {
 	log := p.log.With("service", b.service.Namespace+"/"+b.service.Name, "address", listener.Addr().String())
 	log.Info("opened", "lag", p.Lag)
 	opened := time.Now()
-	b.ports[number] = startProxy(ctx, listener, log, func() ([]string, error) {
+	b.ports[number] = startProxy(ctx, listener, log, p.dial, func() ([]string, error) {
 		if p.NeverServes {
 			return nil, errors.New(faultOption + " is " + neverServes)
 		}

@@ -10,22 +10,20 @@ import (
 	"time"
 )
 
-// dialTime is how long a backend gets before the next is tried.
-const dialTime = 2 * time.Second
-
 // proxy carries the connections of one port.
 type proxy struct {
 	listener net.Listener
 	log      *slog.Logger
+	dial     dialer
 	// route returns where to try sending a new connection, or why it is refused.
 	route   func() ([]string, error)
 	hangUp  context.CancelFunc
 	refusal sync.Map // the reasons that have been logged
 }
 
-func startProxy(ctx context.Context, listener net.Listener, log *slog.Logger, route func() ([]string, error)) *proxy {
+func startProxy(ctx context.Context, listener net.Listener, log *slog.Logger, dial dialer, route func() ([]string, error)) *proxy {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx)) // the proxy outlives the call that asked for it
-	p := &proxy{listener: listener, log: log, route: route, hangUp: cancel}
+	p := &proxy{listener: listener, log: log, dial: dial, route: route, hangUp: cancel}
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -52,7 +50,7 @@ func (p *proxy) close() {
 
 func (p *proxy) carry(ctx context.Context, client *net.TCPConn) {
 	defer client.Close()
-	backend, err := p.dial(ctx)
+	backend, err := p.connect(ctx)
 	if err != nil {
 		p.refused(err)
 		_ = client.SetLinger(0) // a reset, which cannot be taken for an empty answer
@@ -60,11 +58,11 @@ func (p *proxy) carry(ctx context.Context, client *net.TCPConn) {
 	}
 	defer backend.Close()
 	breakBoth := func() {
-		_, _ = client.SetLinger(0), backend.SetLinger(0)
+		_ = client.SetLinger(0)
 		_, _ = client.Close(), backend.Close()
 	}
 	defer context.AfterFunc(ctx, breakBoth)()
-	relay := func(to, from *net.TCPConn) {
+	relay := func(to, from stream) {
 		if _, err := io.Copy(to, from); err != nil {
 			breakBoth()
 		}
@@ -76,16 +74,16 @@ func (p *proxy) carry(ctx context.Context, client *net.TCPConn) {
 	sending.Wait()
 }
 
-func (p *proxy) dial(ctx context.Context) (*net.TCPConn, error) {
+func (p *proxy) connect(ctx context.Context) (stream, error) {
 	addresses, err := p.route()
 	if err != nil {
 		return nil, err
 	}
 	err = errors.New("the Service has no ready backend")
 	for _, address := range addresses {
-		var backend net.Conn
-		if backend, err = (&net.Dialer{Timeout: dialTime}).DialContext(ctx, "tcp", address); err == nil {
-			return backend.(*net.TCPConn), nil
+		var backend stream
+		if backend, err = p.dial(ctx, address); err == nil {
+			return backend, nil
 		}
 	}
 	return nil, err

@@ -21,7 +21,7 @@ const workers = 4
 
 // serve is the daemon: the Service controller over our provider.
 func serve(ctx context.Context, config settings, ready func() error) error {
-	client, err := kube.Client(config.Kubeconfig)
+	client, err := kube.Client(config.Cluster.Kubeconfig())
 	if err != nil {
 		return err
 	}
@@ -36,6 +36,8 @@ func serve(ctx context.Context, config settings, ready func() error) error {
 		pods := newResponders(slices)
 		go pods.pruneUntilDone(ctx)
 		cloud.backends = pods
+	} else if cloud.dial, err = kindDialer(ctx, config.Cluster, config.Route); err != nil {
+		return err
 	}
 	controller, err := service.New(balancerCloud{cloud}, client, factory.Core().V1().Services(), factory.Core().V1().Nodes(), "kubetest", featuregate.NewFeatureGate())
 	if err != nil {
