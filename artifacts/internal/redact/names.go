@@ -37,7 +37,7 @@ func secretName(name string) bool {
 		})
 	}
 	return slices.ContainsFunc(words, func(w string) bool {
-		return slices.ContainsFunc([]string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "APIKEY"},
+		return slices.ContainsFunc([]string{"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "APIKEY"},
 			func(mark string) bool { return strings.HasSuffix(w, mark) })
 	})
 }

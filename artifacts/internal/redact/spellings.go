@@ -48,13 +48,14 @@ func spellings(secret string) []string {
 // inBase64 returns secret encoded alone, also as base64(1) wraps it, and the
 // part of its encoding that stays the same at each offset in a longer text.
 func inBase64(secret string) (forms []string) {
+	const wrap = 76
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 		for _, alone := range []string{secret, secret + "\n"} {
 			encoded := encoding.EncodeToString([]byte(alone))
 			forms = append(forms, encoded, strings.TrimRight(encoded, "="))
-			for line := range slices.Chunk([]byte(encoded), 76) {
-				// The first line of a PEM block is much the same for every key and certificate.
-				if !strings.HasPrefix(string(line), "LS0tLS1CRUdJTi") {
+			for line := range slices.Chunk([]byte(encoded), wrap) {
+				// The short end of an encoded PEM block is that of any certificate too.
+				if len(line) == wrap || !strings.Contains(secret, pemEnd) {
 					forms = append(forms, string(line))
 				}
 			}
