@@ -1,0 +1,90 @@
+package kind
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strings"
+	"time"
+
+	"golang.org/x/mod/semver"
+	"sigs.k8s.io/kind/pkg/apis/config/defaults"
+
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/internal/kindnode"
+	"github.com/kubetest/kubetest/signals/proc"
+)
+
+const imageRemedy = "kind publishes images for some versions only (see its release notes): " +
+	"name one with --extract=VERSION or --option image=NAME, or make one with --build"
+
+// nodeImage is the image of the nodes, and where it comes from.
+type nodeImage struct {
+	name string
+	// chosen says that the command line asked for it, so that it beats the configuration file.
+	chosen bool
+	// buildType and source, in the terms of "kind build node-image", are set if we must build it.
+	buildType, source string
+}
+
+func chooseImage(ref deployers.Ref, want deployers.Spec) nodeImage {
+	named := ref.Options[optionImage]
+	switch {
+	case want.SourceTree != "" && named != "":
+		return nodeImage{name: named, chosen: true, buildType: "source", source: want.SourceTree}
+	case want.SourceTree != "":
+		return nodeImage{name: builtImage(ref), chosen: true, buildType: "source", source: want.SourceTree}
+	case named != "":
+		return nodeImage{name: named, chosen: true}
+	case want.Version == "":
+		return nodeImage{name: defaults.Image}
+	case want.ReleaseURL != "" && semver.Prerelease(want.Version)+semver.Build(want.Version) != "":
+		// Nobody publishes node images of pre-releases and CI builds.
+		archive := want.ReleaseURL + "/kubernetes-server-linux-" + runtime.GOARCH + ".tar.gz"
+		return nodeImage{name: builtImage(ref), chosen: true, buildType: "url", source: archive}
+	}
+	return nodeImage{name: "kindest/node:" + want.Version, chosen: want.VersionChosen}
+}
+
+// builtImage names an image that goes when its cluster does.
+func builtImage(ref deployers.Ref) string { return "kubetest.invalid/node:" + ref.ID }
+
+// qualified spells out the registry that Docker and Kubernetes imply, and Podman does not.
+func qualified(image string) string {
+	first, _, nested := strings.Cut(image, "/")
+	switch {
+	case !nested:
+		return "docker.io/library/" + image
+	case first == "localhost" || strings.ContainsAny(first, ".:"):
+		return image
+	}
+	return "docker.io/" + image
+}
+
+func hasImage(ctx context.Context, engine kindnode.Engine, image string) bool {
+	_, err := engine.Text(ctx, "image", "inspect", "--format", "{{.Id}}", image)
+	return err == nil
+}
+
+// ensureImage pulls a missing node image. kind would, but could not say what to do when that fails.
+func (d deployer) ensureImage(ctx context.Context, engine kindnode.Engine, image string) error {
+	if hasImage(ctx, engine, qualified(image)) {
+		return nil
+	}
+	d.host.Log.Info("pulling " + image)
+	pull := engine.Command("pull", qualified(image))
+	pull.Output = d.host.Output
+	for attempt := 1; ; attempt++ {
+		err := proc.Run(ctx, pull)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		if attempt == 3 {
+			return fmt.Errorf("get the node image %s: %w\n%s", image, err, imageRemedy)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Duration(attempt) * time.Second):
+		}
+	}
+}

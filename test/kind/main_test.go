@@ -1,0 +1,57 @@
+//go:build testbed
+
+// Package kind_test runs real kind clusters. Start it with hack/testbed/run.
+package kind_test
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/deployertest"
+	"github.com/kubetest/kubetest/deployers/kind"
+	"github.com/kubetest/kubetest/internal/rig"
+)
+
+func TestMain(m *testing.M) { os.Exit(deployertest.Main(m, kind.Definition().Roles...)) }
+
+func podman(t *testing.T, args ...string) string {
+	t.Helper()
+	cmd := exec.Command("podman", args...)
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("podman %s: %v\n%s", strings.Join(args, " "), err, &stderr)
+	}
+	return strings.TrimSpace(string(output))
+}
+
+// inventory lists all containers, half-made ones too, and all volumes, whatever
+// their labels. The tests of this package therefore run one at a time.
+func inventory(t *testing.T) string {
+	t.Helper()
+	return podman(t, "ps", "--all", "--external", "--sort=names", "--format={{.Names}}") + "\n" + podman(t, "volume", "ls", "--quiet")
+}
+
+// leavesNothing returns a check that the engine holds what it holds now.
+func leavesNothing(t *testing.T) func(*testing.T) {
+	before := inventory(t)
+	return func(t *testing.T) {
+		t.Helper()
+		if after := inventory(t); after != before {
+			t.Errorf("the engine held:\n%s\nand now holds:\n%s", before, after)
+		}
+	}
+}
+
+func TestContract(t *testing.T) {
+	clean := leavesNothing(t)
+	deployertest.Run(t, deployertest.Config{
+		Definition: kind.Definition(),
+		Spec:       deployers.Spec{Nodes: 2, Version: rig.DefaultVersion},
+		Gone:       func(t *testing.T, _ deployers.Ref) { clean(t) },
+	})
+}
