@@ -12,6 +12,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/addons/federation"
 	"github.com/kubetest/kubetest/deployers/addons/loadbalancer"
 	"github.com/kubetest/kubetest/deployers/existing"
+	"github.com/kubetest/kubetest/deployers/kind"
 	"github.com/kubetest/kubetest/deployers/local"
 	"github.com/kubetest/kubetest/e2e"
 	"github.com/kubetest/kubetest/kubetest/app"
@@ -21,6 +22,7 @@ func main() {
 	os.Exit(app.Main(app.Program{
 		Deployers: []deployers.Definition{
 			local.Definition(),
+			kind.Definition(),
 			existing.Definition(),
 		},
 		Addons: []deployers.Addon{
