@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,24 +31,26 @@ func (d *Dir) RedactFiles(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// adoptFiles counts the logs and JUnit files that others wrote during this run
+// runOutput matches the names in a run directory under which others write for the run.
+var runOutput = regexp.MustCompile(`^(logs|suite-\d+|junit.*\.xml)$`)
+
+// adoptFiles counts the logs and testers' reports that others wrote during this run
 // among its own, so that they move with it and no later run shows or overwrites them.
 func (d *Dir) adoptFiles() error {
-	names := d.foreignFiles(context.Background(), logsDir)
-	entries, _ := os.ReadDir(d.path)
+	var roots []string
+	entries, _ := os.ReadDir(d.path) // what cannot be listed stays where it is
 	for _, entry := range entries {
-		name := entry.Name()
-		if isJUnit, _ := filepath.Match("junit*.xml", name); isJUnit && !slices.Contains(reportFiles(), name) && !changed(d.join(name)).Before(d.since) {
-			names = append(names, name)
+		if runOutput.MatchString(entry.Name()) && entry.Type()&fs.ModeSymlink == 0 {
+			roots = append(roots, entry.Name())
 		}
 	}
-	return d.files.add(adopted, names...)
+	return d.files.add(adopted, d.foreignFiles(context.Background(), roots...)...)
 }
 
-// foreignFiles lists the regular files under a subdirectory that changed during this run, less those we wrote.
-func (d *Dir) foreignFiles(ctx context.Context, under string) (names []string) {
+// foreignFiles lists the regular files in and under roots that changed during this run, less those we wrote.
+func (d *Dir) foreignFiles(ctx context.Context, roots ...string) (names []string) {
 	kinds := d.files.read()
-	_ = fs.WalkDir(os.DirFS(d.path), under, func(name string, entry fs.DirEntry, err error) error {
+	visit := func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case ctx.Err() != nil:
 			return fs.SkipAll
@@ -61,7 +64,10 @@ func (d *Dir) foreignFiles(ctx context.Context, under string) (names []string) {
 			names = append(names, name)
 		}
 		return nil
-	})
+	}
+	for _, root := range roots {
+		_ = fs.WalkDir(os.DirFS(d.path), root, visit) // visit returns no error
+	}
 	return names
 }
 

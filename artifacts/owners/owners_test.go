@@ -50,21 +50,22 @@ func savedForms() map[string]string {
 		three.WriteString(line[:strings.LastIndex(line, ",")] + "\n")
 	}
 	return map[string]string{
-		"clean":         file,
-		"three columns": three.String(),
-		"BOM":           "\ufeff" + file,
-		"CRLF":          strings.ReplaceAll(file, "\n", "\r\n"),
-		"CR":            strings.ReplaceAll(file, "\n", "\r"),
-		"UTF-16":        utf16,
-		"Windows-1252":  strings.ReplaceAll(file, "é", "\xe9"),
-		"semicolons":    "sep=;\n" + separated(";"),
-		"tabs":          separated("\t"),
-		"header case":   strings.Replace(file, "name,owner,auto-assigned,sig", " Name, OWNER ,Auto Assigned,SIG", 1),
-		"empty rows":    strings.ReplaceAll(file, "\n", "\n,,,\n\n"),
-		"title":         "Owners of \"our\" tests,,,\n\n" + file,
-		"comments":      strings.Replace(file, "Job *", "# the \"apps\" area\nJob *", 1),
-		"padded":        strings.ReplaceAll(file, "\n", ",,\n"),
-		"no last break": strings.TrimSpace(file),
+		"clean":          file,
+		"three columns":  three.String(),
+		"BOM":            "\ufeff" + file,
+		"CRLF":           strings.ReplaceAll(file, "\n", "\r\n"),
+		"CR":             strings.ReplaceAll(file, "\n", "\r"),
+		"UTF-16":         utf16,
+		"Windows-1252":   strings.ReplaceAll(file, "é", "\xe9"),
+		"semicolons":     "sep=;\n" + separated(";"),
+		"tabs":           separated("\t"),
+		"header case":    strings.Replace(file, "name,owner,auto-assigned,sig", " Name, OWNER ,Auto Assigned,SIG", 1),
+		"empty rows":     strings.ReplaceAll(file, "\n", "\n,,,\n\n"),
+		"title":          "Owners of \"our\" tests,,,\n\n" + file,
+		"comments":       strings.Replace(file, "Job *", "# the \"apps\" area\nJob *", 1),
+		"padded":         strings.ReplaceAll(file, "\n", ",,\n"),
+		"number formats": strings.NewReplacer(",0,", ",0E+00,", ",1,", ",TRUE,").Replace(file),
+		"no last break":  strings.TrimSpace(file),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -47,7 +48,7 @@ func (s *sheet) row(rec record) (*row, error) {
 	switch auto := s.field(rec, "auto-assigned"); {
 	case len(rec.fields) > len(s.columns) && strings.Join(rec.fields[len(s.columns):], "") != "":
 		return nil, fmt.Errorf("the row has %d fields and the header %d; %s", len(rec.fields), len(s.columns), quote)
-	case !slices.Contains([]string{"", "0", "1", "0.0", "1.0", "true", "false", "yes", "no"}, strings.ToLower(auto)):
+	case !isFlag(auto):
 		return nil, fmt.Errorf("auto-assigned is %.40q, not 0 or 1; %s", auto, quote)
 	case r.name == "":
 		return nil, errors.New("the row has no name; give a spec's name, a pattern or DEFAULT")
@@ -56,6 +57,12 @@ func (s *sheet) row(rec record) (*row, error) {
 	}
 	r.match = parseName(r.name)
 	return r, nil
+}
+
+// isFlag accepts 0 and 1 however a spreadsheet formats them.
+func isFlag(cell string) bool {
+	n, err := strconv.ParseFloat(strings.ReplaceAll(cell, ",", "."), 64)
+	return err == nil && (n == 0 || n == 1) || slices.Contains([]string{"", "true", "false", "yes", "no"}, strings.ToLower(cell))
 }
 
 func (t *Table) add(r *row, seen map[string]*row) error {
