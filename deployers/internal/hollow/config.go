@@ -37,8 +37,11 @@ type Config struct {
 	Memory       resource.Quantity `json:"memory"`
 	Pods         int               `json:"pods"`
 	StartLatency time.Duration     `json:"startLatency,omitempty"`
-	// Tainted keeps off the pods that do not tolerate Label, for a cluster that also has real nodes.
+	// Tainted keeps off the pods that do not tolerate Label.
 	Tainted bool `json:"tainted,omitempty"`
+	// Guest is for a cluster with a real network: the nodes claim no address and no
+	// pod range, which its allocator would refuse and its routers would try to reach.
+	Guest bool `json:"guest,omitempty"`
 }
 
 // Options are the settings that FromOptions reads.

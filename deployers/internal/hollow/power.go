@@ -63,7 +63,7 @@ func (f *Fleet) switchTo(name string, p power) {
 // Wait returns when the fleet has count nodes and the API shows each as it
 // should be. Meanwhile it tells progress, about once a second, what it waits for.
 func (f *Fleet) Wait(ctx context.Context, count int, progress func(string)) error {
-	var told time.Time
+	told := time.Now()
 	return kube.Until(ctx, fmt.Sprintf("%d hollow nodes", count), func(context.Context) error {
 		err := f.settled(count)
 		if err != nil && time.Since(told) > time.Second {

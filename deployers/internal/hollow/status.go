@@ -49,6 +49,9 @@ func (f *Fleet) newNode(number int) *corev1.Node {
 			},
 		},
 	}
+	if f.config.Guest {
+		node.Spec.PodCIDR, node.Spec.PodCIDRs, node.Status.Addresses = "", nil, node.Status.Addresses[1:]
+	}
 	if f.config.Tainted {
 		node.Spec.Taints = []corev1.Taint{{Key: Label, Value: "true", Effect: corev1.TaintEffectNoSchedule}}
 	}

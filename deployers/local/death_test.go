@@ -1,0 +1,102 @@
+package local_test
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/deployertest"
+	"github.com/kubetest/kubetest/deployers/local"
+	"github.com/kubetest/kubetest/signals/proc"
+)
+
+// pid returns the process of this cluster whose command line holds word, or 0.
+func (f fixture) pid(t *testing.T, word string) int {
+	for _, pid := range must(proc.Tagged(f.ref.ID))(t) {
+		line, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
+		if err != nil {
+			line, _ = exec.Command("ps", "-ww", "-o", "args=", "-p", strconv.Itoa(pid)).Output()
+		}
+		if strings.Contains(string(line), word) {
+			return pid
+		}
+	}
+	return 0
+}
+
+func (f fixture) deaths(t *testing.T) {
+	watcher := f.deployer.(deployers.Watcher)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	check(t, watcher.Watch(ended, f.ref))
+	pid := f.pid(t, "kube-scheduler")
+	if pid == 0 {
+		t.Fatal("no scheduler runs")
+	}
+	check(t, syscall.Kill(pid, syscall.SIGKILL))
+	if err := watcher.Watch(patient(t), f.ref); err == nil || !strings.Contains(err.Error(), "kube-scheduler: signal: killed") {
+		t.Errorf("after the scheduler's death: %v", err)
+	}
+}
+
+// start runs Up in a state directory whose path is too long for a socket, and awkward in flags.
+func start(t *testing.T, c deployertest.Config) (fixture, error) {
+	f := fixture{deployer: c.Definition.New(deployertest.Host(t)), ref: deployers.Ref{
+		Name: "awkward", ID: "awkward" + strconv.Itoa(os.Getpid()) + strings.ToLower(strings.NewReplacer("/", "", "_", "", "-", "").Replace(t.Name())),
+		StateDir: filepath.Join(t.TempDir(), "a, b#%"+strings.Repeat("long", 40)), Options: c.Options.WithDefaults(local.Definition().Options),
+	}}
+	check(t, os.Mkdir(f.ref.StateDir, 0o700))
+	t.Cleanup(func() { check(t, f.deployer.Down(context.Background(), f.ref)) })
+	_, err := f.deployer.Up(patient(t), f.ref, c.Spec)
+	return f, err
+}
+
+func TestAComponentThatDiesFailsUpWithItsLastWords(t *testing.T) {
+	t.Parallel()
+	for _, component := range []string{"apiserver", "scheduler"} {
+		t.Run(component, func(t *testing.T) {
+			f, err := start(t, config(t, deployers.Options{component + "-flags": "--no-such-flag"}))
+			if err == nil || !strings.Contains(err.Error(), "kube-"+component+": exit 1") || !strings.Contains(err.Error(), "no-such-flag") {
+				t.Errorf("Up: %v", err)
+			}
+			logs := t.TempDir()
+			check(t, f.deployer.(deployers.LogCollector).CollectLogs(t.Context(), f.ref, logs))
+			must(os.Stat(filepath.Join(logs, "kube-"+component+".log")))(t)
+		})
+	}
+}
+
+func TestALostPortIsRetriedAndADeadDaemonIsReported(t *testing.T) {
+	t.Parallel()
+	c := config(t, nil)
+	loser := filepath.Join(t.TempDir(), "loser")
+	script := "#!/bin/sh\nif mkdir \"$0.lost\"; then echo 'bind: address already in use'; exit 1; fi\nexec '" + c.Spec.Binaries["kube-apiserver"] + "' \"$@\"\n"
+	syscall.ForkLock.RLock() // a fork that inherited the open file would make it busy
+	err := os.WriteFile(loser, []byte(script), 0o755)
+	syscall.ForkLock.RUnlock()
+	check(t, err)
+	c.Spec.Binaries["kube-apiserver"] = loser
+	f, err := start(t, c)
+	check(t, err)
+	must(os.Stat(loser + ".lost"))(t)
+
+	pid := f.pid(t, "job.json")
+	if pid == 0 {
+		t.Fatal("no daemon runs")
+	}
+	check(t, syscall.Kill(pid, syscall.SIGKILL))
+	for _, err := range []error{
+		f.deployer.(deployers.Watcher).Watch(patient(t), f.ref),
+		f.deployer.(deployers.Resizer).Resize(t.Context(), f.ref, 1),
+	} {
+		if err == nil || !strings.Contains(err.Error(), "has died") {
+			t.Errorf("after the daemon's death: %v", err)
+		}
+	}
+}
