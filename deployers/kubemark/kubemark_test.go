@@ -1,0 +1,110 @@
+package kubemark_test
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/deployertest"
+	"github.com/kubetest/kubetest/deployers/existing"
+	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/deployers/kubemark"
+	"github.com/kubetest/kubetest/deployers/local"
+	"github.com/kubetest/kubetest/internal/rig"
+)
+
+func definition() deployers.Definition {
+	return kubemark.Definition(local.Definition(), existing.Definition())
+}
+
+func TestMain(m *testing.M) {
+	os.Exit(deployertest.Main(m, slices.Concat(definition().Roles, local.Definition().Roles)...))
+}
+
+func config(t *testing.T, options deployers.Options) deployertest.Config {
+	names := definition().New(deployertest.Host(t)).(deployers.BinaryUser).Binaries(deployers.Ref{Options: options})
+	c := deployertest.Config{Definition: definition(), Options: options}
+	if len(names) > 0 {
+		c.Spec.Binaries = rig.KubeBinaries(t, names...)
+	}
+	return c
+}
+
+func countNodes(t *testing.T, kubeconfig string) (ready, all int) {
+	t.Helper()
+	client, err := kube.Client(kubeconfig)
+	if err != nil {
+		t.Fatal(err)
+	}
+	nodes, err := client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, node := range nodes.Items {
+		if kube.NodeReady(&node) == nil {
+			ready++
+		}
+	}
+	return ready, len(nodes.Items)
+}
+
+func expectNodes(t *testing.T, kubeconfig string, want int) {
+	t.Helper()
+	if ready, all := countNodes(t, kubeconfig); ready != want || all != want {
+		t.Errorf("%d of %d nodes are Ready, want %d", ready, all, want)
+	}
+}
+
+func resize(t *testing.T, deployer deployers.Deployer, ref deployers.Ref, nodes int) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	if err := deployer.(deployers.Resizer).Resize(ctx, ref, nodes); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestContract(t *testing.T) {
+	t.Parallel()
+	deployertest.Run(t, config(t, deployers.Options{"hollow-nodes": "20"}))
+}
+
+func TestGuestsLeaveABorrowedClusterAsItWas(t *testing.T) {
+	t.Parallel()
+	base, _, deployer := deployertest.Up(t, config(t, deployers.Options{"hollow-nodes": "4"}))
+	expectNodes(t, base.Kubeconfig(), 4)
+	resize(t, deployer, base, 2)
+
+	guests := config(t, deployers.Options{"base": "existing", "kubeconfig": base.Kubeconfig(), "hollow-nodes": "7"})
+	guests.Borrowed = true
+	guests.Gone = func(t *testing.T, _ deployers.Ref) { expectNodes(t, base.Kubeconfig(), 2) }
+	deployertest.Run(t, guests)
+
+	ref, _, deployer := deployertest.Up(t, guests)
+	expectNodes(t, base.Kubeconfig(), 2+7)
+	resize(t, deployer, ref, 3)
+	expectNodes(t, base.Kubeconfig(), 2+3)
+}
+
+func TestOptionsThatDoNotFitAreRefusedBeforeUp(t *testing.T) {
+	for want, options := range map[string]deployers.Options{
+		`the base local has no option "context"`:        {"context": "x"},
+		"the base existing needs the option kubeconfig": {"base": "existing"},
+		"loopback only":            {"hollow-image": "kubetest"},
+		"needs hollow-image":       {"host-kubeconfig": "/host"},
+		"has no pod-start-latency": {"hollow-runtime": "upstream", "pod-start-latency": "1s"},
+		"use the builtin runtime":  {"hollow-runtime": "upstream", "hollow-nodes": "5000"},
+	} {
+		preflighter := definition().New(deployertest.Host(t)).(deployers.Preflighter)
+		checks := preflighter.Preflight(t.Context(), deployers.Ref{Options: options.WithDefaults(definition().Options)}, deployers.Spec{})
+		if len(checks) != 1 || !checks[0].Failed || !strings.Contains(checks[0].Detail, want) {
+			t.Errorf("%v: got %v, want a failure with %q", options, checks, want)
+		}
+	}
+}
