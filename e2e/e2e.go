@@ -9,6 +9,7 @@ import (
 	"github.com/kubetest/kubetest/e2e/internal/federation"
 	"github.com/kubetest/kubetest/e2e/internal/ha"
 	"github.com/kubetest/kubetest/e2e/internal/loadbalancer"
+	"github.com/kubetest/kubetest/e2e/internal/performance"
 )
 
 // Register adds every built-in spec to Ginkgo's tree. Call it once, before RunSpecs.
@@ -20,4 +21,5 @@ func Register() {
 	loadbalancer.Register()
 	dns.Register()
 	ha.Register()
+	performance.Register()
 }
