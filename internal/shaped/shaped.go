@@ -60,9 +60,10 @@ const (
 	Exit       Action = "exit"      // ends the process with status 0
 	Hang       Action = "hang"      // until interrupted
 	HangOnce   Action = "hang-once" // the first time that it runs
+	Deaf       Action = "deaf"      // to interrupts
 	Freeze     Action = "freeze"    // stops the process, so that only a kill ends it
 	Print      Action = "print"     // to stdout and to GinkgoWriter
-	Flood      Action = "flood"     // prints one line of Bytes to each, and fails
+	Flood      Action = "flood"     // prints a line of Bytes to stdout and a long one to GinkgoWriter, and fails
 	Stray      Action = "stray"     // leaves a process that holds the output
 	Measure    Action = "measure"
 	Ask        Action = "ask"   // for the cluster's Info

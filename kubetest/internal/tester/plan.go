@@ -64,7 +64,7 @@ func (l *listing) plan(selection Selection, shard Shard, timings Timings) (*Plan
 	}
 	p.Notices = append(p.Notices, l.doubts(selection)...)
 	if shard.Count > 0 {
-		p.cut(shard)
+		p.cut(shard, len(timings) > 0)
 	}
 	for _, i := range specsOf(p.units) {
 		spec := l.specs[i]
@@ -96,8 +96,12 @@ func (p *Plan) narrow() error {
 
 // cut keeps one shard. The digest covers the whole division, so that shards
 // made from other specs or other timings are not merged by mistake.
-func (p *Plan) cut(shard Shard) {
-	shards := spread.Shards(p.units, shard.Count)
+func (p *Plan) cut(shard Shard, timed bool) {
+	work := spread.BySpecs
+	if timed {
+		work = spread.ByTime
+	}
+	shards := spread.Shards(p.units, shard.Count, work)
 	digest, total := sha256.New(), 0
 	fmt.Fprintf(digest, "%q %d\n", p.Suite, shard.Count)
 	for n, units := range shards {

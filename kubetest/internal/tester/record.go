@@ -122,7 +122,10 @@ var unsafeInPath = regexp.MustCompile(`[^a-zA-Z0-9]+`)
 func logName(spec events.Spec) string {
 	const readable = 60
 	slug := unsafeInPath.ReplaceAllString(spec.Name, "-")
-	name := strings.TrimLeft(strings.Trim(slug[max(0, len(slug)-readable):], "-")+"-"+spec.ID, "-")
+	if len(slug) > readable {
+		_, slug, _ = strings.Cut(slug[len(slug)-readable:], "-")
+	}
+	name := strings.TrimLeft(strings.Trim(slug, "-")+"-"+spec.ID, "-")
 	if spec.Attempt > 0 {
 		name += fmt.Sprintf("-run%d", spec.Attempt+1)
 	}

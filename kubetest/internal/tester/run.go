@@ -69,7 +69,6 @@ type run struct {
 	plan     *Plan
 	index    titleIndex
 	clusters []*cluster
-	owners   map[string]string // by spec ID
 
 	mu         sync.Mutex
 	problems   []error
@@ -77,6 +76,7 @@ type run struct {
 	passed     int
 	flaked     bool
 	unfinished []string       // the specs that were running when the context ended
+	unheard    []string       // those of which a killed suite said nothing
 	losses     map[string]int // by unit ID: the clusters that died under it
 	output     sync.Mutex     // guards Output
 }
@@ -91,10 +91,7 @@ func (s *Suite) Run(ctx context.Context, plan *Plan, options RunOptions) error {
 		return errors.New("no cluster to run the suite on")
 	}
 	r := &run{RunOptions: options, suite: s, plan: plan, index: indexTitles(plan.listing), failed: map[string]bool{}, losses: map[string]int{}}
-	r.Parallel, r.owners = r.procs(), map[string]string{}
-	for _, spec := range plan.Specs {
-		r.owners[spec.ID] = spec.Owner
-	}
+	r.Parallel = r.procs()
 	for _, target := range options.Targets {
 		c := watchCluster(ctx, target)
 		defer c.release()
@@ -164,7 +161,7 @@ func (r *run) queued() []spread.Unit {
 		if len(r.clusters) == 1 {
 			units[i].Serial = slices.ContainsFunc(unit.Specs, func(i int) bool {
 				spec := r.plan.listing.specs[i]
-				return spec.tagged("Serial") && !spec.decoratedSerial()
+				return spec.tagged("Serial") && !r.plan.listing.decoratedSerial(spec)
 			})
 		}
 	}
@@ -223,6 +220,9 @@ func (r *run) verdict(ctx context.Context) error {
 		stopped := context.Cause(ctx)
 		if len(r.unfinished) > 0 {
 			stopped = fmt.Errorf("%w, while running:\n  %s", stopped, abridge(r.unfinished, 5*maxListed, "\n  "))
+		}
+		if len(r.unfinished) == 0 && len(r.unheard) > 0 {
+			stopped = fmt.Errorf("%w; the suite did not say what was running, and these have no result:\n  %s", stopped, abridge(r.unheard, maxListed, "\n  "))
 		}
 		if len(problems) > 0 {
 			stopped = fmt.Errorf("%w\n%s", stopped, errors.Join(problems...).Error()) // as text, to shed their class

@@ -113,6 +113,7 @@ func TestAKilledSuiteKeepsItsFinishedSpecs(t *testing.T) {
 		if procs > 1 && !stream {
 			// Several processes print nothing of a spec until it ends or is interrupted.
 			tr.expect(t, "a: passed", "b: failed", "c: skipped", "d: not-run")
+			expectError(t, err, "", "no result:\n  d")
 		} else {
 			tr.expect(t, "a: passed", "b: failed", "c: skipped", "d: failed")
 			expectError(t, err, "", "while running:\n  d")
@@ -121,6 +122,21 @@ func TestAKilledSuiteKeepsItsFinishedSpecs(t *testing.T) {
 			t.Errorf("the messages are %q and %q", b, c)
 		}
 	})
+}
+
+func TestAParallelSpecThatIgnoresTheInterruptIsNamed(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, shaped.Shape{Specs: []shaped.Node{{Text: "all", Labels: []string{"x"}, Children: []shaped.Node{{Text: "deaf", Do: shaped.Deaf}, {Text: "later", Serial: true}}}}})
+	kill := make(chan struct{})
+	ctx, stop := context.WithCancelCause(proc.WithScope(t.Context(), proc.Scope{Grace: time.Hour, Kill: kill}))
+	plan, done := tr.plan(Selection{}, Shard{}), make(chan error)
+	go func() { done <- tr.runPlan(ctx, plan, RunOptions{Parallel: 2, Grace: time.Hour}) }()
+	rig.Eventually(t, "the spec", func() bool { return len(tr.file.Begun()) > 0 })
+	stop(errTime)
+	rig.Eventually(t, "Ginkgo's progress report", func() bool { return tr.spec(t, "all deaf").Status != events.NotRun })
+	close(kill)
+	expectError(t, <-done, "", "while running:\n  all deaf")
+	tr.expect(t, "all deaf: failed", "all later: not-run")
 }
 
 func TestAnyDisagreementFails(t *testing.T) {

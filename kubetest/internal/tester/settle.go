@@ -33,6 +33,10 @@ func (t *tally) close(ctx context.Context, report ginkgo.Report) (moved []spread
 				r.unfinished = append(r.unfinished, rec.event.Name)
 			}
 			switch rec.event.Status {
+			case events.NotRun:
+				if report.Description == "" {
+					r.unheard = append(r.unheard, rec.event.Name)
+				}
 			case events.Failed:
 				r.failed[rec.event.ID] = true
 			case events.Passed, events.Flaky:

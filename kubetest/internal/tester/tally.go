@@ -55,7 +55,7 @@ func newTally(r *run, c *cluster, batch []spread.Unit, attempt int) *tally {
 	for _, i := range specsOf(batch) {
 		spec := r.plan.listing.specs[i]
 		rec := &record{event: events.Spec{
-			ID: spec.id, Name: spec.name, Labels: spec.labels, Owner: r.owners[spec.id],
+			ID: spec.id, Name: spec.name, Labels: spec.labels,
 			Location: spec.location.String(), Attempt: attempt, Cluster: c.Name,
 		}}
 		if t.byKey[spec.key] == nil {

@@ -53,12 +53,19 @@ func (l *listing) units(timings Timings) []spread.Unit {
 		unit.Specs = append(unit.Specs, i)
 		unit.Millis += estimate(spec)
 		unit.Bytes += ginkgo.FocusCost(spec.name)
-		unit.Serial = unit.Serial || spec.decoratedSerial() || spec.tagged("Serial")
+		unit.Serial = unit.Serial || l.decoratedSerial(spec) || spec.tagged("Serial")
 	}
 	return units
 }
 
-func (s listed) decoratedSerial() bool { return s.serial != nil && *s.serial }
+// decoratedSerial reports whether Ginkgo is known to run the spec alone.
+// Upstream's framework adds the decorator wherever it adds the label.
+func (l *listing) decoratedSerial(spec listed) bool {
+	if spec.serial != nil {
+		return *spec.serial
+	}
+	return l.upstream() && slices.Contains(spec.labels, "Serial")
+}
 
 // node is a container in the suite's tree.
 type node struct {

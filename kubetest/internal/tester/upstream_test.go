@@ -24,7 +24,7 @@ func TestUpstreamsConformanceSpecsSplitExactly(t *testing.T) {
 		for index := 1; index <= count; index++ {
 			plan, err := all.listing.plan(selection, Shard{index, count}, nil)
 			must(t, err)
-			if share := conformance / count; len(plan.Specs) < share-share/4 || len(plan.Specs) > share+share/4+1 {
+			if share := conformance / count; len(plan.Specs) != share && len(plan.Specs) != share+1 {
 				t.Errorf("shard %d/%d has %d specs", index, count, len(plan.Specs))
 			}
 			// The suite itself says what the shard's patterns select.

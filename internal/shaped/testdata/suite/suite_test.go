@@ -107,6 +107,8 @@ func act(ctx context.Context, node shaped.Node) {
 		syscall.Exit(0)
 	case do == shaped.Hang, do == shaped.HangOnce && nth(1):
 		<-ctx.Done()
+	case do == shaped.Deaf:
+		time.Sleep(time.Hour)
 	case do == shaped.Freeze:
 		must(syscall.Kill(os.Getpid(), syscall.SIGSTOP))
 		select {}
@@ -118,7 +120,7 @@ func act(ctx context.Context, node shaped.Node) {
 		for range node.Bytes / len(block) {
 			fmt.Print(block)
 		}
-		fmt.Fprintln(ginkgo.GinkgoWriter, strings.Repeat("y", min(node.Bytes, 50<<20)), "the last words")
+		fmt.Fprintln(ginkgo.GinkgoWriter, strings.Repeat("y", min(node.Bytes, 8<<20)), "the last words")
 		ginkgo.Fail("drowned")
 	case do == shaped.Stray:
 		cmd := exec.Command("sleep", "600")

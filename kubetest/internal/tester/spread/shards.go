@@ -28,7 +28,7 @@ func longestFirst(units []Unit) []Unit {
 
 // Shards gives each unit, longest first, to the shard with the least work. The
 // order of units does not matter. Only the shards that get work are returned.
-func Shards(units []Unit, count int) [][]Unit {
+func Shards(units []Unit, count int, work func(Unit) int64) [][]Unit {
 	shards := make([][]Unit, min(count, len(units)))
 	lightest := make(loads, len(shards))
 	for i := range lightest {
@@ -36,15 +36,21 @@ func Shards(units []Unit, count int) [][]Unit {
 	}
 	for _, unit := range longestFirst(units) {
 		shards[lightest[0].shard] = append(shards[lightest[0].shard], unit)
-		lightest[0].millis += max(1, unit.Millis)
+		lightest[0].work += max(1, work(unit))
 		heap.Fix(lightest, 0)
 	}
 	return shards
 }
 
+// ByTime measures work in expected time.
+func ByTime(unit Unit) int64 { return unit.Millis }
+
+// BySpecs measures work in specs, for when the times are only guesses.
+func BySpecs(unit Unit) int64 { return int64(len(unit.Specs)) }
+
 type load struct {
-	shard  int
-	millis int64
+	shard int
+	work  int64
 }
 
 // loads is a heap of fixed size.
@@ -55,5 +61,5 @@ func (l loads) Swap(i, j int) { l[i], l[j] = l[j], l[i] }
 func (l loads) Push(any)      { panic("the number of shards is fixed") }
 func (l loads) Pop() any      { panic("the number of shards is fixed") }
 func (l loads) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(l[i].millis, l[j].millis), l[i].shard-l[j].shard) < 0
+	return cmp.Or(cmp.Compare(l[i].work, l[j].work), l[i].shard-l[j].shard) < 0
 }

@@ -19,7 +19,7 @@ func someUnits(n int) (units []Unit, total int64) {
 
 func TestShardsAreBalancedWhateverTheOrder(t *testing.T) {
 	units, total := someUnits(400)
-	shards := Shards(units, 7)
+	shards := Shards(units, 7, ByTime)
 	for i, shard := range shards {
 		var load int64
 		for _, unit := range shard {
@@ -29,7 +29,7 @@ func TestShardsAreBalancedWhateverTheOrder(t *testing.T) {
 			t.Errorf("shard %d has %.3f times its share", i, ratio)
 		}
 	}
-	if slices.Reverse(units); !reflect.DeepEqual(Shards(units, 7), shards) {
+	if slices.Reverse(units); !reflect.DeepEqual(Shards(units, 7, ByTime), shards) {
 		t.Error("the order of the units changed the shards")
 	}
 }
