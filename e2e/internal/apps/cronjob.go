@@ -60,7 +60,7 @@ func cronJobSpecs() {
 		f.Await(ctx, control.Controller, "its Jobs to be deleted with it", func(ctx context.Context) error {
 			list, err := jobs.List(ctx, metav1.ListOptions{})
 			if err == nil && len(list.Items) > 0 {
-				return fmt.Errorf("Job %s still exists", list.Items[0].Name)
+				return fmt.Errorf("the Job %s still exists", list.Items[0].Name)
 			}
 			return err
 		})
