@@ -138,20 +138,20 @@ func (d *Dir) Err() error {
 // Failed is closed when Err becomes non-nil.
 func (d *Dir) Failed() <-chan struct{} { return d.failed }
 
-// fail notes err if it is the first, and returns it with its context. It keeps nil.
-func (d *Dir) fail(err error) error {
+// fail notes err, if it is the first.
+func (d *Dir) fail(err error) {
 	if err == nil {
-		return nil
+		return
 	}
-	err = fmt.Errorf("cannot write to the run directory: %w", err)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.err == nil {
-		d.err = err
+		d.err = writeError(err)
 		close(d.failed)
 	}
-	return err
 }
+
+func writeError(err error) error { return fmt.Errorf("cannot write to the run directory: %w", err) }
 
 // Close flushes the logs that are still open and gives the directory up. It
 // writes no reports, and returns Err. Later events reach Result and the observers only.

@@ -228,7 +228,7 @@ func TestABrokenDirectoryFailsOnceAndTheResultStaysRight(t *testing.T) {
 		t.Errorf("Log gave %v, and its writer %v", err, writeErr)
 	}
 	<-r.Failed()
-	if r.specs(nil, spec("a", events.Failed)); !errors.Is(r.Err(), err) || r.Result().Count(events.Failed) != 1 {
+	if r.specs(nil, spec("a", events.Failed)); r.Err().Error() != err.Error() || r.Result().Count(events.Failed) != 1 {
 		t.Errorf("got %v and %+v", r.Err(), r.Result())
 	}
 }

@@ -32,7 +32,7 @@ func (d *Dir) RedactFiles(ctx context.Context) error {
 }
 
 // runOutput matches the names in a run directory under which others write for the run.
-var runOutput = regexp.MustCompile(`^(logs|suite-\d+|junit.*\.xml)$`)
+var runOutput = regexp.MustCompile(`^(logs|suite-\d+\+*|junit.*\.xml)$`)
 
 // adoptFiles counts the logs and testers' reports that others wrote during this run
 // among its own, so that they move with it and no later run shows or overwrites them.

@@ -27,7 +27,8 @@ import (
 func (d *Dir) Log(name string) (io.WriteCloser, string, error) {
 	file, relative, err := d.createLog(logPath(d.options.Redactor.String(name)))
 	if err != nil {
-		return d.options.Redactor.Writer(io.Discard), "", d.fail(err)
+		d.fail(err)
+		return d.options.Redactor.Writer(io.Discard), "", writeError(err)
 	}
 	d.fail(d.files.add(written, relative))
 	log := &logFile{dir: d, file: file, redacted: d.options.Redactor.Writer(file)}

@@ -22,7 +22,11 @@ import (
 func (d *Dir) WriteReports() error {
 	d.reports.mu.Lock()
 	defer d.reports.mu.Unlock()
-	return d.fail(d.reports.write(d.Result()))
+	if err := d.reports.write(d.Result()); err != nil {
+		d.fail(err)
+		return writeError(err)
+	}
+	return nil
 }
 
 type reportWriter struct {
