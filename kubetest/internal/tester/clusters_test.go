@@ -73,6 +73,17 @@ func TestTheDeathOfTheOnlyClusterIsNoTestFailure(t *testing.T) {
 	tr.expect(t, "a: passed", "b: failed", "c: not-run")
 }
 
+func TestAPassThatOnlyADeadClustersOutputShowedIsRunAgain(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, shaped.Shape{Specs: specs("a", ""), AfterSuite: shaped.Exit})
+	targets, _ := tr.mortals(2)
+	for i := range targets {
+		targets[i].Probe = func(context.Context) error { return errors.New("connection refused") }
+	}
+	expectError(t, tr.run(RunOptions{Targets: targets}), events.Infrastructure, "cluster c0 died", "cluster c1 died")
+	tr.expect(t, "a: not-run")
+}
+
 func TestOnlyAFailureOnADeadClusterIsRunAgain(t *testing.T) {
 	t.Parallel()
 	for _, dies := range []bool{false, true} {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/plaintext"
 	"github.com/kubetest/kubetest/internal/suggest"
 )
 
@@ -42,7 +43,7 @@ func ReadSpecsFile(path string) ([]string, error) {
 	lines := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 	if len(lines) == 0 {
-		return nil, failuref("--specs-file=%s names no spec; it takes one name a line, as kubetest list prints them", path)
+		return nil, usagef("--specs-file=%s names no spec; it takes one name a line, as kubetest list prints them", path)
 	}
 	return lines, nil
 }
@@ -60,7 +61,7 @@ func FailedSpecs(result events.Result) []string {
 }
 
 // resolve returns the suite's names that the given ones stand for. One that is
-// no spec's exactly may be quoted, differ in its spaces, or be copied from JUnit.
+// no spec's exactly may be quoted, differ in spaces or colours, or be copied from JUnit.
 func (l *listing) resolve(given []string) (map[string]bool, error) {
 	exact, loose := map[string]bool{}, map[string][]string{}
 	for _, spec := range l.specs {
@@ -120,4 +121,4 @@ func (l *listing) similar(text string) []string {
 	return names[:min(few, len(names))]
 }
 
-func squeeze(text string) string { return strings.Join(strings.Fields(text), " ") }
+func squeeze(text string) string { return strings.Join(strings.Fields(plaintext.Clean(text)), " ") }

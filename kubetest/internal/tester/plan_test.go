@@ -56,7 +56,7 @@ func TestABadSelectionIsRefusedWithAWayOut(t *testing.T) {
 
 func TestNamesMayBeCopiedFromJUnitOrQuoted(t *testing.T) {
 	t.Parallel()
-	plan := newTrial(t, shop).plan(Selection{Names: []string{"# smoke", "[It] Pods pass a smoke test [sig-node, Slow] ", `"Jobs end"`}}, Shard{})
+	plan := newTrial(t, shop).plan(Selection{Names: []string{"# smoke", "[It] Pods pass a smoke test [sig-node, Slow] ", `"Jobs end"`, "\x1b[32mJobs end\x1b[0m"}}, Shard{})
 	if got := namesOf(plan); !slices.Equal(got, []string{"Jobs end", "Pods pass a  smoke test"}) {
 		t.Errorf("got %q", got)
 	}

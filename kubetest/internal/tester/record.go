@@ -19,8 +19,8 @@ const maxText = 4 << 10
 // record is what is known of one spec in one invocation.
 type record struct {
 	event events.Spec
-	// final says that the result is from the suite's report.
-	final bool
+	// final says that the result is from the suite's report, and streamed that the suite sent it.
+	final, streamed bool
 	// cutShort says that the spec had not finished when the suite was stopped.
 	cutShort bool
 	// lost says that it failed on a cluster that had died, so the failure is not its own.

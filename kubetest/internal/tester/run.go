@@ -137,6 +137,12 @@ func (r *run) round(ctx context.Context, attempt int) {
 		working.Go(func() { r.work(ctx, c, queue, attempt) })
 	}
 	working.Wait()
+	for _, c := range alive {
+		if err := c.death(); err != nil && !c.retired {
+			c.retired = true
+			r.noticef("%v; it was idle", err)
+		}
+	}
 
 	why := "the run stopped at the first failure"
 	if ctx.Err() != nil {
@@ -187,8 +193,7 @@ func (r *run) work(ctx context.Context, c *cluster, queue *spread.Queue, attempt
 		}
 		if c.death() != nil {
 			c.retired = true
-			queue.Retire()
-			if len(r.clusters) > 1 {
+			if queue.Retire() > 0 {
 				r.noticef("%v; its %s moved to the other clusters", c.death(), count(len(specsOf(unfinished)), "unfinished spec"))
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/plaintext"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/pattern"
 )
 
@@ -70,7 +71,6 @@ var (
 	tagged = regexp.MustCompile(`/[^/]*/|\\?\[([^\]\\]+)\\?\]`)
 	// spelled matches the operators of other languages, which Ginkgo would take as part of a label.
 	spelled = regexp.MustCompile(`/[^/]*/|\s(?:and|AND|or|OR)\s+(?:(?:not|NOT)\s)?|^(?:not|NOT)\s`)
-	colours = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 )
 
 func checkLabelFilter(filter string) error {
@@ -85,7 +85,7 @@ func checkLabelFilter(filter string) error {
 		if detail, ok := errors.AsType[types.GinkgoError](err); ok {
 			why = detail.Message[strings.LastIndex(detail.Message, "\n")+1:]
 		}
-		return refuse(fmt.Sprintf("is not valid (%s); a filter looks like 'sig-apps && !(Slow || Serial)'", strings.TrimSpace(colours.ReplaceAllString(why, ""))), "")
+		return refuse(fmt.Sprintf("is not valid (%s); a filter looks like 'sig-apps && !(Slow || Serial)'", strings.TrimSpace(plaintext.Clean(why))), "")
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func TestSpecsFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	must(t, os.WriteFile(path, []byte("\n\n"), 0o644))
 	_, err := ReadSpecsFile(path)
-	expectError(t, err, events.TestFailure, "names no spec")
+	expectError(t, err, events.Usage, "names no spec")
 }
 
 func TestShardSyntax(t *testing.T) {

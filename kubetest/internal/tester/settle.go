@@ -62,7 +62,8 @@ func (t *tally) moves(unit spread.Unit, records []*record) bool {
 		t.run.losses[unit.ID]++
 		return t.run.losses[unit.ID] < 2
 	}
-	return has(func(r *record) bool { return !r.ended() || r.event.Status == events.NotRun })
+	// A result that only the output showed must not make a pass.
+	return has(func(r *record) bool { return !r.final && !r.streamed || r.event.Status == events.NotRun })
 }
 
 func (t *tally) settle(rec *record, report ginkgo.Report) {

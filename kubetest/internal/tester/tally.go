@@ -141,6 +141,7 @@ func (t *tally) serve(ctx context.Context, req control.Request) (control.Reply, 
 	if !req.Progress.Ended {
 		t.begin(t.take(spec.Key(), streamedStart), spec.ParallelProcess)
 	} else if rec := t.take(spec.Key(), streamedEnd); rec != nil {
+		rec.streamed = true
 		t.openLog(rec)
 		t.end(rec, withReport(rec.event, spec), spec.State)
 	}

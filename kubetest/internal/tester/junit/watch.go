@@ -30,6 +30,9 @@ func NewWatch(root string, ours func(name string) bool) (*Watch, error) {
 	err := w.walk(func(path string, info fs.FileInfo) error {
 		kept, err := copyBeside(path, nil)
 		w.before[path] = earlier{info, kept}
+		if errors.Is(err, fs.ErrPermission) {
+			return nil // and the tester has no more rights than we
+		}
 		return err
 	})
 	if err != nil {

@@ -70,6 +70,9 @@ func (q *Queue) Draw() []Unit {
 	if len(q.parallel) == 0 || len(q.serial) > 0 && q.capacity.Clusters > 1 && q.serial[0].Millis > q.parallel[0].Millis {
 		list, width = &q.serial, 1
 	}
+	if idle := q.capacity.Clusters - q.out; idle > 1 {
+		width = min(width, (len(*list)+idle-1)/idle) // leave some to the others
+	}
 	share := q.waiting
 	if clusters := q.capacity.Clusters; clusters > 1 {
 		share /= 2 * int64(clusters)
@@ -98,11 +101,12 @@ func (q *Queue) Done(unfinished []Unit) {
 	q.changed.Broadcast()
 }
 
-// Retire says that one cluster will draw no more.
-func (q *Queue) Retire() {
+// Retire says that one cluster will draw no more, and returns how many are left.
+func (q *Queue) Retire() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.capacity.Clusters--
+	return q.capacity.Clusters
 }
 
 // Stop makes Draw return nil from now on.

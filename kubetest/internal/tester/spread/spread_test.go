@@ -73,6 +73,15 @@ func TestBatchesFitAndDoNotMixSerialUnitsIn(t *testing.T) {
 	}
 }
 
+func TestFewUnitsAreSharedOutThoughOneClusterHasRoomForAll(t *testing.T) {
+	queue := NewQueue(make([]Unit, 6), Capacity{Clusters: 3, Procs: 8, Bytes: 1})
+	for range 3 {
+		if batch := queue.Draw(); len(batch) != 2 {
+			t.Fatalf("a cluster drew %d of the 6 units", len(batch))
+		}
+	}
+}
+
 func TestAnIdleClusterWaitsForWorkThatComesBack(t *testing.T) {
 	units, _ := someUnits(1)
 	queue := NewQueue(units, Capacity{Clusters: 2, Procs: 1})
