@@ -67,7 +67,9 @@ func (o *output) copy(r *os.File, deliver func([]byte)) {
 	buf := make([]byte, 64<<10)
 	for {
 		n, err := r.Read(buf)
-		deliver(buf[:n])
+		if n > 0 {
+			deliver(buf[:n])
+		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		}
@@ -77,8 +79,9 @@ func (o *output) copy(r *os.File, deliver func([]byte)) {
 	}
 	<-o.ended
 	_ = r.SetReadDeadline(time.Now().Add(drainTime))
-	rest, _ := io.ReadAll(io.LimitReader(r, largestPipe))
-	deliver(rest)
+	if rest, _ := io.ReadAll(io.LimitReader(r, largestPipe)); len(rest) > 0 {
+		deliver(rest)
+	}
 }
 
 // started closes our copies of the ends that the command writes to.

@@ -21,7 +21,7 @@ const (
 	supervisorTime = 2 * time.Second
 )
 
-// process is a row of the process table. Zombies are not listed.
+// process is a row of the process table. Zombies and kernel threads are not listed.
 type process struct {
 	pid, parent, group int
 	name               string

@@ -1,0 +1,41 @@
+// A plain Ginkgo suite whose fourth spec hangs.
+package suite
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/onsi/ginkgo/v2"
+)
+
+func note(text string) {
+	calls, err := os.OpenFile(os.Getenv("CALLS"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		panic(err)
+	}
+	defer calls.Close()
+	fmt.Fprintln(calls, text)
+}
+
+func TestSuite(t *testing.T) {
+	ginkgo.Describe("the suite", ginkgo.Ordered, func() {
+		ginkgo.It("notes its timeout", func() {
+			config, _ := ginkgo.GinkgoConfiguration()
+			note(fmt.Sprintf("timeout=%.0fh", config.Timeout.Hours()))
+		})
+		ginkgo.It("passes", func() {})
+		ginkgo.It("passes again", func() {})
+		ginkgo.It("hangs", func(ctx context.Context) {
+			ginkgo.DeferCleanup(func() { note("cleanup") })
+			note("hanging")
+			if os.Getenv("DEAF") != "" {
+				select {}
+			}
+			<-ctx.Done()
+		})
+		ginkgo.It("is never reached", func() {})
+	})
+	ginkgo.RunSpecs(t, "fixture")
+}
