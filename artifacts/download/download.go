@@ -28,7 +28,7 @@ const (
 
 // Client downloads files. Its zero value works, and it is safe for concurrent use.
 type Client struct {
-	// Log gets an Info line for each retry.
+	// Log gets an Info line for each retry, and a Warn for a long Retry-After.
 	Log *slog.Logger
 	// Progress is told how much of a file has arrived; total is -1 if unknown.
 	// Its last call for a file, whatever the outcome, has done == total.

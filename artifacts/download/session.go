@@ -157,8 +157,11 @@ func (s *session) pause(ctx context.Context, err error) error {
 // delay is the exponential backoff, half of it random, on top of any Retry-After.
 func (s *session) delay(response *http.Response) time.Duration {
 	step := retryablehttp.DefaultBackoff(s.Backoff, 50*s.Backoff, s.failures-1, nil)
-	asked := retryablehttp.DefaultBackoff(0, 0, 0, response)
-	return min(max(asked, 0), longestRetryAfter) + step/2 + rand.N(step/2+1)
+	asked := min(max(retryablehttp.DefaultBackoff(0, 0, 0, response), 0), longestRetryAfter)
+	if asked >= 5*time.Second {
+		s.Log.Warn(fmt.Sprintf("the server of %s is busy; waiting %v, as it asks", s.name, asked.Round(time.Second)))
+	}
+	return asked + step/2 + rand.N(step/2+1)
 }
 
 func withoutURL(err error) error {

@@ -17,7 +17,7 @@ type URL struct {
 
 var bucketName = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]{0,220}[a-z0-9])?$`)
 
-// Parse reads gs://BUCKET[/PATH]. As with gsutil, nothing in it is escaped.
+// Parse reads gs://BUCKET[/PATH]. Nothing in it is escaped, so it refuses what a URL would misread.
 func Parse(text string) (URL, error) {
 	rest, ok := strings.CutPrefix(text, "gs://")
 	if !ok {
@@ -27,8 +27,9 @@ func Parse(text string) (URL, error) {
 	if !bucketName.MatchString(name) {
 		return URL{}, fmt.Errorf("%q: a bucket's name is lower-case letters, digits, dots, dashes and underscores", text)
 	}
-	if slices.Contains(strings.Split(object, "/"), "..") || !utf8.ValidString(object) || strings.ContainsFunc(object, unicode.IsControl) {
-		return URL{}, fmt.Errorf("%q: a path in a bucket cannot hold .. or control characters", text)
+	if slices.Contains(strings.Split(object, "/"), "..") || strings.ContainsAny(object, "#?%") ||
+		!utf8.ValidString(object) || strings.ContainsFunc(object, unicode.IsControl) {
+		return URL{}, fmt.Errorf("%q: a path in a bucket cannot hold .., #, ?, %% or control characters", text)
 	}
 	return URL{Bucket: name}.Join(object), nil
 }

@@ -43,7 +43,7 @@ func (f Fetcher) Cached(r Release, name string) (path string, ok bool) {
 	if e := f.cache().entry(r, name); e.use() == nil {
 		return string(e), true
 	}
-	if r.Path != "" && isTagged(r.Version) {
+	if r.Path != "" && r.SourceTree == "" && tarballWith(r.Path, name) == "" && isTagged(r.Version) {
 		return f.Cached(Release{Version: r.Version}, name)
 	}
 	return "", false

@@ -35,6 +35,8 @@ func TestLocalDirectory(t *testing.T) {
 func TestLocalTarball(t *testing.T) {
 	w, path := newWorld(t), t.TempDir()+"/server.tar.gz"
 	w.hostBinary("release/v1.33.4", "kubectl")
+	w.hostBinary("release/v1.33.4", "kubelet")
+	w.expect(w.resolved("v1.33.4"), "kubelet", "kubelet of release/v1.33.4")
 	for _, edit := range []string{"", " # edited"} {
 		apiserver := script("echo Kubernetes v1.33.4" + edit)
 		write(t, path, targz(t, map[string]string{"kubernetes/server/bin/kube-apiserver": apiserver}))
@@ -50,7 +52,7 @@ func TestLocalTarball(t *testing.T) {
 	_, err := w.Binaries(t.Context(), r, "kubelet")
 	expectError(t, err, events.Infrastructure, "unexpected EOF")
 	if path, ok := w.Cached(r, "kubelet"); ok {
-		t.Errorf("%s came out of a broken tarball", path)
+		t.Errorf("%s passes for the kubelet of a broken tarball", path)
 	}
 }
 

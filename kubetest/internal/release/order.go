@@ -35,7 +35,7 @@ func (f Fetcher) newOrder(ctx context.Context, r Release, names []string) (_ *or
 	}()
 	for _, name := range names {
 		e := f.cache().entry(r, name)
-		lock, err := f.cache().lock(ctx, string(e), func() { f.log().Info("waiting for another run that is fetching " + name) })
+		lock, err := f.cache().lock(ctx, string(e), func() { f.log().Warn("waiting for another run that is fetching " + name) })
 		if err != nil {
 			return nil, err
 		}

@@ -40,7 +40,7 @@ func (f Fetcher) Tree(ctx context.Context, r Release, dir string, withSource boo
 }
 
 func (f Fetcher) plant(ctx context.Context, r Release, dir string, withSource bool) error {
-	lock, err := f.cache().lock(ctx, dir, func() { f.log().Info("waiting for another run that is unpacking " + dir) })
+	lock, err := f.cache().lock(ctx, dir, func() { f.log().Warn("waiting for another run that is unpacking " + dir) })
 	if err != nil {
 		return err
 	}
