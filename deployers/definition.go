@@ -64,7 +64,7 @@ type Addon struct {
 }
 
 // Installer adds to a running cluster what a cloud would provide. It may also
-// be a BinaryUser, a LogCollector and any of the abilities that suites use.
+// be a BinaryUser, a LogCollector, a Watcher and any of the abilities that suites use.
 type Installer interface {
 	// Install returns, when the add-on works, the features and timeouts that it
 	// adds to cluster. Add-ons are installed concurrently, each at most once.

@@ -2,10 +2,12 @@
 package rig
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/gofrs/flock"
@@ -36,21 +38,41 @@ func Binary(t testing.TB) string {
 // Build brings bin/name up to date from a main package of this repository.
 func Build(t testing.TB, pkg, name string, flags ...string) string {
 	t.Helper()
+	return compile(t, name, pkg, append([]string{"build", "-ldflags=-s -w"}, flags...))
+}
+
+// BuildSuite brings bin/name up to date from a package of tests.
+func BuildSuite(t testing.TB, pkg, name string) string {
+	t.Helper()
+	return compile(t, name, pkg, []string{"test", "-c"})
+}
+
+// compiled holds a func() error for each binary: even a build with nothing to
+// do takes a second, so a test process asks for each only once.
+var compiled sync.Map
+
+func compile(t testing.TB, name, pkg string, verb []string) string {
+	t.Helper()
 	root := Root(t)
 	out := filepath.Join(root, "bin", name)
-	if err := os.MkdirAll(filepath.Dir(out), 0o755); err != nil {
+	once, _ := compiled.LoadOrStore(name, sync.OnceValue(func() error {
+		if err := os.MkdirAll(filepath.Dir(out), 0o755); err != nil {
+			return err
+		}
+		lock := flock.New(filepath.Join(root, "bin", "."+name+".lock"))
+		if err := lock.Lock(); err != nil {
+			return err
+		}
+		defer lock.Close()
+		cmd := exec.Command("go", append(verb, "-o", out, pkg)...)
+		cmd.Dir = root
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%v: %w\n%s", cmd, err, output)
+		}
+		return nil
+	}))
+	if err := once.(func() error)(); err != nil {
 		t.Fatal(err)
-	}
-	lock := flock.New(filepath.Join(root, "bin", "."+name+".lock"))
-	if err := lock.Lock(); err != nil {
-		t.Fatal(err)
-	}
-	defer lock.Close()
-	args := append(append([]string{"build", "-ldflags=-s -w", "-o", out}, flags...), pkg)
-	cmd := exec.CommandContext(t.Context(), "go", args...)
-	cmd.Dir = root
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("go build %s: %v\n%s", pkg, err, output)
 	}
 	return out
 }

@@ -6,12 +6,10 @@ import (
 	"encoding/xml"
 	"flag"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -56,33 +54,16 @@ func fullRun(more ...string) []string {
 	return append([]string{"--deployment=stub", "--up", "--down", "--test-cmd=stub-test"}, more...)
 }
 
-// built memoizes what the tests compile.
-var built sync.Map
-
-func once(t *testing.T, name string, build func() string) string {
-	t.Helper()
-	path, _ := built.LoadOrStore(name, sync.OnceValue(build))
-	return path.(func() string)()
-}
-
 func slim(t *testing.T) string {
-	return once(t, "slim", func() string {
-		if raceDetector {
-			return rig.Build(t, "./test/lifecycle/testdata/slim", "kubetest-slim-race", "-race")
-		}
-		return rig.Build(t, "./test/lifecycle/testdata/slim", "kubetest-slim")
-	})
+	if raceDetector {
+		return rig.Build(t, "./test/lifecycle/testdata/slim", "kubetest-slim-race", "-race")
+	}
+	return rig.Build(t, "./test/lifecycle/testdata/slim", "kubetest-slim")
 }
 
 // suiteFlag returns the flag that runs the fixture suite.
 func suiteFlag(t *testing.T) string {
-	return "--suite=" + once(t, "suite", func() string {
-		path := filepath.Join(rig.Root(t), "bin", "lifecycle.test")
-		if output, err := exec.Command("go", "test", "-c", "-o", path, "./testdata/suite").CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, output)
-		}
-		return path
-	})
+	return "--suite=" + rig.BuildSuite(t, "./test/lifecycle/testdata/suite", "lifecycle.test")
 }
 
 type world struct {
@@ -96,7 +77,7 @@ func newWorld(t *testing.T, env ...string) world {
 	if raceDetector {
 		return newWorldFor(t, slim(t), env...)
 	}
-	return newWorldFor(t, once(t, "kubetest", func() string { return rig.Binary(t) }), env...)
+	return newWorldFor(t, rig.Binary(t), env...)
 }
 
 func newWorldFor(t *testing.T, binary string, env ...string) world {

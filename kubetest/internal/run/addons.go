@@ -114,3 +114,17 @@ func (e *execution) installers(t task) []deployers.Installer {
 	}
 	return installers
 }
+
+// parts returns those of the cluster's deployer and installers that have an optional interface.
+func parts[Optional any](e *execution, t task) []Optional {
+	var able []Optional
+	if deployer, ok := t.deployer().(Optional); ok {
+		able = append(able, deployer)
+	}
+	for _, installer := range e.installers(t) {
+		if part, ok := installer.(Optional); ok {
+			able = append(able, part)
+		}
+	}
+	return able
+}

@@ -63,15 +63,7 @@ func (e *execution) dumpLogs(ctx context.Context, t task) error {
 		}
 	}()
 
-	var collectors []deployers.LogCollector
-	if collector, ok := t.deployer().(deployers.LogCollector); ok {
-		collectors = append(collectors, collector)
-	}
-	for _, installer := range e.installers(t) {
-		if collector, ok := installer.(deployers.LogCollector); ok {
-			collectors = append(collectors, collector)
-		}
-	}
+	collectors := parts[deployers.LogCollector](e, t)
 	var wg sync.WaitGroup
 	errs := make([]error, len(collectors)+1)
 	for i, collector := range collectors {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -201,20 +202,20 @@ func (e *execution) connect(ctx context.Context, c *cluster) error {
 	return nil
 }
 
-// watchCluster returns a context that ends, with the reason, if the deployer sees the cluster die.
+// watchCluster returns a context that ends, with the reason, if the deployer or an add-on sees the cluster die.
 func (e *execution) watchCluster(ctx context.Context, t task) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		if watcher, ok := t.deployer().(deployers.Watcher); ok {
-			if err := watcher.Watch(ctx, t.cluster.entry.Ref); err != nil {
-				cancel(events.Classify(events.Infrastructure, fmt.Errorf("cluster %s died: %w", t.cluster.name, err)))
+	ref := t.cluster.entry.Ref
+	var watching sync.WaitGroup
+	for _, watcher := range parts[deployers.Watcher](e, t) {
+		watching.Go(func() {
+			if err := watcher.Watch(ctx, ref); err != nil {
+				cancel(events.Classify(events.Infrastructure, fmt.Errorf("cluster %s died: %w", ref.Name, err)))
 			}
-		}
-	}()
+		})
+	}
 	return ctx, func() {
 		cancel(nil)
-		<-done
+		watching.Wait()
 	}
 }
