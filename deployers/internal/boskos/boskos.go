@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/internal/linger"
 )
 
 const (
@@ -57,7 +58,7 @@ func (l Leaser) Acquire(ctx context.Context, ref deployers.Ref) (*deployers.Leas
 	}
 	query := url.Values{"type": {kind}, "state": {"free"}, "dest": {"busy"}, "owner": {lease.Owner}, "request_id": {rand.Text()}}
 
-	listening, stop := outlast(ctx, lastWord)
+	listening, stop := linger.After(ctx, lastWord)
 	defer stop()
 	deadline := time.Now().Add(patience)
 	for pause := longestPause / 32; ; pause = min(2*pause, longestPause) {
@@ -94,7 +95,7 @@ func (l Leaser) accept(ctx context.Context, lease deployers.Lease, answer reply)
 	}
 	lease.Resource = resource.Name
 	if ctx.Err() != nil {
-		parting, stop := outlast(ctx, lastWord)
+		parting, stop := linger.After(ctx, lastWord)
 		defer stop()
 		if err := l.Release(parting, lease); err != nil {
 			l.Host.Log.Warn(err.Error())
@@ -164,11 +165,4 @@ func post(ctx context.Context, server, verb string, query url.Values) (reply, er
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
 	return reply{resp.StatusCode, strings.TrimSpace(string(body))}, err
-}
-
-// outlast returns a context that ends grace after ctx does.
-func outlast(ctx context.Context, grace time.Duration) (context.Context, func()) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
-	return longer, func() { stop(); cancel() }
 }

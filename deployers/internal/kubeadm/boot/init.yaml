@@ -1,0 +1,21 @@
+kind: InitConfiguration
+localAPIEndpoint: {advertiseAddress: "@ADDRESS@"}
+bootstrapTokens: [{token: "@TOKEN@", ttl: @TTL@}]
+---
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+clusterName: @CLUSTER@
+kubernetesVersion: "@VERSION@"
+controlPlaneEndpoint: "@ENDPOINT@"
+networking: {podSubnet: 100.96.0.0/14, serviceSubnet: 100.64.0.0/16}
+---
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+cgroupDriver: systemd
+failSwapOn: false
+failCgroupV1: false
+---
+apiVersion: kubeproxy.config.k8s.io/v1alpha1
+kind: KubeProxyConfiguration
+mode: nftables
+conntrack: {maxPerCore: 0}

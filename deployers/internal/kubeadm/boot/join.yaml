@@ -1,0 +1,3 @@
+kind: JoinConfiguration
+discovery:
+  bootstrapToken: {apiServerEndpoint: "@ENDPOINT@", token: "@TOKEN@", caCertHashes: ["@PIN@"]}

@@ -1,0 +1,65 @@
+package kubeadm
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/mod/semver"
+
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/internal/cloud"
+)
+
+const (
+	optionComponents = "components"
+
+	cloudController = "cloud-controller"
+	diskDriver      = "disk-driver"
+	dnsAutoscaler   = "dns-autoscaler"
+
+	defaultWorkers = 3
+	// mostWorkers is what the pod range and the subnets hold.
+	mostWorkers = 1000
+	// oldestVersion is the first whose kubeadm reads the configuration that we write.
+	oldestVersion = "v1.31"
+)
+
+// Options lists the settings of the bootstrap.
+func Options() []deployers.Option {
+	return []deployers.Option{{
+		Key: optionComponents, Default: cloudController + "," + diskDriver + "," + dnsAutoscaler, Check: areComponents,
+		Help: "what is installed on top of kubeadm's cluster, comma-separated, or none",
+	}}
+}
+
+func areComponents(value string) error {
+	chosen := deployers.Options{"": value}.List("")
+	for _, name := range chosen {
+		if err := deployers.OneOf(cloudController, diskDriver, dnsAutoscaler, "none")(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func wants(ref deployers.Ref, component string) bool {
+	return slices.Contains(ref.Options.List(optionComponents), component)
+}
+
+// Check is the part of a preflight that needs no cloud.
+func Check(want deployers.Spec) deployers.Check {
+	const name = "release"
+	switch {
+	case want.Nodes > mostWorkers:
+		return cloud.Finding("nodes", "", fmt.Errorf("%d nodes do not fit the pod range", want.Nodes), fmt.Sprintf("ask for at most %d", mostWorkers))
+	case want.Version == "" && want.SourceTree == "":
+		return deployers.Check{Name: name, Detail: "chosen by --extract"}
+	case want.ReleaseURL == "":
+		return cloud.Finding(name, "", errors.New("the machines cannot download a build that exists only here"),
+			"publish it with --stage, or --extract a published version")
+	case semver.Compare(semver.MajorMinor(want.Version), oldestVersion) < 0:
+		return cloud.Finding(name, "", fmt.Errorf("%s is too old for the startup script", want.Version), "--extract "+oldestVersion+" or later")
+	}
+	return deployers.Check{Name: name, Detail: want.ReleaseURL}
+}
