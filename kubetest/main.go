@@ -11,7 +11,10 @@ import (
 	"github.com/kubetest/kubetest/deployers/addons/dnsautoscaler"
 	"github.com/kubetest/kubetest/deployers/addons/federation"
 	"github.com/kubetest/kubetest/deployers/addons/loadbalancer"
+	"github.com/kubetest/kubetest/deployers/aws"
 	"github.com/kubetest/kubetest/deployers/existing"
+	"github.com/kubetest/kubetest/deployers/gce"
+	"github.com/kubetest/kubetest/deployers/gke"
 	"github.com/kubetest/kubetest/deployers/kind"
 	"github.com/kubetest/kubetest/deployers/local"
 	"github.com/kubetest/kubetest/e2e"
@@ -23,6 +26,9 @@ func main() {
 		Deployers: []deployers.Definition{
 			local.Definition(),
 			kind.Definition(),
+			gce.Definition(),
+			gke.Definition(),
+			aws.Definition(),
 			existing.Definition(),
 		},
 		Addons: []deployers.Addon{

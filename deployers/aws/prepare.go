@@ -1,0 +1,55 @@
+package aws
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kubetest/kubetest/deployers/internal/cloud"
+	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
+)
+
+// site is what Prepare leaves for Launch.
+type site struct {
+	Images  images   `json:"images"`
+	Zones   []string `json:"zones"`
+	Subnets []string `json:"subnets"` // one for each zone
+	Group   string   `json:"group"`
+}
+
+func (a *account) Prepare(ctx context.Context) (kubeadm.Site, error) {
+	var s site
+	var host string
+	err := cloud.Together(ctx,
+		func(ctx context.Context) (err error) { s.Zones, err = a.findZones(ctx); return err },
+		func(ctx context.Context) (err error) { s.Images, err = a.findImages(ctx); return err },
+		func(ctx context.Context) error {
+			who, err := a.identify(ctx)
+			if err != nil {
+				return err
+			}
+			return cloud.Save(a.ref, identityState, who)
+		})
+	if err == nil {
+		a.log.Info("creating the network in " + a.region)
+		err = cloud.Together(ctx, a.createProfile,
+			func(ctx context.Context) (err error) { host, err = a.createNetwork(ctx, &s); return err })
+	}
+	if err != nil {
+		return kubeadm.Site{}, err
+	}
+	return kubeadm.Site{Host: host, Zones: s.Zones, ProviderID: "aws:///@ZONE@/@INSTANCE@", Parts: a.parts()}, cloud.Save(a.ref, name, s)
+}
+
+func (a *account) parts() kubeadm.Parts {
+	const images = "registry.k8s.io/provider-aws/"
+	return kubeadm.Parts{
+		ControllerImage:   images + "cloud-controller-manager:v1.34.0",
+		ControllerCommand: []string{"/bin/aws-cloud-controller-manager", "--cloud-provider=aws"},
+		CloudConfig:       fmt.Sprintf("[Global]\nKubernetesClusterID = %s\n", a.prefix()),
+		Driver:            "ebs.csi.aws.com",
+		DriverImage:       images + "aws-ebs-csi-driver:v1.50.0",
+		ControllerArgs:    []string{"controller", "--endpoint=unix:///csi/csi.sock", "--extra-tags=" + cloud.MarkOf(a.ref).Pairs()},
+		NodeArgs:          []string{"node", "--endpoint=unix:///csi/csi.sock"},
+		Region:            a.region,
+	}
+}

@@ -1,0 +1,85 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"strconv"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/kubetest/kubetest/deployers/internal/cloud"
+	"github.com/kubetest/kubetest/deployers/internal/google"
+	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
+)
+
+// site is what Prepare leaves for Launch.
+type site struct {
+	Place  google.Place `json:"place"`
+	Images images       `json:"images"`
+}
+
+func (c instances) Prepare(ctx context.Context) (kubeadm.Site, error) {
+	var s site
+	var address string
+	err := cloud.Together(ctx,
+		func(ctx context.Context) (err error) { s.Place, err = c.Locate(ctx); return err },
+		func(ctx context.Context) (err error) { s.Images, err = c.findImages(ctx); return err })
+	if err == nil {
+		err = cloud.Together(ctx,
+			func(ctx context.Context) error { return c.CreateNetwork(ctx, s.Place, strconv.Itoa(kubeadm.APIPort)) },
+			func(ctx context.Context) (err error) {
+				address, err = c.createBalancer(ctx, s.Place.Region)
+				return err
+			})
+	}
+	if err != nil {
+		return kubeadm.Site{}, err
+	}
+	return kubeadm.Site{
+		Host: address, Zones: s.Place.Zones, ProviderID: "gce://" + c.ID + "/@ZONE@/@NAME@", Parts: c.parts(s.Place),
+	}, cloud.Save(c.Ref, name, s)
+}
+
+// balancerName names the address, the pool and the forwarding rule of the API.
+func (c instances) balancerName() string { return c.Prefix() + "-api" }
+
+func (c instances) createBalancer(ctx context.Context, region string) (string, error) {
+	mark, api := cloud.MarkOf(c.Ref), c.Compute
+	err := cloud.Together(ctx,
+		func(ctx context.Context) error {
+			address := &compute.Address{Name: c.balancerName(), Description: mark.Description(), Labels: mark}
+			return google.Create(ctx, c.Project, "address", api.Addresses.Insert(c.ID, region, address))
+		},
+		func(ctx context.Context) error {
+			pool := &compute.TargetPool{Name: c.balancerName(), Description: mark.Description()}
+			return google.Create(ctx, c.Project, "target pool", api.TargetPools.Insert(c.ID, region, pool))
+		})
+	if err != nil {
+		return "", err
+	}
+	address, err := google.Read(ctx, c.Project, api.Addresses.Get(c.ID, region, c.balancerName()))
+	if err != nil {
+		return "", fmt.Errorf("read the address: %w", err)
+	}
+	return address.Address, google.Create(ctx, c.Project, "forwarding rule", api.ForwardingRules.Insert(c.ID, region, &compute.ForwardingRule{
+		Name: c.balancerName(), Description: mark.Description(),
+		IPAddress: address.Address, IPProtocol: "TCP", PortRange: strconv.Itoa(kubeadm.APIPort),
+		Target: "projects/" + c.ID + "/regions/" + region + "/targetPools/" + c.balancerName(),
+	}))
+}
+
+func (c instances) parts(place google.Place) kubeadm.Parts {
+	const images = "registry.k8s.io/cloud-provider-gcp/"
+	return kubeadm.Parts{
+		ControllerImage:   images + "cloud-controller-manager:v34.0.0",
+		ControllerCommand: []string{"/cloud-controller-manager", "--cloud-provider=gce"},
+		CloudConfig: fmt.Sprintf("[global]\nproject-id = %s\nnetwork-project-id = %s\nnetwork-name = %s\nsubnetwork-name = %s\nnode-tags = %s\nnode-instance-prefix = %[5]s\nmultizone = true\n",
+			c.ID, cmp.Or(c.Ref.Options["network-project"], c.ID), path.Base(place.Network), path.Base(place.Subnetwork), c.Prefix()),
+		Driver:         "pd.csi.storage.gke.io",
+		DriverImage:    images + "gcp-compute-persistent-disk-csi-driver:v1.20.0",
+		ControllerArgs: []string{"--endpoint=unix:/csi/csi.sock", "--run-node-service=false", "--extra-labels=" + cloud.MarkOf(c.Ref).Pairs()},
+		NodeArgs:       []string{"--endpoint=unix:/csi/csi.sock", "--run-controller-service=false"},
+	}
+}

@@ -1,0 +1,148 @@
+package gke
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"google.golang.org/api/container/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/deployers/internal/cloud"
+	"github.com/kubetest/kubetest/deployers/internal/google"
+	"github.com/kubetest/kubetest/deployers/internal/kube"
+)
+
+const defaultNodes = 3
+
+func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec) (deployers.Cluster, error) {
+	e, err := d.connect(ctx, ref)
+	if err != nil {
+		return deployers.Cluster{}, err
+	}
+	place, err := e.Locate(ctx)
+	if err != nil {
+		return deployers.Cluster{}, err
+	}
+	if err := e.CreateNetwork(ctx, place); err != nil {
+		return deployers.Cluster{}, err
+	}
+	want.Nodes = cmp.Or(want.Nodes, defaultNodes)
+	var made *container.Cluster
+	if ref.Options["region"] != "" && ref.Options["zone"] == "" {
+		made, err = e.create(ctx, place.Region, e.design(place, want, place.Zones))
+	} else {
+		err = cloud.InSomeZone(e.Log, "the cluster", place.Zones, func(zone string) (err error) {
+			made, err = e.create(ctx, zone, e.design(place, want, []string{zone}))
+			if errors.Is(err, cloud.ErrStockout) {
+				if stuck := e.delete(ctx, zone); stuck != nil {
+					return fmt.Errorf("delete the cluster that found no room in %s: %w", zone, stuck)
+				}
+			}
+			return err
+		})
+	}
+	if err != nil {
+		return deployers.Cluster{}, err
+	}
+	return e.attach(ctx, made, want.Nodes)
+}
+
+// design gives each zone a pool of its own. One pool over all zones could only hold a multiple of their number.
+func (e engine) design(place google.Place, want deployers.Spec, zones []string) *container.Cluster {
+	options, mark := e.Ref.Options, cloud.MarkOf(e.Ref)
+	cluster := &container.Cluster{
+		Name: e.Prefix(), ResourceLabels: mark, Locations: zones, InitialClusterVersion: wantedVersion(e.Ref, want),
+		Network: place.Network, Subnetwork: place.Subnetwork,
+		IpAllocationPolicy: &container.IPAllocationPolicy{
+			UseIpAliases: true, ClusterSecondaryRangeName: options["pod-range"], ServicesSecondaryRangeName: options["service-range"],
+		},
+	}
+	if channel := options["release-channel"]; channel != "" {
+		cluster.ReleaseChannel = &container.ReleaseChannel{Channel: strings.ToUpper(strings.Replace(channel, "none", "unspecified", 1))}
+	}
+	image := options["node-image"]
+	image = cmp.Or(map[string]string{"gci": "cos_containerd", "cos": "cos_containerd", "ubuntu": "ubuntu_containerd"}[image], image)
+	for i, zone := range zones {
+		cluster.NodePools = append(cluster.NodePools, &container.NodePool{
+			Name: "p" + strconv.Itoa(i), Locations: []string{zone}, InitialNodeCount: share(want.Nodes, len(zones), i),
+			Config: &container.NodeConfig{
+				MachineType: options["node-size"], ImageType: strings.ToUpper(image), Tags: []string{e.Prefix()}, ResourceLabels: mark,
+			},
+		})
+	}
+	return cluster
+}
+
+// share returns how many of the nodes the pool at index gets.
+func share(nodes, pools, index int) int64 { return int64((nodes + pools - 1 - index) / pools) }
+
+func (e engine) create(ctx context.Context, location string, design *container.Cluster) (*container.Cluster, error) {
+	e.Log.Info("creating the cluster in " + location)
+	err := change(ctx, e, location, e.api.Clusters.Create(e.parent(location), &container.CreateClusterRequest{Cluster: design}))
+	// The call takes no request ID. Our name is unique, so a conflict means that an earlier attempt got through.
+	if err != nil && !google.HasStatus(err, http.StatusConflict) {
+		return nil, fmt.Errorf("create the cluster: %w", err)
+	}
+	var cluster *container.Cluster
+	err = e.Pace.Poll(ctx, func() (_ bool, err error) {
+		if cluster, err = google.Read(ctx, e.Project, e.api.Clusters.Get(e.path(location))); err != nil {
+			return false, err
+		}
+		switch cluster.Status {
+		case "PROVISIONING", "RECONCILING":
+			return false, nil
+		case "RUNNING":
+			return true, nil
+		}
+		return true, failure("it is "+cluster.Status+": "+cluster.StatusMessage, cluster.Conditions)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("create the cluster: %w", err)
+	}
+	return cluster, nil
+}
+
+// attach writes the kubeconfig and waits until the cluster is usable.
+func (e engine) attach(ctx context.Context, made *container.Cluster, nodes int) (deployers.Cluster, error) {
+	if made.MasterAuth == nil || made.Endpoint == "" {
+		return deployers.Cluster{}, errors.New("GKE gave the cluster no endpoint or no certificate")
+	}
+	authority, err := base64.StdEncoding.DecodeString(made.MasterAuth.ClusterCaCertificate)
+	if err != nil {
+		return deployers.Cluster{}, fmt.Errorf("read the cluster's certificate: %w", err)
+	}
+	if err := cloud.WriteKubeconfig(e.Ref, made.Endpoint, authority, pluginUser(e.Ref)); err != nil {
+		return deployers.Cluster{}, err
+	}
+	client, err := cloud.Client(e.Ref, e.Authorize)
+	if err != nil {
+		return deployers.Cluster{}, err
+	}
+	e.Log.Info("waiting for the nodes")
+	if err := kube.WaitNodes(ctx, client, "", nodes); err != nil {
+		return deployers.Cluster{}, err
+	}
+	if err := kube.WaitServiceAccount(ctx, client, metav1.NamespaceDefault); err != nil {
+		return deployers.Cluster{}, err
+	}
+	cluster := deployers.Cluster{Zones: made.Locations, Timeouts: google.Timeouts(), Features: []control.Feature{
+		{Name: control.Containers}, {Name: control.LoadBalancer}, {Name: control.PodDisks}, {Name: control.Resize},
+	}}
+	if !usesCloudDNS(made) {
+		cluster.Features = append(cluster.Features, control.Feature{Name: control.DNSAutoscaler})
+	}
+	return cluster, nil
+}
+
+// usesCloudDNS reports whether the cluster does without kube-dns, and so without its autoscaler.
+func usesCloudDNS(c *container.Cluster) bool {
+	return c.NetworkConfig != nil && c.NetworkConfig.DnsConfig != nil && c.NetworkConfig.DnsConfig.ClusterDns == "CLOUD_DNS"
+}

@@ -1,0 +1,162 @@
+package google
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/auth"
+	"github.com/google/uuid"
+	"google.golang.org/api/compute/v1"
+	"google.golang.org/api/googleapi"
+
+	"github.com/kubetest/kubetest/deployers/internal/cloud"
+)
+
+// Call is any call of the SDK, which neither retries nor waits by itself.
+type Call[Self, Result any] interface {
+	Context(context.Context) Self
+	Do(...googleapi.CallOption) (Result, error)
+}
+
+// Mutation is a call that starts a Compute Engine operation.
+type Mutation[Self any] interface {
+	Call[Self, *compute.Operation]
+	RequestId(string) Self
+}
+
+// Read makes a call that can safely be repeated.
+func Read[C Call[C, R], R any](ctx context.Context, p *Project, call C) (result R, err error) {
+	err = p.Pace.Retry(ctx, Passing, func(ctx context.Context) (err error) {
+		result, err = call.Context(ctx).Do()
+		return err
+	})
+	return result, err
+}
+
+// Change makes a mutation take effect once, however often it must be sent, and waits for its end.
+func Change[C Mutation[C]](ctx context.Context, p *Project, call C) error {
+	var operation *compute.Operation
+	call = call.RequestId(uuid.NewString())
+	err := p.Pace.Change(ctx, Passing, func(ctx context.Context) (err error) {
+		operation, err = call.Context(ctx).Do()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return p.await(ctx, operation)
+}
+
+// Create is Change with what is created named in the progress and in the error.
+func Create[C Mutation[C]](ctx context.Context, p *Project, what string, call C) error {
+	p.Log.Debug("creating the " + what)
+	if err := Change(ctx, p, call); err != nil {
+		return fmt.Errorf("create the %s: %w", what, err)
+	}
+	return nil
+}
+
+// Delete is Change for which absent is success. It wraps cloud.ErrBusy while the resource is in use.
+func Delete[C Mutation[C]](ctx context.Context, p *Project, call C) error {
+	err := Change(ctx, p, call)
+	switch {
+	case IsNotFound(err):
+		return nil
+	case hasReason(err, "resourceInUseByAnotherResource", "RESOURCE_IN_USE_BY_ANOTHER_RESOURCE", "RESOURCE_NOT_READY"):
+		return fmt.Errorf("%w: %w", cloud.ErrBusy, err)
+	}
+	return err
+}
+
+func (p *Project) await(ctx context.Context, operation *compute.Operation) error {
+	_, project, _ := strings.Cut(operation.SelfLink, "projects/")
+	project, _, _ = strings.Cut(project, "/")
+	name, zone, region := operation.Name, operation.Zone, operation.Region
+	err := p.Pace.Poll(ctx, func() (_ bool, err error) {
+		switch {
+		case operation.Status == "DONE":
+		case zone != "":
+			operation, err = Read(ctx, p, p.Compute.ZoneOperations.Get(project, path.Base(zone), name))
+		case region != "":
+			operation, err = Read(ctx, p, p.Compute.RegionOperations.Get(project, path.Base(region), name))
+		default:
+			operation, err = Read(ctx, p, p.Compute.GlobalOperations.Get(project, name))
+		}
+		return err == nil && operation.Status == "DONE", err
+	})
+	if err != nil || operation.Error == nil && operation.HttpErrorStatusCode < 400 {
+		return err
+	}
+	failure := &operationError{status: int(operation.HttpErrorStatusCode), text: operation.HttpErrorMessage}
+	if operation.Error != nil {
+		for _, detail := range operation.Error.Errors {
+			failure.codes = append(failure.codes, detail.Code)
+			failure.text += fmt.Sprintf("; %s: %s", detail.Code, detail.Message)
+		}
+	}
+	return failure
+}
+
+// operationError is an operation that is DONE, and failed.
+type operationError struct {
+	status int
+	codes  []string
+	text   string
+}
+
+func (e *operationError) Error() string { return strings.TrimPrefix(e.text, "; ") }
+
+func (e *operationError) Is(target error) bool {
+	return target == cloud.ErrStockout && slices.ContainsFunc(e.codes, func(code string) bool {
+		return strings.HasPrefix(code, "ZONE_RESOURCE_POOL_EXHAUSTED")
+	})
+}
+
+// Passing reports whether a call that failed with err may succeed when it is repeated.
+func Passing(err error) bool {
+	if refusal, ok := errors.AsType[*googleapi.Error](err); ok {
+		return refusal.Code == http.StatusTooManyRequests || refusal.Code >= 500 && refusal.Code != http.StatusNotImplemented ||
+			hasReason(err, "rateLimitExceeded", "userRateLimitExceeded", "resourceNotReady")
+	}
+	if refusal, ok := errors.AsType[*auth.Error](err); ok {
+		return refusal.Temporary()
+	}
+	_, broken := errors.AsType[*net.OpError](err)
+	return broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || isTimeout(err) || strings.Contains(err.Error(), "http2: ")
+}
+
+func isTimeout(err error) bool {
+	network, ok := errors.AsType[net.Error](err)
+	return ok && network.Timeout()
+}
+
+// IsNotFound reports whether a call or its operation found no such resource.
+func IsNotFound(err error) bool { return HasStatus(err, http.StatusNotFound) }
+
+// HasStatus reports whether a call or its operation failed with an HTTP status.
+func HasStatus(err error, status int) bool {
+	if failure, ok := errors.AsType[*operationError](err); ok {
+		return failure.status == status
+	}
+	refusal, ok := errors.AsType[*googleapi.Error](err)
+	return ok && refusal.Code == status
+}
+
+func hasReason(err error, reasons ...string) bool {
+	var found []string
+	if failure, ok := errors.AsType[*operationError](err); ok {
+		found = failure.codes
+	} else if refusal, ok := errors.AsType[*googleapi.Error](err); ok {
+		for _, item := range refusal.Errors {
+			found = append(found, item.Reason)
+		}
+	}
+	return slices.ContainsFunc(found, func(reason string) bool { return slices.Contains(reasons, reason) })
+}
