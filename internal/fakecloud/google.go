@@ -1,0 +1,213 @@
+package fakecloud
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// The places that a Google has. HostProject shares its network "shared".
+const (
+	Project     = "test-project"
+	HostProject = "host-project"
+	Region      = "us-central1"
+)
+
+// Google is Compute Engine, GKE and the token service.
+type Google struct {
+	front
+	// KeyFile is a service account's key, whose token_uri is this server.
+	KeyFile string
+	// Plane, if set, is the control plane that GKE hands out. It should check tokens at URL/tokenreview.
+	Plane *Plane
+
+	t          testing.TB
+	guests     Guests
+	objects    map[string]object // by path, from projects/ on
+	operations map[string]*operation
+	requests   map[string]*operation // by requestId
+	tokens     []string
+	clusters   map[string]*gkeCluster
+}
+
+// NewGoogle starts a fake on loopback.
+func NewGoogle(t testing.TB, guests Guests) *Google {
+	g := &Google{
+		t: t, guests: guests, objects: map[string]object{}, clusters: map[string]*gkeCluster{},
+		operations: map[string]*operation{}, requests: map[string]*operation{},
+	}
+	g.listen(t, g.serve)
+	for project, name := range map[string]string{Project: "default", HostProject: "shared"} {
+		network, subnetwork := "projects/"+project+"/global/networks/"+name, "projects/"+project+"/regions/"+Region+"/subnetworks/"+name
+		g.put(network, object{})
+		g.put(subnetwork, object{"network": network})
+	}
+	g.KeyFile = filepath.Join(t.TempDir(), "key.json")
+	key, err := rsa.GenerateKey(rand.Reader, 1024)
+	if err == nil {
+		err = os.WriteFile(g.KeyFile, []byte(object{
+			"type": "service_account", "client_email": "tests@" + Project + ".invalid", "token_uri": g.URL + "/token",
+			"private_key": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})),
+		}.String()), 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return g
+}
+
+// Tokens returns the access tokens that are valid.
+func (g *Google) Tokens() []string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.Clone(g.tokens)
+}
+
+// ExpireTokens ends every access token issued so far.
+func (g *Google) ExpireTokens() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.tokens = nil
+}
+
+func (g *Google) serve(w http.ResponseWriter, r *http.Request) {
+	var body object
+	data, _ := io.ReadAll(r.Body)
+	_ = json.Unmarshal(data, &body) // most calls have none
+	fault := Serve
+	if !strings.HasPrefix(r.URL.Path, "/token") {
+		fault = g.fate(strings.TrimSpace(r.Method + " " + r.URL.Path + " " + body.text("name")))
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	var reply object
+	var no *refusal
+	switch fault {
+	case Refuse:
+		no = refuse(http.StatusForbidden, "forbidden", "injected refusal")
+	case Throttle:
+		no = refuse(http.StatusForbidden, "rateLimitExceeded", "injected throttling")
+	default:
+		if reply, no = g.route(r, body); fault == LoseReply {
+			no = refuse(http.StatusServiceUnavailable, "backendError", "injected loss")
+		}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	if no != nil {
+		w.WriteHeader(no.status)
+		reply = object{"error": object{"code": no.status, "message": no.message, "errors": []any{object{"reason": no.code, "message": no.message}}}}
+	}
+	fmt.Fprint(w, reply)
+}
+
+func (g *Google) route(r *http.Request, body object) (object, *refusal) {
+	switch at := r.URL.Path; {
+	case at == "/token":
+		g.tokens = append(g.tokens, "ya29."+rand.Text())
+		return object{"access_token": g.tokens[len(g.tokens)-1], "token_type": "Bearer", "expires_in": 3600}, nil
+	case at == "/tokenreview":
+		body["status"] = object{
+			"authenticated": slices.Contains(g.tokens, body.text("spec", "token")),
+			"user":          object{"username": "tests", "groups": []any{"system:masters"}},
+		}
+		return body, nil
+	case !slices.Contains(g.tokens, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")):
+		return nil, refuse(http.StatusUnauthorized, "authError", "the token is not valid")
+	case strings.HasPrefix(at, "/compute/v1/projects/"):
+		return g.compute(r, strings.TrimPrefix(at, "/compute/v1/"), body)
+	case strings.HasPrefix(at, "/v1/projects/"):
+		return g.container(r.Method, strings.TrimPrefix(at, "/v1/"), body)
+	}
+	return nil, notFound(r.URL.Path)
+}
+
+func notFound(what string) *refusal {
+	return refuse(http.StatusNotFound, "notFound", "The resource '%s' was not found", what)
+}
+
+func (g *Google) put(at string, o object) {
+	o["name"], o["selfLink"] = path.Base(at), g.URL+"/compute/v1/"+at
+	g.objects[at] = o
+}
+
+// matching returns the paths that fit a pattern, in order.
+func (g *Google) matching(pattern string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.objects)), func(at string) bool {
+		fits, _ := path.Match(pattern, at)
+		return !fits
+	})
+}
+
+func (g *Google) Inventory() []string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(g.operations)) {
+		g.operations[name].finish()
+	}
+	return slices.Sorted(maps.Keys(g.objects))
+}
+
+func (g *Google) Unmarked(text string) (paths []string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, at := range slices.Sorted(maps.Keys(g.objects)) {
+		o := g.objects[at]
+		if !strings.Contains(object{"a": o["description"], "b": o["labels"], "c": o["resourceLabels"]}.String(), text) {
+			paths = append(paths, at)
+		}
+	}
+	return paths
+}
+
+func (g *Google) Exposed() (ports []string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, at := range g.matching("projects/*/global/firewalls/*") {
+		rule := g.objects[at]
+		if !slices.Contains(rule.texts("sourceRanges"), "0.0.0.0/0") && (rule["sourceRanges"] != nil || rule["sourceTags"] != nil) {
+			continue
+		}
+		for _, allowed := range rule.list("allowed") {
+			if ports = append(ports, allowed.texts("ports")...); allowed["ports"] == nil {
+				ports = append(ports, "all")
+			}
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
+func (g *Google) Privileged() (names []string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, at := range g.matching("projects/*/zones/*/instances/*") {
+		if g.objects[at]["serviceAccounts"] != nil {
+			names = append(names, path.Base(at))
+		}
+	}
+	return names
+}
+
+// Object returns the JSON of the resource whose path ends in suffix.
+func (g *Google) Object(suffix string) string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for at, o := range g.objects {
+		if strings.HasSuffix(at, suffix) {
+			return o.String()
+		}
+	}
+	return ""
+}
