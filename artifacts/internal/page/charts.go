@@ -48,17 +48,12 @@ func charts(specs []events.Spec) (all []chart) {
 }
 
 func bars(measurements []events.Measurement) (all []bar) {
-	var value, limit float64
+	scale := 0.0
 	for _, m := range measurements {
-		value, limit = max(value, m.Value), max(limit, m.Limit)
-	}
-	// A limit far above every figure would flatten them all; it is then given in words only.
-	scale := value
-	if limit <= 20*value {
-		scale = max(value, limit)
+		scale = max(scale, m.Value, m.Limit)
 	}
 	percent := func(x float64) float64 {
-		if x <= 0 || x > scale {
+		if x <= 0 {
 			return 0
 		}
 		return math.Round(x/scale*1000) / 10

@@ -63,7 +63,7 @@
       const isStep = item.index === undefined;
       const node = el("i", { className: item.status + (isStep ? " step" : ""), title: `${item.name}\n${item.status}, ${duration(item.seconds)}` });
       node.style.cssText = `left:${percent(item.start)};width:${percent(item.seconds)}`;
-      if (item.seconds > total / 40) node.append(item.name.replace(/^(\[[^\]]*\]\s*)+(?=\S)/, ""));
+      if (item.seconds > total / 25) node.append(item.name.replace(/^(\[[^\]]*\]\s*)+(?=\S)/, ""));
       if (!isStep) node.dataset.spec = item.index;
       return node;
     }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,9 +87,19 @@ func newView(r events.Result) view {
 			Start: offset(r, step.Started), Seconds: step.Seconds, Message: plaintext.Clean(step.Message), Log: link(step.Log),
 		})
 	}
+	steps := slices.Clone(v.Data.Steps)
+	for i, spec := range v.Data.Specs {
+		// A test command is both a step and a spec. Its failure is shown once, with the step's log.
+		if at := slices.IndexFunc(steps, func(step item) bool { return step.Name == spec.Name && step.Status == spec.Status }); at >= 0 {
+			v.Data.Specs[i].Log = cmp.Or(spec.Log, steps[at].Log)
+			if steps[at].Message == spec.Message {
+				steps = slices.Delete(steps, at, at+1)
+			}
+		}
+	}
 	v.addFailures(v.Data.Specs, events.Failed, shownFailures)
 	v.addFailures(v.Data.Specs, events.Flaky, shownFailures)
-	v.addFailures(v.Data.Steps, events.Failed, shownFailures+len(r.Steps))
+	v.addFailures(steps, events.Failed, shownFailures+len(r.Steps))
 	return v
 }
 

@@ -51,6 +51,7 @@ type Console struct {
 	mu       sync.Mutex
 	activity activity
 	failures int
+	latest   events.Spec // the last failure
 	lastLine time.Time
 	streams  []*stream
 	over     bool // the summary is out
@@ -115,6 +116,9 @@ func (c *Console) step(step events.Step, at time.Time) string {
 	case events.Skipped:
 		return c.style.entry(mark, name+c.style.aside(plaintext.Line(step.Message)))
 	case events.Failed:
+		if repeats(step, c.latest) {
+			return ""
+		}
 		return c.style.entry(mark, name+c.style.aside(plaintext.Duration(took))) + c.style.quote(step.Message, 4)
 	}
 	return c.style.entry(mark, name+c.style.aside(plaintext.Duration(took)))
@@ -127,6 +131,7 @@ func (c *Console) spec(spec events.Spec, at time.Time) string {
 	line := c.style.entry(c.style.mark(spec.Status), c.style.specTitle(spec))
 	switch {
 	case spec.Status == events.Failed || spec.Status == events.Flaky:
+		c.latest = spec
 		if c.failures++; c.failures > liveFailures {
 			return line
 		}

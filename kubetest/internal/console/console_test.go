@@ -68,6 +68,7 @@ FAIL  [sig-apps] Job fails  2.0s, owner sig-apps
   at:     /src/e2e/job.go:7
   log:    /out/logs/job.log
   rerun:  kubetest --test --focus='^suite \[sig-apps\] Job fails$'
+
 FAIL  Test  6.0s
   | 1 spec failed
 
@@ -145,7 +146,7 @@ func TestLiveLinesFitAndAreErased(t *testing.T) {
 	for len(out) > 0 {
 		frame = <-out
 	}
-	if frame != "\r\x1b[4A\x1b[J" {
+	if frame != "\r\x1b[K"+strings.Repeat("\x1b[A\x1b[K", 4) {
 		t.Errorf("the last frame is %q", frame)
 	}
 }

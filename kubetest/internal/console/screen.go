@@ -125,7 +125,8 @@ func (s *screen) run() {
 func frame(erase int, text []byte, live []string) []byte {
 	var b bytes.Buffer
 	if erase > 0 {
-		fmt.Fprintf(&b, "\r\x1b[%dA\x1b[J", erase)
+		// Line by line: tmux and others copy a screen that is erased at once into their history.
+		b.WriteString("\r\x1b[K" + strings.Repeat("\x1b[A\x1b[K", erase))
 	}
 	b.Write(text)
 	for _, line := range live {

@@ -65,12 +65,15 @@ func (s *summary) failures() {
 		s.add(s.entry(s.mark(spec.Status), s.specTitle(spec)))
 		if i < explainedFailures {
 			s.add(s.quote(spec.Message, 16))
-			if spec.Location == "" { // a command, whose output is all that explains it
-				s.add(s.quote(lastLines(spec.Output, spec.Message), 16))
+			if spec.Location == "" && !strings.Contains(spec.Message, "\n") { // nothing but the output explains it
+				s.add(s.quote(lastLines(spec.Output), 16))
 			}
 			s.field("at", spec.Location)
 			s.file("log", spec.Log)
 			s.field("rerun", rerun.Command(r.Run.Rerun, r.Suite, spec.Name))
+			if i+1 < len(specs)+len(steps)+len(r.Problems) {
+				s.add("\n")
+			}
 		}
 	}
 	if more := len(specs) - namedFailures; more > 0 {
@@ -88,12 +91,8 @@ func (s *summary) failures() {
 	}
 }
 
-// lastLines returns the end of output, unless the message has shown it.
-func lastLines(output, message string) string {
+func lastLines(output string) string {
 	lines := strings.Split(strings.TrimSpace(output), "\n")
-	if strings.Contains(message, lines[len(lines)-1]) {
-		return ""
-	}
 	return strings.Join(lines[max(0, len(lines)-10):], "\n")
 }
 
@@ -181,6 +180,9 @@ func troubled(r events.Result) (specs []events.Spec) {
 	for _, status := range []events.Status{events.Failed, events.Flaky} {
 		for _, spec := range r.Specs {
 			if spec.Status == status {
+				if i := slices.IndexFunc(r.Steps, func(step events.Step) bool { return repeats(step, spec) }); i >= 0 && spec.Log == "" {
+					spec.Log = r.Steps[i].Log
+				}
 				specs = append(specs, spec)
 			}
 		}
@@ -188,8 +190,17 @@ func troubled(r events.Result) (specs []events.Spec) {
 	return specs
 }
 
+// failedSteps returns those that have something of their own to say.
 func failedSteps(r events.Result) []events.Step {
-	return slices.DeleteFunc(slices.Clone(r.Steps), func(step events.Step) bool { return step.Status != events.Failed })
+	return slices.DeleteFunc(slices.Clone(r.Steps), func(step events.Step) bool {
+		return step.Status != events.Failed || slices.ContainsFunc(r.Specs, func(spec events.Spec) bool { return repeats(step, spec) })
+	})
+}
+
+// repeats reports whether a step failed only as the spec did: a test command is both a step and a spec.
+func repeats(step events.Step, spec events.Spec) bool {
+	return step.Class == events.TestFailure && spec.Status == events.Failed && step.Name == spec.Name &&
+		strings.Contains(step.Message, plaintext.FirstLine(spec.Message))
 }
 
 func simulated(r events.Result) (parts []string) {

@@ -1,0 +1,102 @@
+// Package reports tests, through the real binary, what a run leaves behind.
+package reports
+
+import (
+	"encoding/base64"
+	"encoding/xml"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kubetest/kubetest/internal/rig"
+)
+
+// plugin is a deployer without a cluster, whose logs give a secret away.
+const plugin = `#!/bin/sh
+case $1 in
+describe) echo '{"protocol": 1, "verbs": ["up", "down", "logs"], "kubeconfig": false}' ;;
+logs) echo "collected $API_TOKEN" >"$KUBETEST_LOG_DIR/node.log" ;;
+*) echo "$1 with $KUBETEST_OPTIONS" ;;
+esac
+`
+
+func TestWhatARunLeavesBehind(t *testing.T) {
+	binary := rig.Binary(t)
+	for name, test := range map[string]func(*testing.T, *rig.Sandbox){
+		"no secret is printed or stored":               noSecrets,
+		"bad bytes leave the JUnit readable":           badBytes,
+		"a separate down keeps the report of the test": separateDown,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := rig.NewFor(t, binary)
+			s.Write(filepath.Join(s.Bin, "kubetest-deployer-stub"), plugin)
+			test(t, s)
+		})
+	}
+}
+
+func noSecrets(t *testing.T, s *rig.Sandbox) {
+	secrets := []string{"from-the-environment", "from-an-option", "from-a-flag", "9a08jv.c0izixklcxtmnze7"}
+	s.Env = append(s.Env, "API_TOKEN="+secrets[0], "GITHUB_ACTIONS=true", "GITHUB_STEP_SUMMARY="+s.Path("_artifacts/summary.md"))
+	script := s.Write("test.sh", `#!/bin/sh
+printf 'split from-the-'; printf 'environment\n'
+printf %s "$API_TOKEN" | base64
+echo "flag $1, join 9a08jv.c0izixklcxtmnze7"
+echo "written $API_TOKEN" >"$ARTIFACTS/own.txt"
+exit 1
+`)
+	p := s.Start("--deployment=stub", "--up", "--down", "-v", "--option", "password="+secrets[1], "--test-cmd="+script, "--test-cmd-args=--token="+secrets[2])
+	p.Wait().Expect(1, "split [REDACTED]", "::error ")
+	all := p.Output()
+	err := fs.WalkDir(os.DirFS(s.Path("_artifacts")), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			all += s.Read("_artifacts/" + name)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, secret := range append(secrets, base64.StdEncoding.EncodeToString([]byte(secrets[0]))) {
+		if at := strings.Index(all, secret); at >= 0 {
+			t.Errorf("a secret got out: %s", all[max(0, at-200):at+len(secret)])
+		}
+	}
+	for _, intact := range []string{"collected [REDACTED]\n", "written [REDACTED]\n", "flag --token=[REDACTED], join [REDACTED]\n", "## kubetest: FAILED"} {
+		if !strings.Contains(all, intact) {
+			t.Errorf("%q is nowhere", intact)
+		}
+	}
+}
+
+func badBytes(t *testing.T, s *rig.Sandbox) {
+	script := s.Write("test.sh", "#!/bin/sh\nprintf 'marker \\000 \\033[31m \\377 ]]> \\342\\202'\nexit 1\n")
+	p := s.Start("--deployment=stub", "--up", "--down", "--test-cmd="+script)
+	p.Wait().Expect(1, "logs/")
+	if live, summary, _ := strings.Cut(p.Output(), "Failures"); strings.ContainsAny(live+summary, "\x00\x1b") || strings.Count(live, "marker") != 1 || strings.Count(summary, "marker") != 1 {
+		t.Errorf("want the output as text, once as it happens and once at the end:\n%q", p.Output())
+	}
+	for _, name := range []string{"junit_runner.xml", "junit_specs.xml"} {
+		var file struct {
+			XMLName  xml.Name `xml:"testsuites"`
+			Failures []string `xml:"testsuite>testcase>failure"`
+		}
+		if err := xml.Unmarshal([]byte(s.Read("_artifacts/"+name)), &file); err != nil || len(file.Failures) != 1 || !strings.Contains(file.Failures[0], "]]>") {
+			t.Errorf("%s: %q, %v", name, file.Failures, err)
+		}
+	}
+}
+
+func separateDown(t *testing.T, s *rig.Sandbox) {
+	s.Run("--deployment=stub", "--up").Expect(0, "is still up")
+	s.Run("--test-cmd=false").Expect(1)
+	s.Run("--down").Expect(0)
+	if got := s.Result("_artifacts/previous/2").ExitCode; got != 1 {
+		t.Errorf("the report of the test has the exit code %d", got)
+	}
+	s.Run("report", "_artifacts", "--dump=merged").Expect(1, "1 failed")
+	s.AssertClean()
+}
