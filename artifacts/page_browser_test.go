@@ -59,6 +59,7 @@ func TestBrowserShowsHostileTextAsText(t *testing.T) {
 	}
 	b.want(`$("#list details details pre").textContent`, text+`\x00`+"\ufffd")
 	b.want(`[window.hit, $$("img").length, $$("script").length, $$("a").every(a => a.protocol == "file:")]`, ",0,2,true")
+	b.want(`$("header a[href='#run']").textContent`, "partly simulated")
 	b.want(`[$(".gauge i").style.width, $(".gauge u").style.left]`, "25%,100%")
 	b.wantSelfContained()
 }

@@ -28,6 +28,7 @@ type view struct {
 	events.Result
 	Headline, Tone string
 	Command        string
+	Simulated      bool
 	Counts         []count
 	Failures       []item
 	MoreFailures   int
@@ -66,6 +67,7 @@ type item struct {
 
 func newView(r events.Result) view {
 	v := view{Result: r, Headline: headline(r), Tone: "failed", Command: shellescape.QuoteCommand(r.Run.Args), Charts: charts(r.Specs)}
+	v.Simulated = slices.ContainsFunc(r.Clusters, func(c events.Cluster) bool { return len(c.Simulated) > 0 })
 	if r.Verdict == events.VerdictPassed {
 		v.Tone = "passed"
 	} else if !r.Finished {
