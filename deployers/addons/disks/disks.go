@@ -74,7 +74,7 @@ func (i installer) Install(ctx context.Context, ref deployers.Ref, _ deployers.S
 	}
 	if len(nodes) > 0 {
 		// A kubelet reports the volumes that it uses only every ten seconds.
-		return profile("disks are files, mounted through loop devices, and an attachment is a record that lets one node mount", 45*time.Second), nil
+		return profile("disks are files, mounted through loop devices, and an attachment is a record that lets one node mount", time.Minute), nil
 	}
 	return profile("disks are records that hold no data, and nothing is formatted or mounted", 25*time.Second), nil
 }

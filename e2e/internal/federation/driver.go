@@ -50,8 +50,8 @@ type deletion struct {
 
 func deletions() []deletion {
 	return []deletion{
-		{"are deleted with orphanDependents false", metav1.DeleteOptions{OrphanDependents: new(false)}, cascade}, //nolint:staticcheck // deprecated, and still honoured
-		{"stay with orphanDependents true", metav1.DeleteOptions{OrphanDependents: new(true)}, orphan},           //nolint:staticcheck // as above
+		{"are deleted with orphanDependents false", metav1.DeleteOptions{OrphanDependents: new(false)}, cascade},
+		{"stay with orphanDependents true", metav1.DeleteOptions{OrphanDependents: new(true)}, orphan},
 		{"follow the system's default with orphanDependents unset", metav1.DeleteOptions{}, unspecified},
 		withPolicy("are deleted", metav1.DeletePropagationBackground, cascade),
 		withPolicy("are deleted", metav1.DeletePropagationForeground, cascade),

@@ -20,8 +20,11 @@ import (
 // Socket is where a kubelet finds the driver. It serves both registration and CSI.
 const Socket = "/var/lib/kubelet/plugins_registry/" + store.Driver + "-reg.sock"
 
-// reconnectTime is the pause between attempts to reach a node that is down.
-const reconnectTime = 2 * time.Second
+// The pause between attempts to reach a node that is down doubles between these.
+const (
+	shortestPause = time.Second
+	longestPause  = 8 * time.Second
+)
 
 // Serve answers on socket in node until ctx ends, through any restarts of the node.
 func Serve(ctx context.Context, log *slog.Logger, node Node, socket string, disks store.Store) {
@@ -36,14 +39,18 @@ func Serve(ctx context.Context, log *slog.Logger, node Node, socket string, disk
 
 	command := node.Command(relay.Args(socket)...)
 	command.Name = "the relay"
-	for {
+	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
+		began := time.Now()
 		if err := listener.Run(ctx, command); ctx.Err() == nil {
 			log.Warn("lost the node", "error", err)
+		}
+		if time.Since(began) > longestPause {
+			pause = shortestPause
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(reconnectTime):
+		case <-time.After(pause):
 		}
 	}
 }
