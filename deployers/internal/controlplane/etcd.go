@@ -48,7 +48,12 @@ func (p *Plane) embedEtcd(ctx context.Context, m *member) error {
 		etcd.Server.HardStop()
 		etcd.Close()
 	}
-	if err := errors.Join(awaitLeader(ctx, etcd.Server, !m.joining), p.dialEtcd(m)); err != nil {
+	// A joining member is ready when it can be promoted. It would say so itself only
+	// after a timeout, as the answer to its first proposal comes inside a snapshot.
+	if err = p.dialEtcd(m); err == nil && !m.joining {
+		err = elect(ctx, etcd.Server)
+	}
+	if err != nil {
 		m.stop()
 		return fmt.Errorf("start %s: %w\n%s", m.name, err, proc.Tail(p.logPath(m.name)))
 	}
@@ -81,11 +86,11 @@ func (p *Plane) etcdConfig(m *member) *embed.Config {
 	return c
 }
 
-// awaitLeader returns when the server takes requests. A member that is alone is
-// told to stand for election at once, where it would wait out a random timeout.
-func awaitLeader(ctx context.Context, server *etcdserver.EtcdServer, alone bool) error {
+// elect returns when a member that is alone takes requests. It is told to stand
+// for election at once, where it would wait out a random timeout.
+func elect(ctx context.Context, server *etcdserver.EtcdServer) error {
 	for id := uint64(server.MemberID()); ; {
-		if alone && server.Leader() == 0 {
+		if server.Leader() == 0 {
 			_ = server.Process(ctx, &raftpb.Message{Type: raftpb.MsgTimeoutNow.Enum(), From: &id, To: &id})
 		}
 		select {

@@ -42,7 +42,7 @@ func (p *Plane) apiServerFlags(r *replica, port int) []string {
 		"--kubelet-preferred-address-types=InternalIP,Hostname",
 		"--max-requests-inflight=" + strconv.Itoa(max(400, min(3000, p.config.Nodes))),
 		"--max-mutating-requests-inflight=" + strconv.Itoa(max(200, min(1000, p.config.Nodes/2))),
-		"--shutdown-watch-termination-grace-period=1s",
+		"--shutdown-watch-termination-grace-period=200ms",
 	}
 }
 

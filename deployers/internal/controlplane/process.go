@@ -15,7 +15,7 @@ import (
 
 const (
 	// stopGrace lets an API server send its clients elsewhere.
-	stopGrace    = 2 * time.Second
+	stopGrace    = time.Second
 	portAttempts = 5
 )
 
