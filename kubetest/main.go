@@ -16,21 +16,23 @@ import (
 	"github.com/kubetest/kubetest/deployers/gce"
 	"github.com/kubetest/kubetest/deployers/gke"
 	"github.com/kubetest/kubetest/deployers/kind"
+	"github.com/kubetest/kubetest/deployers/kubemark"
 	"github.com/kubetest/kubetest/deployers/local"
 	"github.com/kubetest/kubetest/e2e"
 	"github.com/kubetest/kubetest/kubetest/app"
 )
 
 func main() {
+	bases := []deployers.Definition{
+		local.Definition(),
+		kind.Definition(),
+		gce.Definition(),
+		gke.Definition(),
+		aws.Definition(),
+		existing.Definition(),
+	}
 	os.Exit(app.Main(app.Program{
-		Deployers: []deployers.Definition{
-			local.Definition(),
-			kind.Definition(),
-			gce.Definition(),
-			gke.Definition(),
-			aws.Definition(),
-			existing.Definition(),
-		},
+		Deployers: append(bases, kubemark.Definition(bases...)),
 		Addons: []deployers.Addon{
 			loadbalancer.Addon(),
 			disks.Addon(),

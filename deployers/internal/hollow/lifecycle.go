@@ -37,6 +37,9 @@ func advance(pod *corev1.Pod, box sandbox, now time.Time) (*corev1.PodStatus, ti
 	if status.StartTime == nil {
 		status.StartTime = new(t.stamp())
 	}
+	if status.ObservedGeneration != 0 { // a server that lacks the field drops it
+		status.ObservedGeneration = pod.Generation
+	}
 	status.HostIP, status.HostIPs = box.hostIP, []corev1.HostIP{{IP: box.hostIP}}
 	deadline := pod.Spec.ActiveDeadlineSeconds
 	switch {
