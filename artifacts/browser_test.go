@@ -62,6 +62,7 @@ func browse(t *testing.T, dir string) *browser {
 	for _, domain := range []string{"Page", "Runtime", "Log", "Network"} {
 		b.call(domain+".enable", "{}")
 	}
+	b.call("Performance.enable", `{"timeDomain":"threadTicks"}`)
 	b.loaded = false
 	b.call("Page.navigate", fmt.Sprintf(`{"url":%q}`, &url.URL{Scheme: "file", Path: filepath.Join(dir, "report.html")}))
 	for !b.loaded {
@@ -73,7 +74,11 @@ func browse(t *testing.T, dir string) *browser {
 type reply struct {
 	TargetID, SessionID string
 	Result              struct{ Value string }
-	ExceptionDetails    json.RawMessage
+	Metrics             []struct {
+		Name  string
+		Value float64
+	}
+	ExceptionDetails json.RawMessage
 }
 
 type message struct {
@@ -128,6 +133,17 @@ func (b *browser) eval(expression string) string {
 		const enter = (s, value) => { $(s).value = value; $(s).dispatchEvent(new Event("input", {bubbles: true})) };
 		return String((` + expression + `)) })`)
 	return b.call("Runtime.evaluate", fmt.Sprintf(`{"expression":%s,"awaitPromise":true}`, script)).Result.Value
+}
+
+// busy returns the CPU time that the page has had so far, which a loaded machine does not distort.
+func (b *browser) busy() time.Duration {
+	b.eval("0")
+	for _, metric := range b.call("Performance.getMetrics", "{}").Metrics {
+		if metric.Name == "TaskDuration" {
+			return time.Duration(metric.Value * float64(time.Second)).Round(time.Millisecond)
+		}
+	}
+	return 0
 }
 
 func (b *browser) want(expression, want string) {

@@ -24,13 +24,15 @@ func (b *browser) wantSelfContained() {
 
 func TestBrowserSearchesAndFiltersSevenThousandSpecs(t *testing.T) {
 	b := browse(t, start(t, t.TempDir(), "a").step("Test", events.Passed).specs(nil, manySpecs(7000, 100)...).finish())
-	t.Logf("loaded in %s ms", b.eval(`Math.round(performance.getEntriesByType("navigation")[0].loadEventEnd)`))
+	t.Logf("loading took %v of CPU", b.busy())
 	b.want(`[$("h1").textContent, $("main section").id, $$("#failures article").length]`, "Failed,failures,25")
 	b.want(`[$$("#timeline [data-spec]").length, $$("#timeline .lane").filter(l => l.textContent.startsWith("worker")).length]`, "7000,25")
 	b.want(`$("#shown").textContent`, "7000 of 7000 specs match; 200 are shown")
 	b.want(`$$("#list > details").findIndex(d => d.className == "passed")`, "70")
 	b.want(`$("#more").click(), $$("#list > details").length`, "400")
-	t.Logf("searched in %s ms", b.eval(`(t => (enter("#search", "does"), document.body.offsetHeight, Math.round(performance.now() - t)))(performance.now())`))
+	before := b.busy()
+	b.eval(`enter("#search", "does")`)
+	t.Logf("a search took %v of CPU", b.busy()-before)
 	b.want(`enter("#search", "NUMBER-6999 does"), $("#shown").textContent`, "1 of 7000 specs match")
 	b.want(`enter("#search", "failure-69"), $("#shown").textContent`, "1 of 7000 specs match")
 	b.want(`enter("#search", ""), enter("#status", "failed"), enter("#owner", "sig-4"), $("#shown").textContent`, "23 of 7000 specs match")

@@ -158,13 +158,14 @@ func (s *screen) close() {
 	s.closed = true
 	s.mu.Unlock()
 	s.nudge()
-	for deadline := time.Now().Add(closeLimit); time.Now().Before(deadline); {
+	// Time is counted in ticks, so that a process that was stopped or starved does not blame the reader.
+	for waited := frameTime; waited <= closeLimit; waited += frameTime {
 		select {
 		case <-s.done:
 			return
 		case <-time.After(frameTime):
 		}
-		if _, stalled := s.state(); stalled {
+		if _, stalled := s.state(); stalled && waited >= stall {
 			return
 		}
 	}
