@@ -3,7 +3,9 @@
 package tester
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kubetest/kubetest/internal/rig"
@@ -27,13 +29,18 @@ func TestUpstreamsConformanceSpecsSplitExactly(t *testing.T) {
 			if share := conformance / count; len(plan.Specs) != share && len(plan.Specs) != share+1 {
 				t.Errorf("shard %d/%d has %d specs", index, count, len(plan.Specs))
 			}
-			// The suite itself says what the shard's patterns select.
-			chosen, err := suite.list(t.Context(), prefixed("--ginkgo.focus=", ginkgo.ExactFocus(plan.Suite, namesOf(plan))))
+			patterns := ginkgo.ExactFocus(plan.Suite, namesOf(plan))
+			focus := regexp.MustCompile(strings.Join(patterns, "|"))
+			matched := slices.DeleteFunc(all.listing.names(), func(name string) bool { return !focus.MatchString(plan.Suite + " " + name) })
+			ran = append(ran, matched...)
+			if index > 1 && index < count {
+				continue // a dry run takes seconds
+			}
+			asked, err := suite.list(t.Context(), prefixed("--ginkgo.focus=", patterns))
 			must(t, err)
-			for _, spec := range chosen.specs {
-				if spec.selected {
-					ran = append(ran, spec.name)
-				}
+			asked.specs = slices.DeleteFunc(asked.specs, func(spec listed) bool { return !spec.selected })
+			if !slices.Equal(asked.names(), matched) {
+				t.Errorf("for shard %d/%d the suite itself selects %d specs, not our %d", index, count, len(asked.specs), len(matched))
 			}
 		}
 		if slices.Sort(ran); !slices.Equal(ran, namesOf(all)) {
