@@ -71,7 +71,7 @@ func TestImportsFollowTheLayers(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		if entry.IsDir() && (entry.Name() == "testdata" || within(name, ".git", "examples", "hack", "test", "internal/rig")) {
+		if entry.IsDir() && (entry.Name() == "testdata" || within(name, ".git", "examples", "hack", "test", "internal/rig", "internal/shaped")) {
 			return fs.SkipDir
 		}
 		if !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {

@@ -63,7 +63,8 @@ func TestThePhasesAsThreeCommands(t *testing.T) {
 	elsewhere("--up", "--nodes=2", "--cluster=dev").Expect(0, "kubetest --down --cluster=dev")
 	elsewhere("clusters").Expect(0, "dev", "local", "kept")
 	elsewhere("--test", "--focus=Job adopts").Expect(0, "1 passed")
-	elsewhere("-v", "--test-cmd=kubectl", "--test-cmd-args=get", "--test-cmd-args=nodes").Expect(0, "node-1", "Ready")
+	elsewhere("resize", "4").Expect(0)
+	elsewhere("-v", "--test-cmd=kubectl", "--test-cmd-args=get", "--test-cmd-args=nodes").Expect(0, "node-3", "Ready")
 
 	kubeconfig := strings.TrimSpace(elsewhere("kubeconfig").Expect(0).Stdout)
 	t.Run("it also serves as an existing cluster", func(t *testing.T) {

@@ -58,7 +58,7 @@ func (a App) rootCommand(argv []string) *cobra.Command {
 		return p.err()
 	})
 	root.AddCommand(
-		a.listCommand(), a.clustersCommand(), a.kubeconfigCommand(), a.sweepCommand(), a.reportCommand(),
+		a.listCommand(), a.clustersCommand(), a.kubeconfigCommand(), a.resizeCommand(), a.sweepCommand(), a.reportCommand(),
 		a.fetchCommand(), a.cacheCommand(), a.ownersCommand(), a.doctorCommand(), a.versionCommand(),
 	)
 	a.addHelp(root)

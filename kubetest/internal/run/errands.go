@@ -2,8 +2,11 @@ package run
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
 	"github.com/kubetest/kubetest/signals/proc"
 )
@@ -44,4 +47,30 @@ func Fetch(ctx context.Context, m Machine, extract release.Extract, names []stri
 // errand is a task outside a run.
 func (e *execution) errand(name string) task {
 	return task{Step: Step{Name: name}, host: e.host(events.Step{Name: name}, nowhere{})}
+}
+
+// Resize sets the number of a kept cluster's nodes.
+func Resize(ctx context.Context, m Machine, name string, nodes int, terminal Terminal) error {
+	journal, err := m.Ledger.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = journal.End() }() // a sweep removes what this leaves
+	entry, err := journal.Share(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer entry.Close()
+	deployer, err := m.DeployerOf(entry.Record)
+	if err != nil {
+		return err
+	}
+	e := newExecution(m, Config{}, terminal, journal)
+	resizer, able := deployer.New(e.errand("Resize").host).(deployers.Resizer)
+	if _, stated := (control.Info{Features: entry.Cluster.Features}).Feature(control.Resize); !able || !stated {
+		return events.Classify(events.Usage, fmt.Errorf("cluster %s (%s) cannot be resized; make a new one with --nodes", name, deployer.Name))
+	}
+	ctx, cancel := context.WithTimeout(ctx, Budgets{}.Complete(0).Up)
+	defer cancel()
+	return resizer.Resize(ctx, entry.Ref, nodes)
 }
