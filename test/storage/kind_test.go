@@ -32,12 +32,12 @@ spec:
     volumeMounts: [{name: disk, mountPath: /disk}]
 `
 
-func TestDisksOnKind(t *testing.T) {
+func TestBothSuitesOnKind(t *testing.T) {
 	s := rig.New(t)
 	bystander := attachLoop(t)
-	s.Run("--up", "--deployment=kind", "--nodes=2", "--addons=disks", "--dump=up").Expect(0)
-	s.Run("--test", "--label-filter=Feature:PodDisks", "--dump=test").Expect(0)
-	expectSpecs(t, s.Result("test"), outcome{"Feature:PodDisks", 8, events.Passed, ""})
+	s.Run("--up", "--deployment=kind", "--nodes=2", "--addons=disks,federation", "--dump=up").Expect(0)
+	s.Run("--test", bothSuites, "--ginkgo-parallel=6", "--dump=test").Expect(0)
+	expectSpecs(t, s.Result("test"), outcome{"Feature:PodDisks", 8, events.Passed, ""}, outcome{"Feature:Federation", 26, events.Passed, ""})
 
 	// One node dies with a disk mounted, and the other is taken down with one.
 	kubeconfig := kubeconfigOf(s)
