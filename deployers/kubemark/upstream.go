@@ -94,7 +94,7 @@ func (k *kubelets) run(ctx context.Context, number int) error {
 		"--node-labels=" + strings.Join(pairs, ","), "--max-pods=" + strconv.Itoa(nodes.Pods),
 		fmt.Sprintf("--extended-resources=cpu=%s,memory=%s", &nodes.CPU, &nodes.Memory),
 		"--kube-api-qps=50", "--kube-api-burst=100",
-		"--vmodule=remote_runtime=3", // which logs the path of its socket
+		"--vmodule=remote_runtime=3,log=3", // which logs the path of its socket
 	}
 	if nodes.Tainted {
 		args = append(args, "--register-with-taints="+hollow.Label+"=true:NoSchedule")

@@ -43,6 +43,7 @@ func TestCluster(t *testing.T) {
 	t.Run("components stop and start", f.components)
 	t.Run("the control plane grows and shrinks", f.replicas)
 	t.Run("deaths are reported", f.deaths)
+	t.Run("a cluster whose state was deleted stops", f.orphaned)
 }
 
 func must[T any](value T, err error) func(*testing.T) T {

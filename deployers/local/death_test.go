@@ -13,6 +13,7 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/deployertest"
 	"github.com/kubetest/kubetest/deployers/local"
+	"github.com/kubetest/kubetest/internal/rig"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -45,6 +46,11 @@ func (f fixture) deaths(t *testing.T) {
 	}
 }
 
+func (f fixture) orphaned(t *testing.T) {
+	check(t, os.Rename(filepath.Join(f.ref.StateDir, "local"), filepath.Join(f.ref.StateDir, "gone")))
+	rig.Eventually(t, "the cluster's processes to end", func() bool { return len(must(proc.Tagged(f.ref.ID))(t)) == 0 })
+}
+
 // start runs Up in a state directory whose path is too long for a socket, and awkward in flags.
 func start(t *testing.T, c deployertest.Config) (fixture, error) {
 	f := fixture{deployer: c.Definition.New(deployertest.Host(t)), ref: deployers.Ref{
@@ -74,7 +80,9 @@ func TestAComponentThatDiesFailsUpWithItsLastWords(t *testing.T) {
 
 func TestALostPortIsRetriedAndADeadDaemonIsReported(t *testing.T) {
 	t.Parallel()
-	c := config(t, nil)
+	tokens := filepath.Join(t.TempDir(), "tokens.csv")
+	check(t, os.WriteFile(tokens, []byte("secret,somebody,1\n"), 0o600))
+	c := config(t, deployers.Options{"apiserver-flags": "--token-auth-file=" + tokens}) // which must not lock the components out
 	loser := filepath.Join(t.TempDir(), "loser")
 	script := "#!/bin/sh\nif mkdir \"$0.lost\"; then echo 'bind: address already in use'; exit 1; fi\nexec '" + c.Spec.Binaries["kube-apiserver"] + "' \"$@\"\n"
 	syscall.ForkLock.RLock() // a fork that inherited the open file would make it busy

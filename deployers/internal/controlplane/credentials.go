@@ -1,8 +1,13 @@
 package controlplane
 
 import (
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"net"
+	"os"
+	"slices"
+	"strings"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -32,12 +37,8 @@ func (p *Plane) writeCredentials() (err error) {
 	_, proxyErr := p.writeAuthority("front-proxy-ca", map[string]pki.Identity{"front-proxy": {User: "front-proxy-client"}})
 	_, tokenErr := p.writeAuthority("service-accounts", nil)
 	p.admin, err = p.ca.Issue(pki.Identity{User: "kubernetes-admin", Groups: []string{masters}})
-	return errors.Join(etcdErr, proxyErr, tokenErr, err,
-		p.writeKubeconfig(p.Kubeconfig(), p.endpoint.ready.Addr(), p.admin),
-		p.writeKubeconfig(p.EarlyKubeconfig(), p.endpoint.early.Addr(), p.admin),
-		// The controller manager sleeps for a second when it finds the API server not ready.
-		p.writeComponentKubeconfig(ControllerManager, p.endpoint.ready.Addr()),
-		p.writeComponentKubeconfig(Scheduler, p.endpoint.early.Addr()))
+	return errors.Join(etcdErr, proxyErr, tokenErr, err, p.writeInsiders(),
+		p.writeKubeconfig(p.Kubeconfig(), p.endpoint.ready.Addr(), certified(p.admin)))
 }
 
 func (p *Plane) writeAuthority(name string, leaves map[string]pki.Identity) (*pki.Authority, error) {
@@ -57,20 +58,46 @@ func (p *Plane) writeAuthority(name string, leaves map[string]pki.Identity) (*pk
 	return authority, authority.Write(p.path("pki", name))
 }
 
-// writeComponentKubeconfig makes the component an administrator, since it connects before its role exists.
-func (p *Plane) writeComponentKubeconfig(component string, server net.Addr) error {
-	pair, err := p.ca.Issue(pki.Identity{User: "system:" + component, Groups: []string{masters}})
-	if err != nil {
-		return err
+// writeInsiders gives credentials to the clients that make most requests. They
+// are administrators, since they connect before any role exists, and have tokens,
+// since verifying a certificate for each request costs the API server a tenth of its time.
+func (p *Plane) writeInsiders() error {
+	var tokens []byte
+	for _, insider := range []struct {
+		user, kubeconfig string
+		endpoint         net.Listener
+	}{
+		// The controller manager sleeps for a second when it finds the API server not ready.
+		{"system:" + ControllerManager, p.path(ControllerManager + ".kubeconfig"), p.endpoint.ready},
+		{"system:" + Scheduler, p.path(Scheduler + ".kubeconfig"), p.endpoint.early},
+		{"kubetest", p.EarlyKubeconfig(), p.endpoint.early},
+	} {
+		user := &api.AuthInfo{Token: rand.Text()}
+		tokens = fmt.Appendf(tokens, "%s,%s,%[2]s,%s\n", user.Token, insider.user, masters)
+		if slices.ContainsFunc(p.config.Flags[APIServer], func(flag string) bool { return strings.HasPrefix(flag, "--token-auth-file") }) {
+			// The user's file takes the place of ours.
+			pair, err := p.ca.Issue(pki.Identity{User: insider.user, Groups: []string{masters}})
+			if err != nil {
+				return err
+			}
+			user = certified(pair)
+		}
+		if err := p.writeKubeconfig(insider.kubeconfig, insider.endpoint.Addr(), user); err != nil {
+			return err
+		}
 	}
-	return p.writeKubeconfig(p.path(component+".kubeconfig"), server, pair)
+	return os.WriteFile(p.path("pki", "tokens.csv"), tokens, 0o600)
 }
 
-func (p *Plane) writeKubeconfig(path string, server net.Addr, user pki.Pair) error {
+func certified(pair pki.Pair) *api.AuthInfo {
+	return &api.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key}
+}
+
+func (p *Plane) writeKubeconfig(path string, server net.Addr, user *api.AuthInfo) error {
 	name := p.config.Name
 	data, err := clientcmd.Write(api.Config{
 		Clusters:       map[string]*api.Cluster{name: {Server: "https://" + server.String(), CertificateAuthorityData: p.ca.Cert}},
-		AuthInfos:      map[string]*api.AuthInfo{name: {ClientCertificateData: user.Cert, ClientKeyData: user.Key}},
+		AuthInfos:      map[string]*api.AuthInfo{name: user},
 		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	})

@@ -35,7 +35,9 @@ func newEgress(stem string) (*egress, error) {
 			_ = conn.Close()
 		}
 	})}
-	go func() { _ = server.Serve(tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}})) }()
+	go func() {
+		_ = server.Serve(tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}}))
+	}()
 	return &egress{listener.Addr().String(), server}, nil
 }
 

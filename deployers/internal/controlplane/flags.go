@@ -25,7 +25,7 @@ func (p *Plane) apiServerFlags(r *replica, port int) []string {
 		// The "kubernetes" Service may not point at loopback. This range is reserved for documentation.
 		fmt.Sprintf("--advertise-address=192.0.2.%d", 1+r.number%254),
 		"--tls-cert-file=pki/apiserver.crt", "--tls-private-key-file=pki/apiserver.key", "--cert-dir=pki",
-		"--client-ca-file=pki/ca.crt",
+		"--client-ca-file=pki/ca.crt", "--token-auth-file=pki/tokens.csv",
 		"--etcd-servers=" + r.etcd.clientURL,
 		"--etcd-cafile=pki/etcd-ca.crt", "--etcd-certfile=pki/etcd.crt", "--etcd-keyfile=pki/etcd.key",
 		"--authorization-mode=Node,RBAC",
@@ -61,9 +61,10 @@ func (p *Plane) controllerFlags(name string) []string {
 		"--concurrent-namespace-syncs=20",
 	}
 	if p.config.Nodes <= largeCluster {
-		flags = append(flags, "--node-monitor-period=1s", "--pvclaimbinder-sync-period=2s")
+		return append(flags, "--node-monitor-period=1s", "--pvclaimbinder-sync-period=2s")
 	}
-	return flags
+	// As a cluster grows, this controller patches each node again and again, with a hint that hollow nodes do not read.
+	return append(flags, "--controllers=*,-ttl")
 }
 
 // schedulerSettings scores 100 feasible nodes for each pod, which is the least that the scheduler allows.

@@ -2,6 +2,7 @@ package hollow
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -15,6 +16,17 @@ const (
 	leaseSeconds  = 40
 	renewInterval = 10 * time.Second
 )
+
+// firstLease is how long after registering a fleet's nth node takes its lease.
+// A crowd spreads its renewals evenly, and begins them once the rush is over:
+// until then, the status that it registered with keeps a node Ready.
+func firstLease(n int) time.Duration {
+	const crowd = 100
+	if n < crowd {
+		return 0
+	}
+	return renewInterval/2 + rand.N(renewInterval)
+}
 
 func (f *Fleet) renewLease(ctx context.Context, name string) error {
 	var m machine

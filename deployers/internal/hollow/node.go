@@ -65,8 +65,6 @@ func (f *Fleet) syncNode(ctx context.Context, name string) error {
 func (f *Fleet) register(ctx context.Context, number int) error {
 	name := f.config.Name(number)
 	node, err := f.client.CoreV1().Nodes().Create(ctx, f.newNode(number), metav1.CreateOptions{})
-	// Kubelets do not start in step. The node controller waits much longer than this for a first lease.
-	firstLease := time.Duration(number-f.config.First) * 10 * time.Millisecond % renewInterval
 	if apierrors.IsAlreadyExists(err) {
 		node, err = f.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	}
@@ -75,7 +73,7 @@ func (f *Fleet) register(ctx context.Context, number int) error {
 	}
 	f.with(name, func(m *machine) { m.uid = node.UID })
 	f.nodeQueue.Add(name)
-	f.leaseQueue.AddAfter(name, firstLease)
+	f.leaseQueue.AddAfter(name, firstLease(number-f.config.First))
 	return nil
 }
 

@@ -22,6 +22,7 @@ func (f *Fleet) newNode(number int) *corev1.Node {
 	labels := map[string]string{
 		corev1.LabelHostname: name, corev1.LabelTopologyZone: f.config.Zone(number),
 		corev1.LabelOSStable: "linux", corev1.LabelArchStable: runtime.GOARCH,
+		"beta.kubernetes.io/os": "linux", "beta.kubernetes.io/arch": runtime.GOARCH, // or the node controller patches them in
 	}
 	maps.Copy(labels, f.config.Labels)
 	labels[Label] = "true"
@@ -33,7 +34,6 @@ func (f *Fleet) newNode(number int) *corev1.Node {
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: map[string]string{
 			"volumes.kubernetes.io/controller-managed-attach-detach": "true",
-			"node.alpha.kubernetes.io/ttl":                           cacheTTL(number + 1),
 		}},
 		Spec: corev1.NodeSpec{PodCIDR: podRange, PodCIDRs: []string{podRange}},
 		Status: corev1.NodeStatus{
@@ -57,22 +57,6 @@ func (f *Fleet) newNode(number int) *corev1.Node {
 	}
 	markHealthy(&node.Status, time.Now())
 	return node
-}
-
-// cacheTTL is the annotation that the TTL controller would otherwise patch into each node.
-func cacheTTL(registered int) string {
-	switch {
-	case registered <= 100:
-		return "0"
-	case registered <= 500:
-		return "15"
-	case registered <= 1000:
-		return "30"
-	case registered <= 2000:
-		return "60"
-	default:
-		return "300"
-	}
 }
 
 func healthyConditions() []corev1.NodeCondition {
