@@ -26,6 +26,13 @@ const (
 	largestConfig = 1 << 20
 )
 
+// noElections suits a single control plane, where a lease decides nothing, and
+// a controller that renews it late on a busy machine would exit.
+const noElections = `kind: ClusterConfiguration
+controllerManager: {extraArgs: {leader-elect: "false"}}
+scheduler: {extraArgs: {leader-elect: "false"}}
+`
+
 // configFor merges the user's file, the options and --nodes into what kind is given.
 func configFor(ref deployers.Ref, want deployers.Spec) (*v1alpha4.Cluster, error) {
 	config, workers := &v1alpha4.Cluster{}, defaultWorkers
@@ -52,6 +59,10 @@ func configFor(ref deployers.Ref, want deployers.Spec) (*v1alpha4.Cluster, error
 		config.Nodes = slices.Concat(
 			slices.Repeat([]v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole}}, max(1, controlPlanes)),
 			slices.Repeat([]v1alpha4.Node{{Role: v1alpha4.WorkerRole}}, workers))
+	}
+
+	if path == "" && controlPlanes <= 1 {
+		config.KubeadmConfigPatches = []string{noElections}
 	}
 
 	image := chooseImage(ref, want)

@@ -69,6 +69,15 @@ func TestNodesAndImages(t *testing.T) {
 	}
 }
 
+func TestOnlyOurOwnSingleControlPlaneHoldsNoElections(t *testing.T) {
+	for _, options := range []deployers.Options{{}, {"control-planes": "2"}, {"config": configFile(t, header)}} {
+		config, err := configFor(newRef(t, options), deployers.Spec{})
+		if err != nil || (len(config.KubeadmConfigPatches) > 0) != (len(options) == 0) {
+			t.Errorf("%v: got %+v, %v", options, config, err)
+		}
+	}
+}
+
 func TestImagesThatMustBeBuilt(t *testing.T) {
 	for _, c := range []struct {
 		image string
