@@ -111,7 +111,7 @@ func shellWords(words ...string) string {
 // guard takes GATE ID EXPIRES ENGINE and the engine's arguments.
 func guard(ctx context.Context, args []string) error {
 	if len(args) < 6 {
-		return errors.New("want GATE ID EXPIRES ENGINE ARG...")
+		return errors.New("want a gate, an ID, an expiry, an engine and its arguments")
 	}
 	g, id, expires, engine, call := gate(args[0]), args[1], args[2], kindnode.Engine{Name: args[3]}, args[4:]
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -66,10 +67,16 @@ func serve[Job createJob | buildJob](ctx context.Context, work func(Job) error) 
 		return errors.New("interrupted")
 	case err := <-done:
 		if failed := kindexec.RunErrorForError(err); failed != nil {
-			os.Stderr.Write(failed.Output)
+			return fmt.Errorf("%w\n%s", err, withoutStacks(failed.Output))
 		}
 		return err
 	}
+}
+
+// withoutStacks drops kubeadm's stack traces, so that its output ends with the cause.
+func withoutStacks(output []byte) []byte {
+	frame := regexp.MustCompile(`(?m)^(\S+\n\t\S+\.(go|s):\d+|no stack trace)\n?`)
+	return bytes.TrimSpace(frame.ReplaceAll(output, nil))
 }
 
 func create(ctx context.Context, _ []string) error {
