@@ -39,6 +39,9 @@ func NewRedactor(env, args []string) *Redactor {
 // Add hides secret from now on, unless it is too short or ordinary to be one.
 func (r *Redactor) Add(secret string) { r.secrets.Add(secret) }
 
+// AddNamed hides value if name, of a variable or an option, marks it as secret.
+func (r *Redactor) AddNamed(name, value string) { r.secrets.AddNamed(name, value) }
+
 // String returns s with its secrets hidden.
 func (r *Redactor) String(s string) string { return r.secrets.String(s) }
 

@@ -11,6 +11,7 @@ import (
 type Fold struct {
 	result   Result
 	last     time.Time
+	first    Class // of the earliest failed step or problem
 	planned  []Spec
 	attempts map[string]map[int]Spec // by ID, then Attempt
 }
@@ -31,12 +32,15 @@ func (f *Fold) Add(e Event) {
 		f.addPlan(*e.Plan)
 	case e.Step != nil:
 		f.addStep(*e.Step, e.Time)
+		if e.Step.Status == Failed {
+			f.first = cmp.Or(f.first, e.Step.Class, Infrastructure)
+		}
 	case e.Spec != nil:
 		f.addSpec(*e.Spec, e.Time)
 	case e.Cluster != nil:
 		r.Clusters = append(slices.DeleteFunc(r.Clusters, func(c Cluster) bool { return c.Name == e.Cluster.Name }), *e.Cluster)
 	case e.Problem != nil:
-		r.Problems = append(r.Problems, *e.Problem)
+		r.Problems, f.first = append(r.Problems, *e.Problem), cmp.Or(f.first, e.Problem.Class)
 	case e.Notice != "":
 		r.Notices = append(r.Notices, e.Notice)
 	case e.Metadata != nil:
@@ -126,7 +130,7 @@ func (f *Fold) Result() Result {
 	for i, planned := range f.planned {
 		r.Specs[i] = f.settle(planned)
 	}
-	r.judge()
+	r.judge(f.first)
 	return r
 }
 

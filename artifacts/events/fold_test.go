@@ -43,6 +43,7 @@ func TestVerdicts(t *testing.T) {
 		"a step never ended":            {[]Event{a, b, {Step: &Step{Name: "Up", Status: Running}}, end}, 3},
 		"a failure without a class":     {[]Event{a, b, failedStep(""), end}, 3},
 		"the first failure decides":     {[]Event{failedStep(TestFailure), failedStep(Infrastructure), end}, 1},
+		"also ahead of a problem":       {[]Event{failedStep(TestFailure), {Problem: &Problem{Class: Infrastructure}}, end}, 1},
 		"a timeout outranks it":         {[]Event{failedStep(TestFailure), failedStep(TimedOut), end}, 124},
 		"a signal outranks that":        {[]Event{failedStep(TimedOut), interrupt, end}, 143},
 		"a leak outranks all":           {[]Event{interrupt, failedStep(Leaked), end}, 4},

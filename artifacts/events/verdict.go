@@ -7,8 +7,8 @@ import (
 
 // judge sets the verdict: the highest class among all failures. A run with no
 // other fault must still have finished, and have run what it planned.
-func (r *Result) judge() {
-	var worst Class
+func (r *Result) judge(first Class) {
+	worst := first
 	raise := func(c Class) {
 		if c.rank() == 0 {
 			c = Infrastructure

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -85,9 +87,27 @@ func (o *output) copy(r *os.File, deliver func([]byte)) {
 }
 
 // started closes our copies of the ends that the command writes to.
-func (o *output) started() {
-	for _, w := range o.writes {
-		_ = w.Close()
+func (o *output) started() { closeAll(o.writes) }
+
+// duplicates returns copies of the reading ends. Handing a child the originals
+// would make them blocking, and our deadlines void.
+func (o *output) duplicates() []*os.File {
+	var copies []*os.File
+	for _, r := range o.reads {
+		if raw, err := r.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) {
+				if duplicate, err := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0); err == nil {
+					copies = append(copies, os.NewFile(uintptr(duplicate), r.Name()))
+				}
+			})
+		}
+	}
+	return copies
+}
+
+func closeAll(files []*os.File) {
+	for _, file := range files {
+		_ = file.Close()
 	}
 }
 
@@ -98,9 +118,7 @@ func (o *output) finish() string {
 	}
 	close(o.ended)
 	o.copying.Wait()
-	for _, r := range o.reads {
-		_ = r.Close()
-	}
+	closeAll(o.reads)
 	return lastLines(o.tail)
 }
 

@@ -27,7 +27,7 @@ const (
 	// descendants that cleared their environment. It is for code we did not write.
 	KillAll
 	// KeepOnSuccess is KillAll, except that what a successful command leaves
-	// running is kept, and belongs to Command.Owner.
+	// running is kept, and belongs to Command.Owner. Its later output is dropped.
 	KeepOnSuccess
 	// KillGroup kills the command's process group only. It is for container
 	// engines, which start services that other clusters share.
@@ -94,6 +94,8 @@ type child interface {
 	kill()
 	// wait returns once the command has ended and its leftovers are dealt with.
 	wait() (outcome, error)
+	// release says that we have stopped reading its output.
+	release()
 }
 
 type outcome struct {
@@ -121,7 +123,7 @@ func Run(ctx context.Context, c Command) error {
 	if err != nil {
 		return err
 	}
-	started, err := start(cmd, c, scope)
+	started, err := start(cmd, c, scope, output)
 	output.started()
 	if err != nil {
 		output.finish()
@@ -134,6 +136,7 @@ func Run(ctx context.Context, c Command) error {
 	close(ended)
 	stopped := <-cause
 	tail := output.finish()
+	started.release()
 	if c.OnStray != nil {
 		for _, name := range result.Strays {
 			c.OnStray(name)
@@ -188,9 +191,9 @@ func (c Command) prepare() *exec.Cmd {
 	return cmd
 }
 
-func start(cmd *exec.Cmd, c Command, scope Scope) (child, error) {
+func start(cmd *exec.Cmd, c Command, scope Scope, output *output) (child, error) {
 	if c.Leftovers != KillTagged {
-		return startSupervised(cmd, c, scope)
+		return startSupervised(cmd, c, scope, output)
 	}
 	tag := rand.Text()
 	cmd.Env = withTags(cmd.Env, scope.Tag, tag)
@@ -226,6 +229,7 @@ type direct struct {
 
 func (d direct) interrupt() { _ = syscall.Kill(-d.cmd.Process.Pid, syscall.SIGINT) }
 func (d direct) kill()      { _ = syscall.Kill(-d.cmd.Process.Pid, syscall.SIGKILL) }
+func (direct) release()     {}
 
 func (d direct) wait() (outcome, error) {
 	if err := d.cmd.Wait(); d.cmd.ProcessState == nil {

@@ -100,8 +100,11 @@ func TestOnlyASuccessfulProvisionerKeepsItsLeftovers(t *testing.T) {
 			c := shell("sleep 600 & exit "+exit, leftovers)
 			c.Owner, c.OnStray = owner, func(string) { strays++ }
 			_ = Run(t.Context(), c)
-			keeps := leftovers == KeepOnSuccess && exit == "0"
-			if kept := tagged(t, owner); len(kept)+strays != 1 || keeps != (strays == 0) {
+			wantKept, wantStrays := 0, 1
+			if leftovers == KeepOnSuccess && exit == "0" {
+				wantKept, wantStrays = 2, 0 // the process and its keeper
+			}
+			if kept := tagged(t, owner); len(kept) != wantKept || strays != wantStrays {
 				t.Errorf("exit %s: kept %v and killed %d", exit, kept, strays)
 			}
 			if err := Reap(t.Context(), owner); err != nil || len(tagged(t, owner)) > 0 {

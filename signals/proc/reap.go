@@ -37,9 +37,9 @@ func Reap(ctx context.Context, tag string) error {
 		supervised := false
 		_, err := killUntilGone(ctx, func(p process) bool {
 			if !hasTag(p.pid, tag) {
-				return false
+				return hasTag(p.parent, supervisorTag(tag))
 			}
-			// A supervisor knows descendants that we cannot find, so it goes last.
+			// A supervisor inherits the descendants that have no tag, so it goes last.
 			if time.Since(began) < supervisorTime && hasTag(p.pid, supervisorTag(tag)) {
 				supervised = true
 				return false

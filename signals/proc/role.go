@@ -14,7 +14,7 @@ const roleWord = "__role"
 // Role is a job that the binary re-executes itself for.
 type Role struct {
 	Name string
-	// Main's context ends on SIGINT or SIGTERM. Its error is printed and is exit 1.
+	// Main's context ends on SIGINT, SIGTERM or SIGHUP. Its error is printed and is exit 1.
 	Main func(ctx context.Context, args []string) error
 }
 
@@ -34,9 +34,9 @@ func Dispatch(argv []string, roles ...Role) (code int, handled bool) {
 	if len(argv) < 3 || argv[1] != roleWord {
 		return 0, false
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	for _, role := range append([]Role{{Name: supervisorRole, Main: supervise}}, roles...) {
+	for _, role := range append([]Role{{Name: supervisorRole, Main: supervise}, {Name: keeperRole, Main: keep}}, roles...) {
 		if role.Name != argv[2] {
 			continue
 		}

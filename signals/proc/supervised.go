@@ -6,11 +6,19 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 )
 
 const supervisorRole = "supervisor"
+
+// The descriptors that a supervisor inherits.
+const (
+	ordersFD = iota + 3
+	reportsFD
+	firstOutputFD // the reading ends of the command's output, for a keeper
+)
 
 // job is the first message to a supervisor; orders follow. Gob carries
 // arguments byte for byte, and they stay out of the supervisor's command line.
@@ -20,6 +28,8 @@ type job struct {
 	Dir       string
 	Leftovers Leftovers
 	Tag       string // carried by the command's descendants alone
+	Outputs   int    // how many descriptors there are from firstOutputFD
+	KeeperEnv []string
 }
 
 type order int
@@ -32,6 +42,7 @@ const (
 // report is the supervisor's only answer.
 type report struct {
 	Outcome outcome
+	Keeps   bool // the supervisor stays, as a keeper
 	Err     string
 }
 
@@ -44,11 +55,15 @@ type supervised struct {
 	tag             string
 }
 
-func startSupervised(cmd *exec.Cmd, c Command, scope Scope) (child, error) {
+func startSupervised(cmd *exec.Cmd, c Command, scope Scope, output *output) (child, error) {
 	j := job{Path: cmd.Path, Args: cmd.Args, Dir: cmd.Dir, Leftovers: c.Leftovers, Tag: rand.Text()}
+	var outputs []*os.File
 	switch c.Leftovers {
 	case KeepOnSuccess:
-		j.Env = withTags(cmd.Env, c.Owner, j.Tag)
+		outputs = output.duplicates()
+		defer closeAll(outputs)
+		j.Env, j.Outputs = withTags(cmd.Env, c.Owner, j.Tag), len(outputs)
+		j.KeeperEnv = withTags(nil, c.Owner, supervisorTag(c.Owner))
 	case KillGroup:
 		j.Env = withTags(cmd.Env)
 	default:
@@ -69,7 +84,7 @@ func startSupervised(cmd *exec.Cmd, c Command, scope Scope) (child, error) {
 	supervisor := Self(supervisorRole).prepare()
 	supervisor.Env = withTags(supervisor.Env, scope.Tag, supervisorTag(scope.Tag))
 	supervisor.Stdin, supervisor.Stdout, supervisor.Stderr = cmd.Stdin, cmd.Stdout, cmd.Stderr
-	supervisor.ExtraFiles = []*os.File{ordersIn, reportsOut}
+	supervisor.ExtraFiles = append([]*os.File{ordersIn, reportsOut}, outputs...)
 	if err := supervisor.Start(); err != nil {
 		return nil, errors.Join(err, orders.Close(), reports.Close())
 	}
@@ -81,12 +96,17 @@ func startSupervised(cmd *exec.Cmd, c Command, scope Scope) (child, error) {
 
 func (s supervised) interrupt() { _ = s.encoder.Encode(orderInterrupt) }
 func (s supervised) kill()      { _ = s.encoder.Encode(orderKill) }
+func (s supervised) release()   { _ = s.orders.Close() }
 
 func (s supervised) wait() (outcome, error) {
-	defer s.orders.Close()
 	defer s.reports.Close()
 	var r report
 	lost := gob.NewDecoder(s.reports).Decode(&r)
+	if r.Keeps {
+		_, _ = io.Copy(io.Discard, s.reports) // it closes when the keeper has its tags
+		go func() { _ = s.supervisor.Wait() }()
+		return r.Outcome, nil
+	}
 	exit := s.supervisor.Wait()
 	switch {
 	case lost != nil:

@@ -6,38 +6,45 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"sync/atomic"
 	"syscall"
 )
 
 // supervise is the supervisor role: it runs one job as the reaper of all its descendants.
 func supervise(context.Context, []string) error {
-	const ordersFD, reportsFD = 3, 4
-	syscall.CloseOnExec(ordersFD)
-	syscall.CloseOnExec(reportsFD)
-	orders := gob.NewDecoder(os.NewFile(ordersFD, "orders"))
+	runtime.LockOSThread() // the parent-death signal follows the thread that forked
+	ordersFile, reports := os.NewFile(ordersFD, "orders"), os.NewFile(reportsFD, "reports")
+	defer closeAll([]*os.File{ordersFile, reports})
+	orders := gob.NewDecoder(ordersFile)
 	var j job
 	if err := orders.Decode(&j); err != nil {
 		return fmt.Errorf("read the job: %w", err)
 	}
-	var r report
-	var err error
-	if r.Outcome, err = j.run(orders); err != nil {
+	for fd := ordersFD; fd < firstOutputFD+j.Outputs; fd++ {
+		syscall.CloseOnExec(fd)
+	}
+	r, err := j.run(orders)
+	if err != nil {
 		r.Err = err.Error()
 	}
-	return gob.NewEncoder(os.NewFile(reportsFD, "reports")).Encode(r)
+	if err := gob.NewEncoder(reports).Encode(r); !r.Keeps {
+		return err
+	}
+	return j.becomeKeeper()
 }
 
-func (j job) run(orders *gob.Decoder) (outcome, error) {
+func (j job) run(orders *gob.Decoder) (report, error) {
 	if j.Leftovers != KillGroup {
 		if err := adoptOrphans(); err != nil {
-			return outcome{}, fmt.Errorf("become a subreaper: %w", err)
+			return report{}, fmt.Errorf("become a subreaper: %w", err)
 		}
 	}
 	cmd := Command{Path: j.Path, Dir: j.Dir, Env: j.Env, Stdin: os.Stdin}.prepare()
 	cmd.Args, cmd.Stdout, cmd.Stderr = j.Args, os.Stdout, os.Stderr
+	dieWithParent(cmd.SysProcAttr)
 	if err := cmd.Start(); err != nil {
-		return outcome{}, err
+		return report{}, err
 	}
 	pid := cmd.Process.Pid
 
@@ -56,18 +63,28 @@ func (j job) run(orders *gob.Decoder) (outcome, error) {
 	}()
 
 	status, err := reapUntil(pid)
-	if err != nil || j.Leftovers == KeepOnSuccess && status.ExitStatus() == 0 && !stopped.Load() {
-		return outcome{Status: status}, err
+	if err != nil {
+		return report{}, err
+	}
+	if j.Leftovers == KeepOnSuccess && status.ExitStatus() == 0 && !stopped.Load() {
+		return report{Outcome: outcome{Status: status}, Keeps: reapEnded()}, nil
 	}
 	// Killing a child hands its children to us, so this reaches the whole tree.
 	self := os.Getpid()
 	strays, err := killUntilGone(context.Background(), func(p process) bool {
 		return p.group == pid || p.parent == self || hasTag(p.pid, j.Tag)
 	})
-	for reaped := 1; reaped > 0; {
-		reaped, _ = syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+	reapEnded()
+	return report{Outcome: outcome{Status: status, Strays: strays}}, err
+}
+
+// reapEnded collects the children that have ended, and reports whether others still run.
+func reapEnded() bool {
+	for {
+		if pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); pid <= 0 {
+			return err == nil
+		}
 	}
-	return outcome{Status: status, Strays: strays}, err
 }
 
 // reapUntil collects adopted orphans until pid itself ends.

@@ -152,3 +152,13 @@ func TestEveryMistakeIsListedBeforeAnythingIsCreated(t *testing.T) {
 		t.Errorf("something was created; calls: %v", w.calls())
 	}
 }
+
+func TestWhatUpLeavesRunningLivesUntilDownAndNoLonger(t *testing.T) {
+	w := newWorld(t, `ON_UP=env -i sleep 600 & echo $! >>pids
+(await gate; head -c 1000000 /dev/zero && note printed; exec sleep 600) &`)
+	w.Run("--deployment=stub", "--up").Expect(0)
+	w.Write("gate", "")
+	rig.Eventually(t, "the daemon to print", func() bool { return w.count("printed") > 0 })
+	w.Run("--down").Expect(0)
+	w.assertNothingLeft()
+}

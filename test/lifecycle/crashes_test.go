@@ -77,7 +77,8 @@ func TestSweepRemovesOrphansAndNothingElse(t *testing.T) {
 			w.awaitCall(live, "waiting")
 			spare := w.Processes()
 
-			w.setenv(phase + "=setsid sleep 600 & echo $! >>pids; hang")
+			// Nothing that the step started may live when Down begins.
+			w.setenv(phase+`=setsid sh -c 'while :; do : >"$CLOUD/orphan"; sleep 0.05; done' & hang`, `ON_DOWN=rm -f "$CLOUD/$KUBETEST_CLUSTER"; sleep 0.3; [ ! -e "$CLOUD/$KUBETEST_CLUSTER" ] || note beside`)
 			doomed := w.Start(fullRun("--cluster=orphan")...)
 			w.awaitCall(doomed, "hanging")
 			w.killOurs(spare)
@@ -87,8 +88,8 @@ func TestSweepRemovesOrphansAndNothingElse(t *testing.T) {
 				t.Errorf("the preview is %q, and the clusters are %v", preview, w.cloud())
 			}
 			w.Run("sweep").Expect(0, "removed orphan")
-			if got := strings.Join(w.cloud(), " "); got != "foreign kept live" {
-				t.Errorf("clusters after the sweep: %s", got)
+			if got := strings.Join(w.cloud(), " "); got != "foreign kept live" || w.count("beside") > 0 {
+				t.Errorf("clusters after the sweep: %s; calls: %v", got, w.calls())
 			}
 			w.expectReports(3)
 
@@ -152,4 +153,73 @@ func TestARecordThatCannotBeReadIsLeftAlone(t *testing.T) {
 	if err := os.Remove(record); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestTheGuardianKeepsAFailedRunsClusterOnceTheRunnerWouldHave(t *testing.T) {
+	w := newWorld(t, "ON_UP=exit 1", "ON_LOGS=[ -e once ] || { : >once; hang; }")
+	p := w.Start(fullRun("--keep-on-failure")...)
+	w.awaitCall(p, "hanging")
+	p.Signal(syscall.SIGKILL)
+	p.Wait()
+	w.awaitGuardian()
+	w.Run("clusters").Expect(0, "broken")
+	if w.count("down") > 0 {
+		t.Errorf("calls: %v", w.calls())
+	}
+}
+
+func TestACommandThatWaitsForTheGuardianSaysSoAndCanBeInterrupted(t *testing.T) {
+	w := newWorld(t, "ON_TEST=hang", "ON_DOWN=await gate")
+	p := w.Start(fullRun()...)
+	w.awaitCall(p, "hanging")
+	p.Signal(syscall.SIGKILL)
+	p.Wait()
+	rig.Eventually(t, "the guardian's Down", func() bool { return w.count("down") > 0 })
+	waiting := w.Start("--down", "--dump=other")
+	waiting.AwaitOutput("waiting for its teardown")
+	waiting.Signal(syscall.SIGTERM)
+	waiting.Wait().Expect(143)
+	w.Write("gate", "")
+	w.awaitGuardian()
+	w.assertNothingLeft()
+}
+
+func TestASignalLetsASweepFinishItsRemovals(t *testing.T) {
+	w := newWorld(t, "ON_DOWN=note hanging; await gate")
+	w.Run("--deployment=stub", "--up", "--ttl=1ms").Expect(0)
+	p := w.Start("sweep")
+	w.awaitCall(p, "hanging")
+	p.SignalGroup(syscall.SIGINT)
+	p.AwaitOutput("finishing the removals")
+	w.Write("gate", "")
+	p.Wait().Expect(130, "removed")
+	w.assertNothingLeft()
+}
+
+func TestSweepRemovesAClusterWhoseRunCouldNotSaveItsRecord(t *testing.T) {
+	w := newWorld(t, "ON_TEST=hang")
+	p := w.Start(fullRun()...)
+	w.awaitCall(p, "hanging")
+	w.killOurs(nil)
+	p.Wait()
+	if err := os.RemoveAll(filepath.Join(w.Home, "runs")); err != nil {
+		t.Fatal(err)
+	}
+	w.Run("sweep").Expect(0, "removed")
+	if len(w.cloud()) > 0 || len(w.Clusters()) > 0 {
+		t.Errorf("clusters %v, records %v", w.cloud(), w.Clusters())
+	}
+}
+
+func TestDownWorksWhenTheLedgerTakesNoNewRun(t *testing.T) {
+	w := newWorld(t)
+	w.Run("--deployment=stub", "--up").Expect(0)
+	runs := filepath.Join(w.Home, "runs")
+	if err := os.Remove(runs); err != nil {
+		t.Fatal(err)
+	}
+	w.Write(runs, "a file in the way, which fails as a full disk does")
+	w.Run("--deployment=stub", "--up").Expect(3, "KUBETEST_HOME")
+	w.Run("--down").Expect(0)
+	w.assertNothingLeft()
 }

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -84,5 +85,14 @@ func TestATimeoutNamesTheHungSpecAndKeepsTheFinishedOnes(t *testing.T) {
 func TestUnderProwTheJobsTimeoutStartsTeardown(t *testing.T) {
 	w := newWorld(t, "ON_TEST=hang", `JOB_SPEC={"decoration_config": {"timeout": "5s", "grace_period": "15s"}}`)
 	w.Run(fullRun()...).Expect(124, "the Prow job's timeout")
+	w.assertNothingLeft()
+}
+
+func TestProwsAbortCutsARunningDumpShort(t *testing.T) {
+	w := newWorld(t, "ON_LOGS=hang", `JOB_SPEC={"decoration_config": {"timeout": "24h", "grace_period": "4s"}}`)
+	p := w.Start(fullRun("--dump-timeout=1h")...)
+	w.awaitCall(p, "hanging")
+	p.Signal(syscall.SIGINT)
+	p.Wait().Expect(130, "before Prow kills the job")
 	w.assertNothingLeft()
 }

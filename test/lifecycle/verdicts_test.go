@@ -92,3 +92,12 @@ func TestSecretsStayOutOfTheRunDirectory(t *testing.T) {
 		}
 	}
 }
+
+func TestASavedOptionStaysSecretInLaterCommands(t *testing.T) {
+	w := newWorld(t, `ON_DOWN=echo "saw $KUBETEST_OPTIONS"`)
+	w.Run("--deployment=stub", "--up", "--option", "api-token=s3cr3t-0f-th3-cl0ud").Expect(0)
+	w.Run("--down").Expect(0)
+	if log := w.Read("_artifacts/logs/TearDown.log"); strings.Contains(log, "s3cr3t") || !strings.Contains(log, "api-token") {
+		t.Errorf("the log is %q", log)
+	}
+}

@@ -19,6 +19,7 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/signals"
 )
 
 // App is the program's parts and its surroundings.
@@ -52,6 +53,9 @@ func (a App) Run(ctx context.Context, argv []string) int {
 		return int(code)
 	}
 	fmt.Fprintln(a.Stderr, "kubetest:", artifacts.NewRedactor(a.Env, argv).String(err.Error()))
+	if interrupt, ok := errors.AsType[signals.Interrupt](err); ok {
+		return events.Interrupted.ExitCode(int(interrupt.Signal))
+	}
 	return events.ClassOf(err, events.Infrastructure).ExitCode(0)
 }
 

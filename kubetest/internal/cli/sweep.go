@@ -1,13 +1,18 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubetest/kubetest/artifacts"
+	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/signals"
 )
 
 func (a App) sweepCommand() *cobra.Command {
@@ -40,9 +45,7 @@ func (a App) sweepCommand() *cobra.Command {
 			return err
 		}
 
-		screen := a.console(false)
-		swept, err := run.Sweep(cmd.Context(), m, request, run.Terminal{Events: screen, Redactor: artifacts.NewRedactor(a.Env, cloud.options)})
-		_ = screen.Close()
+		swept, err := a.sweep(cmd.Context(), m, request, artifacts.NewRedactor(a.Env, cloud.options))
 		if output.json {
 			return errors.Join(err, printJSON(a.Stdout, append([]run.Swept{}, swept...)))
 		}
@@ -61,4 +64,32 @@ func (a App) sweepCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+// sweep lets the removals finish after a first signal. After a second, the ledger keeps them for the next sweep.
+func (a App) sweep(ctx context.Context, m run.Machine, request run.SweepRequest, redactor *artifacts.Redactor) ([]run.Swept, error) {
+	interrupts, stop := signals.Watch()
+	defer stop()
+	screen := a.console(false)
+	defer screen.Close()
+	var swept []run.Swept
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		swept, err = run.Sweep(ctx, m, request, run.Terminal{Events: screen, Redactor: redactor})
+		done <- err
+	}()
+	var first error
+	for {
+		select {
+		case err := <-done:
+			return swept, cmp.Or(err, first)
+		case interrupt := <-interrupts:
+			if first != nil {
+				return nil, first
+			}
+			first = interrupt
+			screen.Emit(events.Event{Time: time.Now(), Notice: "finishing the removals. Another Ctrl-C leaves them to the next sweep."})
+		}
+	}
 }

@@ -69,6 +69,7 @@ type Fate string
 const (
 	Remove Fate = "remove"
 	Keep   Fate = "keep"   // unless Up failed
+	Debug  Fate = "debug"  // keep it even though Up failed
 	Forget Fate = "forget" // it is somebody else's: drop the record, touch nothing
 )
 
@@ -76,6 +77,11 @@ const (
 type Addon struct {
 	Name  string `json:"name"`
 	Ready bool   `json:"ready"`
+}
+
+// Stays reports whether the cluster is meant to outlast its holder.
+func (r Record) Stays() bool {
+	return r.Holder != nil && (r.Holder.Fate == Keep && r.Phase == Up || r.Holder.Fate == Debug && r.Phase != Removing)
 }
 
 // Expired reports whether a kept cluster's time is over.

@@ -72,6 +72,17 @@ func (l Ledger) Begin(ctx context.Context) (*Run, error) {
 	return r, nil
 }
 
+// BeginAside returns a run that can remove clusters although the ledger has no
+// room for it, as when they have filled the disk. Nobody can recover it.
+func (l Ledger) BeginAside() (*Run, error) {
+	dir, err := os.MkdirTemp("", "kubetest-")
+	if err != nil {
+		return nil, err
+	}
+	r := &Run{ID: NewID(), Journal: Journal{Schema: schema}, ledger: l, dir: dir, lock: lockOn(dir)}
+	return r, os.Mkdir(r.WorkDir(), 0o700)
+}
+
 // inTurn keeps a sweep from seeing a run between its creation and its lock.
 func (l Ledger) inTurn(ctx context.Context, do func() error) error {
 	turn := lockOn(l.runsDir())

@@ -60,7 +60,7 @@ func (e *execution) installAddons(ctx context.Context, t task) error {
 				c.entry.Cluster = merge(c.entry.Cluster, added[i])
 			}
 		}
-		e.redactKubeconfigs(c)
+		e.hideSecrets(c)
 		e.book.Emit(events.Event{Cluster: clusterEvent(c)})
 		return errors.Join(context.Cause(ctx), errors.Join(errs...), c.entry.Save())
 	})

@@ -47,7 +47,7 @@ func (e *execution) openClusters(ctx context.Context) error {
 		if !e.Clusters.Kept {
 			continue
 		}
-		err := e.machine.settle(ctx, name, e.Terminal)
+		err := e.awaitSettled(ctx, name)
 		if err == nil && e.Down {
 			c.entry, err = e.journal.Open(ctx, name)
 		} else if err == nil {
@@ -66,9 +66,25 @@ func (e *execution) openClusters(ctx context.Context) error {
 		if !e.Release.Chosen {
 			e.binaries.set(c.entry.Release)
 		}
-		e.redactKubeconfigs(c)
+		e.hideSecrets(c)
 	}
 	return nil
+}
+
+// awaitSettled waits until no dead run holds the cluster. A signal ends the
+// wait and the command, and leaves that run to its guardian or a sweep.
+func (e *execution) awaitSettled(ctx context.Context, name string) error {
+	if record, err := e.machine.Ledger.Read(name); err != nil || record.Holder == nil {
+		return nil
+	}
+	settled := make(chan error, 1)
+	go func() { settled <- e.machine.settle(ctx, name, e.Terminal) }()
+	select {
+	case err := <-settled:
+		return err
+	case interrupt := <-e.Interrupts:
+		return interrupt
+	}
 }
 
 // holdClusters records that kept clusters are to go, so that they do even if we die.
@@ -91,7 +107,11 @@ func (e *execution) holder(fate ledger.Fate) *ledger.Holder {
 	return &ledger.Holder{Run: e.journal.ID, Fate: fate, TTL: e.Clusters.TTL}
 }
 
-func (e *execution) redactKubeconfigs(c *cluster) {
+// hideSecrets teaches the redactor the cluster's credentials, and the options that another command may have given it.
+func (e *execution) hideSecrets(c *cluster) {
+	for key, value := range c.entry.Ref.Options {
+		e.Redactor.AddNamed(key, value)
+	}
 	paths := []string{c.entry.Ref.Kubeconfig()}
 	if federation := c.entry.Cluster.Federation; federation != nil {
 		paths = append(paths, federation.Hub.Kubeconfig)

@@ -55,13 +55,7 @@ func (e *execution) dumpLogs(ctx context.Context, t task) error {
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	go func() {
-		select {
-		case <-e.hurry:
-			cancel(events.Classify(events.Interrupted, errors.New("cut short by a second signal")))
-		case <-ctx.Done():
-		}
-	}()
+	go func() { cancel(e.awaitHaste(ctx)) }()
 
 	collectors := parts[deployers.LogCollector](e, t)
 	var wg sync.WaitGroup
@@ -74,6 +68,25 @@ func (e *execution) dumpLogs(ctx context.Context, t task) error {
 	}
 	wg.Wait()
 	return errors.Join(errs...)
+}
+
+// awaitHaste returns why a dump must make way for Down, or nil once ctx ends.
+func (e *execution) awaitHaste(ctx context.Context) error {
+	var overdue <-chan time.Time
+	for stopping := e.stopping; ; stopping = nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-e.hurry:
+			return events.Classify(events.Interrupted, errors.New("cut short by a second signal"))
+		case <-overdue:
+			return events.Classify(events.Interrupted, errors.New("cut short, so that teardown ends before Prow kills the job"))
+		case <-stopping:
+			if limit := e.Budgets.DumpAfterSignal; limit > 0 {
+				overdue = time.After(limit)
+			}
+		}
+	}
 }
 
 // dumpObjects saves nodes, pods and events. What the API server does not give

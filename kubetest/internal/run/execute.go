@@ -45,12 +45,13 @@ type execution struct {
 	suite     plannedSuite
 	uploading events.Result // the result as the upload shows it
 
-	stopWork context.CancelCauseFunc
-	hurry    chan struct{} // closed by the second signal
-	leave    chan struct{} // closed by the third
-	signaled atomic.Bool
-	failed   atomic.Bool // something has gone wrong
-	// unfinished says that a call never returned, so that only our exit can end it.
+	stopWork      context.CancelCauseFunc
+	stopping      chan struct{} // closed by the first signal
+	hurry         chan struct{} // closed by the second signal
+	leave         chan struct{} // closed by the third
+	guardianEnded <-chan error
+	failed        atomic.Bool // something has gone wrong
+	// unfinished leaves the run in the ledger, for the guardian to finish once we have exited.
 	unfinished atomic.Bool
 	reporting  sync.Mutex
 	unwritable sync.Once
@@ -58,7 +59,7 @@ type execution struct {
 
 // Execute carries out c. An error means that the run could not begin, and nothing was created.
 func Execute(ctx context.Context, m Machine, c Config, terminal Terminal) (Outcome, error) {
-	journal, err := m.Ledger.Begin(ctx)
+	journal, err := m.begin(ctx, c.Down && c.Clusters.Kept)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -96,12 +97,23 @@ func Execute(ctx context.Context, m Machine, c Config, terminal Terminal) (Outco
 	return outcome, nil
 }
 
+// begin enters a run in the ledger. One that removes clusters goes ahead even if the ledger is full.
+func (m Machine) begin(ctx context.Context, removes bool) (*ledger.Run, error) {
+	journal, err := m.Ledger.Begin(ctx)
+	if err != nil && removes {
+		if aside, asideErr := m.Ledger.BeginAside(); asideErr == nil {
+			return aside, nil
+		}
+	}
+	return journal, err
+}
+
 func newExecution(m Machine, c Config, terminal Terminal, journal *ledger.Run) *execution {
 	return &execution{
 		Config: c, Terminal: terminal, machine: m, journal: journal,
 		book:     &memory{redactor: terminal.Redactor, observer: terminal.Events},
 		stopWork: func(error) {},
-		hurry:    make(chan struct{}), leave: make(chan struct{}),
+		stopping: make(chan struct{}), hurry: make(chan struct{}), leave: make(chan struct{}),
 	}
 }
 
@@ -171,7 +183,7 @@ func (e *execution) work(ctx context.Context, stages []Stage) {
 
 func (e *execution) teardown(ctx context.Context, stages []Stage) {
 	for _, c := range e.clusters {
-		c.fate = e.decide(c)
+		e.settleFate(c)
 	}
 	for _, stage := range stages {
 		_ = e.runStage(ctx, stage) // each failure is in the book, and none stops teardown

@@ -20,7 +20,14 @@ const (
 	removed
 )
 
-// decide is asked once, when teardown begins.
+// settleFate decides, once, what teardown does with a cluster, and tells the ledger in case we die.
+func (e *execution) settleFate(c *cluster) {
+	if c.fate = e.decide(c); c.fate == kept && !c.entry.Stays() {
+		c.entry.Holder.Fate = ledger.Debug
+		_ = c.entry.Save() // releaseCluster saves again, and reports a failure
+	}
+}
+
 func (e *execution) decide(c *cluster) ending {
 	if c.entry == nil {
 		return untouched
@@ -32,9 +39,9 @@ func (e *execution) decide(c *cluster) ending {
 		return forgotten
 	case c.entry.Phase == ledger.Removing:
 		return removed
-	case e.Clusters.KeepOnFailure && !e.signaled.Load() && e.failed.Load():
+	case e.Clusters.KeepOnFailure && !closed(e.stopping) && e.failed.Load():
 		return kept
-	case holder.Fate == ledger.Keep && c.entry.Phase == ledger.Up:
+	case c.entry.Stays():
 		return kept
 	default:
 		return removed

@@ -43,7 +43,8 @@ func guardianTag(run string) string { return run + "/guardian" }
 func (e *execution) postGuardian() error {
 	command := proc.Self(guardianRole, e.machine.Ledger.Home, e.journal.ID)
 	command.Owner = guardianTag(e.journal.ID)
-	if _, err := proc.Start(command, filepath.Join(e.journal.WorkDir(), "guardian.log")); err != nil {
+	var err error
+	if e.guardianEnded, err = proc.Start(command, filepath.Join(e.journal.WorkDir(), "guardian.log")); err != nil {
 		return fmt.Errorf("post the guardian: %w", err)
 	}
 	return nil
@@ -56,9 +57,10 @@ func (e *execution) dismissGuardian(ctx context.Context) error {
 // settle finishes the dead run, if there is one, that holds the named cluster.
 func (m Machine) settle(ctx context.Context, name string, terminal Terminal) error {
 	record, err := m.Ledger.Read(name)
-	if err != nil || record.Holder == nil {
+	if err != nil || record.Holder == nil || m.Ledger.Alive(ctx, record.Holder.Run) {
 		return nil // whoever opens the record reports what is wrong with it
 	}
+	terminal.Events.Emit(events.Event{Time: time.Now(), Notice: fmt.Sprintf("the run that held cluster %s died; waiting for its teardown", name)})
 	_, err = m.recoverRun(ctx, record.Holder.Run, Terminal{Events: nowhere{}, Redactor: terminal.Redactor})
 	return err
 }
@@ -129,10 +131,17 @@ func (e *execution) takeOver(ctx context.Context, name string) error {
 		entry.Close()
 		return fmt.Errorf("cluster %s: %w", name, err)
 	}
+	if entry.Phase == ledger.Creating && entry.Holder != nil && !entry.Stays() {
+		// What an unfinished Up started may still be creating things.
+		if err := proc.Reap(ctx, entry.Ref.ID); err != nil {
+			entry.Close()
+			return fmt.Errorf("cluster %s: %w", name, err)
+		}
+	}
 	c := &cluster{name: name, deployer: deployer, entry: entry}
 	e.clusters, e.Clusters.Names = append(e.clusters, c), append(e.Clusters.Names, name)
 	e.Budgets.Down = max(e.Budgets.Down, deployer.DownTime)
-	e.redactKubeconfigs(c)
+	e.hideSecrets(c)
 	e.startHeartbeat(c)
 	return nil
 }

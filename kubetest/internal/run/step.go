@@ -123,8 +123,8 @@ func (e *execution) limit(ctx context.Context, s Step) (_ context.Context, grace
 		grace, budget, flag, class = e.Budgets.Grace, e.Budgets.Up, "--up-timeout", events.TimedOut
 	case s.Action == dumpLogs:
 		budget, flag = e.Budgets.Dump, "--dump-timeout"
-		if e.signaled.Load() && e.Budgets.DumpAfterSignal > 0 {
-			budget, grace = min(budget, e.Budgets.DumpAfterSignal), 0
+		if e.Budgets.DumpAfterSignal > 0 {
+			grace = 0
 		}
 	case s.Action == listResources:
 		budget, flag = e.Budgets.Dump, "--dump-timeout"

@@ -105,7 +105,7 @@ func (e *execution) interrupted(interrupt signals.Interrupt) {
 	}
 	switch interrupt.Level {
 	case signals.Stop:
-		e.signaled.Store(true)
+		close(e.stopping)
 		e.failed.Store(true)
 		e.book.Emit(events.Event{Problem: &events.Problem{
 			Class: events.Interrupted, Signal: int(interrupt.Signal), Message: interrupt.Error() + e.doing(),
@@ -121,7 +121,7 @@ func (e *execution) interrupted(interrupt signals.Interrupt) {
 		e.notice("killing what runs and skipping the log dump; %s all the same. %s", teardown, next)
 	case signals.Leave:
 		if !e.guardianOutlivesUs() {
-			e.notice("still tearing down: the guardian would die with this container, and the cluster would leak")
+			e.notice("still tearing down: the guardian would die with this container, or is dead, and the cluster would leak")
 			return
 		}
 		e.notice("leaving teardown and the reports to the guardian, in the background; \"kubetest sweep\" waits for it")
@@ -132,7 +132,7 @@ func (e *execution) interrupted(interrupt signals.Interrupt) {
 }
 
 func (e *execution) guardianOutlivesUs() bool {
-	return os.Getpid() != 1 && e.machine.Getenv("JOB_SPEC") == "" && e.machine.Getenv("PROW_JOB_ID") == ""
+	return len(e.guardianEnded) == 0 && os.Getpid() != 1 && e.machine.Getenv("JOB_SPEC") == "" && e.machine.Getenv("PROW_JOB_ID") == ""
 }
 
 func closed(c <-chan struct{}) bool {

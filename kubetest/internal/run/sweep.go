@@ -76,7 +76,7 @@ func (m Machine) whyDue(ctx context.Context, record ledger.Record) string {
 		return "an earlier Down failed"
 	case record.Expired(time.Now()):
 		return "it expired at " + record.Expires.Format(time.RFC3339)
-	case holder == nil || m.Ledger.Alive(ctx, holder.Run) || holder.Fate == ledger.Keep && record.Phase == ledger.Up:
+	case holder == nil || m.Ledger.Alive(ctx, holder.Run) || record.Stays():
 		return ""
 	default:
 		return "its run died"
@@ -114,7 +114,7 @@ func (m Machine) sweep(ctx context.Context, found []deployers.Ref, terminal Term
 		}
 	}
 
-	journal, err := m.Ledger.Begin(ctx)
+	journal, err := m.begin(ctx, true)
 	if err != nil {
 		return errors.Join(problems, err)
 	}
@@ -123,18 +123,24 @@ func (m Machine) sweep(ctx context.Context, found []deployers.Ref, terminal Term
 		problems = errors.Join(problems, e.enter(&found[i]))
 	}
 	records, _ := m.Ledger.List()
+	ids, _ = m.Ledger.Runs()
 	for _, record := range records {
-		if record.Holder != nil || slices.Contains(tried, record.Ref.ID) || m.whyDue(ctx, record) == "" {
+		// A holder that left the ledger could not save the record at its end.
+		held := record.Holder != nil && slices.Contains(ids, record.Holder.Run)
+		if held || slices.Contains(tried, record.Ref.ID) || record.Holder == nil && m.whyDue(ctx, record) == "" {
 			continue
 		}
-		err := e.takeOver(ctx, record.Ref.Name)
-		if err == nil {
-			// It is only now that nobody else can change the record.
-			if entry := e.cluster(record.Ref.Name).entry; entry.Expired(time.Now()) {
-				entry.Holder = e.holder(ledger.Remove)
+		if err := e.takeOver(ctx, record.Ref.Name); err != nil {
+			if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ledger.ErrBusy) {
+				problems = errors.Join(problems, err)
 			}
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			problems = errors.Join(problems, err)
+			continue
+		}
+		// It is only now that nobody else can change the record.
+		if entry := e.cluster(record.Ref.Name).entry; entry.Expired(time.Now()) {
+			entry.Holder = e.holder(ledger.Remove)
+		} else if entry.Holder != nil && record.Holder != nil && entry.Holder.Run == record.Holder.Run {
+			entry.Holder.Run = journal.ID
 		}
 	}
 	e.teardown(ctx, teardownStages(e.Config))

@@ -147,7 +147,7 @@ func (e *execution) bringUp(ctx context.Context, t task, create func(context.Con
 	}
 
 	c.entry.Cluster, err = create(ctx, c.entry.Ref, want)
-	e.redactKubeconfigs(c)
+	e.hideSecrets(c)
 	if err == nil && c.entry.Cluster.NoAPI {
 		err = os.WriteFile(c.entry.Ref.Kubeconfig(), []byte(emptyKubeconfig), 0o600)
 	}
