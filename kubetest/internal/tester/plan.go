@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/spread"
@@ -22,6 +23,8 @@ type Plan struct {
 	units     []spread.Unit
 	// whole says that the selection's filters pick exactly the plan.
 	whole bool
+	// startMillis is what starting the suite costs, if the units' times are known well enough to weigh it.
+	startMillis int64
 }
 
 // Plan lists the suite, without a cluster, and returns the shard's part of the selection.
@@ -36,11 +39,17 @@ func (s *Suite) Plan(ctx context.Context, selection Selection, shard Shard, timi
 		// A suite that gets no filter may apply one of its own, as upstream's does.
 		filters = []string{"--ginkgo.focus=."}
 	}
+	began := time.Now()
 	l, err := s.list(ctx, filters)
 	if err != nil {
 		return nil, err
 	}
-	return l.plan(selection, shard, timings)
+	listing := time.Since(began)
+	plan, err := l.plan(selection, shard, timings)
+	if err == nil && !slices.ContainsFunc(plan.Specs, func(spec events.Spec) bool { _, known := timings[spec.Name]; return !known }) {
+		plan.startMillis = 1 + listing.Milliseconds()
+	}
+	return plan, err
 }
 
 func (l *listing) plan(selection Selection, shard Shard, timings Timings) (*Plan, error) {

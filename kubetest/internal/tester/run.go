@@ -130,7 +130,7 @@ func (r *run) procs() int {
 // round runs every spec once.
 func (r *run) round(ctx context.Context, attempt int) {
 	alive := slices.DeleteFunc(slices.Clone(r.clusters), func(c *cluster) bool { return c.retired })
-	queue := spread.NewQueue(r.queued(), spread.Capacity{Clusters: len(alive), Procs: r.Parallel, Bytes: r.batchBytes()})
+	queue := spread.NewQueue(r.queued(), spread.Capacity{Clusters: len(alive), Procs: r.Parallel, Bytes: r.batchBytes(), StartMillis: r.plan.startMillis})
 	defer context.AfterFunc(ctx, queue.Stop)()
 	var working sync.WaitGroup
 	for _, c := range alive {

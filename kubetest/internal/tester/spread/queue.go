@@ -10,6 +10,8 @@ type Capacity struct {
 	Clusters int
 	Procs    int // processes on each cluster
 	Bytes    int // the most Unit.Bytes in a batch
+	// StartMillis is the cost of starting a batch. It is zero if the units' times are only guesses.
+	StartMillis int64
 }
 
 // Queue hands out batches, longest units first. Starting a suite has a cost, so
@@ -73,11 +75,7 @@ func (q *Queue) Draw() []Unit {
 	if idle := q.capacity.Clusters - q.out; idle > 1 {
 		width = min(width, (len(*list)+idle-1)/idle) // leave some to the others
 	}
-	share := q.waiting
-	if clusters := q.capacity.Clusters; clusters > 1 {
-		share /= 2 * int64(clusters)
-	}
-	n, bytes, cost := 0, 0, int64(0)
+	n, bytes, cost, share := 0, 0, int64(0), q.share()
 	for _, unit := range *list {
 		// A row of units that the processes take at once is begun only if its first fits.
 		if n > 0 && (bytes+unit.Bytes > q.capacity.Bytes || n%width == 0 && cost+q.cost(unit) > share) {
@@ -88,6 +86,20 @@ func (q *Queue) Draw() []Unit {
 	batch := (*list)[:n:n]
 	*list, q.waiting, q.out = (*list)[n:], q.waiting-cost, q.out+1
 	return batch
+}
+
+// share is the cost that the next batch may have: less than a cluster's part of
+// what waits, since the times may be wrong, but enough to be worth its start.
+func (q *Queue) share() int64 {
+	c := q.capacity
+	switch part := q.waiting / int64(max(1, c.Clusters)); {
+	case c.Clusters <= 1:
+		return part
+	case c.StartMillis == 0:
+		return part / 2
+	default:
+		return max(part*4/5, 2*c.StartMillis*int64(c.Procs))
+	}
 }
 
 // Done ends a batch, and gives back the units that must run elsewhere.

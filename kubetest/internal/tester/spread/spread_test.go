@@ -37,13 +37,13 @@ func TestShardsAreBalancedWhateverTheOrder(t *testing.T) {
 func TestClustersEndTogetherWithOrWithoutTimings(t *testing.T) {
 	for _, known := range []bool{true, false} {
 		truth, total := someUnits(400)
-		units := slices.Clone(truth)
+		units, capacity, most := slices.Clone(truth), Capacity{Clusters: 4, Procs: 1, Bytes: 1 << 20, StartMillis: 100}, 40
 		for i := range units {
 			if !known {
-				units[i].Millis = 1000
+				units[i].Millis, capacity.StartMillis, most = 1000, 0, 60
 			}
 		}
-		queue, busyUntil, batches := NewQueue(units, Capacity{Clusters: 4, Procs: 1, Bytes: 1 << 20}), make([]int64, 4), 0
+		queue, busyUntil, batches := NewQueue(units, capacity), make([]int64, 4), 0
 		for batch := queue.Draw(); batch != nil; batch = queue.Draw() {
 			free := slices.Index(busyUntil, slices.Min(busyUntil))
 			for _, unit := range batch {
@@ -52,7 +52,7 @@ func TestClustersEndTogetherWithOrWithoutTimings(t *testing.T) {
 			batches++
 			queue.Done(nil)
 		}
-		if ratio := float64(slices.Max(busyUntil)) * 4 / float64(total); ratio < 1 || ratio > 1.05 || batches > 100 {
+		if ratio := float64(slices.Max(busyUntil)) * 4 / float64(total); ratio < 1 || ratio > 1.05 || batches > most {
 			t.Errorf("timings known: %t; %.3f times the ideal, in %d batches", known, ratio, batches)
 		}
 	}
