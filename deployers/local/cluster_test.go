@@ -36,6 +36,7 @@ func TestCluster(t *testing.T) {
 	f.ref, _, f.deployer = deployertest.Up(t, config(t, deployers.Options{"node-zones": "east,west", "node-labels": "pool=test"}))
 	f.client = must(kube.Client(f.ref.Kubeconfig()))(t)
 	t.Run("RBAC is on", f.rbac)
+	t.Run("etcd and the daemon are closed to other users", f.closedToOthers)
 	t.Run("pods run and go", f.pods)
 	t.Run("a pod waits for its volume", f.volumes)
 	t.Run("a node stops and starts", f.stopNode)

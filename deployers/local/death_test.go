@@ -17,14 +17,18 @@ import (
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
+func commandLine(pid int) string {
+	line, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
+	if err != nil {
+		line, _ = exec.Command("ps", "-ww", "-o", "args=", "-p", strconv.Itoa(pid)).Output()
+	}
+	return string(line)
+}
+
 // pid returns the process of this cluster whose command line holds word, or 0.
 func (f fixture) pid(t *testing.T, word string) int {
 	for _, pid := range must(proc.Tagged(f.ref.ID))(t) {
-		line, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
-		if err != nil {
-			line, _ = exec.Command("ps", "-ww", "-o", "args=", "-p", strconv.Itoa(pid)).Output()
-		}
-		if strings.Contains(string(line), word) {
+		if strings.Contains(commandLine(pid), word) {
 			return pid
 		}
 	}

@@ -135,26 +135,26 @@ func TestNodesInPods(t *testing.T) {
 		exercise(t, host, deployer, 28, 4)
 	})
 
-	t.Run("for another cluster", func(t *testing.T) {
-		base, _, _ := deployertest.Up(t, deployertest.Config{Definition: kind.Definition(), Spec: spec})
-		baseClient := connect(t, base)
-		endpoints, err := baseClient.DiscoveryV1().EndpointSlices("default").Get(t.Context(), "kubernetes", metav1.GetOptions{})
+	// One cluster plays both parts, each reached by a kubeconfig of its own, as two would be.
+	t.Run("on a host named apart from the base", func(t *testing.T) {
+		check(t, deployer.(deployers.Resizer).Resize(t.Context(), host, 0))
+		endpoints, err := client.DiscoveryV1().EndpointSlices("default").Get(t.Context(), "kubernetes", metav1.GetOptions{})
 		check(t, err)
 		var guest deployers.Ref
 		t.Run("up", func(t *testing.T) {
 			var deployer deployers.Deployer
 			guest, _, deployer = deployertest.Up(t, deployertest.Config{Definition: definition(), Options: deployers.Options{
-				"base": "existing", "kubeconfig": base.Kubeconfig(), "hollow-image": name, "hollow-nodes": "12",
+				"base": "existing", "kubeconfig": host.Kubeconfig(), "hollow-image": name, "hollow-nodes": "12",
 				"host-kubeconfig": host.Kubeconfig(), "hollow-api-server": "https://" + endpoints.Endpoints[0].Addresses[0] + ":6443",
 			}})
 			exercise(t, guest, deployer, 12)
 		})
 		namespaces, err := client.CoreV1().Namespaces().List(t.Context(), metav1.ListOptions{})
 		check(t, err)
-		bindings, err := baseClient.RbacV1().ClusterRoleBindings().List(t.Context(), metav1.ListOptions{})
+		bindings, err := client.RbacV1().ClusterRoleBindings().List(t.Context(), metav1.ListOptions{})
 		check(t, err)
-		if nodes := hollowNodes(t, baseClient); len(nodes) > 0 || strings.Contains(namespaces.String()+bindings.String(), guest.ID) {
-			t.Errorf("Down left %d nodes, or the namespace on the host, or the role binding in the base", len(nodes))
+		if nodes := hollowNodes(t, client); len(nodes) > 0 || strings.Contains(namespaces.String()+bindings.String(), guest.ID) {
+			t.Errorf("Down left %d nodes, or the pods' namespace, or their role binding", len(nodes))
 		}
 	})
 }
