@@ -74,12 +74,12 @@ func (d *Dir) foreignFiles(ctx context.Context, roots ...string) (names []string
 // offLimits reports whether a directory is another run's, or a tool's (.git, .kube) or spared.
 func (d *Dir) offLimits(name string, entry fs.DirEntry) bool {
 	info, err := entry.Info()
-	return err != nil || name == previousDir || strings.HasPrefix(entry.Name(), ".") || holdsRun(d.join(name)) ||
+	return err != nil || name == previousDir || strings.HasPrefix(entry.Name(), ".") || HoldsRun(d.join(name)) ||
 		slices.ContainsFunc(d.options.Spare, func(spared string) bool { return sameFile(spared, info) })
 }
 
-// holdsRun is isRun that is not fooled by another program's events.jsonl.
-func holdsRun(dir string) bool {
+// HoldsRun reports whether dir is a run directory. Another program's events.jsonl does not make it one.
+func HoldsRun(dir string) bool {
 	ours := true // a record that is still empty
 	_, err := replay(filepath.Join(dir, eventsFile), func(e events.Event) bool {
 		ours = e.Run != nil || exists(filepath.Join(dir, runnerFile))

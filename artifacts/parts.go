@@ -98,7 +98,7 @@ func search(dir string, depth int) (parts []part, err error) {
 	inRun := len(parts) > 0 && !parts[0].merged()
 	for _, entry := range entries {
 		below := filepath.Join(dir, entry.Name())
-		if !entry.IsDir() || depth == 0 || len(parts) > 0 && entry.Name() == previousDir || inRun && !holdsRun(below) {
+		if !entry.IsDir() || depth == 0 || len(parts) > 0 && entry.Name() == previousDir || inRun && !HoldsRun(below) {
 			continue
 		}
 		found, err := search(below, depth-1)

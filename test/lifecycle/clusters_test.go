@@ -65,7 +65,7 @@ func TestAClusterUnderTestIsNotRemoved(t *testing.T) {
 }
 
 // apiServer answers /version, counts its requests and returns a kubeconfig that leads to it.
-func apiServer(t *testing.T, name string) (kubeconfig string, requests *atomic.Int32) {
+func apiServer(t *testing.T, name string) (kubeconfig string, requests *atomic.Int32, stop func()) {
 	requests = new(atomic.Int32)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)
@@ -74,12 +74,12 @@ func apiServer(t *testing.T, name string) (kubeconfig string, requests *atomic.I
 	t.Cleanup(server.Close)
 	return fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": %[1]q,
 "clusters": [{"name": %[1]q, "cluster": {"server": %[2]q}}],
-"contexts": [{"name": %[1]q, "context": {"cluster": %[1]q}}]}`, name, server.URL), requests
+"contexts": [{"name": %[1]q, "context": {"cluster": %[1]q}}]}`, name, server.URL), requests, server.Close
 }
 
 func TestTheUsersKubeconfigIsNeverFallenBackOn(t *testing.T) {
 	w := newWorld(t, `ON_TEST=cp "$KUBECONFIG" seen`)
-	production, requests := apiServer(t, "production")
+	production, requests, _ := apiServer(t, "production")
 	path := w.Write(".kube/config", production)
 	w.setenv("HOME="+w.Dir, "KUBECONFIG="+path)
 
@@ -99,8 +99,8 @@ func TestTheUsersKubeconfigIsNeverFallenBackOn(t *testing.T) {
 
 func TestAnExistingClusterIsTestedThroughAPrivateCopy(t *testing.T) {
 	w := newWorld(t, `ON_TEST=cp production mine; cp "$KUBECONFIG" seen`)
-	staging, stagingRequests := apiServer(t, "staging")
-	production, productionRequests := apiServer(t, "production")
+	staging, stagingRequests, _ := apiServer(t, "staging")
+	production, productionRequests, _ := apiServer(t, "production")
 	w.Write("mine", staging)
 	w.Write("production", production)
 	w.Run("--deployment=existing", "--kubeconfig=mine", "--test-cmd=stub-test").Expect(0)
@@ -161,4 +161,14 @@ func TestWhatUpLeavesRunningLivesUntilDownAndNoLonger(t *testing.T) {
 	rig.Eventually(t, "the daemon to print", func() bool { return w.count("printed") > 0 })
 	w.Run("--down").Expect(0)
 	w.assertNothingLeft()
+}
+
+func TestACommandThatFailsOnADeadClusterIsAFailureOfTheInfrastructure(t *testing.T) {
+	w := newWorld(t, "ON_TEST=note hanging; await gate; exit 1")
+	kubeconfig, _, stop := apiServer(t, "doomed")
+	p := w.Start("--deployment=existing", "--kubeconfig="+w.Write("mine", kubeconfig), "--test-cmd=stub-test")
+	w.awaitCall(p, "hanging")
+	stop()
+	w.Write("gate", "")
+	p.Wait().Expect(3, "connection refused")
 }

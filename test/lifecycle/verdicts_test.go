@@ -101,3 +101,22 @@ func TestASavedOptionStaysSecretInLaterCommands(t *testing.T) {
 		t.Errorf("the log is %q", log)
 	}
 }
+
+func TestAFailingReportCountsWhereverTheCommandPutsIt(t *testing.T) {
+	t.Parallel()
+	for written, kept := range map[string]string{
+		"out/junit.xml":    "out/junit.xml", // beside another program's events.jsonl
+		"junit_runner.xml": "junit_runner.tester.xml",
+		"junit_specs.xml":  "junit_specs.tester.xml",
+	} {
+		t.Run(written, func(t *testing.T) {
+			w := newWorld(t, `ON_TEST=mkdir "$ARTIFACTS/out"; echo '{"kind": "Event"}' >"$ARTIFACTS/out/events.jsonl"
+echo '<testsuite><testcase name="theirs"><failure/></testcase></testsuite>' >"$ARTIFACTS/`+written+`"`)
+			w.Run(fullRun()...).Expect(1, "1 failed test: theirs")
+			w.expectReports(1)
+			if !strings.Contains(w.Read("_artifacts/"+kept), "theirs") {
+				t.Errorf("the command's report is not in %s", kept)
+			}
+		})
+	}
+}

@@ -72,7 +72,7 @@ func (e *execution) runScript(ctx context.Context, t task) error {
 func (e *execution) runOptions(t task) tester.RunOptions {
 	return tester.RunOptions{
 		Repeat: e.Repeat, UntilItFails: e.UntilItFails, Grace: e.Budgets.Grace,
-		Dir: owned{e.book, e.Config}, Output: t.host.Output, Redact: e.Redactor.Writer,
+		Dir: owned{e.book, e.Config}, Output: t.host.Output,
 	}
 }
 

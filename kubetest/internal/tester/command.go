@@ -36,7 +36,12 @@ func RunCommand(ctx context.Context, command Command, target Target, options Run
 	var first error
 	for spec.Cluster = target.Name; options.another(spec.Attempt, first != nil); spec.Attempt++ {
 		err := runOnce(c, command, spec, options)
+		if err != nil {
+			c.examine()
+		}
 		switch {
+		case err != nil && c.death() != nil && !errors.Is(err, c.death()):
+			return events.Classify(events.Infrastructure, errors.Join(c.death(), err))
 		case err != nil && c.death() != nil:
 			return events.Classify(events.Infrastructure, err)
 		case err != nil && ctx.Err() != nil:

@@ -29,14 +29,11 @@ func watchReports(options RunOptions) (reports, error) {
 
 func isOurs(name string) bool { return name == "junit_runner.xml" || name == "junit_specs.xml" }
 
-// collect redacts and reads the files written since watchReports, and renames those that are malformed.
+// collect reads the files written since watchReports, and renames those that are malformed.
 func (r reports) collect(each func(file string, c junit.Case)) ([]report, error) {
 	paths, err := r.watch.End()
 	var found []report
 	for _, path := range paths {
-		if r.options.Redact != nil {
-			err = errors.Join(err, junit.Filter(path, r.options.Redact))
-		}
 		file := report{}
 		file.name, _ = filepath.Rel(r.options.Dir.Path(), path)
 		file.Totals, file.malformed = junit.Read(path, func(c junit.Case) {

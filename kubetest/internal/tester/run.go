@@ -46,8 +46,6 @@ type RunOptions struct {
 
 	Dir    RunDir
 	Output io.Writer // the step's log
-	// Redact, if not nil, filters the JUnit files that the tester writes.
-	Redact func(io.Writer) io.WriteCloser
 }
 
 // another reports whether to begin the repetition numbered attempt, from 0.

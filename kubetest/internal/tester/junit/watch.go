@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/kubetest/kubetest/artifacts"
 )
 
 // Watch tells the JUnit files that a tester writes under a run directory from
@@ -23,12 +25,16 @@ type earlier struct {
 	copy string
 }
 
-// NewWatch notes and copies the reports under root. It leaves alone those that
-// ours claims, by their path relative to root, and other runs' directories.
+// NewWatch notes and copies the reports under root, but not in other runs'
+// directories. Ours tells, by path relative to root, those that the runner rewrites.
 func NewWatch(root string, ours func(name string) bool) (*Watch, error) {
 	w := &Watch{root: root, ours: ours, before: map[string]earlier{}}
 	err := w.walk(func(path string, info fs.FileInfo) error {
-		kept, err := copyBeside(path, nil)
+		if w.isOurs(path) {
+			w.before[path] = earlier{info: info}
+			return nil
+		}
+		kept, err := copyBeside(path)
 		w.before[path] = earlier{info, kept}
 		if errors.Is(err, fs.ErrPermission) {
 			return nil // and the tester has no more rights than we
@@ -48,6 +54,11 @@ func (w *Watch) End() (written []string, err error) {
 	err = w.walk(func(path string, info fs.FileInfo) error {
 		old, existed := w.before[path]
 		if !existed || !os.SameFile(old.info, info) || old.info.Size() != info.Size() || !old.info.ModTime().Equal(info.ModTime()) {
+			if w.isOurs(path) { // the tester took one of our names, so its file moves aside
+				moved := freeName(strings.TrimSuffix(path, ".xml")+".tester", ".xml")
+				written = append(written, moved)
+				return os.Rename(path, moved)
+			}
 			written = append(written, path)
 			return nil
 		}
@@ -63,6 +74,11 @@ func (w *Watch) End() (written []string, err error) {
 	return written, err
 }
 
+func (w *Watch) isOurs(path string) bool {
+	name, _ := filepath.Rel(w.root, path)
+	return w.ours(name)
+}
+
 func (w *Watch) walk(visit func(path string, info fs.FileInfo) error) error {
 	// The separator makes the walk enter a root that is a link.
 	top := w.root + string(filepath.Separator)
@@ -71,12 +87,12 @@ func (w *Watch) walk(visit func(path string, info fs.FileInfo) error) error {
 			return nil // not ours to read, or removed meanwhile
 		}
 		if entry.IsDir() {
-			if _, err := os.Stat(filepath.Join(path, "events.jsonl")); err == nil && path != top {
+			if path != top && artifacts.HoldsRun(path) {
 				return fs.SkipDir
 			}
 			return nil
 		}
-		if name, _ := filepath.Rel(w.root, path); !isReport(entry.Name()) || w.ours(name) {
+		if !isReport(entry.Name()) {
 			return nil
 		}
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
@@ -97,17 +113,8 @@ func Quarantine(path string) (string, error) {
 	return renamed, os.Rename(path, renamed)
 }
 
-// Filter rewrites a file through filter.
-func Filter(path string, filter func(io.Writer) io.WriteCloser) error {
-	filtered, err := copyBeside(path, filter)
-	if err != nil {
-		return err
-	}
-	return os.Rename(filtered, path)
-}
-
 // copyBeside copies a file to a hidden one in its directory.
-func copyBeside(path string, filter func(io.Writer) io.WriteCloser) (string, error) {
+func copyBeside(path string) (string, error) {
 	from, err := os.Open(path)
 	if err != nil {
 		return "", err
@@ -117,13 +124,7 @@ func copyBeside(path string, filter func(io.Writer) io.WriteCloser) (string, err
 	if err != nil {
 		return "", err
 	}
-	if filter == nil {
-		_, err = io.Copy(to, from)
-	} else {
-		filtered := filter(struct{ io.Writer }{to})
-		_, err = io.Copy(filtered, from)
-		err = errors.Join(err, filtered.Close())
-	}
+	_, err = io.Copy(to, from)
 	if err = errors.Join(err, to.Chmod(0o644), to.Close()); err != nil {
 		return "", errors.Join(err, os.Remove(to.Name()))
 	}
