@@ -37,10 +37,10 @@ type account struct {
 	pace   cloud.Pace
 	log    *slog.Logger
 
-	ec2   *ec2.Client
+	ec2   *ec2Calls
 	elb   *elb.Client
 	elbv2 *elbv2.Client
-	iam   *iam.Client
+	iam   *iamCalls
 	sts   *sts.Client
 }
 
@@ -75,7 +75,7 @@ func connect(ctx context.Context, host deployers.Host, ref deployers.Ref) (*acco
 	}
 	settings.Credentials = sdk.NewCredentialsCache(redacting{settings.Credentials, host.Redact})
 	a.region = settings.Region
-	a.ec2, a.iam, a.sts = ec2.NewFromConfig(settings), iam.NewFromConfig(settings), sts.NewFromConfig(settings)
+	a.ec2, a.iam, a.sts = ec2CallsOf(ec2.NewFromConfig(settings)), iamCallsOf(iam.NewFromConfig(settings)), sts.NewFromConfig(settings)
 	a.elb, a.elbv2 = elb.NewFromConfig(settings), elbv2.NewFromConfig(settings)
 	return a, nil
 }

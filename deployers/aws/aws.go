@@ -59,7 +59,7 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 		a.pace = a.pace.Brief()
 		who, err = a.identify(ctx)
 	}
-	checks := []deployers.Check{kubeadm.Check(want), cloud.Finding("credentials", "account "+who.Account+", in "+who.Region, err,
+	checks := []deployers.Check{kubeadm.Check(ref, want), cloud.Finding("credentials", "account "+who.Account+", in "+who.Region, err,
 		"set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or run: aws configure")}
 	if err != nil {
 		return checks

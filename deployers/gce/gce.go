@@ -31,8 +31,8 @@ func Definition() deployers.Definition {
 		New: func(host deployers.Host) deployers.Deployer {
 			return deployer{
 				Leaser: boskos.Leaser{Host: host, DefaultType: "gce-project"},
-				Deployer: kubeadm.Deployer{Host: host, Connect: func(ctx context.Context, ref deployers.Ref) (kubeadm.Cloud, error) {
-					project, err := google.Connect(ctx, host, ref)
+				Deployer: kubeadm.Deployer{Host: host, Connect: func(_ context.Context, ref deployers.Ref) (kubeadm.Cloud, error) {
+					project, err := google.Connect(host, ref)
 					return instances{project}, err
 				}},
 				Abilities: google.Abilities{Host: host},
@@ -49,7 +49,7 @@ type deployer struct {
 
 func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deployers.Spec) []deployers.Check {
 	project, place, checks := google.Preflight(ctx, d.Leaser, ref)
-	checks = append(checks, kubeadm.Check(want))
+	checks = append(checks, kubeadm.Check(ref, want))
 	if project == nil {
 		return checks
 	}
@@ -65,7 +65,7 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 }
 
 func (d deployer) Down(ctx context.Context, ref deployers.Ref) error {
-	project, err := google.Connect(ctx, d.Deployer.Host, ref)
+	project, err := google.Connect(d.Deployer.Host, ref)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (d deployer) Find(ctx context.Context, options deployers.Options) ([]deploy
 }
 
 func (d deployer) resources(ctx context.Context, ref deployers.Ref) ([]cloud.Resource, error) {
-	project, err := google.Connect(ctx, d.Deployer.Host, ref)
+	project, err := google.Connect(d.Deployer.Host, ref)
 	if err != nil {
 		return nil, err
 	}

@@ -41,9 +41,9 @@ func (c instances) findImage(ctx context.Context, name string) (string, error) {
 	var err error
 	if name == "" || name == "ubuntu" { // the old flags name a distribution
 		name = c.Ref.Options["image-family"]
-		image, err = google.Read(ctx, c.Project, c.Compute.Images.GetFromFamily(project, name))
+		image, err = google.Read(ctx, c.Project, google.Compute(c.Project).Images.GetFromFamily(project, name).Context(ctx).Do)
 	} else {
-		image, err = google.Read(ctx, c.Project, c.Compute.Images.Get(project, name))
+		image, err = google.Read(ctx, c.Project, google.Compute(c.Project).Images.Get(project, name).Context(ctx).Do)
 	}
 	if err != nil {
 		return "", fmt.Errorf("look up the image %s in %s: %w", name, project, err)

@@ -29,7 +29,7 @@ func (c instances) Launch(ctx context.Context, m kubeadm.Machine, script string)
 		accounts = []*compute.ServiceAccount{{Email: c.Ref.Options["master-service-account"], Scopes: []string{compute.ComputeScope}}}
 	}
 	m.ID = m.Name
-	return m, google.Create(ctx, c.Project, "instance "+m.Name, c.Compute.Instances.Insert(c.ID, m.Zone, &compute.Instance{
+	return m, google.Create(ctx, c.Project, "instance "+m.Name, google.Compute(c.Project).Instances.Insert(c.ID, m.Zone, &compute.Instance{
 		Name: m.Name, Labels: mark, Tags: &compute.Tags{Items: []string{c.Prefix()}},
 		MachineType: "zones/" + m.Zone + "/machineTypes/" + size, ServiceAccounts: accounts,
 		Metadata: &compute.Metadata{Items: []*compute.MetadataItems{{Key: "startup-script", Value: &script}}},
@@ -40,18 +40,18 @@ func (c instances) Launch(ctx context.Context, m kubeadm.Machine, script string)
 		NetworkInterfaces: []*compute.NetworkInterface{{
 			Subnetwork: s.Place.Subnetwork, AccessConfigs: []*compute.AccessConfig{{Type: "ONE_TO_ONE_NAT"}},
 		}},
-	}))
+	}).Context(ctx).Do)
 }
 
 func (c instances) Terminate(ctx context.Context, m kubeadm.Machine) error {
-	return google.Delete(ctx, c.Project, c.Compute.Instances.Delete(c.ID, m.Zone, m.Name))
+	return google.Delete(ctx, c.Project, google.Compute(c.Project).Instances.Delete(c.ID, m.Zone, m.Name).Context(ctx).Do)
 }
 
 func (c instances) Power(ctx context.Context, m kubeadm.Machine, on bool) (err error) {
 	if on {
-		err = google.Change(ctx, c.Project, c.Compute.Instances.Start(c.ID, m.Zone, m.Name))
+		err = google.Change(ctx, c.Project, google.Compute(c.Project).Instances.Start(c.ID, m.Zone, m.Name).Context(ctx).Do)
 	} else {
-		err = google.Change(ctx, c.Project, c.Compute.Instances.Stop(c.ID, m.Zone, m.Name))
+		err = google.Change(ctx, c.Project, google.Compute(c.Project).Instances.Stop(c.ID, m.Zone, m.Name).Context(ctx).Do)
 	}
 	if err != nil {
 		return fmt.Errorf("switch the power of %s: %w", m.Name, err)
@@ -60,12 +60,12 @@ func (c instances) Power(ctx context.Context, m kubeadm.Machine, on bool) (err e
 }
 
 func (c instances) Balance(ctx context.Context, m kubeadm.Machine, serving bool) (err error) {
-	pools, region := c.Compute.TargetPools, google.RegionOf(m.Zone)
+	pools, region := google.Compute(c.Project).TargetPools, google.RegionOf(m.Zone)
 	members := []*compute.InstanceReference{{Instance: "projects/" + c.ID + "/zones/" + m.Zone + "/instances/" + m.Name}}
 	if serving {
-		err = google.Change(ctx, c.Project, pools.AddInstance(c.ID, region, c.balancerName(), &compute.TargetPoolsAddInstanceRequest{Instances: members}))
+		err = google.Change(ctx, c.Project, pools.AddInstance(c.ID, region, c.balancerName(), &compute.TargetPoolsAddInstanceRequest{Instances: members}).Context(ctx).Do)
 	} else {
-		err = google.Change(ctx, c.Project, pools.RemoveInstance(c.ID, region, c.balancerName(), &compute.TargetPoolsRemoveInstanceRequest{Instances: members}))
+		err = google.Change(ctx, c.Project, pools.RemoveInstance(c.ID, region, c.balancerName(), &compute.TargetPoolsRemoveInstanceRequest{Instances: members}).Context(ctx).Do)
 	}
 	if err != nil {
 		return fmt.Errorf("change the API's balancer for %s: %w", m.Name, err)

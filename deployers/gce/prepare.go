@@ -46,20 +46,20 @@ func (c instances) Prepare(ctx context.Context) (kubeadm.Site, error) {
 func (c instances) balancerName() string { return c.Prefix() + "-api" }
 
 func (c instances) createBalancer(ctx context.Context, region string) (string, error) {
-	mark, api := cloud.MarkOf(c.Ref), c.Compute
+	mark, api := cloud.MarkOf(c.Ref), google.Compute(c.Project)
 	err := cloud.Together(ctx,
 		func(ctx context.Context) error {
-			address := &compute.Address{Name: c.balancerName(), Description: mark.Description(), Labels: mark}
-			return google.Create(ctx, c.Project, "address", api.Addresses.Insert(c.ID, region, address))
+			address := &compute.Address{Name: c.balancerName(), Description: mark.Description()}
+			return google.Create(ctx, c.Project, "address", api.Addresses.Insert(c.ID, region, address).Context(ctx).Do)
 		},
 		func(ctx context.Context) error {
 			pool := &compute.TargetPool{Name: c.balancerName(), Description: mark.Description()}
-			return google.Create(ctx, c.Project, "target pool", api.TargetPools.Insert(c.ID, region, pool))
+			return google.Create(ctx, c.Project, "target pool", api.TargetPools.Insert(c.ID, region, pool).Context(ctx).Do)
 		})
 	if err != nil {
 		return "", err
 	}
-	address, err := google.Read(ctx, c.Project, api.Addresses.Get(c.ID, region, c.balancerName()))
+	address, err := google.Read(ctx, c.Project, api.Addresses.Get(c.ID, region, c.balancerName()).Context(ctx).Do)
 	if err != nil {
 		return "", fmt.Errorf("read the address: %w", err)
 	}
@@ -67,7 +67,7 @@ func (c instances) createBalancer(ctx context.Context, region string) (string, e
 		Name: c.balancerName(), Description: mark.Description(),
 		IPAddress: address.Address, IPProtocol: "TCP", PortRange: strconv.Itoa(kubeadm.APIPort),
 		Target: "projects/" + c.ID + "/regions/" + region + "/targetPools/" + c.balancerName(),
-	}))
+	}).Context(ctx).Do)
 }
 
 func (c instances) parts(place google.Place) kubeadm.Parts {

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/api/container/v1"
 	"google.golang.org/api/googleapi"
+	"google.golang.org/api/option"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
@@ -23,7 +24,7 @@ type engine struct {
 }
 
 func (d deployer) connect(ctx context.Context, ref deployers.Ref) (engine, error) {
-	project, err := google.Connect(ctx, d.host, ref)
+	project, err := google.Connect(d.host, ref)
 	if err != nil {
 		return engine{}, err
 	}
@@ -31,7 +32,7 @@ func (d deployer) connect(ctx context.Context, ref deployers.Ref) (engine, error
 }
 
 func engineOf(ctx context.Context, project *google.Project) (engine, error) {
-	service, err := container.NewService(ctx, project.ClientOptions("/")...)
+	service, err := container.NewService(ctx, option.WithHTTPClient(project.Client), option.WithEndpoint(project.Endpoint("container")+"/"))
 	if err != nil {
 		return engine{}, err
 	}
@@ -76,21 +77,17 @@ func (e engine) describe(clusters []*container.Cluster) []cloud.Resource {
 }
 
 func (e engine) delete(ctx context.Context, location string) error {
-	if err := change(ctx, e, location, e.api.Clusters.Delete(e.path(location))); !google.IsNotFound(err) {
+	if err := change(ctx, e, location, e.api.Clusters.Delete(e.path(location)).Context(ctx).Do); !google.IsNotFound(err) {
 		return err
 	}
 	return nil
 }
 
 // change starts an operation, as soon as no other runs on the cluster, and waits for its end.
-func change[C google.Call[C, *container.Operation]](ctx context.Context, e engine, location string, call C) error {
+func change(ctx context.Context, e engine, location string, call google.Call[*container.Operation]) error {
 	var operation *container.Operation
-	err := e.Pace.Poll(ctx, func() (bool, error) {
-		err := e.Pace.Change(ctx, google.Passing, func(ctx context.Context) (err error) {
-			operation, err = call.Context(ctx).Do()
-			return err
-		})
-		if isOccupied(err) {
+	err := e.Pace.Poll(ctx, func() (_ bool, err error) {
+		if operation, err = google.Read(ctx, e.Project, call); isOccupied(err) {
 			e.Log.Info("waiting for another operation on the cluster to end")
 			return false, nil
 		}
@@ -110,7 +107,7 @@ func isOccupied(err error) bool {
 
 func (e engine) await(ctx context.Context, location, name string) error {
 	return e.Pace.Poll(ctx, func() (bool, error) {
-		operation, err := google.Read(ctx, e.Project, e.api.Operations.Get(e.parent(location)+"/operations/"+name))
+		operation, err := google.Read(ctx, e.Project, e.api.Operations.Get(e.parent(location)+"/operations/"+name).Context(ctx).Do)
 		if err != nil || operation.Status != "DONE" {
 			return false, err
 		}

@@ -31,7 +31,7 @@ func (d deployer) Resize(ctx context.Context, ref deployers.Ref, nodes int) erro
 	location, pools := clusters[0].Location, clusters[0].NodePools
 	for i, pool := range pools {
 		size := &container.SetNodePoolSizeRequest{NodeCount: share(nodes, len(pools), i), ForceSendFields: []string{"NodeCount"}}
-		if err := change(ctx, e, location, e.api.Clusters.NodePools.SetSize(e.path(location)+"/nodePools/"+pool.Name, size)); err != nil {
+		if err := change(ctx, e, location, e.api.Clusters.NodePools.SetSize(e.path(location)+"/nodePools/"+pool.Name, size).Context(ctx).Do); err != nil {
 			return fmt.Errorf("resize the pool %s: %w", pool.Name, err)
 		}
 	}

@@ -86,14 +86,14 @@ func share(nodes, pools, index int) int64 { return int64((nodes + pools - 1 - in
 
 func (e engine) create(ctx context.Context, location string, design *container.Cluster) (*container.Cluster, error) {
 	e.Log.Info("creating the cluster in " + location)
-	err := change(ctx, e, location, e.api.Clusters.Create(e.parent(location), &container.CreateClusterRequest{Cluster: design}))
+	err := change(ctx, e, location, e.api.Clusters.Create(e.parent(location), &container.CreateClusterRequest{Cluster: design}).Context(ctx).Do)
 	// The call takes no request ID. Our name is unique, so a conflict means that an earlier attempt got through.
 	if err != nil && !google.HasStatus(err, http.StatusConflict) {
 		return nil, fmt.Errorf("create the cluster: %w", err)
 	}
 	var cluster *container.Cluster
 	err = e.Pace.Poll(ctx, func() (_ bool, err error) {
-		if cluster, err = google.Read(ctx, e.Project, e.api.Clusters.Get(e.path(location))); err != nil {
+		if cluster, err = google.Read(ctx, e.Project, e.api.Clusters.Get(e.path(location)).Context(ctx).Do); err != nil {
 			return false, err
 		}
 		switch cluster.Status {

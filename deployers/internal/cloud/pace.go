@@ -16,11 +16,11 @@ import (
 )
 
 const (
-	// callTime ends a call to a server that accepts it and never answers.
-	callTime = 2 * time.Minute
-	// lastWord is how long a cancelled change still waits for its reply. One that
+	// CallTime ends a call to a server that accepts it and never answers.
+	CallTime = 2 * time.Minute
+	// LastWord is how long a cancelled change still waits for its reply. One that
 	// was abandoned in flight could arrive after Down has looked.
-	lastWord = 3 * time.Second
+	LastWord = 3 * time.Second
 )
 
 // Pace says how often, and for how long, a cloud is asked again.
@@ -43,7 +43,7 @@ func (p Pace) Brief() Pace {
 // Retry repeats call, with jittered backoff, while it fails in a way that passing accepts.
 func (p Pace) Retry(ctx context.Context, passing func(error) bool, call func(context.Context) error) error {
 	for attempt, pause := 1, p.interval/2; ctx.Err() == nil; attempt, pause = attempt+1, min(2*pause, 20*p.interval) {
-		bounded, cancel := context.WithTimeout(ctx, callTime)
+		bounded, cancel := context.WithTimeout(ctx, CallTime)
 		err := call(bounded)
 		late := bounded.Err() != nil
 		cancel()
@@ -65,7 +65,7 @@ func (p Pace) Retry(ctx context.Context, passing func(error) bool, call func(con
 // Change is Retry for a call that creates or alters something.
 func (p Pace) Change(ctx context.Context, passing func(error) bool, call func(context.Context) error) error {
 	return p.Retry(ctx, passing, func(ctx context.Context) error {
-		ctx, stop := linger.After(ctx, lastWord)
+		ctx, stop := linger.After(ctx, LastWord)
 		defer stop()
 		return call(ctx)
 	})

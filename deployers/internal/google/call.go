@@ -19,35 +19,25 @@ import (
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
-// Call is any call of the SDK, which neither retries nor waits by itself.
-type Call[Self, Result any] interface {
-	Context(context.Context) Self
-	Do(...googleapi.CallOption) (Result, error)
-}
+// Call is the Do method of any call of the SDK, which neither retries nor waits by itself.
+// Taking the method, and not the call, keeps the SDK's services out of our types; see Compute.
+type Call[Result any] = func(...googleapi.CallOption) (Result, error)
 
 // Mutation is a call that starts a Compute Engine operation.
-type Mutation[Self any] interface {
-	Call[Self, *compute.Operation]
-	RequestId(string) Self
-}
+type Mutation = Call[*compute.Operation]
 
-// Read makes a call that can safely be repeated.
-func Read[C Call[C, R], R any](ctx context.Context, p *Project, call C) (result R, err error) {
-	err = p.Pace.Retry(ctx, Passing, func(ctx context.Context) (err error) {
-		result, err = call.Context(ctx).Do()
+// Read makes a call that can safely be repeated. The call must have ctx as its context.
+func Read[R any](ctx context.Context, p *Project, call Call[R], options ...googleapi.CallOption) (result R, err error) {
+	err = p.Pace.Retry(ctx, Passing, func(context.Context) (err error) {
+		result, err = call(options...)
 		return err
 	})
 	return result, err
 }
 
 // Change makes a mutation take effect once, however often it must be sent, and waits for its end.
-func Change[C Mutation[C]](ctx context.Context, p *Project, call C) error {
-	var operation *compute.Operation
-	call = call.RequestId(uuid.NewString())
-	err := p.Pace.Change(ctx, Passing, func(ctx context.Context) (err error) {
-		operation, err = call.Context(ctx).Do()
-		return err
-	})
+func Change(ctx context.Context, p *Project, call Mutation) error {
+	operation, err := Read(ctx, p, call, googleapi.QueryParameter("requestId", uuid.NewString()))
 	if err != nil {
 		return err
 	}
@@ -55,7 +45,7 @@ func Change[C Mutation[C]](ctx context.Context, p *Project, call C) error {
 }
 
 // Create is Change with what is created named in the progress and in the error.
-func Create[C Mutation[C]](ctx context.Context, p *Project, what string, call C) error {
+func Create(ctx context.Context, p *Project, what string, call Mutation) error {
 	p.Log.Debug("creating the " + what)
 	if err := Change(ctx, p, call); err != nil {
 		return fmt.Errorf("create the %s: %w", what, err)
@@ -64,7 +54,7 @@ func Create[C Mutation[C]](ctx context.Context, p *Project, what string, call C)
 }
 
 // Delete is Change for which absent is success. It wraps cloud.ErrBusy while the resource is in use.
-func Delete[C Mutation[C]](ctx context.Context, p *Project, call C) error {
+func Delete(ctx context.Context, p *Project, call Mutation) error {
 	err := Change(ctx, p, call)
 	switch {
 	case IsNotFound(err):
@@ -83,11 +73,11 @@ func (p *Project) await(ctx context.Context, operation *compute.Operation) error
 		switch {
 		case operation.Status == "DONE":
 		case zone != "":
-			operation, err = Read(ctx, p, p.Compute.ZoneOperations.Get(project, path.Base(zone), name))
+			operation, err = Read(ctx, p, Compute(p).ZoneOperations.Get(project, path.Base(zone), name).Context(ctx).Do)
 		case region != "":
-			operation, err = Read(ctx, p, p.Compute.RegionOperations.Get(project, path.Base(region), name))
+			operation, err = Read(ctx, p, Compute(p).RegionOperations.Get(project, path.Base(region), name).Context(ctx).Do)
 		default:
-			operation, err = Read(ctx, p, p.Compute.GlobalOperations.Get(project, name))
+			operation, err = Read(ctx, p, Compute(p).GlobalOperations.Get(project, name).Context(ctx).Do)
 		}
 		return err == nil && operation.Status == "DONE", err
 	})

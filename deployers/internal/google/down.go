@@ -44,8 +44,8 @@ func (p *Project) Down(ctx context.Context, managers func(context.Context) ([]cl
 func (p *Project) pendingOperations(ctx context.Context) ([]item, error) {
 	var all []item
 	for _, project := range slices.Compact([]string{p.ID, p.networkProject()}) {
-		call := p.Compute.GlobalOperations.AggregatedList(project).Filter("status ne DONE")
-		items, err := listing(p, call, func(page *compute.OperationAggregatedList) []item {
+		call := Compute(p).GlobalOperations.AggregatedList(project).Filter("status ne DONE")
+		items, err := listing(p, call.Pages, func(page *compute.OperationAggregatedList) []item {
 			return scoped(page.Items, func(s compute.OperationsScopedList) []*compute.Operation { return s.Operations }, func(_ string, r *compute.Operation) item {
 				name := path.Base(r.TargetLink)
 				return item{name: name, Resource: cloud.Resource{Kind: "unfinished " + r.OperationType, Name: name, Delete: func(ctx context.Context) error {

@@ -34,16 +34,12 @@ type item struct {
 
 type lister func(context.Context) ([]item, error)
 
-type pager[Page any] interface {
-	Pages(context.Context, func(Page) error) error
-}
-
 // listing reads every page of a call, from the first again if one fails.
-func listing[Page any](p *Project, call pager[Page], items func(Page) []item) lister {
+func listing[Page any](p *Project, pages func(context.Context, func(Page) error) error, items func(Page) []item) lister {
 	return func(ctx context.Context) (all []item, err error) {
 		err = p.Pace.Retry(ctx, Passing, func(ctx context.Context) error {
 			all = nil
-			return call.Pages(ctx, func(page Page) error {
+			return pages(ctx, func(page Page) error {
 				all = append(all, items(page)...)
 				return nil
 			})
@@ -71,10 +67,10 @@ func each[T any](resources []T, describe func(T) item) []item {
 	return items
 }
 
-func describe[C Mutation[C]](p *Project, kind, where, name string, stage int, mark cloud.Mark, deletion C) item {
+func describe(p *Project, kind, where, name string, stage int, mark cloud.Mark, deletion func(context.Context) Mutation) item {
 	return item{name: name, Resource: cloud.Resource{
 		Kind: kind, Name: where + "/" + name, Mark: mark, Stage: stage,
-		Delete: func(ctx context.Context) error { return Delete(ctx, p, deletion) },
+		Delete: func(ctx context.Context) error { return Delete(ctx, p, deletion(ctx)) },
 	}}
 }
 

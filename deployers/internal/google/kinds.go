@@ -1,29 +1,34 @@
 package google
 
 import (
+	"context"
+
 	"google.golang.org/api/compute/v1"
 
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
 func (p *Project) instances() lister {
-	api := p.Compute
-	return listing(p, api.Instances.AggregatedList(p.ID), func(page *compute.InstanceAggregatedList) []item {
+	api := Compute(p)
+	return listing(p, api.Instances.AggregatedList(p.ID).Pages, func(page *compute.InstanceAggregatedList) []item {
 		return scoped(page.Items, func(s compute.InstancesScopedList) []*compute.Instance { return s.Instances }, func(zone string, r *compute.Instance) item {
-			return describe(p, "instance", zone, r.Name, cloud.MachineStage, r.Labels, api.Instances.Delete(p.ID, zone, r.Name))
+			return describe(p, "instance", zone, r.Name, cloud.MachineStage, r.Labels,
+				func(ctx context.Context) Mutation { return api.Instances.Delete(p.ID, zone, r.Name).Context(ctx).Do })
 		})
 	})
 }
 
 func (p *Project) machineListings() []lister {
-	api := p.Compute
+	api := Compute(p)
 	return []lister{
 		p.instances(),
-		listing(p, api.Disks.AggregatedList(p.ID), func(page *compute.DiskAggregatedList) []item {
+		listing(p, api.Disks.AggregatedList(p.ID).Pages, func(page *compute.DiskAggregatedList) []item {
 			return scoped(page.Items, func(s compute.DisksScopedList) []*compute.Disk { return s.Disks }, func(where string, r *compute.Disk) item {
-				disk := describe(p, "disk", where, r.Name, stageFrontend, r.Labels, api.Disks.Delete(p.ID, where, r.Name))
+				disk := describe(p, "disk", where, r.Name, stageFrontend, r.Labels,
+					func(ctx context.Context) Mutation { return api.Disks.Delete(p.ID, where, r.Name).Context(ctx).Do })
 				if r.Region != "" {
-					disk = describe(p, "disk", where, r.Name, stageFrontend, r.Labels, api.RegionDisks.Delete(p.ID, where, r.Name))
+					disk = describe(p, "disk", where, r.Name, stageFrontend, r.Labels,
+						func(ctx context.Context) Mutation { return api.RegionDisks.Delete(p.ID, where, r.Name).Context(ctx).Do })
 				}
 				disk.cluster = r.Labels["goog-k8s-cluster-name"]
 				return disk
@@ -33,71 +38,94 @@ func (p *Project) machineListings() []lister {
 }
 
 func (p *Project) balancerListings() []lister {
-	api, marked := p.Compute, cloud.ParseDescription
+	api, marked := Compute(p), cloud.ParseDescription
 	return []lister{
-		listing(p, api.ForwardingRules.AggregatedList(p.ID), func(page *compute.ForwardingRuleAggregatedList) []item {
+		listing(p, api.ForwardingRules.AggregatedList(p.ID).Pages, func(page *compute.ForwardingRuleAggregatedList) []item {
 			return scoped(page.Items, func(s compute.ForwardingRulesScopedList) []*compute.ForwardingRule { return s.ForwardingRules }, func(region string, r *compute.ForwardingRule) item {
-				return describe(p, "forwarding-rule", region, r.Name, stageFrontend, marked(r.Description), api.ForwardingRules.Delete(p.ID, region, r.Name)).in(r.Network)
+				return describe(p, "forwarding-rule", region, r.Name, stageFrontend, marked(r.Description),
+					func(ctx context.Context) Mutation {
+						return api.ForwardingRules.Delete(p.ID, region, r.Name).Context(ctx).Do
+					}).in(r.Network)
 			})
 		}),
-		listing(p, api.Addresses.AggregatedList(p.ID), func(page *compute.AddressAggregatedList) []item {
+		listing(p, api.Addresses.AggregatedList(p.ID).Pages, func(page *compute.AddressAggregatedList) []item {
 			return scoped(page.Items, func(s compute.AddressesScopedList) []*compute.Address { return s.Addresses }, func(region string, r *compute.Address) item {
-				return describe(p, "address", region, r.Name, stageBackend, marked(r.Description), api.Addresses.Delete(p.ID, region, r.Name))
+				return describe(p, "address", region, r.Name, stageBackend, marked(r.Description),
+					func(ctx context.Context) Mutation { return api.Addresses.Delete(p.ID, region, r.Name).Context(ctx).Do })
 			})
 		}),
-		listing(p, api.TargetPools.AggregatedList(p.ID), func(page *compute.TargetPoolAggregatedList) []item {
+		listing(p, api.TargetPools.AggregatedList(p.ID).Pages, func(page *compute.TargetPoolAggregatedList) []item {
 			return scoped(page.Items, func(s compute.TargetPoolsScopedList) []*compute.TargetPool { return s.TargetPools }, func(region string, r *compute.TargetPool) item {
-				return describe(p, "target-pool", region, r.Name, stageBackend, marked(r.Description), api.TargetPools.Delete(p.ID, region, r.Name)).in("", r.Instances...)
+				return describe(p, "target-pool", region, r.Name, stageBackend, marked(r.Description),
+					func(ctx context.Context) Mutation {
+						return api.TargetPools.Delete(p.ID, region, r.Name).Context(ctx).Do
+					}).in("", r.Instances...)
 			})
 		}),
-		listing(p, api.BackendServices.AggregatedList(p.ID), func(page *compute.BackendServiceAggregatedList) []item {
+		listing(p, api.BackendServices.AggregatedList(p.ID).Pages, func(page *compute.BackendServiceAggregatedList) []item {
 			return scoped(page.Items, func(s compute.BackendServicesScopedList) []*compute.BackendService { return s.BackendServices }, func(region string, r *compute.BackendService) item {
-				return describe(p, "backend-service", region, r.Name, stageBackend, nil, api.RegionBackendServices.Delete(p.ID, region, r.Name)).in(r.Network)
+				return describe(p, "backend-service", region, r.Name, stageBackend, nil,
+					func(ctx context.Context) Mutation {
+						return api.RegionBackendServices.Delete(p.ID, region, r.Name).Context(ctx).Do
+					}).in(r.Network)
 			})
 		}),
-		listing(p, api.InstanceGroups.AggregatedList(p.ID), func(page *compute.InstanceGroupAggregatedList) []item {
+		listing(p, api.InstanceGroups.AggregatedList(p.ID).Pages, func(page *compute.InstanceGroupAggregatedList) []item {
 			return scoped(page.Items, func(s compute.InstanceGroupsScopedList) []*compute.InstanceGroup { return s.InstanceGroups }, func(zone string, r *compute.InstanceGroup) item {
-				return describe(p, "instance-group", zone, r.Name, stageTargets, nil, api.InstanceGroups.Delete(p.ID, zone, r.Name)).in(r.Network)
+				return describe(p, "instance-group", zone, r.Name, stageTargets, nil,
+					func(ctx context.Context) Mutation {
+						return api.InstanceGroups.Delete(p.ID, zone, r.Name).Context(ctx).Do
+					}).in(r.Network)
 			})
 		}),
-		listing(p, api.NetworkEndpointGroups.AggregatedList(p.ID), func(page *compute.NetworkEndpointGroupAggregatedList) []item {
+		listing(p, api.NetworkEndpointGroups.AggregatedList(p.ID).Pages, func(page *compute.NetworkEndpointGroupAggregatedList) []item {
 			return scoped(page.Items, func(s compute.NetworkEndpointGroupsScopedList) []*compute.NetworkEndpointGroup {
 				return s.NetworkEndpointGroups
 			}, func(zone string, r *compute.NetworkEndpointGroup) item {
-				return describe(p, "endpoint-group", zone, r.Name, stageTargets, nil, api.NetworkEndpointGroups.Delete(p.ID, zone, r.Name)).in(r.Network)
+				return describe(p, "endpoint-group", zone, r.Name, stageTargets, nil,
+					func(ctx context.Context) Mutation {
+						return api.NetworkEndpointGroups.Delete(p.ID, zone, r.Name).Context(ctx).Do
+					}).in(r.Network)
 			})
 		}),
-		listing(p, api.HealthChecks.List(p.ID), func(page *compute.HealthCheckList) []item {
+		listing(p, api.HealthChecks.List(p.ID).Pages, func(page *compute.HealthCheckList) []item {
 			return each(page.Items, func(r *compute.HealthCheck) item {
-				return describe(p, "health-check", "global", r.Name, stageTargets, nil, api.HealthChecks.Delete(p.ID, r.Name))
+				return describe(p, "health-check", "global", r.Name, stageTargets, nil,
+					func(ctx context.Context) Mutation { return api.HealthChecks.Delete(p.ID, r.Name).Context(ctx).Do })
 			})
 		}),
-		listing(p, api.HttpHealthChecks.List(p.ID), func(page *compute.HttpHealthCheckList) []item {
+		listing(p, api.HttpHealthChecks.List(p.ID).Pages, func(page *compute.HttpHealthCheckList) []item {
 			return each(page.Items, func(r *compute.HttpHealthCheck) item {
-				return describe(p, "http-health-check", "global", r.Name, stageTargets, nil, api.HttpHealthChecks.Delete(p.ID, r.Name))
+				return describe(p, "http-health-check", "global", r.Name, stageTargets, nil,
+					func(ctx context.Context) Mutation { return api.HttpHealthChecks.Delete(p.ID, r.Name).Context(ctx).Do })
 			})
 		}),
 	}
 }
 
 func (p *Project) networkListings() []lister {
-	api, marked, host := p.Compute, cloud.ParseDescription, p.networkProject()
+	api, marked, host := Compute(p), cloud.ParseDescription, p.networkProject()
 	return []lister{
-		listing(p, api.Firewalls.List(host), func(page *compute.FirewallList) []item {
+		listing(p, api.Firewalls.List(host).Pages, func(page *compute.FirewallList) []item {
 			return each(page.Items, func(r *compute.Firewall) item {
-				rule := describe(p, "firewall", "global", r.Name, stageFirewall, marked(r.Description), api.Firewalls.Delete(host, r.Name))
+				rule := describe(p, "firewall", "global", r.Name, stageFirewall, marked(r.Description),
+					func(ctx context.Context) Mutation { return api.Firewalls.Delete(host, r.Name).Context(ctx).Do })
 				rule.Evidence = true
 				return rule.in(r.Network, r.TargetTags...)
 			})
 		}),
-		listing(p, api.Subnetworks.AggregatedList(p.ID), func(page *compute.SubnetworkAggregatedList) []item {
+		listing(p, api.Subnetworks.AggregatedList(p.ID).Pages, func(page *compute.SubnetworkAggregatedList) []item {
 			return scoped(page.Items, func(s compute.SubnetworksScopedList) []*compute.Subnetwork { return s.Subnetworks }, func(region string, r *compute.Subnetwork) item {
-				return describe(p, "subnetwork", region, r.Name, stageSubnetwork, marked(r.Description), api.Subnetworks.Delete(p.ID, region, r.Name)).in(r.Network)
+				return describe(p, "subnetwork", region, r.Name, stageSubnetwork, marked(r.Description),
+					func(ctx context.Context) Mutation {
+						return api.Subnetworks.Delete(p.ID, region, r.Name).Context(ctx).Do
+					}).in(r.Network)
 			})
 		}),
-		listing(p, api.Networks.List(p.ID), func(page *compute.NetworkList) []item {
+		listing(p, api.Networks.List(p.ID).Pages, func(page *compute.NetworkList) []item {
 			return each(page.Items, func(r *compute.Network) item {
-				return describe(p, "network", "global", r.Name, stageNetwork, marked(r.Description), api.Networks.Delete(p.ID, r.Name))
+				return describe(p, "network", "global", r.Name, stageNetwork, marked(r.Description),
+					func(ctx context.Context) Mutation { return api.Networks.Delete(p.ID, r.Name).Context(ctx).Do })
 			})
 		}),
 	}

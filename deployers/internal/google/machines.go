@@ -30,7 +30,7 @@ func (p *Project) List(ctx context.Context) ([]kubeadm.Machine, error) {
 
 // Console returns the last megabyte of an instance's serial port.
 func (p *Project) Console(ctx context.Context, m kubeadm.Machine) (string, error) {
-	output, err := Read(ctx, p, p.Compute.Instances.GetSerialPortOutput(p.ID, m.Zone, m.Name))
+	output, err := Read(ctx, p, Compute(p).Instances.GetSerialPortOutput(p.ID, m.Zone, m.Name).Context(ctx).Do)
 	if err != nil {
 		return "", err
 	}
@@ -45,9 +45,9 @@ func (p *Project) disk(ctx context.Context, handle string) (control.Disk, error)
 	case len(parts) != 6 || parts[0] != "projects" || parts[4] != "disks":
 		return control.Disk{}, fmt.Errorf("%q is not a disk's handle, which is projects/PROJECT/zones/ZONE/disks/NAME", handle)
 	case parts[2] == "regions":
-		disk, err = Read(ctx, p, p.Compute.RegionDisks.Get(p.ID, parts[3], parts[5]))
+		disk, err = Read(ctx, p, Compute(p).RegionDisks.Get(p.ID, parts[3], parts[5]).Context(ctx).Do)
 	default:
-		disk, err = Read(ctx, p, p.Compute.Disks.Get(p.ID, parts[3], parts[5]))
+		disk, err = Read(ctx, p, Compute(p).Disks.Get(p.ID, parts[3], parts[5]).Context(ctx).Do)
 	}
 	if IsNotFound(err) {
 		return control.Disk{}, nil
@@ -79,7 +79,7 @@ func (p *Project) detachDisk(ctx context.Context, handle, node string) error {
 	if err != nil {
 		return err
 	}
-	instance, err := Read(ctx, p, p.Compute.Instances.Get(p.ID, m.Zone, m.Name))
+	instance, err := Read(ctx, p, Compute(p).Instances.Get(p.ID, m.Zone, m.Name).Context(ctx).Do)
 	if err != nil {
 		return fmt.Errorf("look up %s: %w", node, err)
 	}
@@ -87,7 +87,7 @@ func (p *Project) detachDisk(ctx context.Context, handle, node string) error {
 		if path.Base(disk.Source) != path.Base(handle) {
 			continue
 		}
-		if err := Change(ctx, p, p.Compute.Instances.DetachDisk(p.ID, m.Zone, m.Name, disk.DeviceName)); err != nil {
+		if err := Change(ctx, p, Compute(p).Instances.DetachDisk(p.ID, m.Zone, m.Name, disk.DeviceName).Context(ctx).Do); err != nil {
 			if yes, unknown := attached(); yes || unknown != nil { // else the cluster's own detach came first
 				return fmt.Errorf("detach %s from %s: %w", handle, node, err)
 			}

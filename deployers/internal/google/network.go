@@ -46,7 +46,7 @@ func (p *Project) Region() string {
 // Locate works out the place from the options, and creates nothing.
 func (p *Project) Locate(ctx context.Context) (Place, error) {
 	place := Place{Region: p.Region(), Zones: p.Ref.Options.List("zone")}
-	region, err := Read(ctx, p, p.Compute.Regions.Get(p.ID, place.Region))
+	region, err := Read(ctx, p, Compute(p).Regions.Get(p.ID, place.Region).Context(ctx).Do)
 	if err != nil {
 		return place, fmt.Errorf("look up the region %s in the project %s: %w", place.Region, p.ID, err)
 	}
@@ -73,7 +73,7 @@ func (p *Project) locateNetwork(ctx context.Context, place *Place) error {
 		return errors.New("the options network-project and subnetwork need the option network")
 	}
 	if name != "" {
-		network, err := Read(ctx, p, p.Compute.Networks.Get(p.networkProject(), name))
+		network, err := Read(ctx, p, Compute(p).Networks.Get(p.networkProject(), name).Context(ctx).Do)
 		if err == nil {
 			return p.chooseSubnetwork(network, place)
 		}
@@ -111,12 +111,12 @@ func (p *Project) CreateNetwork(ctx context.Context, place Place, publicTCP ...s
 	if place.own {
 		p.Log.Info("creating the network")
 		network := &compute.Network{Name: p.Prefix(), Description: description, ForceSendFields: []string{"AutoCreateSubnetworks"}}
-		if err := Create(ctx, p, "network", p.Compute.Networks.Insert(p.ID, network)); err != nil {
+		if err := Create(ctx, p, "network", Compute(p).Networks.Insert(p.ID, network).Context(ctx).Do); err != nil {
 			return err
 		}
 		subnetwork := &compute.Subnetwork{Name: p.Prefix(), Description: description, Network: place.Network, IpCidrRange: nodeRange}
 		tasks = append(tasks, func(ctx context.Context) error {
-			return Create(ctx, p, "subnetwork", p.Compute.Subnetworks.Insert(p.ID, place.Region, subnetwork))
+			return Create(ctx, p, "subnetwork", Compute(p).Subnetworks.Insert(p.ID, place.Region, subnetwork).Context(ctx).Do)
 		})
 	}
 	rules := []*compute.Firewall{
@@ -131,7 +131,7 @@ func (p *Project) CreateNetwork(ctx context.Context, place Place, publicTCP ...s
 	for _, rule := range rules {
 		rule.Name, rule.Description, rule.Network, rule.TargetTags = p.Prefix()+"-"+rule.Name, description, place.Network, []string{p.Prefix()}
 		tasks = append(tasks, func(ctx context.Context) error {
-			return Create(ctx, p, "firewall rule "+rule.Name, p.Compute.Firewalls.Insert(p.networkProject(), rule))
+			return Create(ctx, p, "firewall rule "+rule.Name, Compute(p).Firewalls.Insert(p.networkProject(), rule).Context(ctx).Do)
 		})
 	}
 	return cloud.Together(ctx, tasks...)

@@ -25,7 +25,7 @@ func Preflight(ctx context.Context, leaser boskos.Leaser, ref deployers.Ref) (*P
 	if signedIn.Failed {
 		return nil, Place{}, checks
 	}
-	p, err := Connect(ctx, leaser.Host, ref)
+	p, err := Connect(leaser.Host, ref)
 	var place Place
 	if err == nil {
 		p.Pace = p.Pace.Brief()
@@ -56,7 +56,7 @@ func signIn(ctx context.Context, options deployers.Options) error {
 // CheckSize checks that the first zone offers the machine type in an option.
 func (p *Project) CheckSize(ctx context.Context, place Place, key string) deployers.Check {
 	size := p.Ref.Options[key]
-	_, err := Read(ctx, p, p.Compute.MachineTypes.Get(p.ID, place.Zones[0], size))
+	_, err := Read(ctx, p, Compute(p).MachineTypes.Get(p.ID, place.Zones[0], size).Context(ctx).Do)
 	if IsNotFound(err) {
 		err = errors.New(place.Zones[0] + " has no machine type " + size)
 	}

@@ -3,10 +3,11 @@
 package google
 
 import (
+	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -16,22 +17,22 @@ import (
 	"cloud.google.com/go/auth/credentials"
 	"cloud.google.com/go/auth/httptransport"
 	"google.golang.org/api/compute/v1"
-	"google.golang.org/api/option"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/boskos"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
+	"github.com/kubetest/kubetest/internal/linger"
 )
 
 var errNoProject = errors.New("no project is set")
 
 // Project is one cluster's connection to the project that it lives in.
 type Project struct {
-	ID      string
-	Ref     deployers.Ref
-	Pace    cloud.Pace
-	Log     *slog.Logger
-	Compute *compute.Service
+	ID     string
+	Ref    deployers.Ref
+	Pace   cloud.Pace
+	Log    *slog.Logger
+	Client *http.Client
 
 	credentials *auth.Credentials
 	redact      func(string)
@@ -39,7 +40,7 @@ type Project struct {
 }
 
 // Connect finds the credentials, and makes no call yet.
-func Connect(ctx context.Context, host deployers.Host, ref deployers.Ref) (*Project, error) {
+func Connect(host deployers.Host, ref deployers.Ref) (*Project, error) {
 	p := &Project{ID: boskos.Project(ref), Ref: ref, Pace: cloud.PaceOf(ref.Options), Log: host.Log, redact: host.Redact}
 	if p.ID == "" {
 		return nil, fmt.Errorf("%w; set --option project", errNoProject)
@@ -48,8 +49,37 @@ func Connect(ctx context.Context, host deployers.Host, ref deployers.Ref) (*Proj
 	if p.credentials, err = Credentials(ref.Options[OptionKeyFile]); err != nil {
 		return nil, err
 	}
-	p.Compute, err = compute.NewService(ctx, p.ClientOptions("/compute/v1/")...)
-	return p, err
+	p.Client = &http.Client{Timeout: cloud.CallTime, Transport: p.Authorize(roundTripper(send))}
+	return p, nil
+}
+
+// Compute returns the Compute Engine API. It is neither a field nor a method: once
+// it can be reached from an interface value, the linker keeps all of its calls.
+func Compute(p *Project) *compute.Service {
+	service, _ := compute.New(p.Client) //nolint:staticcheck // unlike NewService it reads no environment, and fails only on nil
+	service.BasePath = p.Endpoint("compute") + "/compute/v1/"
+	return service
+}
+
+// send lets a change hear its reply even when it is cancelled.
+func send(req *http.Request) (*http.Response, error) {
+	if req.Method == http.MethodGet {
+		return http.DefaultTransport.RoundTrip(req)
+	}
+	ctx, stop := linger.After(req.Context(), cloud.LastWord)
+	defer stop()
+	resp, err := http.DefaultTransport.RoundTrip(req.WithContext(ctx))
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return nil, err
+	}
+	whole := *resp
+	whole.Body = io.NopCloser(bytes.NewReader(body))
+	return &whole, nil
 }
 
 // Credentials reads a service account's key file or, without one, follows Google's default chain.
@@ -68,13 +98,9 @@ func Credentials(keyFile string) (*auth.Credentials, error) {
 	return found, nil
 }
 
-// ClientOptions configures the client of the API that lives under path.
-func (p *Project) ClientOptions(path string) []option.ClientOption {
-	options := []option.ClientOption{option.WithHTTPClient(&http.Client{Transport: p.Authorize(http.DefaultTransport)})}
-	if endpoint := p.Ref.Options["endpoint"]; endpoint != "" {
-		options = append(options, option.WithEndpoint(strings.TrimRight(endpoint, "/")+path))
-	}
-	return options
+// Endpoint returns the URL of one of Google's APIs.
+func (p *Project) Endpoint(api string) string {
+	return strings.TrimRight(cmp.Or(p.Ref.Options["endpoint"], "https://"+api+".googleapis.com"), "/")
 }
 
 // Authorize adds a fresh access token to each request, and keeps it out of the logs.

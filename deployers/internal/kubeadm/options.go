@@ -48,12 +48,12 @@ func wants(ref deployers.Ref, component string) bool {
 }
 
 // Check is the part of a preflight that needs no cloud.
-func Check(want deployers.Spec) deployers.Check {
+func Check(ref deployers.Ref, want deployers.Spec) deployers.Check {
 	const name = "release"
 	switch {
 	case want.Nodes > mostWorkers:
 		return cloud.Finding("nodes", "", fmt.Errorf("%d nodes do not fit the pod range", want.Nodes), fmt.Sprintf("ask for at most %d", mostWorkers))
-	case want.Version == "" && want.SourceTree == "":
+	case ref.Name == "": // under "kubetest doctor", which resolves no release
 		return deployers.Check{Name: name, Detail: "chosen by --extract"}
 	case want.ReleaseURL == "":
 		return cloud.Finding(name, "", errors.New("the machines cannot download a build that exists only here"),

@@ -21,7 +21,7 @@ const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
 // Up boots one replica and the workers side by side, and installs the components.
 func (d Deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec) (deployers.Cluster, error) {
-	if check := Check(want); check.Failed {
+	if check := Check(ref, want); check.Failed {
 		return deployers.Cluster{}, errors.New(check.Detail + "; " + check.Remedy)
 	}
 	c, err := d.create(ctx, ref, want)
