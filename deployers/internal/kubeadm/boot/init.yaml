@@ -8,6 +8,11 @@ clusterName: @CLUSTER@
 kubernetesVersion: "@VERSION@"
 controlPlaneEndpoint: "@ENDPOINT@"
 networking: {podSubnet: 100.96.0.0/14, serviceSubnet: 100.64.0.0/16}
+# A small machine under test load stalls for longer than the default ten seconds, and a leader then exits.
+controllerManager:
+  extraArgs: [{name: leader-elect-lease-duration, value: 60s}, {name: leader-elect-renew-deadline, value: 50s}]
+scheduler:
+  extraArgs: [{name: leader-elect-lease-duration, value: 60s}, {name: leader-elect-renew-deadline, value: 50s}]
 ---
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration

@@ -38,7 +38,7 @@ if [[ $version == *+* ]]; then # a build between releases, whose images no regis
   for name in $images; do
     fetch "$name.tar" "/var/tmp/$name.tar"
     ctr -n k8s.io images import "/var/tmp/$name.tar"
-    ctr -n k8s.io images tag --force "$(ctr -n k8s.io images list -q | grep -m1 "/$name-$arch:")" "registry.k8s.io/$name:${version/+/_}"
+    ctr -n k8s.io images tag --force "$(ctr -n k8s.io images list -q | grep "/$name-$arch:" | tail -n 1)" "registry.k8s.io/$name:${version/+/_}"
     rm "/var/tmp/$name.tar"
   done
 fi

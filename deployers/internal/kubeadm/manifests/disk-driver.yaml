@@ -34,6 +34,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: disk-controller, namespace: kube-system}
 spec:
+  minReadySeconds: 5 # or a pod that crashes would count as available
   selector: {matchLabels: {k8s-app: disk-controller}}
   template:
     metadata: {labels: {k8s-app: disk-controller}}

@@ -20,6 +20,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: kube-dns-autoscaler, namespace: kube-system, labels: {k8s-app: kube-dns-autoscaler}}
 spec:
+  minReadySeconds: 5 # or a pod that crashes would count as available
   selector: {matchLabels: {k8s-app: kube-dns-autoscaler}}
   template:
     metadata: {labels: {k8s-app: kube-dns-autoscaler}}
@@ -31,6 +32,7 @@ spec:
         image: registry.k8s.io/cpa/cluster-proportional-autoscaler:v1.11.0
         command:
         - /cluster-proportional-autoscaler
+        - --logtostderr=true
         - --namespace=kube-system
         - --configmap=kube-dns-autoscaler
         - --target=deployment/coredns
