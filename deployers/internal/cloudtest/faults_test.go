@@ -44,8 +44,9 @@ func atEveryCall(t *testing.T, disturb func(cancel func()) fakecloud.Fault, judg
 			ref := w.ref(t, "subject")
 			_, err := w.deployer().Up(ctx, ref, w.spec)
 			cancel()
-			// Which of two parallel calls meets AWS's lag varies, and with it the number of repeats.
-			if !hit.Load() && (w.google != nil || strings.HasSuffix(target, "#1")) {
+			// Which of two parallel calls meets AWS's lag varies, and with it the repeats and the look before each.
+			varies := w.google == nil && (!strings.HasSuffix(target, "#1") || strings.HasPrefix(target, "DescribeSubnets") || strings.HasPrefix(target, "DescribeSecurityGroups"))
+			if !hit.Load() && !varies {
 				t.Errorf("Up never reached %s", target)
 			}
 			if hit.Load() && !judge(err) {

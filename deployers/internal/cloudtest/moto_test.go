@@ -166,8 +166,10 @@ func litterMoto(t *testing.T, moto, node string) string {
 	check(t, err)
 	group, err := compute.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{VpcId: instance.VpcId, GroupName: new("k8s-elb-a1"), Description: new("a Service")})
 	check(t, err)
+	nodes, err := compute.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{Filters: []ec2types.Filter{{Name: new("group-name"), Values: []string{"kt-subject-nodes"}}}})
+	check(t, err)
 	_, err = compute.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{
-		GroupId:       instance.SecurityGroups[0].GroupId,
+		GroupId:       nodes.SecurityGroups[0].GroupId,
 		IpPermissions: []ec2types.IpPermission{{IpProtocol: new("-1"), UserIdGroupPairs: []ec2types.UserIdGroupPair{{GroupId: group.GroupId}}}},
 	})
 	check(t, err)
