@@ -61,7 +61,9 @@ type request struct {
 }
 
 func (a *AWS) serve(w http.ResponseWriter, r *http.Request) {
-	_ = r.ParseForm() // a broken form has no action
+	if r.ParseForm() != nil { // the caller died in mid-sentence
+		return
+	}
 	_, scope, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
 	signed := append(strings.Split(scope, "/"), "", "")
 	call := request{Values: r.Form, key: signed[0], region: signed[2]}

@@ -84,7 +84,10 @@ func (g *Google) ExpireTokens() {
 
 func (g *Google) serve(w http.ResponseWriter, r *http.Request) {
 	var body object
-	data, _ := io.ReadAll(r.Body)
+	data, err := io.ReadAll(r.Body)
+	if err != nil { // the caller died in mid-sentence
+		return
+	}
 	_ = json.Unmarshal(data, &body) // most calls have none
 	fault := Serve
 	if !strings.HasPrefix(r.URL.Path, "/token") {
