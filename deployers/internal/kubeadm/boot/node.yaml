@@ -1,5 +1,5 @@
 apiVersion: kubeadm.k8s.io/v1beta4
-timeouts: {discovery: @TTL@, kubernetesAPICall: 10m}
+timeouts: {discovery: @TTL@, kubernetesAPICall: 10m, controlPlaneComponentHealthCheck: 10m, tlsBootstrap: 10m, etcdAPICall: 5m}
 nodeRegistration:
   name: @NAME@
   ignorePreflightErrors: [SystemVerification]

@@ -2,8 +2,8 @@
 # shellcheck shell=bash disable=SC2154
 
 failed() {
-  tail -n 40 /var/log/kubelet.log 2>/dev/null || true
   echo "kubetest: bootstrap failed: $1"
+  tail -n 40 /var/log/kubelet.log 2>/dev/null || true
 }
 trap 'failed "$BASH_COMMAND"' ERR
 
