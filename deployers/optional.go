@@ -43,7 +43,15 @@ type Commander interface {
 
 // Commands are a deployer's scripts. Their Env holds only what is added to Host.Env.
 type Commands struct {
-	Up, Logs, Down, ListResources []proc.Command
+	Prepare, Up, Logs, Down, ListResources []proc.Command
+	// TestEnv is what Cluster.Env will hold.
+	TestEnv []string
+}
+
+// Dater tells, for --soak, when a cluster that kubetest has no record of was
+// made, or zero if there is none. Its ref has no ID and no state.
+type Dater interface {
+	Created(ctx context.Context, ref Ref) (time.Time, error)
 }
 
 // LogCollector writes a cluster's logs into dir. It must work after a failed Up

@@ -12,13 +12,13 @@ import (
 )
 
 // Command returns a line for a POSIX shell: base, with a --focus that matches
-// the named spec and no other name. A test command has no selection and is
-// repeated whole. Without a base there is no command.
+// the named spec and no other name. A test command or script, which has no
+// suite, is repeated whole. Without a base there is no command.
 func Command(base []string, suite, name string) string {
 	if len(base) == 0 {
 		return ""
 	}
-	if slices.ContainsFunc(base, func(arg string) bool { return arg == "--test-cmd" || strings.HasPrefix(arg, "--test-cmd=") }) {
+	if suite == "" || slices.ContainsFunc(base, func(arg string) bool { return arg == "--test-cmd" || strings.HasPrefix(arg, "--test-cmd=") }) {
 		return shellescape.QuoteCommand(base)
 	}
 	return shellescape.QuoteCommand(base) + " --focus=" + shellescape.Quote(Focus(suite, name))

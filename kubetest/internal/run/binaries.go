@@ -59,21 +59,25 @@ func (e *execution) recordVersion(r release.Release) {
 
 func (e *execution) build(ctx context.Context, t task) error {
 	r, err := e.fetcher(t).Build(ctx, e.Release.Build, "")
-	if err == nil {
-		e.binaries.set(r)
-		e.recordVersion(r)
+	if err != nil {
+		return err
 	}
-	return err
+	e.binaries.set(r)
+	e.recordVersion(r)
+	return e.unpack(ctx, t, r)
 }
 
 // extract resolves the version and fetches what Up will need, which is not Up's time to spend.
 func (e *execution) extract(ctx context.Context, t task) error {
+	if err := e.load(ctx, t); err != nil {
+		return err
+	}
 	r, err := e.resolve(ctx, t)
 	if err != nil {
 		return err
 	}
 	e.recordVersion(r)
-	if e.Up {
+	if err = e.unpack(ctx, t, r); err == nil && e.Up {
 		ref := deployers.Ref{Options: e.Clusters.Options.WithDefaults(e.Clusters.Deployer.Options)}
 		_, err = e.spec(ctx, t, binariesOf(e.Clusters.Deployer.New(t.host), ref))
 	}
@@ -100,9 +104,12 @@ func binariesOf(deployerOrInstaller any, ref deployers.Ref) []string {
 	return nil
 }
 
-// kubectl returns the run's kubectl, alone in its directory, or "" if the run has none.
+// kubectl returns the run's kubectl, whose directory is fit for PATH, or "" if the run has none.
 // Only a run that picks its Kubernetes binaries knows which one is right.
 func (e *execution) kubectl(ctx context.Context, t task) string {
+	if e.Tree.Dir != "" {
+		return e.Tree.kubectl()
+	}
 	upstream := e.Suite != nil && e.Suite.Source.Kubernetes
 	r, err := e.resolve(ctx, t)
 	if err == nil && !r.Chosen && !upstream && !implements[deployers.BinaryUser](e.Clusters.Deployer) {

@@ -23,6 +23,7 @@ type cluster struct {
 	gone      bool   // Down succeeded
 	stuck     bool   // a call that changes it never returned
 	resources map[string][]string
+	exported  []string // variables that scripts have set for later ones
 }
 
 // touchable reports whether something may exist that we may call the deployer about.

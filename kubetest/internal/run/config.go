@@ -21,6 +21,7 @@ type Config struct {
 	Up, Down bool
 	Clusters Clusters
 	Release  Release
+	Tree     Tree
 	Budgets  Budgets
 
 	// Suite is nil when no Ginkgo suite is to run.
@@ -77,6 +78,8 @@ type Release struct {
 	Stage  *release.Staging
 	// Publish gets the version after a clean run, and Save the kubeconfig after Up.
 	Publish, Save *bucket.URL
+	// Load is an earlier run's Save, whose version and kubeconfig this run uses.
+	Load *bucket.URL
 }
 
 // Suite is a Ginkgo suite and the part of it to run.
@@ -95,43 +98,6 @@ type Suite struct {
 func (s Suite) IsBuiltin() bool {
 	return s.Source.Binary == "" && s.Source.Package == "" && !s.Source.Kubernetes
 }
-
-// Script is a command that is a step of its own. It gets the environment of a test.
-type Script struct {
-	Name string // of the step
-	Path string
-	Args []string
-	// LateArgs precede Args. Their ${NAME} is filled in from the script's
-	// environment, for what is known only once the cluster is up.
-	LateArgs []string
-	Env      []string
-	Dir      string
-	When     When
-	Kind     Kind
-}
-
-// When places a script in the run.
-type When int
-
-// The places, in order. The last two are part of teardown, and run whatever came before.
-const (
-	BeforeSuite When = iota
-	AfterSuite
-	BeforeDown
-	AfterDown
-)
-
-// Kind says what a script's failure means.
-type Kind int
-
-const (
-	// Test is judged by its exit status and its JUnit files. Later steps still run.
-	Test Kind = iota
-	// Check fails the run as infrastructure. Later steps still run.
-	Check
-	// Setup is a Check that the later tests depend on. What it leaves running belongs to the cluster.
-	Setup
-)
 
 // HasTests reports whether tests were asked for.
 func (c Config) HasTests() bool {

@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -24,23 +25,27 @@ type Description struct {
 
 // Describe returns the steps of a run in which nothing fails. It does no I/O.
 func Describe(m Machine, c Config) []Description {
+	if c.Tree.Dir != "" {
+		c.Clusters.setOption(TreeOption, c.Tree.Dir)
+	}
 	plan := NewPlan(c)
 	steps := slices.Concat(slices.Concat(plan.Work, plan.Teardown)...)
 	if c.Upload != nil {
 		steps = append(steps, Step{Name: "Upload", Action: upload})
 	}
 	descriptions := []Description{}
+	var exported []string
 	for _, step := range steps {
 		quietDump := step.Action == dumpLogs && step.Subject == "" && (c.SkipDump || !c.HasTests() && !c.Down && !c.Clusters.Replace)
 		if quietDump || step.Action == down && !c.Down {
 			continue
 		}
-		descriptions = append(descriptions, c.describe(m, step))
+		descriptions = append(descriptions, c.describe(m, step, &exported))
 	}
 	return descriptions
 }
 
-func (c Config) describe(m Machine, step Step) Description {
+func (c Config) describe(m Machine, step Step, exported *[]string) Description {
 	d := Description{Name: step.Name, Cluster: step.Cluster}
 	ref, deployer := c.newRef(m, step.Cluster, "ID", time.Time{}), c.Clusters.Deployer
 	var scripts deployers.Commands
@@ -61,13 +66,27 @@ func (c Config) describe(m Machine, step Step) Description {
 		d.Does = "copy the build to " + c.Release.Stage.To.String()
 	case extract:
 		d.Does = "use Kubernetes " + c.Release.Extract.String()
+		if c.Release.Load != nil {
+			d.Does = "use the version and the kubeconfig saved in " + c.Release.Load.String()
+		}
+		if c.Tree.Dir != "" {
+			d.Does += "; unless it is a tree already, unpack it into " + c.Tree.Dir
+		}
+		if c.Tree.Skew != nil {
+			d.Does += ", and " + c.Tree.Skew.String() + " into " + c.Tree.SkewDir
+		}
 		if names := binariesOf(deployer.New(m.SilentHost()), ref); c.Up && len(names) > 0 {
 			d.Does += ": " + strings.Join(names, ", ")
 		}
+	case enterTree:
+		d.Does = "work in " + c.Tree.Dir + ", and record its version"
+	case checkTimeout:
+		d.Does = "fail if the run was out of time"
 	case selectSpecs:
 		d.Does = "list the selected specs, and stop if there are none"
 	case prepare:
 		d.Does = "take the name, lease a project if one is needed, and check that Up can work"
+		d.add(scripts.Prepare)
 	case removePrevious:
 		d.Does = "remove an earlier cluster of this name"
 		d.add(scripts.Down)
@@ -85,9 +104,7 @@ func (c Config) describe(m Machine, step Step) Description {
 		d.Env = testVariables(c.newRef(m, c.Clusters.Names[0], "ID", time.Time{}), c.Dump)
 		d.Commands = tester.Describe(c.Suite.Source, c.Suite.Selection, c.Suite.Parallel)
 	case runScript:
-		script := step.Script
-		d.Does = map[Kind]string{Test: "run a test command", Check: "run a command", Setup: "run a command that later steps depend on"}[script.Kind]
-		d.add([]proc.Command{{Path: script.Path, Args: slices.Concat(script.LateArgs, script.Args), Dir: script.Dir, Env: slices.Concat(testVariables(ref, c.Dump), script.Env)}})
+		*exported = append(*exported, d.script(*step.Script, c.Tree, m.privateEnv(), slices.Concat(testVariables(ref, c.Dump), scripts.TestEnv, *exported))...)
 	case listResources:
 		d.Does = "list the account's resources"
 		d.add(scripts.ListResources)
@@ -109,6 +126,30 @@ func (c Config) describe(m Machine, step Step) Description {
 	return d
 }
 
+// script describes a script that gets added on top of the user's environment, and returns its exports.
+func (d *Description) script(s Script, tree Tree, users, added []string) (exports []string) {
+	d.Does = map[Kind]string{
+		Test: "run a test command", Check: "run a command", Setup: "run a command that later steps depend on",
+		Extra: "run a command that cannot fail the run",
+	}[s.Kind]
+	if s.IfPresent {
+		d.Does += ", if the tree has it"
+	}
+	command := s.command(tree, slices.Concat(users, added))
+	env := command.Env
+	command.Env = s.command(tree, added).Env
+	d.add([]proc.Command{command})
+	for _, variable := range s.Exports {
+		value := os.Expand(variable.Value, deployers.Host{Env: slices.Concat(env, exports)}.Getenv)
+		if words := fill(variable.Command, slices.Concat(env, exports)); len(words) > 0 {
+			d.add([]proc.Command{{Path: words[0], Args: words[1:]}})
+			value = "<looked up>"
+		}
+		exports = append(exports, variable.Name+"="+value)
+	}
+	return exports
+}
+
 func (d *Description) add(commands []proc.Command) {
 	for _, command := range commands {
 		line := shellescape.QuoteCommand(append([]string{command.Path}, command.Args...))
@@ -117,9 +158,8 @@ func (d *Description) add(commands []proc.Command) {
 		}
 		d.Commands = append(d.Commands, line)
 		for _, entry := range command.Env {
-			if !slices.Contains(d.Env, entry) {
-				d.Env = append(d.Env, entry)
-			}
+			name, _, _ := strings.Cut(entry, "=")
+			d.Env = append(slices.DeleteFunc(d.Env, func(earlier string) bool { return strings.HasPrefix(earlier, name+"=") }), entry)
 		}
 	}
 }

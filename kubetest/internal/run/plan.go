@@ -35,6 +35,8 @@ const (
 	build          Action = "build"
 	stage          Action = "stage"
 	extract        Action = "extract"
+	enterTree      Action = "enter-tree"
+	checkTimeout   Action = "check-timeout"
 	selectSpecs    Action = "select"
 	prepare        Action = "prepare"
 	removePrevious Action = "remove-previous"
@@ -77,19 +79,24 @@ func NewPlan(c Config) Plan {
 func workStages(c Config) []Stage {
 	p := planner{clusters: c.Clusters.Names}
 	creates := c.Up && len(c.Clusters.Names) > 0
-	attaches := !c.Up && !c.Clusters.Kept && c.HasTests()
+	attaches := !c.Up && !c.Clusters.Kept && (c.HasTests() || c.Down && c.Clusters.Replace)
 	deployer := c.Clusters.Deployer
 	// Upstream's suite follows the version of the cluster, which must be known first.
 	upstream := c.Suite != nil && c.Suite.Source.Kubernetes
 	selection := Step{Name: "SelectSpecs", Action: selectSpecs}
 
 	builds := c.Release.Build.Command() != nil
-	p.once(c.Upload != nil || c.Release.Stage != nil || c.Release.Publish != nil || c.Release.Save != nil, Step{Name: "CheckBucket", Action: checkBucket})
+	p.once(c.Upload != nil || c.Release.Stage != nil || c.Release.Publish != nil || c.Release.Save != nil || c.Release.Load != nil, Step{Name: "CheckBucket", Action: checkBucket})
 	p.once(builds, Step{Name: "Build", Action: build})
 	p.once(c.Release.Stage != nil, Step{Name: "Stage", Action: stage})
 	var first Stage
 	if c.Release.Chosen && !builds || creates && implements[deployers.BinaryUser](deployer) {
 		first = append(first, Step{Name: "Extract", Action: extract})
+	}
+	if c.Tree.Dir != "" {
+		p.once(len(first) > 0, first...)
+		p.once(true, Step{Name: "GetDeployer", Action: enterTree})
+		first = nil
 	}
 	if c.Suite != nil && !upstream {
 		first = append(first, selection)
@@ -106,6 +113,7 @@ func workStages(c Config) []Stage {
 	p.each(c.Clusters.Kept && c.HasTests(), Step{Name: "IsUp", Action: checkUp})
 	p.once(upstream && !c.Up && !c.Release.Chosen, selection)
 	p.each(len(c.Clusters.Addons) > 0 || c.Clusters.AutoAddons, Step{Name: "Addons", Action: installAddons})
+	p.scripts(c.Scripts, AfterUp)
 	p.list(c.CheckLeaks, listUp)
 	p.each(c.PreTestDump != "", Step{Name: "pre-test DumpClusterLogs", Action: dumpLogs, Subject: c.PreTestDump})
 
@@ -125,8 +133,9 @@ func teardownStages(c Config) []Stage {
 	p.once(c.Up && !c.Down && c.Release.Save != nil, Step{Name: "Save Cluster State", Action: save})
 	p.list(c.CheckLeaks, listAfter)
 	p.each(c.CheckLeaks, Step{Name: "diffResources", Action: diffResources})
-	p.scripts(c.Scripts, AfterDown)
 	p.once(c.Release.Publish != nil, Step{Name: "Publish version", Action: publish})
+	p.scripts(c.Scripts, AfterDown)
+	p.once(c.Clusters.Replace, Step{Name: "Timeout", Action: checkTimeout})
 	return p.stages
 }
 

@@ -47,7 +47,7 @@ func (e *execution) wanted(s Step) bool {
 	case diffResources:
 		return c.resources[listBefore] != nil && c.resources[listAfter] != nil
 	case runScript:
-		return s.Script.When <= AfterSuite || c.usable && !c.lease.isLost()
+		return e.wantsScript(s.Script, c)
 	case save, publish:
 		return !e.failed.Load()
 	default:
@@ -59,6 +59,7 @@ func (e *execution) action(a Action) func(context.Context, task) error {
 	return map[Action]func(context.Context, task) error{
 		checkBucket: e.checkBucket, build: e.build, stage: e.stage, extract: e.extract, selectSpecs: e.selectSpecs,
 		prepare: e.prepare, removePrevious: e.removePrevious, up: e.up, attach: e.attach, checkUp: e.checkUp,
+		enterTree: e.enterTree, checkTimeout: e.checkTimeout,
 		installAddons: e.installAddons, runSuite: e.runSuite, runScript: e.runScript,
 		listResources: e.listResources, diffResources: e.diffResources,
 		dumpLogs: e.dumpLogs, down: e.down, save: e.save, publish: e.publish, upload: e.upload,
@@ -82,7 +83,9 @@ func (e *execution) runStep(ctx context.Context, s Step) error {
 	closeLog()
 
 	event.Status = events.Passed
-	if err != nil {
+	if errors.Is(err, errExcused) {
+		event.Status, event.Message = events.Skipped, err.Error()
+	} else if err != nil {
 		e.failed.Store(true)
 		event.Status, event.Class, event.Message = events.Failed, events.ClassOf(err, events.Infrastructure), err.Error()
 		if cause := context.Cause(ctx); cause != nil {

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +14,6 @@ import (
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/internal/kubeapi"
 	"github.com/kubetest/kubetest/kubetest/internal/tester"
-	"github.com/kubetest/kubetest/signals/proc"
 )
 
 // TimeoutOption precedes a control.Wait in the key of an --option.
@@ -39,34 +37,6 @@ func (e *execution) runSuite(ctx context.Context, t task) error {
 		options.Targets = append(options.Targets, target)
 	}
 	return e.suite.prepared.Run(ctx, e.suite.plan, options)
-}
-
-func (e *execution) runScript(ctx context.Context, t task) error {
-	script, kubectl := t.Script, e.kubectl(ctx, t)
-	env := slices.Concat(e.testEnv(t, kubectl), script.Env)
-	getenv := deployers.Host{Env: env}.Getenv
-	var args []string
-	for _, arg := range script.LateArgs {
-		args = append(args, os.Expand(arg, getenv))
-	}
-	args = append(args, script.Args...)
-	path := script.Path
-	if path == "kubectl" {
-		path = cmp.Or(kubectl, path)
-	}
-
-	if script.Kind == Test {
-		target, stop := e.target(ctx, t, kubectl)
-		defer stop()
-		target.Env = env
-		command := tester.Command{Name: script.Name, Path: path, Args: args, Dir: script.Dir}
-		return tester.RunCommand(ctx, command, target, e.runOptions(t))
-	}
-	command := proc.Command{Path: path, Args: args, Dir: script.Dir, Env: env, Output: t.host.Output, Leftovers: proc.KillAll}
-	if script.Kind == Setup {
-		command.Leftovers, command.Owner = proc.KeepOnSuccess, t.cluster.entry.Ref.ID
-	}
-	return proc.Run(ctx, command)
 }
 
 func (e *execution) runOptions(t task) tester.RunOptions {

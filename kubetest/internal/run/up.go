@@ -148,7 +148,8 @@ func (e *execution) bringUp(ctx context.Context, t task, create func(context.Con
 
 	c.entry.Cluster, err = create(ctx, c.entry.Ref, want)
 	e.hideSecrets(c)
-	if err == nil && c.entry.Cluster.NoAPI {
+	// A tree's scripts check the API themselves, and their kubeconfig stays.
+	if _, absent := os.Stat(c.entry.Ref.Kubeconfig()); err == nil && c.entry.Cluster.NoAPI && (e.Tree.Dir == "" || absent != nil) {
 		err = os.WriteFile(c.entry.Ref.Kubeconfig(), []byte(emptyKubeconfig), 0o600)
 	}
 	if err == nil {
