@@ -12,6 +12,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/addons/federation"
 	"github.com/kubetest/kubetest/deployers/addons/loadbalancer"
 	"github.com/kubetest/kubetest/deployers/aws"
+	"github.com/kubetest/kubetest/deployers/bash"
 	"github.com/kubetest/kubetest/deployers/existing"
 	"github.com/kubetest/kubetest/deployers/gce"
 	"github.com/kubetest/kubetest/deployers/gke"
@@ -32,7 +33,7 @@ func main() {
 		existing.Definition(),
 	}
 	os.Exit(app.Main(app.Program{
-		Deployers: append(bases, kubemark.Definition(bases...)),
+		Deployers: append(bases, kubemark.Definition(bases...), bash.Definition(), bash.NodeDefinition(), bash.NoneDefinition()),
 		Addons: []deployers.Addon{
 			loadbalancer.Addon(),
 			disks.Addon(),

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "$CLUSTER_NAME" >"$1/kubelet.log"

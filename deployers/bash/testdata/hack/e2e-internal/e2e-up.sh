@@ -1,0 +1,2 @@
+#!/bin/sh
+echo up >"$CLOUD/$CLUSTER_NAME"
