@@ -31,7 +31,7 @@ func stateOf(ctx context.Context, m run.Machine, record ledger.Record) state {
 	switch holder := record.Holder; {
 	case holder != nil && m.Ledger.Alive(ctx, holder.Run):
 		return inUse
-	case holder != nil && (holder.Fate != ledger.Keep || record.Phase != ledger.Up):
+	case holder != nil && !record.Stays():
 		return abandoned
 	case record.Phase == ledger.Removing:
 		return leaked

@@ -2,9 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -12,8 +12,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubetest/kubetest/internal/bucket"
+	"github.com/kubetest/kubetest/kubetest/internal/cli/legacy"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/tester"
 )
 
 const mostClusters = 256
@@ -22,6 +24,10 @@ const mostClusters = 256
 func (a App) config(ctx context.Context, f *runFlags, argv []string, p *problems) (run.Machine, run.Config) {
 	m, err := a.Machine()
 	p.add(err)
+	deployment, kept := a.oldDefaults(ctx, m, f, p)
+	if f.old.Provider != "" {
+		m.Env = slices.Concat(m.Env, []string{"KUBERNETES_PROVIDER=" + f.old.Provider})
+	}
 	c := run.Config{
 		Args: argv, Rerun: rerunCommand(argv[0], f), Dump: a.dumpDir(f.dump),
 		Up: f.up, Down: f.down, CheckLeaks: f.checkLeaks, Repeat: f.repeat, UntilItFails: f.untilItFails,
@@ -29,7 +35,14 @@ func (a App) config(ctx context.Context, f *runFlags, argv []string, p *problems
 	}
 	checkRanges(f.set, p)
 	c.Release = a.release(f, p)
-	a.tests(f, &c, p)
+	c.Tree = a.tree(f, c.Release, kept, p)
+	a.tests(f, deployment, &c, p)
+	if c.Release.Stage != nil {
+		p.add(c.Release.Stage.Check())
+	}
+	if f.old.PreTestDump != "" {
+		c.PreTestDump = absolute(f.old.PreTestDump)
+	}
 	if !f.up && !f.down && !c.HasTests() && !c.Release.Chosen && len(*p) == 0 {
 		p.addf("nothing to do: add --up, --test or --down")
 	}
@@ -42,12 +55,27 @@ func (a App) config(ctx context.Context, f *runFlags, argv []string, p *problems
 	if info, err := os.Stat(c.Dump); err == nil && !info.IsDir() {
 		p.addf("--dump: %s is a file; name a directory", c.Dump)
 	}
+	// A kept cluster must not be torn down because a run with a typo began.
+	if !f.dryRun && (!c.Clusters.Kept || !c.Down) {
+		p.leaveToPlan(c.Suite)
+	}
 	return m, c
+}
+
+// leaveToPlan drops the problems if all are misread patterns, which listing the suite refuses too, with their match counts.
+func (p *problems) leaveToPlan(suite *run.Suite) {
+	other := slices.ContainsFunc(*p, func(err error) bool { return !errors.Is(err, tester.ErrMisread) })
+	if suite != nil && !suite.Source.Kubernetes && suite.Nothing == "" && !other {
+		*p = nil
+	}
 }
 
 // checkRanges refuses the numbers that no flag has a use for.
 func checkRanges(set *pflag.FlagSet, p *problems) {
 	set.Visit(func(f *pflag.Flag) {
+		if legacy.IsAlias(f) {
+			return
+		}
 		if d, err := set.GetDuration(f.Name); err == nil && d < 0 {
 			p.addf("--%s=%v: a duration cannot be negative", f.Name, d)
 		}
@@ -66,17 +94,20 @@ func checkRanges(set *pflag.FlagSet, p *problems) {
 func (a App) release(f *runFlags, p *problems) run.Release {
 	var r run.Release
 	var err error
-	r.Extract, err = release.ParseExtract(a.expand(f.extract))
+	extract := ""
+	if len(f.extract) > 0 {
+		extract = f.extract[len(f.extract)-1]
+	}
+	r.Extract, err = release.ParseExtract(a.expand(extract))
 	p.add(err)
 	r.Build, err = release.ParseBuild(f.build)
 	p.add(err)
 	builds := r.Build.Command() != nil
-	if r.Chosen = f.extract != "" || builds; builds && f.extract != "" && f.extract != "local" {
-		p.addf("--build and --extract=%s both say which Kubernetes to use; drop one", f.extract)
+	if r.Chosen = extract != "" || builds; builds && extract != "" && extract != "local" {
+		p.addf("--build and --extract=%s both say which Kubernetes to use; drop one", extract)
 	}
 	if to := a.bucketURL("stage", f.stage, p); to != nil {
 		r.Stage = &release.Staging{To: *to}
-		p.add(r.Stage.Check())
 		if !r.Chosen {
 			p.addf("--stage needs a build to copy; add --build")
 		}
@@ -84,6 +115,12 @@ func (a App) release(f *runFlags, p *problems) run.Release {
 	r.Publish, r.Save = a.bucketURL("publish", f.publish, p), a.bucketURL("save", f.save, p)
 	if r.Save != nil && f.up && (f.down || f.clusters > 1) {
 		p.addf("--save is for one cluster that stays up; drop --down and --clusters")
+	}
+	if r.Save != nil && !f.up {
+		r.Save, r.Load, r.Chosen = nil, r.Save, true
+		if builds {
+			p.addf("--build and a --save without --up both say which Kubernetes to use; drop one")
+		}
 	}
 	return r
 }
@@ -101,51 +138,6 @@ func (a App) bucketURL(flag, value string, p *problems) *bucket.URL {
 		p.addf("--%s: this binary was built without a store; give app.Program one", flag)
 	}
 	return &url
-}
-
-// tests decides what the test phase runs: the suite, a command, or both if both are named.
-func (a App) tests(f *runFlags, c *run.Config, p *problems) {
-	suite := f.parse(a, p)
-	suite.Parallel, suite.Retries = int(f.parallel), f.retries
-	if f.test && f.testCmd == "" || f.testCmd != "" && f.suite != "" {
-		c.Suite = suite
-	}
-	c.Owners = a.ownersTable(f.owners, c.Suite != nil && suite.IsBuiltin(), p)
-	for _, name := range []string{"focus", "skip", "label-filter", "specs-file", "test_args", "ginkgo-parallel", "shard", "timings", "rerun-failed", "retries"} {
-		switch {
-		case c.Suite != nil || !f.set.Changed(name):
-		case f.testCmd != "":
-			p.addf("--%s is for Ginkgo suites and would not reach --test-cmd; use --suite, or --test-cmd-args", name)
-		default:
-			c.Notices = append(c.Notices, fmt.Sprintf("--%s has no effect without --test", name))
-		}
-	}
-	if f.testCmd == "" {
-		if len(f.testCmdArgs) > 0 {
-			p.addf("--test-cmd-args needs --test-cmd")
-		}
-		return
-	}
-	script := run.Script{Name: "Test", Path: a.program(a.expand(f.testCmd), f, p), Args: f.testCmdArgs, When: run.AfterSuite}
-	if c.Suite != nil {
-		script.Name = "TestCmd"
-	}
-	if f.clusters > 1 {
-		p.addf("--test-cmd is one test and cannot be spread; drop --clusters")
-	}
-	c.Scripts = append(c.Scripts, script)
-}
-
-// program checks that a test command exists, unless the run itself may provide it.
-func (a App) program(name string, f *runFlags, p *problems) string {
-	if _, err := exec.LookPath(name); err != nil && name != "kubectl" && !f.dryRun && f.build == "" {
-		remedy := "install it, or give its path"
-		if strings.ContainsAny(name, " \t") {
-			remedy = "it takes one program; give each argument as --test-cmd-args"
-		}
-		p.addf("--test-cmd: %w; %s", err, remedy)
-	}
-	return name
 }
 
 func (a App) expand(value string) string { return os.Expand(value, a.getenv) }
@@ -179,22 +171,33 @@ func (a App) buildMetadata() map[string]string {
 func rerunCommand(program string, f *runFlags) []string {
 	dropped := []string{
 		"focus", "skip", "label-filter", "specs-file", "shard", "timings", "rerun-failed", "clusters",
-		"dump", "upload", "stage", "publish", "save", "output",
+		"dump", "upload", "stage", "publish", "save", "output", "config", "profile", "stage-suffix", "no-allow-dup",
 	}
 	if f.up {
 		dropped = append(dropped, "cluster")
 	}
 	command := []string{program}
+	if f.file.read { // its values are spelled out, and its selection must not come back
+		command = append(command, "--config="+noConfig)
+	}
+	// A script's tests are repeated whole.
+	whole := f.scripted && (f.suite == "" || f.suite == "kubernetes")
+	if whole {
+		dropped = slices.DeleteFunc(dropped, func(name string) bool { return name == "focus" || name == "skip" || name == "label-filter" })
+	}
+	if !f.up {
+		dropped = slices.DeleteFunc(dropped, func(name string) bool { return name == "save" })
+	}
 	f.set.Visit(func(flag *pflag.Flag) {
 		values := []string{flag.Value.String()}
 		if list, ok := flag.Value.(pflag.SliceValue); ok {
 			values = list.GetSlice()
 		}
-		if flag.Name == "test_args" {
+		if flag.Name == "test_args" && !whole {
 			values = slices.DeleteFunc([]string{f.argsLessSelection()}, func(s string) bool { return s == "" })
 		}
 		for _, value := range values {
-			if slices.Contains(dropped, flag.Name) {
+			if slices.Contains(dropped, flag.Name) || legacy.IsAlias(flag) {
 				continue
 			}
 			if value != "" && value == flag.NoOptDefVal {

@@ -7,18 +7,26 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kubetest/kubetest/kubetest/internal/cli/legacy"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
 )
 
-// groupAnnotation names the heading that a flag stands under in the help.
-const groupAnnotation = "group"
+const (
+	// groupAnnotation names the heading that a flag stands under in the help.
+	groupAnnotation  = "group"
+	testsHeading     = "Tests"
+	spreadingHeading = "Spreading and flakes"
+
+	extractUsage = "Kubernetes `version`: v1.33.4, release/stable, ci/latest, gs://..., a directory"
+)
 
 // runFlags are the flags of a run, as typed.
 type runFlags struct {
 	set *pflag.FlagSet
 
 	up, test, down bool
-	build, extract string
+	build          string
+	extract        []string
 
 	clusterFlags
 	addons             []string
@@ -41,6 +49,11 @@ type runFlags struct {
 	publish, save   string
 	dryRun, verbose bool
 	output          outputFormat
+	file            fileFlags
+
+	old legacy.Flags
+	// scripted says that the deployment is one of the old ones, which work in a Kubernetes tree.
+	scripted bool
 }
 
 // clusterFlags name a cluster, or a kind of cluster.
@@ -73,7 +86,7 @@ func (f *runFlags) define(set *pflag.FlagSet) {
 	group(set, "Phases", func(s *pflag.FlagSet) {
 		s.StringVar(&f.build, "build", "", "build Kubernetes in its checkout, by `strategy` quick, release or host-go")
 		s.Lookup("build").NoOptDefVal = "true"
-		defineExtract(s, &f.extract)
+		s.StringArrayVar(&f.extract, "extract", nil, extractUsage)
 		s.BoolVar(&f.up, "up", false, "create the cluster")
 		s.BoolVar(&f.test, "test", false, "run the tests")
 		s.BoolVar(&f.down, "down", false, "remove the cluster")
@@ -86,14 +99,14 @@ func (f *runFlags) define(set *pflag.FlagSet) {
 		s.StringVar(&f.kubeconfig, "kubeconfig", "", "the `file` that leads to the cluster, with --deployment=existing")
 		s.StringSliceVar(&f.addons, "addons", nil, "add-ons to install, or none (default: what the built-in specs need)")
 	})
-	group(set, "Tests", func(s *pflag.FlagSet) {
+	group(set, testsHeading, func(s *pflag.FlagSet) {
 		f.defineSelection(s)
 		s.Var(&f.parallel, "ginkgo-parallel", "Ginkgo processes on each cluster")
 		s.Lookup("ginkgo-parallel").NoOptDefVal = strconv.Itoa(bareParallelism)
 		s.StringVar(&f.testCmd, "test-cmd", "", "run this `program` as the test; implies --test")
 		s.StringArrayVar(&f.testCmdArgs, "test-cmd-args", nil, "one `argument` of --test-cmd; repeatable")
 	})
-	group(set, "Spreading and flakes", func(s *pflag.FlagSet) {
+	group(set, spreadingHeading, func(s *pflag.FlagSet) {
 		s.IntVar(&f.clusters, "clusters", 1, "spread the specs over this many clusters")
 		f.defineSpreading(s)
 		s.IntVar(&f.retries, "retries", 0, "further attempts for a failed spec, which is then flaky")
@@ -101,6 +114,7 @@ func (f *runFlags) define(set *pflag.FlagSet) {
 		s.BoolVar(&f.untilItFails, "until-it-fails", false, "repeat until a spec fails")
 	})
 	group(set, "Run", func(s *pflag.FlagSet) {
+		f.file.define(s)
 		defineDump(s, &f.dump)
 		s.DurationVar(&f.budgets.Timeout, "timeout", 0, "limit for everything before teardown")
 		s.DurationVar(&f.budgets.Up, "up-timeout", 0, "limit for creating the cluster (default: --timeout, else 1h)")
@@ -119,13 +133,14 @@ func (f *runFlags) define(set *pflag.FlagSet) {
 		s.BoolVar(&f.checkLeaks, "check-leaked-resources", false, "compare the cloud account before and after; exit 4 if it grew")
 		s.StringVar(&f.stage, "stage", "", "copy the build to this gs:// `URL`")
 		s.StringVar(&f.publish, "publish", "", "after a clean run, write the version to this gs:// `URL`")
-		s.StringVar(&f.save, "save", "", "copy a kept cluster's kubeconfig and version to this gs:// `URL`")
+		s.StringVar(&f.save, "save", "", "copy a kept cluster's kubeconfig and version to this gs:// `URL`; without --up, use that copy")
 		f.defineOwners(s)
 	})
+	f.old.Define(set)
 }
 
 func defineExtract(s *pflag.FlagSet, value *string) {
-	s.StringVar(value, "extract", "", "Kubernetes `version`: v1.33.4, release/stable, ci/latest, gs://..., a directory")
+	s.StringVar(value, "extract", "", extractUsage)
 }
 
 func defineDump(s *pflag.FlagSet, value *string) {

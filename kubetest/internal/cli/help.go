@@ -36,6 +36,12 @@ func (a App) addHelp(root *cobra.Command) {
 			printFlags(w, root.Flags(), func(string) bool { return true })
 		case cmd.Name() == "options":
 			a.printOptions(w)
+		case cmd.Name() == "old-flags":
+			printOldFlags(w, root.Flags())
+		case cmd.Name() == "reference":
+			a.printReference(w, root.Flags())
+		case cmd.Name() == "schema":
+			printSchema(w)
 		default:
 			standard(cmd, args)
 		}
@@ -43,6 +49,9 @@ func (a App) addHelp(root *cobra.Command) {
 	root.AddCommand(
 		&cobra.Command{Use: "flags", Short: "Every flag of a run"},
 		&cobra.Command{Use: "options", Short: "The settings of --option"},
+		&cobra.Command{Use: "old-flags", Short: "The flags of the old kubetest"},
+		&cobra.Command{Use: "reference", Short: "All three, as Markdown"},
+		&cobra.Command{Use: "schema", Short: "The JSON schema of " + configFile},
 	)
 }
 
@@ -55,7 +64,7 @@ func printMainHelp(w io.Writer, root *cobra.Command) {
 			fmt.Fprintf(w, "  %-12s%s\n", cmd.Name(), cmd.Short)
 		}
 	}
-	fmt.Fprintf(w, "\n%s\nMore: kubetest help flags, kubetest help options, kubetest help COMMAND.\n", exitCodes)
+	fmt.Fprintf(w, "\n%s\nMore: kubetest help flags, options, old-flags, schema, or a COMMAND.\n", exitCodes)
 }
 
 // printFlags prints the flags under each wanted heading, in the order of their definition.

@@ -21,6 +21,7 @@ func (a App) listCommand() *cobra.Command {
 		selection selectionFlags
 		extract   string
 		output    outputFormat
+		file      fileFlags
 	)
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the specs that would run, without a cluster", Args: noWords,
@@ -31,9 +32,11 @@ func (a App) listCommand() *cobra.Command {
 	selection.defineSpreading(cmd.Flags())
 	selection.defineOwners(cmd.Flags())
 	defineExtract(cmd.Flags(), &extract)
+	file.define(cmd.Flags())
 	output.define(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var p problems
+		a.fill(cmd.Flags(), &file, &p)
 		c := run.Config{Suite: selection.parse(a, &p)}
 		c.Owners = a.ownersTable(selection.owners, c.Suite.IsBuiltin(), &p)
 		specs, err := a.list(cmd.Context(), c, extract, p)
@@ -69,6 +72,7 @@ func (a App) list(ctx context.Context, c run.Config, extract string, p problems)
 	p.add(err)
 	c.Release.Extract, err = release.ParseExtract(a.expand(extract))
 	p.add(err)
+	p.leaveToPlan(c.Suite)
 	if err := p.err(); err != nil {
 		return nil, err
 	}

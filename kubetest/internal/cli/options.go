@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,13 +11,19 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/internal/suggest"
+	"github.com/kubetest/kubetest/kubetest/internal/cli/legacy"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
 )
 
 // runOptions returns a run's --option values, and those that have a flag of their own.
-func (a App) runOptions(m run.Machine, f *runFlags, clusters run.Clusters, kept []ledger.Record, p *problems) deployers.Options {
-	deployer, settings := clusters.Deployer, slices.Clone(f.options)
+func (a App) runOptions(m run.Machine, f *runFlags, c run.Config, kept []ledger.Record, p *problems) deployers.Options {
+	clusters, deployer := c.Clusters, c.Clusters.Deployer
+	settings, faults := f.old.Options(deployer.Definition, a.getenv)
+	p.add(faults...)
+	if settings = slices.Concat(f.options, settings); f.up && f.scripted {
+		settings = append(legacy.Placement(a.getenv), settings...)
+	}
 	shorthand := func(flag, key, value, needs string) {
 		if !f.set.Changed(flag) {
 			return
@@ -29,9 +37,20 @@ func (a App) runOptions(m run.Machine, f *runFlags, clusters run.Clusters, kept 
 	shorthand("kubeconfig", "kubeconfig", f.kubeconfig, "existing")
 	shorthand("kubemark-nodes", "hollow-nodes", strconv.Itoa(f.hollowNodes), "kubemark")
 	options := parseOptions(m, deployer, settings, p)
+	if deployer.Name == "bash" && f.set.Changed("kubemark-nodes") && !f.old.Kubemark() {
+		p.addf("--kubemark-nodes needs --kubemark, or --deployment=kubemark")
+	}
+	if deployer.Name == "bash" && f.up && options[run.KubeconfigOption] != "" {
+		p.addf(`--kubeconfig is for a cluster that the run does not create; "kubetest kubeconfig" gives the path of a new one's`)
+	}
+	// The old deployments have always tested the user's current cluster, unless they created one.
+	if _, takes := findOption(deployer.Options, run.KubeconfigOption); takes && f.scripted && !clusters.Kept && (!f.up || deployer.Name == "none") {
+		options[run.KubeconfigOption] = cmp.Or(options[run.KubeconfigOption], a.getenv("KUBECONFIG"), filepath.Join(a.getenv("HOME"), ".kube", "config"))
+	}
 
 	for _, option := range deployer.Options {
-		if _, given := options[option.Key]; option.Required && !given && !clusters.Kept && len(clusters.Names) > 0 {
+		loaded := option.Key == run.KubeconfigOption && c.Release.Load != nil
+		if _, given := options[option.Key]; option.Required && !given && !loaded && !clusters.Kept && len(clusters.Names) > 0 {
 			p.addf("--deployment=%s needs --option %s=VALUE: %s", deployer.Name, option.Key, option.Help)
 		}
 	}
@@ -57,12 +76,7 @@ func isFixed(m run.Machine, record ledger.Record, key string) bool {
 
 // parseOptions checks KEY=VALUE settings against what the deployer, its add-ons and the suites know.
 func parseOptions(m run.Machine, deployer run.Deployer, settings []string, p *problems) deployers.Options {
-	known := slices.Concat(deployer.Options, timeoutOptions())
-	for _, addon := range m.Addons {
-		if slices.Contains(addon.Deployments, deployer.Name) {
-			known = append(known, addon.Options...)
-		}
-	}
+	known := knownOptions(m, deployer)
 	var keys []string
 	for _, option := range known {
 		keys = append(keys, option.Key)
@@ -93,6 +107,37 @@ func parseOptions(m run.Machine, deployer run.Deployer, settings []string, p *pr
 		}
 	}
 	return options
+}
+
+func knownOptions(m run.Machine, deployer run.Deployer) []deployers.Option {
+	known := slices.Concat(deployer.Options, timeoutOptions())
+	for _, addon := range m.Addons {
+		if slices.Contains(addon.Deployments, deployer.Name) {
+			known = append(known, addon.Options...)
+		}
+	}
+	return known
+}
+
+// allOptions returns the options of every built-in deployment and add-on.
+func (a App) allOptions() (all []deployers.Option) {
+	for _, definition := range a.Deployers {
+		all = append(all, definition.Options...)
+	}
+	for _, addon := range a.Addons {
+		all = append(all, addon.Options...)
+	}
+	return all
+}
+
+// optionValue returns the last value that KEY=VALUE settings give a key.
+func optionValue(settings []string, key string) (value string) {
+	for _, setting := range settings {
+		if v, ok := strings.CutPrefix(setting, key+"="); ok {
+			value = v
+		}
+	}
+	return value
 }
 
 func findOption(options []deployers.Option, key string) (deployers.Option, bool) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/suggest"
+	"github.com/kubetest/kubetest/kubetest/internal/cli/legacy"
 )
 
 // problems gathers what is wrong with a request, so that the user sees it all at once.
@@ -73,7 +74,9 @@ func parseAll(flags *pflag.FlagSet, args []string, p *problems) (words []string)
 			chunk = args[i : i+2]
 			i++
 		}
-		if flag == nil {
+		if refusal := legacy.Refuse(name); flag == nil && refusal != nil {
+			p.add(refusal)
+		} else if flag == nil {
 			p.addf("unknown flag %s%s", typed, suggest.Hint("--"+name, names))
 		} else {
 			p.add(flags.Parse(chunk))

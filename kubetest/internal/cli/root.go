@@ -29,10 +29,13 @@ func (a App) rootCommand(argv []string) *cobra.Command {
 			_ = cmd.Help()
 			return exitCode(events.Usage.ExitCode(0))
 		}
+		if flags.old.Version {
+			return a.printVersion(flags.output)
+		}
 		var p problems
 		strayWords(cmd, words, &p)
-		m, c := a.config(cmd.Context(), flags, argv, &p)
-		if err := p.err(); err != nil {
+		m, c, err := a.request(cmd.Context(), flags, argv, p)
+		if err != nil {
 			return err
 		}
 		if flags.dryRun {
@@ -47,7 +50,8 @@ func (a App) rootCommand(argv []string) *cobra.Command {
 			fresh, flags := a.runCommand()
 			strayWords(root, parseAll(fresh.Flags(), argv[1:], &p), &p)
 			if len(p) > 0 {
-				a.config(failed.Context(), flags, argv, &p)
+				_, _, err := a.request(failed.Context(), flags, argv, p)
+				return err
 			}
 		} else {
 			parseAll(failed.Flags(), argv[1:], &p)
@@ -62,6 +66,7 @@ func (a App) rootCommand(argv []string) *cobra.Command {
 		a.fetchCommand(), a.cacheCommand(), a.ownersCommand(), a.doctorCommand(), a.versionCommand(),
 	)
 	a.addHelp(root)
+	a.addCompletion(root)
 	return root
 }
 
@@ -76,6 +81,21 @@ func (a App) runCommand() (*cobra.Command, *runFlags) {
 	flags.define(cmd.Flags())
 	cmd.InitDefaultHelpFlag()
 	return cmd, flags
+}
+
+// request completes the typed flags and makes a valid Config of them, unless there are problems, earlier ones included.
+func (a App) request(ctx context.Context, flags *runFlags, argv []string, p problems) (run.Machine, run.Config, error) {
+	a.fill(flags.set, &flags.file, &p)
+	m, c := a.config(ctx, flags, argv, &p)
+	if len(p) == 0 && flags.old.Soak && !flags.up && len(c.Clusters.Names) > 0 {
+		var notice string
+		if flags.up, notice = soak(ctx, m, c, flags); flags.up {
+			flags.cluster = c.Clusters.Names[0]
+			m, c = a.config(ctx, flags, argv, &p)
+		}
+		c.Notices = append(c.Notices, notice)
+	}
+	return m, c, p.err()
 }
 
 func (a App) execute(ctx context.Context, m run.Machine, c run.Config, flags *runFlags) error {

@@ -4,19 +4,22 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/kubetest/kubetest/kubetest/internal/cli/legacy"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
 )
 
 // clusters decides which clusters the run is about: new ones, kept ones, or one that is not ours.
 func (a App) clusters(ctx context.Context, m run.Machine, f *runFlags, c *run.Config, p *problems) {
-	c.Clusters = run.Clusters{Nodes: f.nodes, KeepOnFailure: f.keepOnFailure, TTL: f.ttl}
+	c.Clusters = run.Clusters{Nodes: f.nodes, KeepOnFailure: f.keepOnFailure, TTL: f.ttl, Replace: f.scripted}
+	if f.down && !f.up && f.cluster == "" && f.kubeconfig != "" {
+		f.cluster = keptWith(m, absolute(f.kubeconfig))
+	}
 	count := min(max(f.clusters, 1), mostClusters)
 	names := clusterNames(cmp.Or(f.cluster, "kt-"+ledger.NewID()[1:9]), count)
 	if err := ledger.CheckName(names[len(names)-1]); err != nil {
@@ -28,27 +31,33 @@ func (a App) clusters(ctx context.Context, m run.Machine, f *runFlags, c *run.Co
 	switch {
 	case f.up:
 		c.Clusters.Names = names
-		refuseTakenNames(ctx, m, names, p)
 	case !f.down && !c.HasTests():
 	case err == nil && deployer.CanAttach() && f.kubeconfig != "" && f.cluster == "":
-		c.Clusters.Names = names // the cluster is named by its kubeconfig, not by the ledger
+		if c.HasTests() || f.scripted {
+			c.Clusters.Names = names // the cluster is named by its kubeconfig, not by the ledger
+		} else {
+			c.Notices = append(c.Notices, "no kept cluster has that kubeconfig, so there is nothing to remove")
+		}
 	default:
 		kept = keptClusters(ctx, m, f, names, c.HasTests(), p)
-		switch {
+		switch missed := nearMiss(ctx, m, f); {
 		case len(kept) > 0:
 			deployer, err = m.DeployerOf(kept[0])
 			c.Clusters.Kept = true
 			for _, record := range kept {
 				c.Clusters.Names = append(c.Clusters.Names, record.Ref.Name)
 			}
-		case !c.HasTests():
+		case slices.ContainsFunc(*p, isAmbiguity):
+		case missed != nil && f.down && (f.scripted || !c.HasTests()):
+			p.add(missed)
+		case !c.HasTests() && !f.scripted: // scripts can remove a cluster that another machine made
 			c.Notices = append(c.Notices, noCluster(f)+", so there is nothing to remove")
 		case err == nil && deployer.CanAttach():
 			c.Clusters.Names = names
 		case f.dryRun:
 			c.Clusters.Names, c.Clusters.Kept = names, true
 			c.Notices = append(c.Notices, noCluster(f)+"; a real run would need --up")
-		case err == nil && !slices.ContainsFunc(*p, isAmbiguity):
+		case err == nil:
 			p.addf("%s; add --up, or test your own with --deployment=existing --kubeconfig=FILE", noCluster(f))
 		}
 	}
@@ -57,7 +66,13 @@ func (a App) clusters(ctx context.Context, m run.Machine, f *runFlags, c *run.Co
 		return
 	}
 	c.Clusters.Deployer = deployer
-	c.Clusters.Options = a.runOptions(m, f, c.Clusters, kept, p)
+	c.Clusters.Options = a.runOptions(m, f, *c, kept, p)
+	if f.up {
+		refuseTakenNames(ctx, m, c.Clusters, p)
+	}
+	if _, takes := findOption(deployer.Options, run.KubeconfigOption); c.Release.Load != nil && (!takes || len(c.Clusters.Names) != 1) {
+		p.addf("--save without --up loads a cluster that another run saved; add --test or --down, and --deployment=existing or bash")
+	}
 	chooseAddons(m, f, c, p)
 	if c.CheckLeaks && (!deployer.CanListResources() || !f.up || !f.down || count > 1) {
 		p.addf("--check-leaked-resources needs --up and --down of one cluster, on a deployment that can list its cloud's resources")
@@ -69,7 +84,11 @@ func (a App) deployer(m run.Machine, name string) (run.Deployer, error) {
 	if name == "" && len(a.Deployers) > 0 {
 		name = a.Deployers[0].Name
 	}
-	return m.Deployer(name)
+	deployer, err := m.Deployer(name)
+	if err != nil {
+		err = cmp.Or(legacy.RefuseDeployment(name), err)
+	}
+	return deployer, err
 }
 
 func clusterNames(base string, count int) []string {
@@ -90,75 +109,18 @@ func noCluster(f *runFlags) string {
 	return "no cluster is up"
 }
 
-func refuseTakenNames(ctx context.Context, m run.Machine, names []string, p *problems) {
-	for _, name := range names {
+func refuseTakenNames(ctx context.Context, m run.Machine, clusters run.Clusters, p *problems) {
+	for _, name := range clusters.Names {
 		record, err := m.Ledger.Read(name)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			p.add(err)
+		case stateOf(ctx, m, record) != inUse && replaces(clusters, record):
 		case stateOf(ctx, m, record) != abandoned: // the run clears that away first
 			p.addf("the name %s is taken; choose another, or remove that cluster with: kubetest --down --cluster=%s", name, name)
 		}
 	}
-}
-
-// keptClusters returns the records that --cluster names or, without it, the only ones kept.
-func keptClusters(ctx context.Context, m run.Machine, f *runFlags, names []string, forTests bool, p *problems) []ledger.Record {
-	if f.cluster == "" {
-		records, err := onlyClusters(ctx, m, f.deployment, len(names), forTests)
-		p.add(err)
-		return records
-	}
-	var records []ledger.Record
-	var missing []string
-	for _, name := range names {
-		switch record, err := m.Ledger.Read(name); {
-		case errors.Is(err, fs.ErrNotExist):
-			missing = append(missing, name)
-		case err != nil:
-			p.add(err)
-		case f.deployment != "" && f.deployment != record.Ref.Deployment:
-			p.addf("cluster %s was made by %s, not %s; drop --deployment", name, record.Ref.Deployment, f.deployment)
-		default:
-			records = append(records, record)
-		}
-	}
-	if forTests && len(records) > 0 && len(missing) > 0 {
-		p.addf("there is no cluster named %s; see \"kubetest clusters\"", strings.Join(missing, ", "))
-	}
-	return records
-}
-
-// ambiguity is a ledger that does not hold exactly the clusters that a command could mean.
-type ambiguity struct{ names []string }
-
-func (a ambiguity) Error() string {
-	return fmt.Sprintf("%d clusters are kept; name one with --cluster:\n%s", len(a.names), strings.Join(a.names, "\n"))
-}
-
-func isAmbiguity(err error) bool { return errors.As(err, new(ambiguity)) }
-
-// onlyClusters returns the kept clusters if there are count of them, of one deployment, or none.
-// Those of live runs do not count, nor, if usable is set, those that are on their way out.
-func onlyClusters(ctx context.Context, m run.Machine, deployment string, count int, usable bool) ([]ledger.Record, error) {
-	records, err := m.Ledger.List()
-	if err != nil {
-		return nil, err
-	}
-	records = slices.DeleteFunc(records, func(record ledger.Record) bool {
-		state := stateOf(ctx, m, record)
-		return deployment != "" && record.Ref.Deployment != deployment || state == inUse || usable && (state == abandoned || state == leaked)
-	})
-	mixed := slices.ContainsFunc(records, func(r ledger.Record) bool { return r.Ref.Deployment != records[0].Ref.Deployment })
-	if len(records) == 0 || len(records) == count && !mixed {
-		return records, nil
-	}
-	var several ambiguity
-	for _, record := range records {
-		several.names = append(several.names, fmt.Sprintf("  %s (%s)", record.Ref.Name, record.Ref.Deployment))
-	}
-	return nil, several
 }
 
 func chooseAddons(m run.Machine, f *runFlags, c *run.Config, p *problems) {

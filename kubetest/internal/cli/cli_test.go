@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/bash"
+	"github.com/kubetest/kubetest/deployers/existing"
+	"github.com/kubetest/kubetest/internal/bucket"
+	"github.com/kubetest/kubetest/kubetest/internal/run"
+)
+
+type (
+	unusedDeployer struct{ deployers.Deployer }
+	unusedStore    struct{ bucket.Store }
+)
+
+func stub(name string, keys ...string) deployers.Definition {
+	d := deployers.Definition{Name: name, New: func(deployers.Host) deployers.Deployer { return unusedDeployer{} }}
+	for _, key := range keys {
+		d.Options = append(d.Options, deployers.Option{Key: key, Path: key == "config"})
+	}
+	return d
+}
+
+// newApp returns a program in an empty working directory.
+func newApp(t *testing.T, env ...string) App {
+	t.Chdir(t.TempDir())
+	return App{
+		Deployers: []deployers.Definition{
+			stub("local", "a", "b", "c", "config"), stub("kind", "image", "base-image", "config", "kubeconfig-copy"),
+			stub("gke", "release-channel", "zone"), stub("aws", "region", "zone"),
+			existing.Definition(), bash.Definition(), bash.NodeDefinition(), bash.NoneDefinition(),
+		},
+		Addons:  []deployers.Addon{{Name: "disks"}, {Name: "dns"}},
+		Plugins: run.Plugins{Prefix: "no-such-plugin-"}, Store: unusedStore{},
+		Env: append([]string{"KUBETEST_HOME=" + t.TempDir(), "KUBETEST_CACHE=" + t.TempDir()}, env...),
+	}
+}
+
+func (a App) parse(t *testing.T, line string) (run.Machine, run.Config, *runFlags, error) {
+	args := strings.Fields(line)
+	cmd, flags := a.runCommand()
+	var p problems
+	strayWords(cmd, parseAll(cmd.Flags(), args, &p), &p)
+	m, c, err := a.request(t.Context(), flags, append([]string{"kubetest"}, args...), p)
+	return m, c, flags, err
+}
+
+func (a App) valid(t *testing.T, line string) run.Config {
+	t.Helper()
+	_, c, _, err := a.parse(t, line)
+	if err != nil {
+		t.Fatalf("%s: %v", line, err)
+	}
+	return c
+}
+
+func (a App) refuses(t *testing.T, line string, texts ...string) {
+	t.Helper()
+	_, _, _, err := a.parse(t, line)
+	if events.ClassOf(err, "") != events.Usage || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(err.Error(), text) }) {
+		t.Errorf("%s: got %v, want wrong usage with %q", line, err, texts)
+	}
+}
+
+func (a App) stdout(t *testing.T, args ...string) string {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	a.Stdout, a.Stderr = &stdout, &stderr
+	if code := a.Run(t.Context(), append([]string{"kubetest"}, args...)); code != 0 {
+		t.Fatalf("%q: exit %d: %s", args, code, &stderr)
+	}
+	return stdout.String()
+}
+
+func write(t *testing.T, path, content string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestEveryFaultIsReportedAtOnce(t *testing.T) {
+	newApp(t).refuses(t, "--up --tset --nodes=0 --charts --option=d=1 --timeout=5", "5 problems", `"--test"`, "at least 1", "archived", `option "d"`, "missing unit")
+}
+
+func TestAMisreadPatternIsLeftToTheListingOnlyWhenThatIsSafe(t *testing.T) {
+	a := newApp(t)
+	a.valid(t, "--up --test --down --focus=[Conformance]")
+	for _, more := range []string{"--dry-run", "--suite=kubernetes", "--nodes=0"} {
+		a.refuses(t, "--up --test --down --focus=[Conformance] "+more, `\[Conformance\]`)
+	}
+	m, _ := a.Machine()
+	write(t, filepath.Join(m.Ledger.Home, "clusters/dev/record.json"), `{"schema": 1, "phase": "up", "ref": {"name": "dev", "deployment": "local"}}`)
+	a.valid(t, "--test --focus=[Conformance]")
+	a.refuses(t, "--test --down --focus=[Conformance]", `\[Conformance\]`)
+}
+
+func TestDownDoesNotPassForDoneBesideTheClusterThatItMeans(t *testing.T) {
+	a := newApp(t)
+	m, _ := a.Machine()
+	record := func(name, ref, more string) {
+		write(t, filepath.Join(m.Ledger.Home, "clusters", name, "record.json"), `{"schema": 1, "phase": "up", "ref": {"name": "`+name+`", `+ref+`}`+more+`}`)
+	}
+	live, err := m.Ledger.Begin(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer live.Close()
+	record("busy", `"deployment": "bash"`, `, "holder": {"run": "`+live.ID+`", "fate": "remove"}`)
+	a.refuses(t, "--down", "busy belongs to a live run")
+	a.refuses(t, "--down --provider=gce", "busy belongs to a live run")
+
+	record("a-1", `"deployment": "local"`, "")
+	record("a-2", `"deployment": "local"`, "")
+	a.refuses(t, "--down --cluster=a", "a-1, a-2", "--clusters=2")
+	a.valid(t, "--down --cluster=b")
+
+	record("mine", `"deployment": "existing", "options": {"kubeconfig": "`+absolute("k")+`"}`, "")
+	for line, want := range map[string][]string{"--kubeconfig=k": {"mine"}, "--kubeconfig=k --test": {"mine"}, "--kubeconfig=other": nil} {
+		if c := a.valid(t, "--down --deployment=existing "+line); !slices.Equal(c.Clusters.Names, want) {
+			t.Errorf("%s means %q, want %q", line, c.Clusters.Names, want)
+		}
+	}
+}
+
+func TestTheMainHelpIsShortAndHasNoOldFlag(t *testing.T) {
+	a := newApp(t)
+	help := a.stdout(t, "--help")
+	if lines := strings.Count(help, "\n"); lines > 80 || strings.Contains(help, "--gcp-") || strings.Contains(help, "--provider") {
+		t.Errorf("%d lines:\n%s", lines, help)
+	}
+	if old := a.stdout(t, "help", "old-flags"); !strings.Contains(old, "--gcp-zone") || !strings.Contains(old, "--charts") {
+		t.Errorf("the old flags are missing:\n%s", old)
+	}
+}
+
+func TestCompletion(t *testing.T) {
+	a := newApp(t)
+	m, _ := a.Machine()
+	write(t, filepath.Join(m.Ledger.Home, "clusters/dev/record.json"), `{"schema": 1, "ref": {"name": "dev", "deployment": "local"}}`)
+	write(t, configFile, "profiles: {ci: {}, laptop: {}}")
+	for line, want := range map[string]string{
+		"--deployment=no": "node none", "--cluster=": "dev", "kubeconfig --cluster=d": "dev", "--addons=disks,dn": "disks,dns",
+		"--deployment=kind --option=b": "base-image=", "list --profile=": "ci laptop", "--gcp-z": "",
+	} {
+		var got []string
+		for match := range strings.Lines(a.stdout(t, strings.Fields("__complete "+line)...)) {
+			if value, _, _ := strings.Cut(strings.TrimSpace(match), "\t"); !strings.HasPrefix(value, ":") {
+				got = append(got, value)
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestTheCommitOfAnInstalledBinaryComesFromItsVersion(t *testing.T) {
+	for version, want := range map[string]string{"v0.0.0-20260102030405-0123456789ab": "0123456789ab", "v1.2.0": "tags/v1.2.0", "(devel)": "unknown"} {
+		if got := commitOf(&debug.BuildInfo{Main: debug.Module{Version: version}}); got != want {
+			t.Errorf("%s: got %s, want %s", version, got, want)
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubetest/kubetest/artifacts"
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/kubetest/internal/run"
+)
+
+// addCompletion teaches cmd and its subcommands the values of their flags.
+func (a App) addCompletion(cmd *cobra.Command) {
+	const noFiles = cobra.ShellCompDirectiveNoFileComp
+	// A flag that has separators takes several values in one word, of which the last is completed.
+	register := func(flag, separators string, directive cobra.ShellCompDirective, values func(*cobra.Command, run.Machine) []string) {
+		_ = cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, _ []string, typed string) (matches []string, _ cobra.ShellCompDirective) {
+			m, _ := a.Machine()
+			done := typed[:strings.LastIndexAny(typed, separators)+1]
+			for _, value := range values(cmd, m) {
+				if strings.HasPrefix(done+value, typed) {
+					matches = append(matches, done+value)
+				}
+			}
+			return matches, directive
+		}) // it fails only where cmd has no such flag
+	}
+	register("deployment", "", noFiles, func(_ *cobra.Command, m run.Machine) []string { return m.DeployerNames() })
+	register("cluster", "", noFiles, keptNames)
+	register("addons", ",", noFiles, addonNames)
+	register("option", "", noFiles|cobra.ShellCompDirectiveNoSpace, a.optionKeys)
+	register("label-filter", "!&|(), ", noFiles, a.labels)
+	register("profile", "", noFiles, a.profiles)
+	register("output", "", noFiles, func(*cobra.Command, run.Machine) []string { return []string{"json", "text"} })
+	for _, sub := range cmd.Commands() {
+		a.addCompletion(sub)
+	}
+}
+
+func typed(cmd *cobra.Command, flag string) string {
+	value, _ := cmd.Flags().GetString(flag)
+	return value
+}
+
+func keptNames(_ *cobra.Command, m run.Machine) (names []string) {
+	records, _ := m.Ledger.List()
+	for _, record := range records {
+		names = append(names, record.Ref.Name+"\t"+record.Ref.Deployment)
+	}
+	return names
+}
+
+func addonNames(_ *cobra.Command, m run.Machine) (names []string) {
+	for _, addon := range m.Addons {
+		names = append(names, addon.Name+"\t"+addon.Summary)
+	}
+	return append(names, "none")
+}
+
+func (a App) optionKeys(cmd *cobra.Command, m run.Machine) (keys []string) {
+	deployment := typed(cmd, "deployment")
+	if deployment == "" && typed(cmd, "provider") != "" {
+		deployment = "bash"
+	}
+	deployer, _ := a.deployer(m, deployment)
+	for _, option := range knownOptions(m, deployer) {
+		keys = append(keys, option.Key+"=\t"+option.Help)
+	}
+	return keys
+}
+
+func (a App) profiles(cmd *cobra.Command, _ run.Machine) []string {
+	if file, _ := a.readFile(&fileFlags{config: typed(cmd, "config")}, new(problems)); file != nil {
+		return file.Profiles()
+	}
+	return nil
+}
+
+// labels lists those of the built-in suite or of a test binary. A key press must not start a download or a build.
+func (a App) labels(cmd *cobra.Command, m run.Machine) []string {
+	suite := (&selectionFlags{suite: typed(cmd, "suite"), focus: []string{"."}}).parse(a, new(problems))
+	if suite.Source.Kubernetes || suite.Source.Package != "" {
+		return nil
+	}
+	specs, _ := run.List(context.WithoutCancel(cmd.Context()), m, run.Config{Suite: suite}, run.Terminal{Events: unheard{}, Redactor: artifacts.NewRedactor(nil, nil)})
+	labels := map[string]bool{}
+	for _, spec := range specs {
+		for _, label := range spec.Labels {
+			labels[label] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(labels))
+}
+
+type unheard struct{}
+
+func (unheard) Emit(events.Event) {}

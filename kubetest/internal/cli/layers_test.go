@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kubetest/kubetest/deployers"
+)
+
+const wholeJob = `version: 1
+up: true
+test: true
+down: true
+nodes: 1
+timeout: 1m
+ttl: 1m
+retries: 1
+skip: [file, other]
+dump: out
+option: {a: file, b: file, c: file}
+profiles:
+  ci:
+    timeout: 2m
+    ttl: 2m
+    retries: 2
+    option: {b: profile, c: profile}
+  smoke:
+    test-cmd: ./smoke.sh
+`
+
+func TestFlagsBeatTheEnvironmentWhichBeatsTheProfileAndTheFile(t *testing.T) {
+	a := newApp(t, "KUBETEST_PROFILE=ci", "KUBETEST_TTL=3m", "KUBETEST_RETRIES=3", "ARTIFACTS=/artifacts")
+	write(t, configFile, wholeJob)
+	c := a.valid(t, "--retries=4 --skip=flag --option=c=flag")
+	if c.Clusters.Nodes != 1 || c.Budgets.Timeout != 2*time.Minute || c.Clusters.TTL != 3*time.Minute || c.Suite.Retries != 4 || c.Dump != "/artifacts" {
+		t.Errorf("got %+v", c)
+	}
+	if !slices.Equal(c.Suite.Selection.Skip, []string{"flag"}) || !maps.Equal(c.Clusters.Options, deployers.Options{"a": "file", "b": "profile", "c": "flag"}) {
+		t.Errorf("got %q and %v", c.Suite.Selection.Skip, c.Clusters.Options)
+	}
+
+	again := a.valid(t, strings.Join(c.Rerun[1:], " "))
+	if len(again.Suite.Selection.Skip) > 0 || !again.Up || again.Budgets != c.Budgets || !maps.Equal(again.Clusters.Options, c.Clusters.Options) {
+		t.Errorf("%q is another run: %+v", c.Rerun, again)
+	}
+}
+
+func TestTypedPhasesReplaceTheFiles(t *testing.T) {
+	a := newApp(t)
+	write(t, configFile, wholeJob)
+	if c := a.valid(t, "--profile=smoke --up"); c.HasTests() || c.Down || len(c.Notices) > 0 {
+		t.Errorf("got %+v", c)
+	}
+	if c := a.valid(t, "--down"); c.Up || c.HasTests() {
+		t.Errorf("got %+v", c)
+	}
+	if c := a.valid(t, "--down=false"); !c.Up || c.Suite == nil || c.Down {
+		t.Errorf("got %+v", c)
+	}
+	if c := a.valid(t, "--test-cmd=true"); !c.Up || c.Suite != nil || !c.Down {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestPathsAreRelativeToTheFile(t *testing.T) {
+	a := newApp(t)
+	write(t, "ci/e2e/e2e_test.go", "")
+	write(t, "ci/hack/smoke.sh", "")
+	write(t, "ci/job.yaml", "dump: out\nsuite: e2e\ntest-cmd: hack/smoke.sh\nextract: ci/latest\noption: {config: c.yaml, a: c.yaml}")
+	c := a.valid(t, "--config=ci/job.yaml --up --test")
+	got := []string{c.Dump, c.Suite.Source.Package, c.Scripts[0].Path, c.Clusters.Options["config"], c.Clusters.Options["a"]}
+	if want := []string{absolute("ci/out"), absolute("ci/e2e"), absolute("ci/hack/smoke.sh"), absolute("ci/c.yaml"), "c.yaml"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestANestedKubetestTakesNeitherClusterNorPhasesFromItsParent(t *testing.T) {
+	c := newApp(t, "KUBETEST_CLUSTER=parent", "KUBETEST_DOWN=true", "KUBETEST_TEST_CMD=true").valid(t, "--up")
+	if c.Clusters.Names[0] == "parent" || c.Down || c.HasTests() {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestABadSettingIsRefusedWithItsOrigin(t *testing.T) {
+	a := newApp(t)
+	a.refuses(t, "--up --profile=ci", "no kubetest.yaml")
+	a.refuses(t, "--up --config=absent.yaml", "absent.yaml")
+	write(t, configFile, "up: true\ntimeout: 5\nprofiles: {nightly: {}}")
+	a.refuses(t, "--dry-run", "kubetest.yaml:2", "missing unit")
+	a.refuses(t, "--profile=nightyl", `did you mean "nightly"`)
+	a.valid(t, "--up --config=none")
+	newApp(t, "KUBETEST_NODES=many").refuses(t, "--up", "$KUBETEST_NODES")
+}

@@ -1,0 +1,106 @@
+// Package settings gives flags the values that the command line leaves open: from
+// the environment, and from a file whose keys are the flags' names.
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kubetest/kubetest/internal/suggest"
+)
+
+const (
+	// Version is that of the file's format.
+	Version = 1
+	// OptionFlag is the flag whose KEY=VALUE settings a file writes as a mapping, and which layers add to.
+	OptionFlag = "option"
+
+	largestFile = 1 << 20
+	// mostValues stops aliases from multiplying a small file.
+	mostValues   = 100_000
+	mostProblems = 20
+)
+
+// Setting is the value of one flag, and where it was found.
+type Setting struct {
+	Flag   string
+	Values []string // one, unless the flag is repeatable
+	Origin string
+}
+
+// File is a parsed kubetest.yaml.
+type File struct {
+	name     string
+	common   []Setting
+	profiles map[string][]Setting
+}
+
+// Parse reads a file whose keys are the names of flags. It checks keys and shapes, not values.
+func Parse(name string, r io.Reader, flags []*pflag.Flag) (*File, []error) {
+	data, err := io.ReadAll(io.LimitReader(r, largestFile+1))
+	if err == nil && len(data) > largestFile {
+		err = errors.New("it is over 1 MiB, which no configuration needs")
+	}
+	var document, second yaml.Node
+	if err == nil {
+		decoder := yaml.NewDecoder(strings.NewReader(string(data)))
+		if err = decoder.Decode(&document); err == nil {
+			err = decoder.Decode(&second)
+		}
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, []error{fmt.Errorf("%s: %w", name, explain(err))}
+	}
+	p := parser{file: &File{name: name, profiles: map[string][]Setting{}}, flags: flags}
+	if len(second.Content) > 0 && !isNull(second.Content[0]) {
+		p.fail(second.Content[0], "a second document begins; put alternatives under profiles")
+	}
+	if len(document.Content) > 0 {
+		p.file.common = p.settings(document.Content[0], true)
+	}
+	return p.file, p.problems
+}
+
+// explain adds the remedy for the mistakes that patterns and editors lead to.
+func explain(err error) error {
+	switch text := err.Error(); {
+	case strings.Contains(text, "escape"), strings.Contains(text, "hexdecimal"):
+		return fmt.Errorf("%w; put text with backslashes in single quotes", err)
+	case strings.Contains(text, "cannot start any token"), strings.Contains(text, "tab character"):
+		return fmt.Errorf("%w; indent with spaces, not tabs, and put text with punctuation in single quotes", err)
+	case strings.Contains(text, "UTF-8"):
+		return fmt.Errorf("%w; save the file as UTF-8", err)
+	case strings.HasPrefix(text, "yaml:"):
+		return fmt.Errorf("%w; check the indentation, and put text with punctuation in single quotes", err)
+	}
+	return err
+}
+
+// Profiles returns the names of the file's profiles.
+func (f *File) Profiles() []string { return slices.Sorted(maps.Keys(f.profiles)) }
+
+// Layers returns the settings of a profile, if one is named, and then those common to all.
+func (f *File) Layers(profile string) ([][]Setting, error) {
+	chosen, ok := f.profiles[profile]
+	switch names := f.Profiles(); {
+	case ok || profile == "":
+		return [][]Setting{chosen, f.common}, nil
+	case len(names) == 0:
+		return nil, fmt.Errorf("--profile=%s: %s has no profiles", profile, f.name)
+	default:
+		return nil, fmt.Errorf("--profile=%s: %s has only %s%s", profile, f.name, strings.Join(names, ", "), suggest.Hint(profile, names))
+	}
+}
+
+// Repeatable reports whether a flag takes a list.
+func Repeatable(flag *pflag.Flag) bool {
+	_, ok := flag.Value.(pflag.SliceValue)
+	return ok
+}

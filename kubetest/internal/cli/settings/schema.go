@@ -1,0 +1,63 @@
+package settings
+
+import (
+	"encoding/json"
+
+	"github.com/spf13/pflag"
+)
+
+// schema is the part of JSON Schema, draft 7, that we use.
+type schema struct {
+	Draft       string             `json:"$schema,omitempty"`
+	Ref         string             `json:"$ref,omitempty"`
+	Title       string             `json:"title,omitempty"`
+	Description string             `json:"description,omitempty"`
+	Type        []string           `json:"type,omitempty"`
+	Const       int                `json:"const,omitempty"`
+	Pattern     string             `json:"pattern,omitempty"`
+	Items       *schema            `json:"items,omitempty"`
+	Properties  map[string]*schema `json:"properties,omitempty"`
+	Others      json.RawMessage    `json:"additionalProperties,omitempty"`
+	Definitions map[string]*schema `json:"definitions,omitempty"`
+}
+
+// Schema returns the JSON schema of a file for these flags.
+func Schema(flags []*pflag.Flag) ([]byte, error) {
+	closed := json.RawMessage("false")
+	profile := &schema{Type: []string{"object", "null"}, Properties: map[string]*schema{}, Others: closed}
+	file := schema{
+		Draft: "http://json-schema.org/draft-07/schema#", Title: "kubetest.yaml", Type: profile.Type, Others: closed,
+		Definitions: map[string]*schema{"profile": profile},
+		Properties: map[string]*schema{
+			"version":  {Description: "the version of this file's format", Const: Version},
+			"profiles": {Description: "settings that --profile chooses by name", Type: profile.Type, Others: json.RawMessage(`{"$ref": "#/definitions/profile"}`)},
+		},
+	}
+	for _, flag := range flags {
+		profile.Properties[flag.Name] = property(flag)
+		file.Properties[flag.Name] = &schema{Ref: "#/definitions/profile/properties/" + flag.Name}
+	}
+	data, err := json.MarshalIndent(file, "", "  ")
+	return append(data, '\n'), err
+}
+
+func property(flag *pflag.Flag) *schema {
+	scalar := []string{"string", "number", "boolean"}
+	_, usage := pflag.UnquoteUsage(flag)
+	s := &schema{Description: usage, Type: scalar}
+	switch kind := flag.Value.Type(); {
+	case flag.Name == OptionFlag:
+		s.Type, s.Items = []string{"object", "array", "string"}, &schema{Type: []string{"string"}, Pattern: "="}
+	case Repeatable(flag):
+		s.Type, s.Items = append(scalar, "array"), &schema{Type: scalar}
+	case kind == "bool":
+		s.Type = []string{"boolean"}
+	case kind == "int" && flag.NoOptDefVal != "":
+		s.Type = []string{"integer", "boolean"}
+	case kind == "int":
+		s.Type = []string{"integer"}
+	case kind == "duration":
+		s.Type, s.Pattern = []string{"string", "integer"}, `^(0|([0-9.]+(ns|us|ms|s|m|h))+)$`
+	}
+	return s
+}
