@@ -1,15 +1,17 @@
 # Every target builds with the same settings, so that they share Go's cache.
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+# "kubetest version" needs the commit, but Go fails where git refuses the repository, as it does another user's.
+STAMP := $(shell git rev-parse HEAD >/dev/null 2>&1 && echo auto || echo false)
 
 .DEFAULT_GOAL := help
-.PHONY: help build e2e test test-race chaos verify fix test-browser test-kind test-moto test-clouds conformance bench clean
+.PHONY: help build e2e test test-race chaos verify fix test-browser test-kind test-moto test-clouds conformance bench dist test-dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/kubetest
-	go build -ldflags='-s -w' -o bin/kubetest ./kubetest
+	go build -buildvcs=$(STAMP) -ldflags='-s -w' -o bin/kubetest ./kubetest
 
 e2e: build ## Bring a local cluster up, run the built-in specs, take it down
 	bin/kubetest --up --test --down
@@ -28,10 +30,12 @@ chaos: ## Send 1,000 runs a random signal at a random moment
 verify: build ## Check formatting, vet, lint, import layers and spec owners
 	hack/verify
 
-fix: build ## Mend what verify can: formatting, go.mod and spec owners
+fix: build ## Mend what verify can: formatting, go.mod, spec owners and generated pages
 	gofmt -w .
 	go mod tidy
 	bin/kubetest owners update
+	bin/kubetest help reference >docs/flags.md
+	bin/kubetest help schema >docs/kubetest.schema.json
 
 test-browser: ## Test report.html in Chromium, and JUnit with an independent parser
 	go test -count=1 -tags browser ./artifacts/...
@@ -50,6 +54,12 @@ conformance: build ## Run upstream's conformance specs on local and on kind
 
 bench: build ## Measure kubetest beside its peers
 	go test -count=1 -tags bench -p 1 -v -timeout 2h ./test/bench/...
+
+dist: ## Write archives and checksums to dist/; PLATFORMS=linux/amd64 builds fewer
+	PLATFORMS='$(PLATFORMS)' hack/dist
+
+test-dist: ## Run the main job from an archive and from "go install"
+	go test -count=1 -tags dist -timeout 60m ./test/dist
 
 clean: ## Remove what the targets wrote
 	rm -rf bin dist _artifacts

@@ -32,7 +32,15 @@ func Root(t testing.TB) string {
 // Binary brings bin/kubetest up to date and returns its path.
 func Binary(t testing.TB) string {
 	t.Helper()
-	return Build(t, "./kubetest", "kubetest")
+	return Build(t, "./kubetest", "kubetest", stampFlag())
+}
+
+// stampFlag is the Makefile's, so that neither links again what the other built.
+func stampFlag() string {
+	if exec.Command("git", "rev-parse", "HEAD").Run() != nil {
+		return "-buildvcs=false"
+	}
+	return "-buildvcs=auto"
 }
 
 // Build brings bin/name up to date from a main package of this repository.
