@@ -1,0 +1,24 @@
+# For .github/workflows. kubetest annotates failed specs and writes the job's summary by itself.
+name: e2e
+on:
+  pull_request:
+  push:
+    branches: [main]
+permissions:
+  contents: read
+jobs:
+  e2e:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45 # more than the profile's timeout and teardown
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version: stable
+      - run: go install github.com/kubetest/kubetest/kubetest@latest
+      - run: exec kubetest --profile=ci # exec, so that a cancelled job's signal reaches kubetest
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: e2e
+          path: _artifacts
