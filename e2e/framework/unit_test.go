@@ -57,6 +57,22 @@ func TestPoll(t *testing.T) {
 	}
 }
 
+func TestPollUsesItsWholeAllowance(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for timeout := time.Second; timeout <= time.Minute; timeout += time.Second {
+			due := time.Now().Add(timeout - 50*time.Millisecond)
+			if err := Poll(t.Context(), timeout, "the last moment", func(context.Context) error {
+				if time.Now().Before(due) {
+					return errors.New("too early")
+				}
+				return nil
+			}); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+}
+
 func TestPollDoesNotCallAnInterruptATimeout(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	err := Poll(ctx, time.Hour, "pods", func(context.Context) error {

@@ -61,7 +61,7 @@ func Poll(ctx context.Context, timeout time.Duration, what string, check Check) 
 		if seen == nil || timed.Err() == nil && time.Since(began) < timeout {
 			seen = err
 		}
-		if pause(timed, began) {
+		if pause(timed, began, timeout) {
 			continue
 		}
 		if ctx.Err() != nil {
@@ -84,19 +84,22 @@ func Hold(ctx context.Context, period time.Duration, what string, check Check) {
 		if over {
 			return
 		}
-		if !pause(ctx, began) {
+		if !pause(ctx, began, period) {
 			ginkgo.Fail(fmt.Sprintf("stopped while expecting %s: %v", what, context.Cause(ctx)))
 		}
 	}
 }
 
 // pause sleeps for a tenth of the time since began, within bounds, so that a quick
-// cluster is seen quickly and a slow one is not hammered. It is false once ctx ends.
-func pause(ctx context.Context, began time.Time) bool {
+// cluster is seen quickly and a slow one is not hammered. Near the end of the
+// period it shortens again, or the last of an allowance would go unused. It is
+// false once ctx ends.
+func pause(ctx context.Context, began time.Time, period time.Duration) bool {
+	passed := time.Since(began)
 	select {
 	case <-ctx.Done():
 		return false
-	case <-time.After(min(max(time.Since(began)/10, 40*time.Millisecond), 2*time.Second)):
+	case <-time.After(max(min(passed/10, (period-passed)/2, 2*time.Second), 40*time.Millisecond)):
 		return true
 	}
 }
