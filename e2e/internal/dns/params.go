@@ -3,7 +3,10 @@ package dns
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -15,6 +18,14 @@ import (
 
 // params is the data of the autoscaler's ConfigMap: one mode, and its settings as JSON.
 type params map[string]string
+
+func (p params) String() string {
+	var entries []string
+	for _, mode := range slices.Sorted(maps.Keys(p)) {
+		entries = append(entries, mode+"="+p[mode])
+	}
+	return strings.Join(entries, " ")
+}
 
 type linear struct {
 	CoresPerReplica           float64 `json:"coresPerReplica,omitempty"`
@@ -45,7 +56,7 @@ func (p params) replicas(nodes []corev1.Node) (int, error) {
 	case len(p) == 1 && p["ladder"] != "":
 		mode, text = &ladder{}, p["ladder"]
 	default:
-		return 0, fmt.Errorf("the autoscaler's ConfigMap must have one key, linear or ladder, and holds %v", p)
+		return 0, fmt.Errorf("the autoscaler's ConfigMap must have one key, linear or ladder, and holds %q", p)
 	}
 	if err := json.Unmarshal([]byte(text), mode); err != nil {
 		return 0, fmt.Errorf("read the autoscaler's parameters %s: %w", text, err)
