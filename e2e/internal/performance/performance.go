@@ -45,7 +45,9 @@ func density(ctx context.Context, t *trial) {
 	t.awaitPods(ctx, fill)
 	t.reportThroughput(t.pods.take())
 
+	// The objectives hold for a steady churn, which the fill is not.
 	ginkgo.By(fmt.Sprintf("timing %d more pods", timed))
+	t.calls = framework.Must(scrape(ctx, t.f.Client))
 	for i := range timed {
 		t.pace(ctx, 1)
 		t.createPod(ctx, t.namespaces[i%len(t.namespaces)], fmt.Sprintf("timed-%d", i))

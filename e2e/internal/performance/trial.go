@@ -36,7 +36,7 @@ type trial struct {
 	namespaces    []string
 
 	pods       *tracker
-	calls      histograms // when the trial began
+	calls      histograms // when the timing began
 	next       time.Time  // when pace lets the next change through
 	violations []string
 }
