@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -59,13 +60,28 @@ func (p *Plane) launchAPIServer(ctx context.Context, r *replica) error {
 
 // admitAPIServer puts the server behind the endpoint once it is ready.
 func (p *Plane) admitAPIServer(ctx context.Context, r *replica) error {
-	if err := r.api.await(ctx, func(ctx context.Context) error { return kube.WaitAPI(ctx, r.api.client) }); err != nil {
+	if err := r.api.await(ctx, r.api.awaitReady); err != nil {
 		p.stopAPIServer(r)
 		return err
 	}
 	p.depend(r.api.process)
 	p.endpoint.set(r.api.address, ready)
 	return nil
+}
+
+// awaitReady polls the check that passes last on its own first: all checks together take time from the start.
+func (a *apiServer) awaitReady(ctx context.Context) error {
+	err := kube.Until(ctx, "the API server to install its roles", func(ctx context.Context) error {
+		err := a.client.Discovery().RESTClient().Get().AbsPath("/readyz/poststarthook/rbac/bootstrap-roles").Do(ctx).Error()
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return kube.WaitAPI(ctx, a.client)
 }
 
 func (p *Plane) stopAPIServer(r *replica) {
