@@ -2,12 +2,16 @@ package kubemark_test
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -86,10 +90,52 @@ func TestGuestsLeaveABorrowedClusterAsItWas(t *testing.T) {
 	guests.Gone = func(t *testing.T, _ deployers.Ref) { expectNodes(t, base.Kubeconfig(), 2) }
 	deployertest.Run(t, guests)
 
+	t.Run("when their pods never start", func(t *testing.T) { abandonPods(t, base.Kubeconfig()) })
+
 	ref, _, deployer := deployertest.Up(t, guests)
 	expectNodes(t, base.Kubeconfig(), 2+7)
 	resize(t, deployer, ref, 3)
 	expectNodes(t, base.Kubeconfig(), 2+3)
+}
+
+// abandonPods cancels an Up whose pods cannot run, since the host has no real node.
+func abandonPods(t *testing.T, kubeconfig string) {
+	client, err := kube.Client(kubeconfig)
+	if err != nil {
+		t.Fatal(err)
+	}
+	deployer := definition().New(deployertest.Host(t))
+	ref := deployers.Ref{Name: "abandoned", ID: strings.ToLower(rand.Text()), StateDir: t.TempDir(), Options: deployers.Options{
+		"base": "existing", "kubeconfig": kubeconfig, "host-kubeconfig": kubeconfig,
+		"hollow-api-server": "https://127.0.0.1:1", "hollow-image": "kubetest", "hollow-nodes": "600",
+	}}
+	made := func() (objects int) {
+		for _, path := range []string{
+			"/api/v1/namespaces/hollow-%s", "/apis/apps/v1/namespaces/hollow-%s/deployments/nodes-500",
+			"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/hollow-%s",
+			"/api/v1/namespaces/kube-system/serviceaccounts/hollow-%s", "/api/v1/namespaces/kube-system/secrets/hollow-%s",
+		} {
+			if err := client.RESTClient().Get().AbsPath(fmt.Sprintf(path, ref.ID)).Do(t.Context()).Error(); !apierrors.IsNotFound(err) {
+				objects++
+			}
+		}
+		return objects
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	failed := make(chan error, 1)
+	go func() {
+		_, err := deployer.Up(ctx, ref, deployers.Spec{})
+		failed <- err
+	}()
+	rig.Eventually(t, "the second slice's Deployment", func() bool { return len(failed) > 0 || made() == 5 })
+	cancel()
+	if err := <-failed; !errors.Is(err, context.Canceled) {
+		t.Errorf("Up: %v", err)
+	}
+	if err := deployer.Down(t.Context(), ref); err != nil || made() > 0 {
+		t.Errorf("Down left %d objects: %v", made(), err)
+	}
 }
 
 func TestOptionsThatDoNotFitAreRefusedBeforeUp(t *testing.T) {
