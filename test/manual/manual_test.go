@@ -42,6 +42,12 @@ func TestListReadsTheFileAndLabelsComplete(t *testing.T) {
 	s.Run("__complete", "--label-filter=Slow || !Feature:L").Expect(0, "Slow || !Feature:LoadBalancer\n")
 }
 
+func TestAMisreadPatternInTheFileIsRefusedWithItsMatchCount(t *testing.T) {
+	s := rig.New(t)
+	s.Write("kubetest.yaml", "focus: '[Slow]'")
+	s.Run("list").Expect(2, `\[Slow\]`, "the corrected form")
+}
+
 func TestTheProwJobsPlan(t *testing.T) {
 	s := rig.New(t)
 	s.Write("test/e2e/e2e_test.go", "package e2e\n")

@@ -56,6 +56,9 @@ func Parse(name string, r io.Reader, flags []*pflag.Flag) (*File, []error) {
 		}
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
+		if before, _, found := strings.Cut(string(data), "\u00a0"); found {
+			return nil, []error{fmt.Errorf("%s: %w; line %d has a no-break space, which YAML does not take for a space", name, err, 1+strings.Count(before, "\n"))}
+		}
 		return nil, []error{fmt.Errorf("%s: %w", name, explain(err))}
 	}
 	p := parser{file: &File{name: name, profiles: map[string][]Setting{}}, flags: flags}

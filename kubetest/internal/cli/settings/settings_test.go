@@ -78,6 +78,7 @@ func faults() map[string]string {
 		"label-filter: !Slow":               "as a tag",
 		"extract: [a, b]":                   "takes one value",
 		"extract:":                          "has no value",
+		"up: true\nextract:\u00a0a\nb: c":   "line 2 has a no-break space",
 		"- up":                              "key: value",
 		"profiles:\n\tci: {}":               "not tabs",
 		"up: true\n---\nup: false":          "f:3: a second document",
