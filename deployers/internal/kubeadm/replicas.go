@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -110,6 +111,9 @@ func (d Deployer) RemoveReplica(ctx context.Context, ref deployers.Ref, name str
 	nodes := c.client.CoreV1().Nodes()
 	err = kube.Until(ctx, name+" to leave etcd", func(ctx context.Context) error {
 		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) { // it never got as far as etcd
+			return nil
+		}
 		if err == nil && node.Annotations[leaveAnnotation] == "" {
 			request := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "requested"}}}`, leaveAnnotation)
 			node, err = nodes.Patch(ctx, name, types.MergePatchType, request, metav1.PatchOptions{})
