@@ -7,11 +7,13 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/addons/disks/internal/store"
 	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/signals/proc"
 )
@@ -36,7 +38,7 @@ func Addon() deployers.Addon {
 			{Key: lagOption, Default: "500ms", Help: "how long a disk takes to leave its node", Check: deployers.IsDuration},
 			{Key: faultOption, Help: "break the add-on, to prove that a suite can fail: " + neverDetaches, Check: deployers.OneOf(neverDetaches)},
 		},
-		Roles: []proc.Role{service().Role()},
+		Roles: []proc.Role{daemon.Role(name, serve)},
 		New:   func(host deployers.Host) deployers.Installer { return installer{host} },
 	}
 }
@@ -61,7 +63,7 @@ func (i installer) Install(ctx context.Context, ref deployers.Ref, _ deployers.S
 		err = probe(ctx, nodes[0])
 	}
 	if err == nil {
-		err = service().Start(ctx, i.host, ref, ref)
+		err = daemon.Start(ctx, i.host, daemonOf(ref), ref)
 	}
 	if err == nil {
 		err = declare(ctx, client)
@@ -87,9 +89,11 @@ func profile(simulated string, detach time.Duration) deployers.Cluster {
 	}
 }
 
-func (i installer) CollectLogs(_ context.Context, ref deployers.Ref, dir string) error {
-	return service().CollectLog(ref, dir)
+func (i installer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string) error {
+	return daemonOf(ref).CollectLogs(ctx, dir)
 }
+
+func (installer) Watch(ctx context.Context, ref deployers.Ref) error { return daemonOf(ref).Watch(ctx) }
 
 func (installer) Disk(_ context.Context, ref deployers.Ref, handle string) (control.Disk, error) {
 	disk, err := storeOf(ref).Get(handle)
@@ -115,7 +119,7 @@ func (installer) DetachDisk(ctx context.Context, ref deployers.Ref, handle, node
 }
 
 func storeOf(ref deployers.Ref) store.Store {
-	disks := store.Store{Dir: service().Dir(ref), DetachLag: ref.Options.Duration(lagOption)}
+	disks := store.Store{Dir: filepath.Join(daemonOf(ref).Dir(), "records"), DetachLag: ref.Options.Duration(lagOption)}
 	if hasRealNodes(ref) {
 		disks.Dir, disks.Images = sharedDir(ref), true
 	}

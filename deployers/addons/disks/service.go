@@ -2,24 +2,20 @@ package disks
 
 import (
 	"context"
-	"log/slog"
 	"os"
 	"sync"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/addons/disks/internal/driver"
 	"github.com/kubetest/kubetest/deployers/addons/disks/internal/sidecar"
-	"github.com/kubetest/kubetest/deployers/addons/internal/daemon"
+	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/internal/kube"
 )
 
-func service() daemon.Daemon[deployers.Ref] {
-	return daemon.Daemon[deployers.Ref]{Name: name, Main: serve}
-}
+func daemonOf(ref deployers.Ref) daemon.Daemon { return daemon.Daemon{Ref: ref, Role: name} }
 
 // serve runs the provisioner, the attacher and each real node's driver.
-func serve(ctx context.Context, ref deployers.Ref, ready func() error) error {
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+func serve(ctx context.Context, self *daemon.Self, ref deployers.Ref) error {
 	client, err := kube.Client(ref.Kubeconfig())
 	if err != nil {
 		return err
@@ -28,15 +24,16 @@ func serve(ctx context.Context, ref deployers.Ref, ready func() error) error {
 	if err != nil {
 		return err
 	}
-	if err := ready(); err != nil {
+	if err := os.MkdirAll(storeOf(ref).Dir, 0o700); err != nil {
 		return err
 	}
+	self.Started(nil)
 	var drivers sync.WaitGroup
 	defer drivers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for _, node := range nodes {
-		drivers.Go(func() { driver.Serve(ctx, log, node, driver.Socket, storeOf(ref)) })
+		drivers.Go(func() { driver.Serve(ctx, self.Log, node, driver.Socket, storeOf(ref)) })
 	}
-	return sidecar.Controller{Client: client, Disks: storeOf(ref), Log: log}.Run(ctx)
+	return sidecar.Controller{Client: client, Disks: storeOf(ref), Log: self.Log}.Run(ctx)
 }

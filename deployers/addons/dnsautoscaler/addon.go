@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/addons/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/signals/proc"
 )
@@ -33,9 +33,7 @@ type settings struct {
 	Target     string // the DNS Deployment's name
 }
 
-func process() daemon.Daemon[settings] {
-	return daemon.Daemon[settings]{Name: name, Main: serve}
-}
+func daemonOf(ref deployers.Ref) daemon.Daemon { return daemon.Daemon{Ref: ref, Role: name} }
 
 // Addon returns the add-on "dns-autoscaler".
 func Addon() deployers.Addon {
@@ -48,7 +46,7 @@ func Addon() deployers.Addon {
 			{Key: imageOption, Default: "registry.k8s.io/cpa/cluster-proportional-autoscaler:v1.11.0", Help: "the autoscaler's image, where pods are real"},
 			{Key: faultOption, Check: deployers.OneOf(ignoresConfig), Help: "a defect, to prove that a suite can fail: " + ignoresConfig},
 		},
-		Roles: []proc.Role{process().Role()},
+		Roles: []proc.Role{daemon.Role(name, serve)},
 		New:   func(host deployers.Host) deployers.Installer { return installer{host} },
 	}
 }
@@ -91,7 +89,7 @@ func (i installer) install(ctx context.Context, ref deployers.Ref, hollow bool) 
 		return err
 	}
 	if hollow {
-		if err := process().Start(ctx, i.host, ref, config); err != nil {
+		if err := daemon.Start(ctx, i.host, daemonOf(ref), config); err != nil {
 			return err
 		}
 	}
@@ -102,6 +100,6 @@ func (i installer) install(ctx context.Context, ref deployers.Ref, hollow bool) 
 func (installer) Remove(context.Context, deployers.Ref) error { return nil }
 
 // CollectLogs leaves a real pod's log to the deployer, which collects those of all containers.
-func (installer) CollectLogs(_ context.Context, ref deployers.Ref, dir string) error {
-	return process().CollectLog(ref, dir)
+func (installer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string) error {
+	return daemonOf(ref).CollectLogs(ctx, dir)
 }

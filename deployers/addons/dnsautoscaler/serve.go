@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
 
+	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/internal/kube"
 )
 
@@ -26,7 +27,7 @@ const pollPeriod = 250 * time.Millisecond
 // serve does on a hollow cluster what the autoscaler's pod would, and only while
 // that pod is Ready. The loop is ours, since upstream's cannot be stopped and
 // listens on every interface.
-func serve(ctx context.Context, config settings, ready func() error) error {
+func serve(ctx context.Context, self *daemon.Self, config settings) error {
 	// The autoscaler's packages would otherwise leave log files in the temporary directory.
 	if err := flag.Set("logtostderr", "true"); err != nil {
 		return err
@@ -44,9 +45,7 @@ func serve(ctx context.Context, config settings, ready func() error) error {
 	if err != nil {
 		return err
 	}
-	if err := ready(); err != nil {
-		return err
-	}
+	self.Started(nil)
 
 	scaler, said := &scaler{cluster: cluster, configMap: config.ConfigMap}, ""
 	for ticks := time.Tick(pollPeriod); ; {

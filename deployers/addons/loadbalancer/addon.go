@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/addons/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -35,9 +35,7 @@ type settings struct {
 	Hollow      bool // pods run nothing, so responders answer for them
 }
 
-func process() daemon.Daemon[settings] {
-	return daemon.Daemon[settings]{Name: name, Main: serve}
-}
+func daemonOf(ref deployers.Ref) daemon.Daemon { return daemon.Daemon{Ref: ref, Role: name} }
 
 // Addon returns the add-on "loadbalancer".
 func Addon() deployers.Addon {
@@ -52,7 +50,7 @@ func Addon() deployers.Addon {
 			{Key: routeOption, Default: "auto", Check: deployers.OneOf("auto", routeDirect, routeExec), Help: "how to reach kind's nodes: direct, exec (through the container engine) or auto"},
 			{Key: faultOption, Check: deployers.OneOf(neverServes), Help: "a defect, to prove that a suite can fail: " + neverServes},
 		},
-		Roles: []proc.Role{process().Role()},
+		Roles: []proc.Role{daemon.Role(name, serve)},
 		New:   func(host deployers.Host) deployers.Installer { return installer{host} },
 	}
 }
@@ -69,7 +67,7 @@ func (i installer) Install(ctx context.Context, ref deployers.Ref, _ deployers.S
 		NeverServes: ref.Options[faultOption] == neverServes,
 		Hollow:      containers.Simulated != "",
 	}
-	if err := process().Start(ctx, i.host, ref, config); err != nil {
+	if err := daemon.Start(ctx, i.host, daemonOf(ref), config); err != nil {
 		return deployers.Cluster{}, err
 	}
 	// The allowance does not follow the lag option: too long a lag must fail.
@@ -90,6 +88,8 @@ func (i installer) Install(ctx context.Context, ref deployers.Ref, _ deployers.S
 // Remove has nothing to do: every balancer ends with the daemon.
 func (installer) Remove(context.Context, deployers.Ref) error { return nil }
 
-func (installer) CollectLogs(_ context.Context, ref deployers.Ref, dir string) error {
-	return process().CollectLog(ref, dir)
+func (installer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string) error {
+	return daemonOf(ref).CollectLogs(ctx, dir)
 }
+
+func (installer) Watch(ctx context.Context, ref deployers.Ref) error { return daemonOf(ref).Watch(ctx) }

@@ -15,13 +15,14 @@ import (
 	"k8s.io/component-base/featuregate"
 	"k8s.io/component-base/metrics/prometheus/controllers"
 
+	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/internal/kube"
 )
 
 const workers = 4
 
 // serve is the daemon: the Service controller over our provider.
-func serve(ctx context.Context, config settings, ready func() error) error {
+func serve(ctx context.Context, self *daemon.Self, config settings) error {
 	client, err := kube.Client(config.Cluster.Kubeconfig())
 	if err != nil {
 		return err
@@ -48,9 +49,7 @@ func serve(ctx context.Context, config settings, ready func() error) error {
 	if factory.WaitForCacheSync(ctx.Done()); ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if err := ready(); err != nil {
-		return err
-	}
+	self.Started(nil)
 	controller.Run(ctx, workers, controllers.NewControllerManagerMetrics("kubetest"))
 	return nil
 }

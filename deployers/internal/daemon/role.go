@@ -93,7 +93,7 @@ func stopWhenGone(ctx context.Context, path string, stop func()) {
 // Doing tells Start what it is waiting for.
 func (s *Self) Doing(what string) { s.update(func() { s.status.Doing = what }) }
 
-// Started lets Start return, and hands requests to handler from now on.
+// Started lets Start return, and hands requests to handler, if there is one, from now on.
 func (s *Self) Started(handler control.Handler) {
 	s.update(func() { s.status.Started, s.handler = true, handler })
 }

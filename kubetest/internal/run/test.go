@@ -71,8 +71,8 @@ func (e *execution) target(ctx context.Context, t task, kubectl string) (_ teste
 	target.Dead = dead
 	alive, stop := e.watchCluster(context.WithoutCancel(ctx), t)
 	context.AfterFunc(alive, func() {
-		if cause := context.Cause(alive); events.ClassOf(cause, "") != "" {
-			dead <- errors.Unwrap(cause)
+		if death, died := errors.AsType[clusterDeath](context.Cause(alive)); died {
+			dead <- death.why
 		}
 	})
 	return target, stop
