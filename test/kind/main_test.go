@@ -17,16 +17,25 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(deployertest.Main(m, kind.Definition().Roles...)) }
 
-func podman(t *testing.T, args ...string) string {
+func output(t *testing.T, program string, args ...string) string {
 	t.Helper()
-	cmd := exec.Command("podman", args...)
+	cmd := exec.Command(program, args...)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
-	output, err := cmd.Output()
+	stdout, err := cmd.Output()
 	if err != nil {
-		t.Fatalf("podman %s: %v\n%s", strings.Join(args, " "), err, &stderr)
+		t.Fatalf("%s: %v\n%s", cmd, err, &stderr)
 	}
-	return strings.TrimSpace(string(output))
+	return strings.TrimSpace(string(stdout))
+}
+
+func podman(t *testing.T, args ...string) string {
+	t.Helper()
+	return output(t, "podman", args...)
+}
+
+func succeeds(program string, args ...string) bool {
+	return exec.Command(program, args...).Run() == nil
 }
 
 // inventory lists all containers, half-made ones too, and all volumes, whatever
