@@ -5,7 +5,7 @@ export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 STAMP := $(shell git rev-parse HEAD >/dev/null 2>&1 && echo auto || echo false)
 
 .DEFAULT_GOAL := help
-.PHONY: help build e2e test test-race chaos verify fix test-browser test-kind test-moto test-clouds conformance bench dist test-dist clean
+.PHONY: help build e2e test test-race chaos verify fix test-browser test-kind test-kind-more test-moto test-clouds conformance bench dist test-dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,6 +43,11 @@ test-browser: ## Test report.html in Chromium, and JUnit with an independent par
 test-kind: build ## Test on real kind clusters, in the test bed (needs root)
 	hack/testbed/run go test -count=1 -tags testbed -p 1 -timeout 40m ./test/kind/...
 
+test-kind-more: build ## Test the add-ons' faults, kubemark in pods and an Indexed Job on kind (needs root)
+	bin/kubetest fetch v1.34.3 kube-apiserver kube-controller-manager kube-scheduler kubectl kubemark e2e.test ginkgo >/dev/null
+	hack/testbed/run go test -count=1 -tags testbed -p 1 -timeout 90m -run 'Kind|IndexedJob|TestUpstream|NodesInPods' \
+		./test/suites ./test/storage ./test/selection ./test/kubemark ./kubetest/internal/tester
+
 test-moto: ## Test the AWS deployer against moto
 	hack/moto/run go test -count=1 -tags moto -run Moto ./deployers/internal/cloudtest
 
@@ -54,6 +59,7 @@ conformance: build ## Run upstream's conformance specs on local and on kind
 
 bench: build ## Measure kubetest beside its peers
 	go test -count=1 -tags bench -p 1 -v -timeout 2h ./test/bench/...
+	hack/testbed/run go test -count=1 -tags 'bench testbed' -v -timeout 1h ./test/bench/kind
 
 dist: ## Write archives and checksums to dist/; PLATFORMS=linux/amd64 builds fewer
 	PLATFORMS='$(PLATFORMS)' hack/dist
