@@ -1,0 +1,90 @@
+//go:build testbed
+
+package kind_test
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rig"
+)
+
+// startTesting returns once a test command that never ends has written to a node's log.
+func (u user) startTesting(args ...string) *rig.Process {
+	script := u.Write("test.sh", `#!/bin/sh -e
+podman exec "$KUBETEST_CLUSTER-worker" sh -c 'echo written by the test >>/var/log/marker.log'
+touch testing
+exec sleep 3600`)
+	run := u.Start(append(args, "--down", "--test-cmd="+script)...)
+	run.Await("the test", func() bool { _, err := os.Stat(u.Path("testing")); return err == nil })
+	return run
+}
+
+func TestBuiltInSpecs(t *testing.T) {
+	u := newUser(t)
+	u.Run("--deployment=kind", "--up", "--test", "--down").Expect(0)
+	specs := u.Result("_artifacts").Specs
+	for _, feature := range []string{"Feature:LoadBalancer", "Feature:PodDisks", "Feature:DNSAutoscaler"} {
+		if !slices.ContainsFunc(specs, func(spec events.Spec) bool {
+			return spec.Status == events.Passed && slices.Contains(spec.Labels, feature)
+		}) {
+			t.Errorf("no spec of %s passed", feature)
+		}
+	}
+	u.assertNothingLeft()
+}
+
+func TestKillDuringTests(t *testing.T) {
+	u := newUser(t)
+	run := u.startTesting("--deployment=kind", "--up")
+	run.SignalGroup(syscall.SIGKILL)
+	run.Wait().Expect(-1)
+	u.assertNothingLeft()
+}
+
+// One cluster serves for the options, the user's kubeconfig, and Ctrl-C.
+func TestAKeptClusterUntilCtrlCDuringTests(t *testing.T) {
+	u := newUser(t)
+	const theirs = "# not to be touched\n"
+	u.Env = append(u.Env, "KUBECONFIG="+u.Write("theirs", theirs))
+
+	u.Write("app/Containerfile", "FROM docker.io/envoyproxy/envoy:v1.36.2\nLABEL app=test\n")
+	podman(t, "build", "--pull-never", "--tag=app:dev", "--tag=example.invalid/packed:1", u.Path("app"))
+	t.Cleanup(func() { podman(t, "rmi", "--no-prune", "app:dev", "example.invalid/packed:1") })
+	podman(t, "save", "--output", u.Path("packed.tar"), "example.invalid/packed:1")
+	u.Write("kind.yaml", configHeader+"nodes: [{role: control-plane}, {role: worker, labels: {from: file}}, {role: worker}]\n")
+
+	u.Run("--deployment=kind", "--cluster=c", "--up", "--addons=none", "--dump=up",
+		"--option=config=kind.yaml", "--option=load=app:dev,packed.tar", "--option=kubeconfig-copy=copy",
+		"--option=feature-gates=MutatingAdmissionPolicy=true",
+		"--option=runtime-config=admissionregistration.k8s.io/v1beta1=true").Expect(0)
+
+	kubectl := func(args ...string) string {
+		return output(t, rig.KubeBinaries(t, "kubectl")["kubectl"], slices.Insert(args, 0, "--kubeconfig="+u.Path("copy"), "--cache-dir="+t.TempDir())...)
+	}
+	if nodes := kubectl("get", "nodes", "--selector=from=file", "--output=name"); nodes != "node/c-worker" {
+		t.Errorf("the file's label is on %q", nodes)
+	}
+	kubectl("get", "mutatingadmissionpolicies") // served only with both the gate and the API version
+	for name, image := range map[string]string{"saved": "app:dev", "packed": "example.invalid/packed:1"} {
+		// It ends well only if the image is there, and DNS and Services work.
+		kubectl("run", name, "--image="+image, "--image-pull-policy=Never", "--restart=OnFailure",
+			"--command", "--", "curl", "--fail", "--insecure", "--retry", "20", "--retry-all-errors", "https://kubernetes.default/healthz")
+	}
+	kubectl("wait", "pods", "--all", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=4m")
+
+	run := u.startTesting()
+	run.SignalGroup(syscall.SIGINT)
+	run.Wait().Expect(130)
+	u.assertNothingLeft()
+	if u.dumped("c-worker", "marker.log") != "written by the test\n" {
+		t.Error("the dump lacks what the test wrote to a node's log")
+	}
+	if u.Read("theirs") != theirs || strings.Contains(u.Read("copy"), "kind-c") {
+		t.Errorf("the user's kubeconfig is %q, and the copy %q", u.Read("theirs"), u.Read("copy"))
+	}
+}
