@@ -89,11 +89,11 @@ func (r Record) Expired(now time.Time) bool {
 	return r.Holder == nil && !r.Expires.IsZero() && !now.Before(r.Expires)
 }
 
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
 // CheckName refuses what cannot be the name of a cluster.
 func CheckName(name string) error {
-	if !namePattern.MatchString(name) {
+	if len(name) > 63 || !namePattern.MatchString(name) {
 		return fmt.Errorf("%q cannot name a cluster: use up to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit", name)
 	}
 	return nil

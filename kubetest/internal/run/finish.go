@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,7 +37,7 @@ func (e *execution) finish(ctx context.Context) {
 func (e *execution) writeReports() {
 	e.reporting.Lock()
 	defer e.reporting.Unlock()
-	if err := errors.Join(e.book.WriteReports(), e.book.Err()); err != nil {
+	if err := cmp.Or(e.book.WriteReports(), e.book.Err()); err != nil {
 		e.cannotWrite(err)
 		_ = e.book.WriteReports()
 	}

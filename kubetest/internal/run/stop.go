@@ -94,7 +94,7 @@ func (e *execution) watch() (stop func()) {
 
 func (e *execution) cannotWrite(err error) {
 	e.unwritable.Do(func() {
-		e.abort(events.Infrastructure, fmt.Errorf("cannot write to the run directory: %w; make room, or choose another with --dump", err))
+		e.abort(events.Infrastructure, fmt.Errorf("%w; make room, or choose another with --dump", err))
 	})
 }
 

@@ -35,7 +35,7 @@ func TestACommandIsJudgedByItsStatusAndItsOwnReports(t *testing.T) {
 		"only setup":       {`echo '<testsuite><testcase name="[BeforeSuite]"/><testcase name="a"><skipped/></testcase></testsuite>' >junit.xml`, "no test ran", []string{"cmd: failed", "a: skipped"}},
 		"empty file":       {`: >junit.xml`, "malformed", []string{"cmd: failed"}},
 		"stale, rewritten": {`echo "$FAILING" >junit_stale.xml`, "1 failed test", []string{"cmd: failed", "a: passed", "b: failed"}},
-		"ours":             {`echo "$FAILING" | tee junit_runner.xml >junit_specs.xml`, "", []string{"cmd: passed"}},
+		"under our name":   {`echo "$FAILING" >junit_runner.xml`, "1 failed test", []string{"cmd: failed", "a: passed", "b: failed"}},
 		"another run's":    {`mkdir other; : >other/events.jsonl; echo "$FAILING" >other/junit.xml`, "", []string{"cmd: passed"}},
 	} {
 		t.Run(name, func(t *testing.T) {
