@@ -42,7 +42,7 @@ func Merge(dirs []string) ([]events.Event, error) {
 		body = append(body, p.events(len(parts) > 1)...)
 	}
 	for _, message := range checkShards(parts) {
-		body = append(body, events.Event{Time: end, Problem: &events.Problem{Class: events.TestFailure, Message: message}})
+		body = append(body, events.Event{Time: end, Problem: &events.Problem{Class: events.TestFailure, Message: message, Incomplete: true}})
 	}
 	return slices.Concat([]events.Event{{Time: start, Run: &run}}, body, []events.Event{{Time: end, End: &events.End{}}}), nil
 }
@@ -99,6 +99,9 @@ func (p part) events(several bool) (all []events.Event) {
 	for _, step := range p.Steps {
 		if several {
 			step.Cluster = p.qualify(step.Cluster)
+		}
+		if step.NoneRan && p.Shard != nil {
+			step.Status, step.Class = events.Skipped, "" // the merged verdict still needs a spec that passed
 		}
 		step.Log = p.log(step.Log)
 		all = append(all,

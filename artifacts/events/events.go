@@ -81,7 +81,9 @@ type Step struct {
 	Cluster string `json:"cluster,omitempty"`
 	Status  Status `json:"status"`
 	// Class says whose failure a failed step is.
-	Class   Class  `json:"class,omitempty"`
+	Class Class `json:"class,omitempty"`
+	// NoneRan says that its only fault is that no test ran, which the other shards can make up for.
+	NoneRan bool   `json:"noneRan,omitempty"`
 	Message string `json:"message,omitempty"`
 	Log     string `json:"log,omitempty"` // relative to the run directory
 
@@ -146,6 +148,8 @@ type Problem struct {
 	Class   Class  `json:"class"`
 	Message string `json:"message"`
 	Signal  int    `json:"signal,omitempty"` // with Interrupted
+	// Incomplete says that merged shards do not add up, so that specs may be missing from the result.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // Progress is what a running step is doing. With a Total it is a bar, named Text.

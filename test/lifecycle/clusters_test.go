@@ -163,12 +163,18 @@ func TestWhatUpLeavesRunningLivesUntilDownAndNoLonger(t *testing.T) {
 	w.assertNothingLeft()
 }
 
-func TestACommandThatFailsOnADeadClusterIsAFailureOfTheInfrastructure(t *testing.T) {
-	w := newWorld(t, "ON_TEST=note hanging; await gate; exit 1")
-	kubeconfig, _, stop := apiServer(t, "doomed")
-	p := w.Start("--deployment=existing", "--kubeconfig="+w.Write("mine", kubeconfig), "--test-cmd=stub-test")
-	w.awaitCall(p, "hanging")
-	stop()
-	w.Write("gate", "")
-	p.Wait().Expect(3, "connection refused")
+func TestAFailureOnADeadClusterIsTheInfrastructures(t *testing.T) {
+	t.Parallel()
+	for name, tester := range map[string]string{"command": "--test-cmd=stub-test", "suite": suiteFlag(t)} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "ON_TEST=note hanging; await gate; exit 1")
+			w.setenv("FAIL_AT=" + w.Path("gate"))
+			kubeconfig, _, stop := apiServer(t, "doomed")
+			p := w.Start("--deployment=existing", "--kubeconfig="+w.Write("mine", kubeconfig), "--test", tester)
+			w.awaitCall(p, "hanging")
+			stop()
+			w.Write("gate", "")
+			p.Wait().Expect(3, "connection refused")
+		})
+	}
 }

@@ -2,6 +2,7 @@ package selection
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,4 +53,36 @@ func TestARetriedSpecIsFlakyAndARepeatedOneHasARate(t *testing.T) {
 	if spec := tr.Result("repeated").Specs[0]; spec.Runs != 4 || spec.Failures != 1 {
 		t.Errorf("%d of %d runs failed, want 1 of 4", spec.Failures, spec.Runs)
 	}
+}
+
+func TestAShardInWhichNothingRanDoesNotFailTheMerge(t *testing.T) {
+	tr := newTrial(t, shaped.Node{Text: "runs", Line: 1}, shaped.Node{Text: "skips", Line: 2, Do: shaped.Skip})
+	var codes []string
+	for i := 1; i <= 3; i++ {
+		codes = append(codes, fmt.Sprint(tr.Run(tr.Args(fmt.Sprintf("--shard=%d/3", i), fmt.Sprint("--dump=shards/", i))...).Code))
+	}
+	expectSame(t, codes, "0", "1", "1")
+	tr.Run("report", "shards", "--dump=all").Expect(0)
+
+	tr.Run(tr.Args("--shard=1/1", "--focus=skips", "--dump=idle")...).Expect(1)
+	tr.Run("report", "idle", "--dump=none").Expect(1, "no test ran")
+}
+
+func TestARerunRefusesShardsThatDoNotAddUp(t *testing.T) {
+	tr := newTrial(t, shaped.Node{Text: "a", Line: 1, Do: shaped.Fail}, shaped.Node{Text: "b", Line: 2, Do: shaped.Fail})
+	tr.Run(tr.Args("--shard=1/2", "--dump=shards/1")...).Expect(1)
+	tr.Run("report", "shards", "--dump=merged").Expect(1)
+	for _, dir := range []string{"shards", "merged"} {
+		tr.Run(tr.Args("--rerun-failed="+dir)...).Expect(2, "shard 2/2 is missing")
+	}
+}
+
+func TestAListIsASpecsFile(t *testing.T) {
+	tr := newTrial(t, named("two\nlines", "two", "#1 first")...)
+	args := slices.DeleteFunc(tr.Args("--skip=two$"), func(arg string) bool {
+		return !strings.HasPrefix(arg, "--suite") && !strings.HasPrefix(arg, "--skip")
+	})
+	file := tr.Write("specs.txt", tr.Run(append([]string{"list"}, args...)...).Expect(0).Stdout)
+	tr.Run(tr.Args("--specs-file=" + file)...).Expect(0)
+	expectSame(t, statuses(tr, "_artifacts"), "two\nlines: passed", "#1 first: passed")
 }

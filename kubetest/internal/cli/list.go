@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -57,6 +58,9 @@ func (a App) listCommand() *cobra.Command {
 		}
 		var names strings.Builder
 		for _, spec := range specs {
+			if strings.ContainsAny(spec.Name, "\r\n") {
+				spec.Name = strconv.Quote(spec.Name)
+			}
 			names.WriteString(spec.Name + "\n")
 		}
 		_, err = io.WriteString(a.Stdout, names.String())

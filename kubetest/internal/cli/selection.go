@@ -36,7 +36,13 @@ func (f *selectionFlags) parse(a App, p *problems) *run.Suite {
 		suite.Selection.Names, err = tester.ReadSpecsFile(absolute(f.specsFile))
 		p.add(err)
 	case f.rerunFailed != "":
-		suite.Selection.Names = tester.FailedSpecs(earlierResult("rerun-failed", f.rerunFailed, p))
+		result := earlierResult("rerun-failed", f.rerunFailed, p)
+		for _, problem := range result.Problems {
+			if problem.Incomplete {
+				p.addf("--rerun-failed cannot tell what did not run: %s; complete the shards first, or name one of them", problem.Message)
+			}
+		}
+		suite.Selection.Names = tester.FailedSpecs(result)
 		if len(suite.Selection.Names) == 0 {
 			suite.Nothing = "nothing to rerun: no spec failed or was left unrun in " + f.rerunFailed
 		}

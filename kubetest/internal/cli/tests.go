@@ -31,8 +31,8 @@ func (a App) tests(f *runFlags, deployment string, c *run.Config, p *problems) {
 	}
 	if f.testCmd != "" {
 		job.Command = &run.Script{Path: a.program(a.expand(f.testCmd), f, c.Tree, p), Args: f.testCmdArgs}
-		if f.clusters > 1 {
-			p.addf("--test-cmd is one test and cannot be spread; drop --clusters")
+		if f.clusters > 1 || f.shard != "" && f.suite != "" {
+			p.addf("--test-cmd is one test and cannot be spread; drop --clusters and --shard")
 		}
 	} else if len(f.testCmdArgs) > 0 {
 		p.addf("--test-cmd-args needs --test-cmd")

@@ -36,7 +36,7 @@ func (e *execution) selectSpecs(ctx context.Context, t task) error {
 		e.announcePlan()
 	}
 	if shard := e.suite.plan.Shard; len(e.suite.plan.Specs) == 0 && shard != nil {
-		return events.Classify(events.TestFailure, fmt.Errorf("shard %d/%d is empty, since the %d selected specs do not divide that far; use fewer shards", shard.Index, shard.Count, shard.Total))
+		return events.Classify(events.TestFailure, fmt.Errorf("%w: shard %d/%d is empty, since the %d selected specs do not divide that far; use fewer shards", tester.ErrNoneRan, shard.Index, shard.Count, shard.Total))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/tester"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -88,6 +89,7 @@ func (e *execution) runStep(ctx context.Context, s Step) error {
 	} else if err != nil {
 		e.failed.Store(true)
 		event.Status, event.Class, event.Message = events.Failed, events.ClassOf(err, events.Infrastructure), err.Error()
+		event.NoneRan = errors.Is(err, tester.ErrNoneRan)
 		if cause := context.Cause(ctx); cause != nil {
 			event.Class = events.ClassOf(cause, events.Infrastructure)
 			if !errors.Is(err, cause) {

@@ -37,6 +37,9 @@ func (r *run) invoke(ctx context.Context, c *cluster, batch []spread.Unit, attem
 			r.report(problem)
 		}
 	}
+	if exit != nil && len(r.clusters) == 1 {
+		c.examine() // its specs have nowhere to move to, but the blame is not theirs
+	}
 	return t.close(ctx, report)
 }
 
@@ -45,8 +48,10 @@ func (r *run) commandLine(ctx context.Context, batch []spread.Unit) commandLine 
 	line := commandLine{procs: r.Parallel, timeout: timeoutOf(ctx), retries: r.Retries, args: r.suite.source.Args}
 	if batch[0].Serial {
 		line.procs = 1
-	} else if len(r.clusters) > 1 || r.suite.source.builtin() {
+	} else if r.suite.source.builtin() {
 		line.procs = min(line.procs, len(batch))
+	} else if len(r.clusters) > 1 {
+		line.procs = min(line.procs, len(specsOf(batch))) // on an older Ginkgo, a unit is a whole container
 	}
 	if l.report.Config.GracePeriod != nil {
 		// Ginkgo waits this long for the spec, and then still has to clean up and report.

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
+	utf "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -30,7 +32,7 @@ func ReadSpecsFile(path string) ([]string, error) {
 		return nil, usagef("--specs-file: %w", err)
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxSpecsFile+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, utf.BOMOverride(utf.UTF8.NewDecoder())), maxSpecsFile+1))
 	if err != nil {
 		return nil, usagef("--specs-file: %w", err)
 	}
@@ -85,7 +87,7 @@ func (l *listing) resolve(given []string) (map[string]bool, error) {
 			for _, match := range matches {
 				wanted[match] = true
 			}
-		case !strings.HasPrefix(text, "#"):
+		case !isComment(text, loose):
 			unknown = append(unknown, name)
 		}
 	}
@@ -100,6 +102,13 @@ func (l *listing) resolve(given []string) (map[string]bool, error) {
 		}
 	}
 	return nil, failuref("the suite lacks %d of the %s given; see them all with kubetest list:%s", len(unknown), count(len(given), "name"), &list)
+}
+
+// isComment tells "# a remark" and "#a known spec" from an unknown name such as "#1234 regression".
+func isComment(line string, known map[string][]string) bool {
+	rest := strings.TrimLeft(line, "#")
+	first, _ := utf8.DecodeRuneInString(rest)
+	return rest != line && (known[squeeze(rest)] != nil || !unicode.IsLetter(first) && !unicode.IsDigit(first))
 }
 
 // similar returns the few names that share the most words with text.

@@ -46,6 +46,7 @@ func TestABadSelectionIsRefusedWithAWayOut(t *testing.T) {
 		{Selection{Focus: []string{"Pods"}, Skip: []string{"Pods"}}, events.TestFailure, "alone matches 2 specs"},
 		{Selection{Names: []string{"Jobs end", "Jobs ends", "Nothing"}}, events.TestFailure, "Jobs ends; did you mean \"Jobs end\"?\n  Nothing"},
 		{Selection{Names: []string{"Later"}}, events.TestFailure, "no spec matches"},
+		{Selection{Names: []string{"#1234 a renamed spec"}}, events.TestFailure, "the suite lacks 1"},
 		{Selection{Names: []string{"# only a comment"}}, events.TestFailure, "no spec matches"},
 	} {
 		_, err := tr.suite.Plan(t.Context(), c.selection, Shard{}, nil)

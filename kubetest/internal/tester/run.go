@@ -15,6 +15,9 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/tester/spread"
 )
 
+// ErrNoneRan is a run whose only fault is that no spec ran.
+var ErrNoneRan = errors.New("no test ran")
+
 // RunDir is the run directory.
 type RunDir interface {
 	Emit(events.Event)
@@ -236,7 +239,7 @@ func (r *run) verdict(ctx context.Context) error {
 		problems = append(problems, fmt.Errorf("%d of %s failed", len(r.failed), count(len(r.plan.Specs), "spec")))
 	}
 	if len(problems) == 0 && r.passed == 0 {
-		return failuref("no test ran: all %d planned specs were skipped", len(r.plan.Specs))
+		return failuref("%w: all %d planned specs were skipped", ErrNoneRan, len(r.plan.Specs))
 	}
 	class := events.TestFailure
 	for _, candidate := range []events.Class{events.Infrastructure, events.TimedOut} {

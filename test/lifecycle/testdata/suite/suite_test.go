@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/onsi/ginkgo/v2"
 )
@@ -32,6 +33,11 @@ func TestSuite(t *testing.T) {
 			note("hanging")
 			if os.Getenv("DEAF") != "" {
 				select {}
+			}
+			for gate := os.Getenv("FAIL_AT"); gate != ""; time.Sleep(10 * time.Millisecond) {
+				if _, err := os.Stat(gate); err == nil {
+					ginkgo.Fail("the gate is open")
+				}
 			}
 			<-ctx.Done()
 		})
