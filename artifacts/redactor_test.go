@@ -41,7 +41,10 @@ func pemKey() (key, line string) {
 
 func TestValuesWithSecretNamesAreHidden(t *testing.T) {
 	const value = "hunter2-x9"
-	for _, name := range []string{"GITHUB_TOKEN", "AWS_SECRET_ACCESS_KEY", "PGPASSWORD", "api_key", "clientSecret", "DB_PASS", "SSH_KEY_DATA", "MY_SECRET_VALUE"} {
+	for _, name := range []string{
+		"GITHUB_TOKEN", "AWS_SECRET_ACCESS_KEY", "PGPASSWORD", "api_key", "clientSecret", "DB_PASS", "SSH_KEY_DATA", "MY_SECRET_VALUE",
+		"CACHE_S3_SECRET_KEY", "CACHE_S3_ACCESS_KEY", "RCLONE_CONFIG_S3_SECRET_ACCESS_KEY", "PUBLIC_BUCKET_SECRET_KEY",
+	} {
 		if got := artifacts.NewRedactor([]string{name + "=" + value}, nil).String("a " + value + " b"); got != "a "+mask+" b" {
 			t.Errorf("variable %s: got %q", name, got)
 		}
@@ -71,8 +74,9 @@ func TestOrdinaryTextStaysIntact(t *testing.T) {
 	r := artifacts.NewRedactor([]string{
 		"A_TOKEN=", "B_TOKEN=1", "USE_TOKEN=true", "C_SECRET=disabled", "TOKEN_TTL=forever", "SSH_KEY_FILE=/no/such/key", "KEYBOARD=dvorak-us",
 		"GOOGLE_APPLICATION_CREDENTIALS=" + dir, "SSH_PUBLIC_KEY=public-part", "TOKENIZERS_PARALLELISM=threads", "PWD=/no/such/home", "MONKEY=banana-split",
+		"BUILD_CACHE_KEY=linux-amd64", "TOPOLOGY_KEY=rack-name",
 	}, []string{"--use-token", "--cluster=kt-abcdefgh", "--focus", "Secrets should work", "--skip=reads a secret quickly", "--label-filter=Feature:Token && something"})
-	text := "1 true disabled forever /no/such/key dvorak-us public-part threads /no/such/home banana-split " + dir + `
+	text := "1 true disabled forever /no/such/key dvorak-us public-part threads /no/such/home banana-split linux-amd64 rack-name " + dir + `
 --cluster=kt-abcdefgh Secrets should work, reads a secret quickly && something
 event worker.17a8b3c4d5e6f708 field config.serviceaccountid region ASIA and ASIAPACIFICREGIONNUMBERONE, Bearer token
 -----BEGIN CERTIFICATE-----

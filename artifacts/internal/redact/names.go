@@ -31,15 +31,17 @@ func secretName(name string) bool {
 			return true
 		}
 	}
-	if slices.Index(words, "KEY") > 0 {
-		return !slices.ContainsFunc(words, func(w string) bool {
-			return slices.Contains([]string{"PUBLIC", "PUB", "LABEL", "TOPOLOGY", "TAINT", "CACHE", "CONFIG"}, w)
-		})
-	}
-	return slices.ContainsFunc(words, func(w string) bool {
+	return namesSecretKey(words) || slices.ContainsFunc(words, func(w string) bool {
 		return slices.ContainsFunc([]string{"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "APIKEY"},
 			func(mark string) bool { return strings.HasSuffix(w, mark) })
 	})
+}
+
+// namesSecretKey tells API_KEY and CACHE_ACCESS_KEY from a public key, and from CACHE_KEY and other keys of a map.
+func namesSecretKey(words []string) bool {
+	at := slices.Index(words, "KEY")
+	return at > 0 && !slices.Contains(words, "PUBLIC") && !slices.Contains(words, "PUB") &&
+		!slices.Contains([]string{"LABEL", "TOPOLOGY", "TAINT", "CACHE", "CONFIG"}, words[at-1])
 }
 
 // AddNamed adds value if name marks it as a secret and it is not the path of
