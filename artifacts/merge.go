@@ -23,7 +23,7 @@ func Merge(dirs []string) ([]events.Event, error) {
 	first := parts[0].Result
 	run := events.Run{Schema: events.Schema, ID: mergedID, Version: first.Run.Version, Args: []string{"kubetest", "report"}}
 	for _, dir := range dirs {
-		dir, _ = resolve(dir) // findParts has
+		dir, _ = resolve(dir) // it worked in findParts
 		run.Args = append(run.Args, dir)
 	}
 	start, end := first.Started, first.Started

@@ -98,6 +98,20 @@ func TestALaterSuccessHidesNoFailureAndRatesAddUp(t *testing.T) {
 	contains(t, read(t, out, "report.html"), "failed 2 of 5 runs (40%)")
 }
 
+func TestAClusterIsStillUpOnlyIfTheLastRunSaysSo(t *testing.T) {
+	dir := t.TempDir()
+	tested := start(t, dir, "test").specs(nil, spec("a", events.Passed))
+	tested.Emit(events.Event{Cluster: &events.Cluster{Name: "dev", Kept: &events.Kept{Remove: "kubetest --down"}}})
+	if got := merge(t, t.TempDir(), tested.finish()).Clusters; len(got) != 1 || got[0].Kept == nil {
+		t.Errorf("before --down, the clusters are %+v", got)
+	}
+	start(t, dir, "down").step("TearDown", events.Passed).finish()
+	result := merge(t, t.TempDir(), dir)
+	if len(result.Clusters) != 1 || result.Clusters[0].Kept != nil || result.Specs[0].Cluster != "previous-1" {
+		t.Errorf("after --down, got %+v", result)
+	}
+}
+
 func TestMergeCopiesNoFileFromOutsideARun(t *testing.T) {
 	root := t.TempDir()
 	write(t, root, "private", "private")

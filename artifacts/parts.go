@@ -43,6 +43,8 @@ func findParts(dirs []string) ([]part, error) {
 		label := filepath.Base(p.dir)
 		if p.Shard != nil {
 			label = fmt.Sprintf("shard-%d", p.Shard.Index)
+		} else if filepath.Base(filepath.Dir(p.dir)) == previousDir {
+			label = previousDir + "-" + label
 		}
 		if uses[label]++; uses[label] > 1 {
 			label += fmt.Sprintf("#%d", uses[label])
@@ -86,7 +88,9 @@ func partsIn(dir string) ([]part, error) {
 
 // search returns the runs in and below dir.
 func search(dir string, depth int) (parts []part, err error) {
-	if isRun(dir) || exists(filepath.Join(dir, resultFile)) && exists(filepath.Join(dir, runnerFile)) || depth == searchDepth && exists(filepath.Join(dir, resultFile)) {
+	// Many programs write a result.json. Alone, it is taken for ours only in the directory that the user named.
+	hasResult := exists(filepath.Join(dir, resultFile)) && (depth == searchDepth || exists(filepath.Join(dir, runnerFile)))
+	if hasRecord(dir) || hasResult {
 		if parts, err = phases(dir); err != nil {
 			return nil, err
 		}
@@ -119,6 +123,11 @@ func phases(dir string) (parts []part, err error) {
 	p := part{Result: latest, dir: dir}
 	for n := lastPrevious(dir); err == nil; n-- {
 		if !p.mergedFrom(dir) { // else it was written over the run that is wanted
+			if len(parts) > 0 { // the later run may have removed what this one kept
+				for i := range p.Clusters {
+					p.Clusters[i].Kept = nil
+				}
+			}
 			if parts = slices.Insert(parts, 0, p); p.Run.Tests {
 				return parts, nil
 			}

@@ -67,7 +67,7 @@ func setAside(dir string) error {
 		names = append(names, name)
 	}
 	names = slices.DeleteFunc(slices.Concat(names, []string{manifestFile}, reportFiles()), func(name string) bool {
-		return !exists(filepath.Join(dir, name)) || name == metadataFile && !isRun(dir)
+		return !exists(filepath.Join(dir, name)) || name == metadataFile && !hasRecord(dir)
 	})
 	if len(names) == 0 {
 		return nil
@@ -99,7 +99,7 @@ func lastPrevious(dir string) (last int) {
 	return last
 }
 
-func isRun(dir string) bool { return exists(filepath.Join(dir, eventsFile)) }
+func hasRecord(dir string) bool { return exists(filepath.Join(dir, eventsFile)) }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)
