@@ -190,6 +190,9 @@ func TestRedactFilesChangesOnlyThisRunsText(t *testing.T) {
 	}
 	must(t, redactor.AddKubeconfig(filepath.Join(dir, "kubeconfig")))
 	redacted := []string{"logs/node/kubelet.log", "junit_01.xml", "tool/events.jsonl"}
+	if os.Mkdir(filepath.Join(dir, "caf\xe9"), 0o755) == nil { // macOS allows only UTF-8
+		redacted = append(redacted, "caf\xe9/node.log")
+	}
 	for _, name := range redacted {
 		write(t, dir, name, "a\x00 "+secret+" in-use-token\nb")
 	}

@@ -38,6 +38,16 @@ func ReadResult(dir string) (events.Result, error) {
 	return result, err
 }
 
+// HoldsRun reports whether dir is a run directory. Another program's events.jsonl does not make it one.
+func HoldsRun(dir string) bool {
+	ours := true // a record that is still empty
+	_, err := replay(filepath.Join(dir, eventsFile), func(e events.Event) bool {
+		ours = e.Run != nil || exists(filepath.Join(dir, runnerFile))
+		return false
+	})
+	return err == nil && ours
+}
+
 type notARun string
 
 func (dir notARun) Error() string {
