@@ -8,4 +8,5 @@ import _ "embed"
 var testOwners string
 
 // TestOwners returns test_owners.csv, which names the owners of the built-in specs.
+// It goes into app.Program together with e2e.Register.
 func TestOwners() []byte { return []byte(testOwners) }

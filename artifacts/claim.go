@@ -14,9 +14,6 @@ import (
 	"github.com/kubetest/kubetest/artifacts/events"
 )
 
-// ErrGone is Reopen's answer when the directory no longer exists, or now belongs to another run.
-var ErrGone = errors.New("the run directory is gone or belongs to another run")
-
 var errHeld = errors.New("a live run holds the directory")
 
 // Claim takes path, creating it if need be, as the directory of a new run. If a
@@ -154,7 +151,7 @@ func belongsTo(path, runID string) error {
 		return err
 	}
 	if run == nil || run.ID != runID {
-		return fmt.Errorf("reopen %s: %w", path, ErrGone)
+		return fmt.Errorf("reopen %s: the run directory is gone or belongs to another run", path)
 	}
 	return nil
 }

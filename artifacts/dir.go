@@ -1,5 +1,8 @@
 // Package artifacts keeps the run directory: the record of events, the logs,
 // and the reports that are made of them, all with secrets hidden.
+//
+// A program that reads a run needs only [ReadResult]. The rest is exported for
+// the runner, and is not meant for other projects.
 package artifacts
 
 import (

@@ -134,9 +134,8 @@ func TestReopenCompletesARunThatDiedInMidLine(t *testing.T) {
 
 	start(t, dir, "b")
 	for _, path := range []string{dir, filepath.Join(dir, "gone")} {
-		if _, err := artifacts.Reopen(t.Context(), path, "a", artifacts.Options{}); !errors.Is(err, artifacts.ErrGone) {
-			t.Errorf("reopening %s gave %v", path, err)
-		}
+		_, err := artifacts.Reopen(t.Context(), path, "a", artifacts.Options{})
+		contains(t, fmt.Sprint(err), "is gone or belongs to another run")
 	}
 }
 

@@ -1,4 +1,5 @@
-// Package e2e holds the suites that are built into kubetest.
+// Package e2e holds the suites that are built into kubetest. A main of your own
+// passes [Register] to app.Program to have them too.
 package e2e
 
 import (

@@ -1,5 +1,6 @@
 // Package download fetches files from servers that fail now and then. It
 // retries, resumes broken bodies, and hands over only what matches its checksum.
+// It is exported for the runner; other projects use "kubetest fetch".
 package download
 
 import (
@@ -14,12 +15,10 @@ import (
 	"time"
 )
 
-var (
-	// ErrNotFound is a file that the server says it does not have.
-	ErrNotFound = errors.New("not found")
-	// ErrUnreachable is a server to which no connection could be made.
-	ErrUnreachable = errors.New("unreachable")
-)
+// ErrNotFound is a file that the server says it does not have.
+var ErrNotFound = errors.New("not found")
+
+var errUnreachable = errors.New("unreachable")
 
 const (
 	maxText = 1 << 20
@@ -35,15 +34,16 @@ type Client struct {
 	Progress func(name string, done, total int64)
 	// Transport replaces the default, which honours HTTPS_PROXY and its kin.
 	Transport http.RoundTripper
-	// Attempts is how many failures end a download (default 12). A body that
-	// breaks off further on than the one before is not counted.
-	Attempts int
-	// Backoff is the first pause (default 100 ms). It doubles up to 50 times that.
-	Backoff time.Duration
-	// Stall is how long a server may stay silent (default 15 s).
-	Stall time.Duration
 	// Impatient gives up on an unreachable server at once, for a caller that has another.
 	Impatient bool
+
+	// attempts is how many failures end a download (default 12). A body that
+	// breaks off further on than the one before is not counted.
+	attempts int
+	// backoff is the first pause (default 100 ms). It doubles up to 50 times that.
+	backoff time.Duration
+	// stall is how long a server may stay silent (default 15 s).
+	stall time.Duration
 }
 
 // Text returns a document of up to 1 MiB. One that check refuses is taken to be

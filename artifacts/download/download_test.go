@@ -1,4 +1,4 @@
-package download_test
+package download
 
 import (
 	"bytes"
@@ -22,8 +22,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/kubetest/kubetest/artifacts/download"
 )
 
 // contentOf is what the servers here hold at a path.
@@ -59,7 +57,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 }
 
 // fetch downloads /name, and checks that its directory then holds the right file or nothing.
-func fetch(t *testing.T, client download.Client, server, name string) error {
+func fetch(t *testing.T, client Client, server, name string) error {
 	t.Helper()
 	dir := t.TempDir()
 	digest, err := client.File(t.Context(), server+"/"+name, filepath.Join(dir, name))
@@ -112,7 +110,7 @@ func TestAThirdOfRequestsFail(t *testing.T) {
 			answer(w, r, contentOf(r.URL.Path))
 		}
 	})
-	client := download.Client{Backoff: time.Millisecond, Stall: 500 * time.Millisecond}
+	client := Client{backoff: time.Millisecond, stall: 500 * time.Millisecond}
 	var group errgroup.Group
 	group.SetLimit(25)
 	for i := range 200 {
@@ -149,7 +147,7 @@ func TestResumesForAsLongAsItGains(t *testing.T) {
 		_, _ = w.Write(content[from : from+step])
 	})
 	var done, total int64
-	client := download.Client{Attempts: 2, Backoff: time.Millisecond, Progress: func(_ string, d, t int64) { done, total = d, t }}
+	client := Client{attempts: 2, backoff: time.Millisecond, Progress: func(_ string, d, t int64) { done, total = d, t }}
 	if err := fetch(t, client, server, "f"); err != nil || requests.Load() != 10 || done != 40<<10 || total != done {
 		t.Errorf("%v after %d requests, at %d of %d", err, requests.Load(), done, total)
 	}
@@ -164,7 +162,7 @@ func TestServerThatIgnoresRange(t *testing.T) {
 		}
 		_, _ = w.Write(contentOf(r.URL.Path))
 	})
-	if err := fetch(t, download.Client{Attempts: 2, Backoff: time.Millisecond}, server, "f"); err != nil {
+	if err := fetch(t, Client{attempts: 2, backoff: time.Millisecond}, server, "f"); err != nil {
 		t.Error(err)
 	}
 }
@@ -197,7 +195,7 @@ func TestFailuresThatLast(t *testing.T) {
 			requests.Add(1)
 			c.handler(w, r)
 		})
-		err := fetch(t, download.Client{Backoff: time.Microsecond}, strings.Replace(server, "//", "//user:hunter2@", 1), "f")
+		err := fetch(t, Client{backoff: time.Microsecond}, strings.Replace(server, "//", "//user:hunter2@", 1), "f")
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") || requests.Load() != c.requests {
 			t.Errorf("want %q after %d requests, got %v after %d", c.want, c.requests, err, requests.Load())
 		}
@@ -212,7 +210,7 @@ func TestChecksumAsSha256sumPrintsIt(t *testing.T) {
 		}
 		answer(w, r, content)
 	})
-	if err := fetch(t, download.Client{Attempts: 1}, server, "f"); err != nil {
+	if err := fetch(t, Client{attempts: 1}, server, "f"); err != nil {
 		t.Error(err)
 	}
 }
@@ -222,9 +220,9 @@ func TestImpatientClientLeavesAnUnreachableServerAtOnce(t *testing.T) {
 	server.Close()
 	for impatient, want := range map[bool]int{true: 0, false: 5} {
 		var log strings.Builder
-		client := download.Client{Impatient: impatient, Backoff: time.Microsecond, Log: slog.New(slog.NewTextHandler(&log, nil))}
+		client := Client{Impatient: impatient, backoff: time.Microsecond, Log: slog.New(slog.NewTextHandler(&log, nil))}
 		err := fetch(t, client, server.URL, "f")
-		if retries := strings.Count(log.String(), "retrying"); !errors.Is(err, download.ErrUnreachable) || retries != want {
+		if retries := strings.Count(log.String(), "retrying"); !errors.Is(err, errUnreachable) || retries != want {
 			t.Errorf("impatient %v: %v after %d retries", impatient, err, retries)
 		}
 	}
@@ -243,7 +241,7 @@ func TestPauses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var pauses []time.Duration
 		last := time.Now()
-		client := download.Client{Transport: inMemory(func(w http.ResponseWriter, _ *http.Request) {
+		client := Client{Transport: inMemory(func(w http.ResponseWriter, _ *http.Request) {
 			pauses, last = append(pauses, time.Since(last)), time.Now()
 			if asked, ok := map[int]string{1: "30", 2: "86400"}[len(pauses)]; ok {
 				w.Header().Set("Retry-After", asked)
@@ -271,7 +269,7 @@ func TestCancelCutsABackoffShort(t *testing.T) {
 			stop := errors.New("stop")
 			ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, stop)
 			defer cancel()
-			client := download.Client{Backoff: time.Hour, Transport: inMemory(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })}
+			client := Client{backoff: time.Hour, Transport: inMemory(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })}
 			start := time.Now()
 			if _, err := client.File(ctx, "http://in.memory/f", t.TempDir()+"/f"); !errors.Is(err, stop) || time.Since(start) != time.Second {
 				t.Errorf("%v after %v", err, time.Since(start))

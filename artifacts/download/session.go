@@ -39,9 +39,9 @@ type session struct {
 }
 
 func (c Client) open(address string) *session {
-	c.Attempts = cmp.Or(c.Attempts, 12)
-	c.Backoff = cmp.Or(c.Backoff, 100*time.Millisecond)
-	c.Stall = cmp.Or(c.Stall, 15*time.Second)
+	c.attempts = cmp.Or(c.attempts, 12)
+	c.backoff = cmp.Or(c.backoff, 100*time.Millisecond)
+	c.stall = cmp.Or(c.stall, 15*time.Second)
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	if c.Progress == nil {
 		c.Progress = func(string, int64, int64) {}
@@ -56,14 +56,14 @@ func (c Client) open(address string) *session {
 			Proxy:                 http.ProxyFromEnvironment,
 			DialContext:           (&net.Dialer{Timeout: connect}).DialContext,
 			TLSHandshakeTimeout:   2 * connect,
-			ResponseHeaderTimeout: c.Stall,
+			ResponseHeaderTimeout: c.stall,
 			DisableCompression:    true, // offsets and checksums are of the stored bytes
 		}
 		s.Transport, s.close = transport, transport.CloseIdleConnections
 	}
 	s.http = &retryablehttp.Client{
-		HTTPClient:   &http.Client{Transport: watched{s.Transport, c.Stall}},
-		RetryMax:     c.Attempts,
+		HTTPClient:   &http.Client{Transport: watched{s.Transport, c.stall}},
+		RetryMax:     c.attempts,
 		CheckRetry:   s.shouldRetry,
 		Backoff:      func(_, _ time.Duration, _ int, r *http.Response) time.Duration { return s.delay(r) },
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
@@ -98,7 +98,7 @@ func (s *session) shouldRetry(ctx context.Context, response *http.Response, err 
 	if err != nil {
 		err = withoutURL(err)
 		if !s.connected.Load() && (!retry || s.failures+1 >= s.dials(err)) {
-			return false, fmt.Errorf("%w: %w", ErrUnreachable, err)
+			return false, fmt.Errorf("%w: %w", errUnreachable, err)
 		}
 	} else {
 		switch response.StatusCode {
@@ -121,7 +121,7 @@ func (s *session) shouldRetry(ctx context.Context, response *http.Response, err 
 func (s *session) dials(err error) int {
 	switch {
 	case !s.Impatient:
-		return min(6, s.Attempts)
+		return min(6, s.attempts)
 	case errors.Is(err, syscall.ECONNRESET), errors.Is(err, io.EOF):
 		return 3 // somebody is there, and dropped the handshake
 	default:
@@ -131,7 +131,7 @@ func (s *session) dials(err error) int {
 
 // count records a failure, and returns it if it is one too many.
 func (s *session) count(err error) error {
-	if s.failures++; s.failures >= s.Attempts {
+	if s.failures++; s.failures >= s.attempts {
 		return fmt.Errorf("gave up after %d attempts: %w", s.failures, err)
 	}
 	s.Log.Info(fmt.Sprintf("retrying %s: %v", s.name, err))
@@ -156,7 +156,7 @@ func (s *session) pause(ctx context.Context, err error) error {
 
 // delay is the exponential backoff, half of it random, on top of any Retry-After.
 func (s *session) delay(response *http.Response) time.Duration {
-	step := retryablehttp.DefaultBackoff(s.Backoff, 50*s.Backoff, s.failures-1, nil)
+	step := retryablehttp.DefaultBackoff(s.backoff, 50*s.backoff, s.failures-1, nil)
 	asked := min(max(retryablehttp.DefaultBackoff(0, 0, 0, response), 0), longestRetryAfter)
 	if asked >= 5*time.Second {
 		s.Log.Warn(fmt.Sprintf("the server of %s is busy; waiting %v, as it asks", s.name, asked.Round(time.Second)))

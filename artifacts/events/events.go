@@ -1,5 +1,9 @@
 // Package events is the record of a run. The console, the JUnit files,
 // result.json and report.html are views of it, so they can be rebuilt after a crash.
+//
+// Other projects may use it to read those files: a line of events.jsonl is an
+// [Event], result.json is a [Result], and a [Fold] turns events into a result.
+// [Sink], [Classify] and [ClassOf] are for the runner alone.
 package events
 
 import "time"

@@ -1,4 +1,5 @@
-// Package gcs is the store behind gs:// addresses.
+// Package gcs is the store behind gs:// addresses. A main of your own passes [New]
+// to app.Program to support them, or leaves it out to build without Google's SDK.
 package gcs
 
 import (

@@ -1,4 +1,5 @@
 // Package owners reads test_owners.csv, which says who answers for each spec.
+// It is exported for the runner; other projects use "kubetest owners".
 package owners
 
 import (
