@@ -2,6 +2,10 @@ package framework
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
 
 	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -31,7 +35,7 @@ func (f *Framework) createNamespace(ctx context.Context, prefix string) {
 
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{namespaceLabel: "true"}}}
 	if _, err := namespaces.Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
-		ours = ctx.Err() != nil || apierrors.IsTimeout(err) || apierrors.IsInternalError(err)
+		ours = !refused(err)
 		ginkgo.Fail("create the spec's namespace: " + err.Error())
 	}
 	f.Namespace = name
@@ -39,6 +43,16 @@ func (f *Framework) createNamespace(ctx context.Context, prefix string) {
 		_, err := f.Client.CoreV1().ServiceAccounts(name).Get(ctx, "default", metav1.GetOptions{})
 		return err
 	})
+}
+
+// refused reports whether a failed request surely had no effect. One whose answer was lost may have had.
+func refused(err error) bool {
+	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return answer.Status().Code < http.StatusInternalServerError
+	}
+	dial, ok := errors.AsType[*net.OpError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || ok && dial.Op == "dial"
 }
 
 // IgnoreNotFound returns nil in place of the API's "not found".

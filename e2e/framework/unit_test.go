@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +15,10 @@ import (
 	"time"
 
 	"github.com/onsi/ginkgo/v2/types"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/kubetest/kubetest/deployers/control"
 )
@@ -41,6 +47,7 @@ func TestPoll(t *testing.T) {
 		"gives up": {func(_ context.Context, look int) error {
 			return fmt.Errorf("look %d: %w", look, GiveUp(errors.New("Failed")))
 		}, "gave up waiting for pods: look 1: Failed"},
+		"does not give up on success": {func(context.Context, int) error { return GiveUp(nil) }, "<nil>"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -81,6 +88,30 @@ func TestPollDoesNotCallAnInterruptATimeout(t *testing.T) {
 	})
 	if want := "stopped waiting for pods: interrupted; last saw: Pending"; fmt.Sprint(err) != want {
 		t.Errorf("got %q, want %q", err, want)
+	}
+}
+
+func TestANamespaceWhoseAnswerWasLostIsNotTakenForRefused(t *testing.T) {
+	status := func(code int) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
+	}
+	for name, c := range map[string]struct {
+		answer http.HandlerFunc // nil if nothing listens
+		want   bool
+	}{
+		"the name is taken":    {status(http.StatusConflict), true},
+		"nothing listens":      {nil, true},
+		"a gateway gives up":   {status(http.StatusBadGateway), false},
+		"the connection drops": {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, false},
+	} {
+		server := httptest.NewServer(c.answer)
+		if t.Cleanup(server.Close); c.answer == nil {
+			server.Close()
+		}
+		_, err := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}).CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{}, metav1.CreateOptions{})
+		if err == nil || refused(err) != c.want {
+			t.Errorf("%s: refused(%v) should be %t", name, err, c.want)
+		}
 	}
 }
 

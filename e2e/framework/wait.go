@@ -19,8 +19,13 @@ type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
 
-// GiveUp marks a Check's error as one that more waiting cannot cure.
-func GiveUp(err error) error { return finalError{err} }
+// GiveUp marks a Check's error as one that more waiting cannot cure. It keeps nil.
+func GiveUp(err error) error {
+	if err == nil {
+		return nil
+	}
+	return finalError{err}
+}
 
 // Await polls until check passes, for as long as the cluster's profile allows
 // this kind of wait, and returns how long that took. Otherwise the spec fails
