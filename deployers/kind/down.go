@@ -5,18 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/kindnode"
 )
-
-// builtMark exists if Up began to build an image.
-func builtMark(ref deployers.Ref) string { return filepath.Join(ref.StateDir, "built") }
 
 // Down goes by our label and never by the cluster's name, which may be somebody else's.
 func (d deployer) Down(ctx context.Context, ref deployers.Ref) error {
@@ -56,7 +51,11 @@ func removeContainers(ctx context.Context, engine kindnode.Engine, label, prefix
 		containers, err := engine.Containers(ctx, label)
 		return slices.DeleteFunc(names(containers), func(name string) bool { return !strings.HasPrefix(name, prefix) }), err
 	}
-	return removeAll("containers", list, func(names []string) error {
+	return removeAll(ctx, "containers", list, func(names []string) error {
+		if engine.Name != kindnode.Docker && engine.Name != kindnode.Podman {
+			// containerd would restart a node that is killed.
+			_, _ = engine.Text(ctx, append([]string{"update", "--restart=no"}, names...)...)
+		}
 		if engine.Name != kindnode.Docker {
 			// The others would wait for systemd to shut down. This fails on a node that is stopped.
 			_, _ = engine.Text(ctx, append([]string{"kill"}, names...)...)
@@ -75,7 +74,7 @@ func removeVolumes(ctx context.Context, engine kindnode.Engine, ref deployers.Re
 		listing, err := engine.Text(ctx, "volume", "ls", "--quiet", "--filter", "label="+kindnode.OwnerLabel+"="+ref.ID)
 		return strings.Fields(listing), err
 	}
-	return removeAll("volumes", list, func(names []string) error {
+	return removeAll(ctx, "volumes", list, func(names []string) error {
 		_, err := engine.Text(ctx, append([]string{"volume", "rm", "--force"}, names...)...)
 		return err
 	})
@@ -83,17 +82,26 @@ func removeVolumes(ctx context.Context, engine kindnode.Engine, ref deployers.Re
 
 // removeAll believes the listing, not the removal: engines both fail at what
 // then turns out done and, on a busy machine, need a second try.
-func removeAll(what string, list func() ([]string, error), remove func([]string) error) error {
+func removeAll(ctx context.Context, what string, list func() ([]string, error), remove func([]string) error) error {
 	var failure error
-	for attempt := 0; ; attempt++ {
+	for attempts := 0; ; {
 		left, err := list()
 		if err != nil || len(left) == 0 {
 			return err
 		}
-		if attempt == 3 {
+		if attempts == 3 {
 			return errors.Join(fmt.Errorf("these %s remain: %s", what, strings.Join(left, ", ")), failure)
 		}
-		failure = remove(left)
+		if failure = remove(left); failure == nil || !strings.Contains(failure.Error(), "already in progress") {
+			attempts++
+			continue
+		}
+		// Docker goes on with the removal that a killed run asked for, and refuses another.
+		select {
+		case <-ctx.Done():
+			return errors.Join(context.Cause(ctx), failure)
+		case <-time.After(500 * time.Millisecond):
+		}
 	}
 }
 
@@ -103,35 +111,4 @@ func names(nodes []kindnode.Node) []string {
 		all[i] = node.Name
 	}
 	return all
-}
-
-// Find lists the clusters of every run that shares our engine.
-func (d deployer) Find(ctx context.Context, options deployers.Options) ([]deployers.Ref, error) {
-	engine, err := kindnode.Detect(ctx, d.host.Env)
-	if err != nil {
-		return nil, err
-	}
-	containers, err := engine.Containers(ctx, kindnode.OwnerLabel)
-	if err != nil || len(containers) == 0 {
-		return nil, err
-	}
-	format := fmt.Sprintf("{{index .Config.Labels %q}} {{index .Config.Labels %q}} {{index .Config.Labels %q}}",
-		kindnode.OwnerLabel, clusterLabel, expiresLabel)
-	listing, err := engine.Text(ctx, append([]string{"container", "inspect", "--format", format}, names(containers)...)...)
-	if err != nil {
-		return nil, err
-	}
-	var refs []deployers.Ref
-	for _, line := range slices.Compact(slices.Sorted(strings.SplitSeq(listing, "\n"))) {
-		labels := strings.Fields(line)
-		if len(labels) != 3 {
-			continue
-		}
-		if expires, err := strconv.ParseInt(labels[2], 10, 64); err == nil {
-			refs = append(refs, deployers.Ref{
-				Deployment: deployment, ID: labels[0], Name: labels[1], Expires: time.Unix(expires, 0).UTC(), Options: options,
-			})
-		}
-	}
-	return refs, nil
 }

@@ -34,6 +34,43 @@ func TestDownReportsWhatItCouldNotRemove(t *testing.T) {
 	wantError(t, err, "device is busy")
 }
 
+func TestDownWaitsForARemovalThatDockerHasBegun(t *testing.T) {
+	f := newFake(t, docker(`
+ps*) [ "$(grep -c ^rm $FAKE/calls)" -ge 4 ] || echo c-worker Removal In Progress ;;
+rm*) echo removal of container c-worker is already in progress >&2; exit 1 ;;`))
+	if err := f.Down(t.Context(), f.ref); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestUnderNerdctlAKilledNodeStaysDown(t *testing.T) {
+	f := newFake(t, map[string]string{"nerdctl": `case $1 in
+-v) echo nerdctl version 2.1.0 ;;
+ps) [ -e $FAKE/removed ] || echo c-worker Up ;;
+rm) ! grep -q "^update --restart=no c-worker" $FAKE/calls || touch $FAKE/removed ;;
+esac`})
+	if err := f.Down(t.Context(), f.ref); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestDownIsNotMisledByAChangeOfDockersContext(t *testing.T) {
+	f := newFake(t, docker(`
+context*) cat $FAKE/current ;;
+ps*) echo "${DOCKER_CONTEXT:-$(cat $FAKE/current)}" >$FAKE/asked ;;`))
+	write(t, filepath.Join(f.dir, "current"), "desktop")
+	if _, err := f.Up(t.Context(), f.ref, deployers.Spec{}); err == nil {
+		t.Fatal("a script made a cluster")
+	}
+	write(t, filepath.Join(f.dir, "current"), "colima")
+	if err := f.Down(t.Context(), f.ref); err != nil {
+		t.Fatal(err)
+	}
+	if asked := read(filepath.Join(f.dir, "asked")); asked != "desktop\n" {
+		t.Errorf("asked %q", asked)
+	}
+}
+
 func TestDownAsksTheDaemonThatUpUsed(t *testing.T) {
 	f := newFake(t, docker(`ps*) echo "$DOCKER_HOST/$DOCKER_CONTEXT" >$FAKE/asked ;;`))
 	if err := (kindnode.Engine{Name: "docker", Env: []string{"DOCKER_HOST=first"}}).Remember(f.ref); err != nil {

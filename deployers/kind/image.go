@@ -3,7 +3,10 @@ package kind
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,12 +21,18 @@ import (
 const imageRemedy = "kind publishes images for some versions only (see its release notes): " +
 	"name one with --extract=VERSION or --option image=NAME, or make one with --build"
 
+// The types of "kind build node-image".
+const (
+	fromSource = "source"
+	fromURL    = "url"
+)
+
 // nodeImage is the image of the nodes, and where it comes from.
 type nodeImage struct {
 	name string
 	// chosen says that the command line asked for it, so that it beats the configuration file.
 	chosen bool
-	// buildType and source, in the terms of "kind build node-image", are set if we must build it.
+	// buildType and source are set if we must build it.
 	buildType, source string
 }
 
@@ -31,9 +40,9 @@ func chooseImage(ref deployers.Ref, want deployers.Spec) nodeImage {
 	named := ref.Options[optionImage]
 	switch {
 	case want.SourceTree != "" && named != "":
-		return nodeImage{name: named, chosen: true, buildType: "source", source: want.SourceTree}
+		return nodeImage{name: named, chosen: true, buildType: fromSource, source: want.SourceTree}
 	case want.SourceTree != "":
-		return nodeImage{name: builtImage(ref), chosen: true, buildType: "source", source: want.SourceTree}
+		return nodeImage{name: builtImage(ref), chosen: true, buildType: fromSource, source: want.SourceTree}
 	case named != "":
 		return nodeImage{name: named, chosen: true}
 	case want.Version == "":
@@ -41,13 +50,33 @@ func chooseImage(ref deployers.Ref, want deployers.Spec) nodeImage {
 	case want.ReleaseURL != "" && semver.Prerelease(want.Version)+semver.Build(want.Version) != "":
 		// Nobody publishes node images of pre-releases and CI builds.
 		archive := want.ReleaseURL + "/kubernetes-server-linux-" + runtime.GOARCH + ".tar.gz"
-		return nodeImage{name: builtImage(ref), chosen: true, buildType: "url", source: archive}
+		return nodeImage{name: builtImage(ref), chosen: true, buildType: fromURL, source: archive}
 	}
 	return nodeImage{name: "kindest/node:" + want.Version, chosen: want.VersionChosen}
 }
 
 // builtImage names an image that goes when its cluster does.
 func builtImage(ref deployers.Ref) string { return "kubetest.invalid/node:" + ref.ID }
+
+// builtMark exists if Up began to build an image.
+func builtMark(ref deployers.Ref) string { return filepath.Join(ref.StateDir, "built") }
+
+func (d deployer) build(ctx context.Context, ref deployers.Ref, env []string, image nodeImage) error {
+	if err := os.WriteFile(builtMark(ref), nil, 0o600); err != nil {
+		return err
+	}
+	if image.buildType == fromURL {
+		// kind unpacks the server archive in the temporary directory, and leaves it there.
+		scratch, err := os.MkdirTemp(ref.StateDir, "build")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(scratch)
+		env = append(slices.Clone(env), "TMPDIR="+scratch)
+	}
+	job := buildJob{Image: image.name, BaseImage: ref.Options[optionBaseImage], Type: image.buildType, Source: image.source}
+	return delegate(ctx, d, buildRole, env, job)
+}
 
 // qualified spells out the registry that Docker and Kubernetes imply, and Podman does not.
 func qualified(image string) string {

@@ -48,12 +48,29 @@ func (d deployer) pack(ctx context.Context, engine kindnode.Engine, ref deployer
 			return nil, err
 		}
 		archive := filepath.Join(savedDir(ref), fmt.Sprintf("%d.tar", i))
-		if _, err := engine.Text(ctx, "save", "-o", archive, item); err != nil {
+		if err := save(ctx, engine, item, archive); err != nil {
 			return nil, fmt.Errorf("load %s: %w", item, err)
 		}
 		load = append(load, cargo{Archive: archive, Image: item})
 	}
 	return load, nil
+}
+
+// save asks Docker for one platform. Its containerd image store would otherwise list every
+// platform of a pulled image, and a node refuses an archive that lacks their layers.
+func save(ctx context.Context, engine kindnode.Engine, image, archive string) error {
+	if engine.Name == kindnode.Docker {
+		platform, err := engine.Text(ctx, "image", "inspect", "--format", "{{.Os}}/{{.Architecture}}", image)
+		if err == nil {
+			_, err = engine.Text(ctx, "save", "--platform", platform, "-o", archive, image)
+		}
+		if err == nil {
+			return nil
+		}
+		// Docker before 28 has no such flag.
+	}
+	_, err := engine.Text(ctx, "save", "-o", archive, image)
+	return err
 }
 
 // unload runs in the role that holds the library.

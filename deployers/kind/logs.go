@@ -36,13 +36,15 @@ type source struct {
 	command proc.Command
 	// archive says that the output is a tar stream of /var/log, to be unpacked.
 	archive bool
+	// stderr says that the command's stderr is part of the log.
+	stderr bool
 }
 
 // sources asks the engine only, never the API server.
 func sources(engine kindnode.Engine, node kindnode.Node) (all []source, gap string) {
 	all = []source{
 		{name: "inspect.json", shares: 1, command: engine.Command("container", "inspect", node.Name)},
-		{name: "serial.log", shares: 1, command: engine.Command("logs", node.Name)},
+		{name: "serial.log", shares: 1, stderr: true, command: engine.Command("logs", node.Name)},
 	}
 	if node.Balancer() {
 		return all, ""
@@ -128,8 +130,10 @@ func (s source) collect(ctx context.Context, dir string, size int64) error {
 	defer stop()
 	output, sink := io.Pipe()
 	command := s.command
-	if command.Stdout = sink; s.name == "serial.log" {
-		command.Stdout, command.Output = nil, sink // it has both of the container's streams
+	if s.stderr {
+		command.Output = sink
+	} else {
+		command.Stdout = sink
 	}
 	ended := make(chan error, 1)
 	go func() {

@@ -25,7 +25,7 @@ const (
 func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deployers.Spec) []deployers.Check {
 	config, err := configFor(ref, want)
 	if err != nil {
-		return []deployers.Check{failed("kind configuration", err.Error(), "correct the file or the flags")}
+		return []deployers.Check{misused("kind configuration", err.Error(), "correct the file or the flags")}
 	}
 	engine, found, check := d.checkEngine(ctx)
 	checks := []deployers.Check{check}
@@ -41,6 +41,9 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 		for _, name := range nodeImages(config) {
 			checks = append(checks, checkImage(ctx, engine, name))
 		}
+		if ref.Options[optionBaseImage] != "" {
+			checks = append(checks, deployers.Check{Name: optionBaseImage, Detail: "has no effect, since no node image is built", Remedy: "add --build, or drop it"})
+		}
 	}
 	for _, item := range ref.Options.List(optionLoad) {
 		checks = append(checks, checkCargo(ctx, engine, item))
@@ -55,6 +58,13 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 
 func failed(name, detail, remedy string) deployers.Check {
 	return deployers.Check{Name: name, Detail: detail, Remedy: remedy, Failed: true}
+}
+
+// misused is a failure that the command line must mend.
+func misused(name, detail, remedy string) deployers.Check {
+	check := failed(name, detail, remedy)
+	check.BadName = true
+	return check
 }
 
 // daemon is what an engine says of itself.
@@ -118,19 +128,16 @@ func daemonRemedy(engine string, err error) string {
 func checkName(ctx context.Context, engine kindnode.Engine, cluster string) deployers.Check {
 	check := deployers.Check{Name: "cluster name", Detail: cluster + " is free"}
 	if len(cluster) > longestName || !regexp.MustCompile(`^[a-z0-9]([a-z0-9-]|\.[a-z0-9])*$`).MatchString(cluster) {
-		check = failed(check.Name, fmt.Sprintf("kind cannot name a cluster %q", cluster),
+		return misused(check.Name, fmt.Sprintf("kind cannot name a cluster %q", cluster),
 			fmt.Sprintf("use at most %d lower-case letters, digits, '-' and '.'", longestName))
-		check.BadName = true
-		return check
 	}
 	nodes, err := engine.Containers(ctx, clusterLabel+"="+cluster)
 	if err != nil {
 		return failed(check.Name, err.Error(), daemonRemedy(engine.Name, err))
 	}
 	if len(nodes) > 0 {
-		check = failed(check.Name, fmt.Sprintf("a kind cluster named %s exists, and this run did not create it", cluster),
+		return misused(check.Name, fmt.Sprintf("a kind cluster named %s exists, and this run did not create it", cluster),
 			"choose another name with --cluster, test that one with --deployment=existing, or remove it: kind delete cluster --name "+cluster)
-		check.BadName = true
 	}
 	return check
 }

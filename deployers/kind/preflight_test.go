@@ -36,6 +36,11 @@ func TestEachProblemHasItsRemedy(t *testing.T) {
 		}, "sysctl fs.inotify.max_user_instances=1024", false, false},
 		"nothing to load": {docker(healthy), func(f *fake, _ *deployers.Spec) { f.ref.Options["load"] = "app.tar" },
 			"docker save -o app.tar", true, false},
+		"--nodes against the file's": {docker(healthy), func(f *fake, spec *deployers.Spec) {
+			f.ref.Options["config"], spec.Nodes = configFile(t, ownNodes), 3
+		}, "correct the file or the flags", true, true},
+		"a base image and no build": {docker(healthy), func(f *fake, _ *deployers.Spec) { f.ref.Options["base-image"] = "base" },
+			"add --build", false, false},
 		"a build without Docker": {map[string]string{"podman": "echo podman version 5.0.0"}, func(f *fake, spec *deployers.Spec) {
 			f.ref.Name, spec.SourceTree = "", "/k"
 		}, "KIND_EXPERIMENTAL_PROVIDER=docker", true, false},

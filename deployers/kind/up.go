@@ -50,6 +50,7 @@ func (d deployer) create(ctx context.Context, ref deployers.Ref, config *v1alpha
 		}
 		return fmt.Errorf("%s: %s", check.Detail, check.Remedy)
 	}
+	engine = engine.Pinned(ctx)
 	if err := engine.Remember(ref); err != nil {
 		return err
 	}
@@ -62,11 +63,7 @@ func (d deployer) create(ctx context.Context, ref deployers.Ref, config *v1alpha
 	}
 
 	if image.source != "" {
-		if err := os.WriteFile(builtMark(ref), nil, 0o600); err != nil {
-			return err
-		}
-		job := buildJob{Image: image.name, BaseImage: ref.Options[optionBaseImage], Type: image.buildType, Source: image.source}
-		if err := delegate(ctx, d, buildRole, env, job); err != nil {
+		if err := d.build(ctx, ref, env, image); err != nil {
 			return err
 		}
 	}

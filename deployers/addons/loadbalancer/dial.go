@@ -38,7 +38,7 @@ func kindDialer(ctx context.Context, ref deployers.Ref, route string) (dialer, e
 	if route == routeDirect {
 		return dialDirect, nil
 	}
-	engine, err := kindnode.Open(ctx, ref, nil)
+	engine, err := kindnode.Open(ctx, ref, os.Environ())
 	if err != nil {
 		return nil, err
 	}

@@ -56,6 +56,20 @@ func Detect(ctx context.Context, env []string) (Engine, error) {
 	return Engine{}, ErrNoEngine
 }
 
+// Pinned returns e tied to the daemon that it reaches now. Otherwise, after a "docker
+// context use", Down would look at another daemon and take the cluster for gone.
+func (e Engine) Pinned(ctx context.Context) Engine {
+	if e.Name != Docker || getenv(e.Env, "DOCKER_HOST") != "" || getenv(e.Env, "DOCKER_CONTEXT") != "" {
+		return e
+	}
+	if name, err := e.Text(ctx, "context", "inspect", "--format", "{{.Name}}"); err == nil && name != "" {
+		e.Env = append(slices.Clone(e.Env), "DOCKER_CONTEXT="+name)
+	}
+	return e
+}
+
+const recordSchema = 1
+
 // record is how a later process, in another shell, finds the same daemon.
 type record struct {
 	Schema int      `json:"schema"`
@@ -67,7 +81,7 @@ func recordPath(ref deployers.Ref) string { return filepath.Join(ref.StateDir, "
 
 func addressVariables() []string {
 	return []string{
-		"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY",
+		"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY",
 		"CONTAINER_HOST", "CONTAINER_CONNECTION", "CONTAINERD_ADDRESS", "CONTAINERD_NAMESPACE",
 	}
 }
@@ -80,18 +94,15 @@ func isAddress(entry string) bool {
 // Remember makes e the engine that Open returns for ref.
 func (e Engine) Remember(ref deployers.Ref) error {
 	address := slices.DeleteFunc(slices.Clone(e.Env), func(entry string) bool { return !isAddress(entry) })
-	data, err := json.Marshal(record{Schema: 1, Name: e.Name, Env: address})
+	data, err := json.Marshal(record{Schema: recordSchema, Name: e.Name, Env: address})
 	if err != nil {
 		return err
 	}
 	return atomicfile.WriteDurable(recordPath(ref), data, 0o600)
 }
 
-// Open returns the engine that holds ref's cluster. A nil env stands for ours.
+// Open returns the engine that holds ref's cluster.
 func Open(ctx context.Context, ref deployers.Ref, env []string) (Engine, error) {
-	if env == nil {
-		env = os.Environ()
-	}
 	data, err := os.ReadFile(recordPath(ref))
 	if errors.Is(err, os.ErrNotExist) {
 		return Detect(ctx, env)
@@ -99,6 +110,9 @@ func Open(ctx context.Context, ref deployers.Ref, env []string) (Engine, error) 
 	var saved record
 	if err == nil {
 		err = json.Unmarshal(data, &saved)
+	}
+	if err == nil && saved.Schema != recordSchema {
+		err = errors.New("another version of kubetest wrote it; use that one")
 	}
 	if err != nil {
 		return Engine{}, fmt.Errorf("read %s: %w", recordPath(ref), err)
