@@ -1,4 +1,7 @@
 // Package deployers is the contract between the runner and whatever makes clusters.
+//
+// It grows by new struct fields and new optional interfaces, never by a new method
+// of an existing interface. So name the fields in a literal.
 package deployers
 
 import (

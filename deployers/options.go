@@ -3,6 +3,7 @@ package deployers
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,9 +35,7 @@ func (o Options) WithDefaults(known []Option) Options {
 			filled[option.Key] = option.Default
 		}
 	}
-	for key, value := range o {
-		filled[key] = value
-	}
+	maps.Copy(filled, o)
 	return filled
 }
 

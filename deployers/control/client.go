@@ -26,13 +26,12 @@ func NewClient(path string) *Client {
 	}}}
 }
 
-// Do sends one request. The other methods are shorthands for it.
-func (c *Client) Do(ctx context.Context, req Request) (Reply, error) {
+func (c *Client) ask(ctx context.Context, req Request) (Reply, error) {
 	body, err := json.Marshal(req)
 	if err != nil {
 		return Reply{}, err
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://kubetest/v1", bytes.NewReader(body))
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://kubetest"+endpoint, bytes.NewReader(body))
 	if err != nil {
 		return Reply{}, err
 	}
@@ -54,36 +53,36 @@ func (c *Client) Do(ctx context.Context, req Request) (Reply, error) {
 	return reply, err
 }
 
-func (c *Client) send(ctx context.Context, req Request) error {
-	_, err := c.Do(ctx, req)
+func (c *Client) tell(ctx context.Context, req Request) error {
+	_, err := c.ask(ctx, req)
 	return err
 }
 
 // Info describes the cluster.
 func (c *Client) Info(ctx context.Context) (Info, error) {
-	reply, err := c.Do(ctx, Request{Verb: VerbInfo})
+	reply, err := c.ask(ctx, Request{Verb: VerbInfo})
 	return reply.Info, err
 }
 
 // Progress reports a spec's start or end.
 func (c *Client) Progress(ctx context.Context, p Progress) error {
-	return c.send(ctx, Request{Verb: VerbProgress, Progress: &p})
+	return c.tell(ctx, Request{Verb: VerbProgress, Progress: &p})
 }
 
 // Resize sets the number of worker nodes.
 func (c *Client) Resize(ctx context.Context, nodes int) error {
-	return c.send(ctx, Request{Verb: VerbResize, Nodes: nodes})
+	return c.tell(ctx, Request{Verb: VerbResize, Nodes: nodes})
 }
 
 // Replicas lists the control plane's replicas.
 func (c *Client) Replicas(ctx context.Context) ([]Replica, error) {
-	reply, err := c.Do(ctx, Request{Verb: VerbReplicas})
+	reply, err := c.ask(ctx, Request{Verb: VerbReplicas})
 	return reply.Replicas, err
 }
 
 // AddReplica adds a control-plane replica, beside the first one if zone is empty.
 func (c *Client) AddReplica(ctx context.Context, zone string) (Replica, error) {
-	reply, err := c.Do(ctx, Request{Verb: VerbAddReplica, Zone: zone})
+	reply, err := c.ask(ctx, Request{Verb: VerbAddReplica, Zone: zone})
 	if err != nil {
 		return Replica{}, err
 	}
@@ -95,46 +94,46 @@ func (c *Client) AddReplica(ctx context.Context, zone string) (Replica, error) {
 
 // RemoveReplica removes a control-plane replica.
 func (c *Client) RemoveReplica(ctx context.Context, name string) error {
-	return c.send(ctx, Request{Verb: VerbRemoveReplica, Name: name})
+	return c.tell(ctx, Request{Verb: VerbRemoveReplica, Name: name})
 }
 
 // StopNode cuts a node's power.
 func (c *Client) StopNode(ctx context.Context, node string) error {
-	return c.send(ctx, Request{Verb: VerbStopNode, Node: node})
+	return c.tell(ctx, Request{Verb: VerbStopNode, Node: node})
 }
 
 // StartNode undoes StopNode.
 func (c *Client) StartNode(ctx context.Context, node string) error {
-	return c.send(ctx, Request{Verb: VerbStartNode, Node: node})
+	return c.tell(ctx, Request{Verb: VerbStartNode, Node: node})
 }
 
 // StopComponent stops a control-plane component on every replica.
 func (c *Client) StopComponent(ctx context.Context, component string) error {
-	return c.send(ctx, Request{Verb: VerbStopComponent, Name: component})
+	return c.tell(ctx, Request{Verb: VerbStopComponent, Name: component})
 }
 
 // StartComponent undoes StopComponent.
 func (c *Client) StartComponent(ctx context.Context, component string) error {
-	return c.send(ctx, Request{Verb: VerbStartComponent, Name: component})
+	return c.tell(ctx, Request{Verb: VerbStartComponent, Name: component})
 }
 
 // StopMember makes a federation member unreachable.
 func (c *Client) StopMember(ctx context.Context, member string) error {
-	return c.send(ctx, Request{Verb: VerbStopMember, Name: member})
+	return c.tell(ctx, Request{Verb: VerbStopMember, Name: member})
 }
 
 // StartMember undoes StopMember.
 func (c *Client) StartMember(ctx context.Context, member string) error {
-	return c.send(ctx, Request{Verb: VerbStartMember, Name: member})
+	return c.tell(ctx, Request{Verb: VerbStartMember, Name: member})
 }
 
 // Disk returns the provider's view of the volume with this CSI handle.
 func (c *Client) Disk(ctx context.Context, handle string) (Disk, error) {
-	reply, err := c.Do(ctx, Request{Verb: VerbDisk, Name: handle})
+	reply, err := c.ask(ctx, Request{Verb: VerbDisk, Name: handle})
 	return reply.Disk, err
 }
 
 // DetachDisk asks the provider to detach a volume from a node.
 func (c *Client) DetachDisk(ctx context.Context, handle, node string) error {
-	return c.send(ctx, Request{Verb: VerbDetachDisk, Name: handle, Node: node})
+	return c.tell(ctx, Request{Verb: VerbDetachDisk, Name: handle, Node: node})
 }

@@ -1,6 +1,10 @@
 package control
 
-// Verb names a request.
+// endpoint is the protocol's version. Within one, verbs and fields are only ever added:
+// a suite and a runner may come from different releases.
+const endpoint = "/v1"
+
+// Verb names a request. One that the runner does not know is errors.ErrUnsupported.
 type Verb string
 
 // The verbs of the protocol.

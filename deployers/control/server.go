@@ -50,6 +50,10 @@ func Serve(ctx context.Context, dir, name string, handle Handler) (*Server, erro
 }
 
 func answer(w http.ResponseWriter, r *http.Request, handle Handler) {
+	if r.URL.Path != endpoint {
+		http.Error(w, "this kubetest speaks "+endpoint+" of the control protocol; use a newer one", http.StatusNotFound)
+		return
+	}
 	var req Request
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest)).Decode(&req); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
