@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
@@ -117,10 +116,7 @@ func (d deployer) Attach(ctx context.Context, ref deployers.Ref, want deployers.
 		return s.cluster(), err
 	}
 	rules := clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(ref.Options[optionKubeconfig])}
-	config, err := rules.Load()
-	if err == nil {
-		err = api.FlattenConfig(config)
-	}
+	config, err := rules.Load() // which makes the paths in it absolute
 	if err != nil {
 		return s.cluster(), fmt.Errorf("copy the kubeconfig: %w", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -26,6 +27,20 @@ func TestContract(t *testing.T) {
 			}
 		},
 	})
+}
+
+func TestAStaleContextDoesNotSpoilTheUsersKubeconfig(t *testing.T) {
+	home := t.TempDir()
+	path := filepath.Join(home, "config")
+	if err := os.WriteFile(path, []byte(`{apiVersion: v1, kind: Config, clusters: [{name: old, cluster: {certificate-authority: gone.crt}}]}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	ref, _, _ := deployertest.Up(t, deployertest.Config{
+		Definition: NoneDefinition(), Options: deployers.Options{optionKubeconfig: path, optionProvider: "skeleton"},
+	})
+	if copied, err := os.ReadFile(ref.Kubeconfig()); !strings.Contains(string(copied), filepath.Join(home, "gone.crt")) {
+		t.Errorf("want a copy with absolute paths, got %v:\n%s", err, copied)
+	}
 }
 
 func TestThePodRangeGrowsWithTheCluster(t *testing.T) {

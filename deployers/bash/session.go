@@ -21,6 +21,8 @@ import (
 // cluster. They are never saved: each call brings its own.
 var passing = regexp.MustCompile(`^(KUBETEST_\w*|SSH_\w*|XDG_\w*|TMPDIR|TERM|PWD|(?i:\w*_proxy)|\w*(TOKEN|SECRET|PASSWORD|_ACCESS_KEY|_API_KEY)\w*)=`)
 
+const sessionSchema = 1
+
 // session is the state of one cluster's scripts. Any variable may decide what they
 // delete, so every call gets the environment of the first, wherever it comes from.
 type session struct {
@@ -51,6 +53,9 @@ func (d deployer) session(ctx context.Context, ref deployers.Ref, want deployers
 	if err == nil {
 		err = json.Unmarshal(data, s)
 	}
+	if err == nil && s.Schema != sessionSchema {
+		err = errors.New("another version of kubetest wrote it; use that one")
+	}
 	if err != nil {
 		return s, fmt.Errorf("read the scripts' variables from %s: %w", s.file(), err)
 	}
@@ -59,7 +64,7 @@ func (d deployer) session(ctx context.Context, ref deployers.Ref, want deployers
 
 func (d deployer) newSession(ref deployers.Ref, want deployers.Spec) *session {
 	inherited := slices.DeleteFunc(slices.Clone(d.Host.Env), passing.MatchString)
-	return &session{deployer: d, ref: ref, Schema: 1, Inherited: inherited, Variables: d.variables(ref, want)}
+	return &session{deployer: d, ref: ref, Schema: sessionSchema, Inherited: inherited, Variables: d.variables(ref, want)}
 }
 
 func (s *session) file() string { return filepath.Join(s.ref.StateDir, "scripts.json") }

@@ -3,8 +3,9 @@ package existing
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -48,8 +49,12 @@ func (deployer) Attach(ctx context.Context, ref deployers.Ref, _ deployers.Spec)
 	if name := ref.Options["context"]; name != "" {
 		config.CurrentContext = name
 	}
-	if err := errors.Join(api.MinifyConfig(config), api.FlattenConfig(config)); err != nil {
-		return deployers.Cluster{}, fmt.Errorf("%s: %w; choose a context with --option context=NAME", path, err)
+	if err := api.MinifyConfig(config); err != nil {
+		contexts := slices.Sorted(maps.Keys(config.Contexts))
+		return deployers.Cluster{}, fmt.Errorf("%s: %w; choose one of its contexts %q with --option context=NAME", path, err, contexts)
+	}
+	if err := api.FlattenConfig(config); err != nil {
+		return deployers.Cluster{}, fmt.Errorf("%s names a file that cannot be read: %w", path, err)
 	}
 	var cluster deployers.Cluster
 	for _, name := range ref.Options.List("features") {

@@ -25,14 +25,14 @@ type Client struct {
 func Load(path string) (*api.Config, error) {
 	config, err := clientcmd.LoadFromFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+		return nil, fmt.Errorf("read the kubeconfig %s: %w", path, err)
 	}
 	return config, clientcmd.ResolveLocalPaths(config)
 }
 
-// New returns a client for the current context of a kubeconfig. It falls back
-// neither on the user's own kubeconfig nor on the cluster that we run in.
-func New(kubeconfig string) (*Client, error) {
+// Config reads the current context of a kubeconfig. It falls back neither on
+// the user's own kubeconfig nor on the cluster that we run in.
+func Config(kubeconfig string) (*rest.Config, error) {
 	loaded, err := Load(kubeconfig)
 	if err != nil {
 		return nil, err
@@ -43,6 +43,15 @@ func New(kubeconfig string) (*Client, error) {
 	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err != nil {
 		return nil, fmt.Errorf("the kubeconfig %s: %w", kubeconfig, err)
+	}
+	return config, nil
+}
+
+// New returns a client for a kubeconfig, read as Config does.
+func New(kubeconfig string) (*Client, error) {
+	config, err := Config(kubeconfig)
+	if err != nil {
+		return nil, err
 	}
 	base, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {

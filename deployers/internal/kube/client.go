@@ -2,34 +2,18 @@
 package kube
 
 import (
-	"errors"
-	"fmt"
-
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/kubetest/kubetest/internal/kubeapi"
 )
 
-// Config reads the current context of exactly this kubeconfig: it never falls
-// back on the user's own or on a pod's credentials. Its clients do not throttle themselves.
+// Config is kubeapi.Config for clients that do not throttle themselves.
 func Config(kubeconfig string) (*rest.Config, error) {
-	if kubeconfig == "" {
-		return nil, errors.New("no kubeconfig was given")
-	}
-	file, err := clientcmd.LoadFromFile(kubeconfig)
-	if err == nil {
-		err = clientcmd.ResolveLocalPaths(file)
-	}
+	config, err := kubeapi.Config(kubeconfig)
 	if err != nil {
-		return nil, fmt.Errorf("read the kubeconfig %s: %w", kubeconfig, err)
-	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*file, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, fmt.Errorf("the kubeconfig %s names no cluster", kubeconfig)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the kubeconfig %s: %w", kubeconfig, err)
+		return nil, err
 	}
 	config.QPS, config.UserAgent, config.WarningHandler = -1, "kubetest", rest.NoWarnings{}
 	return config, nil
