@@ -5,6 +5,7 @@ package dnsautoscaler
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,9 +29,8 @@ const (
 
 // settings is what the autoscaler is told, as a pod or as a daemon.
 type settings struct {
-	Kubeconfig string
-	ConfigMap  string
-	Target     string // the DNS Deployment's name
+	ConfigMap string
+	Target    string // the DNS Deployment's name
 }
 
 func daemonOf(ref deployers.Ref) daemon.Daemon { return daemon.Daemon{Ref: ref, Role: name} }
@@ -44,7 +44,7 @@ func Addon() deployers.Addon {
 		Deployments: []string{"local", "kubemark", "kind"},
 		Options: []deployers.Option{
 			{Key: imageOption, Default: "registry.k8s.io/cpa/cluster-proportional-autoscaler:v1.11.0", Help: "the autoscaler's image, where pods are real"},
-			{Key: faultOption, Check: deployers.OneOf(ignoresConfig), Help: "a defect, to prove that a suite can fail: " + ignoresConfig},
+			{Key: faultOption, Check: deployers.OneOf(ignoresConfig), Help: "break the add-on, to prove that a suite can fail: " + ignoresConfig},
 		},
 		Roles: []proc.Role{daemon.Role(name, serve)},
 		New:   func(host deployers.Host) deployers.Installer { return installer{host} },
@@ -74,7 +74,7 @@ func (i installer) install(ctx context.Context, ref deployers.Ref, hollow bool) 
 	if err != nil {
 		return err
 	}
-	config := settings{Kubeconfig: ref.Kubeconfig(), ConfigMap: objectName}
+	config := settings{ConfigMap: objectName}
 	if config.Target, err = ensureTarget(ctx, client, hollow); err != nil {
 		return err
 	}
@@ -102,4 +102,13 @@ func (installer) Remove(context.Context, deployers.Ref) error { return nil }
 // CollectLogs leaves a real pod's log to the deployer, which collects those of all containers.
 func (installer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string) error {
 	return daemonOf(ref).CollectLogs(ctx, dir)
+}
+
+// Watch reports the death of the daemon, which only a hollow cluster has.
+func (installer) Watch(ctx context.Context, ref deployers.Ref) error {
+	if _, err := os.Stat(daemonOf(ref).Dir()); err != nil {
+		<-ctx.Done()
+		return nil
+	}
+	return daemonOf(ref).Watch(ctx)
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"log/slog"
-	"os"
 	"slices"
 	"time"
 
@@ -32,8 +30,7 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 	if err := flag.Set("logtostderr", "true"); err != nil {
 		return err
 	}
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	client, err := kube.Client(config.Kubeconfig)
+	client, err := kube.Client(self.Ref.Kubeconfig())
 	if err != nil {
 		return err
 	}
@@ -56,7 +53,7 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 			state = "failing: " + err.Error()
 		}
 		if state != said {
-			log.Info(state)
+			self.Log.Info(state)
 			said = state
 		}
 		select {

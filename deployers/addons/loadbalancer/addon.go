@@ -27,7 +27,6 @@ const (
 
 // settings is what the daemon is told.
 type settings struct {
-	Cluster     deployers.Ref
 	Route       string
 	Lag         time.Duration
 	Hostname    bool // publish "localhost" in place of an IP address
@@ -48,7 +47,7 @@ func Addon() deployers.Addon {
 			{Key: lagOption, Default: "1s", Check: deployers.IsDuration, Help: "how long a new port refuses traffic after it is published"},
 			{Key: ingressOption, Default: "ip", Check: deployers.OneOf("ip", "hostname"), Help: "what a Service's status gets: ip, or hostname as on AWS"},
 			{Key: routeOption, Default: "auto", Check: deployers.OneOf("auto", routeDirect, routeExec), Help: "how to reach kind's nodes: direct, exec (through the container engine) or auto"},
-			{Key: faultOption, Check: deployers.OneOf(neverServes), Help: "a defect, to prove that a suite can fail: " + neverServes},
+			{Key: faultOption, Check: deployers.OneOf(neverServes), Help: "break the add-on, to prove that a suite can fail: " + neverServes},
 		},
 		Roles: []proc.Role{daemon.Role(name, serve)},
 		New:   func(host deployers.Host) deployers.Installer { return installer{host} },
@@ -60,7 +59,6 @@ type installer struct{ host deployers.Host }
 func (i installer) Install(ctx context.Context, ref deployers.Ref, _ deployers.Spec, cluster deployers.Cluster) (deployers.Cluster, error) {
 	containers, _ := control.Info{Features: cluster.Features}.Feature(control.Containers)
 	config := settings{
-		Cluster:     ref,
 		Route:       ref.Options[routeOption],
 		Lag:         ref.Options.Duration(lagOption),
 		Hostname:    ref.Options[ingressOption] == "hostname",

@@ -2,8 +2,6 @@ package loadbalancer
 
 import (
 	"context"
-	"log/slog"
-	"os"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +21,7 @@ const workers = 4
 
 // serve is the daemon: the Service controller over our provider.
 func serve(ctx context.Context, self *daemon.Self, config settings) error {
-	client, err := kube.Client(config.Cluster.Kubeconfig())
+	client, err := kube.Client(self.Ref.Kubeconfig())
 	if err != nil {
 		return err
 	}
@@ -32,13 +30,13 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 	events := record.NewBroadcaster(record.WithContext(ctx))
 	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.CoreV1().Events("")})
 
-	cloud := newProvider(config, nodePorts{slices}, slog.New(slog.NewTextHandler(os.Stderr, nil)),
+	cloud := newProvider(config, nodePorts{slices}, self.Log,
 		events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kubetest-" + name}))
 	if config.Hollow {
 		pods := newResponders(slices)
 		go pods.pruneUntilDone(ctx)
 		cloud.backends = pods
-	} else if cloud.dial, err = kindDialer(ctx, config.Cluster, config.Route); err != nil {
+	} else if cloud.dial, err = kindDialer(ctx, self.Ref, config.Route); err != nil {
 		return err
 	}
 	controller, err := service.New(balancerCloud{cloud}, client, factory.Core().V1().Services(), factory.Core().V1().Nodes(), "kubetest", featuregate.NewFeatureGate())

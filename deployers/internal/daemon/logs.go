@@ -9,20 +9,22 @@ import (
 	"path/filepath"
 )
 
-// CollectLogs copies the daemon's logs into dir.
+// CollectLogs copies the tree of LogDir into dir. It goes on after a file that it cannot copy.
 func (d Daemon) CollectLogs(ctx context.Context, dir string) error {
-	logs, err := os.ReadDir(d.LogDir())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	err = errors.Join(err, os.MkdirAll(dir, 0o755))
-	for _, log := range logs {
-		if ctx.Err() != nil {
-			return errors.Join(err, context.Cause(ctx))
+	var failures []error
+	err := fs.WalkDir(os.DirFS(d.LogDir()), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil:
+			return err
+		case entry.IsDir():
+			return os.MkdirAll(filepath.Join(dir, name), 0o755)
 		}
-		err = errors.Join(err, copyFile(filepath.Join(d.LogDir(), log.Name()), filepath.Join(dir, log.Name())))
-	}
-	return err
+		failures = append(failures, copyFile(filepath.Join(d.LogDir(), name), filepath.Join(dir, name)))
+		return context.Cause(ctx)
+	})
+	return errors.Join(append(failures, err)...)
 }
 
 func copyFile(from, to string) error {

@@ -15,16 +15,14 @@ import (
 func daemonOf(ref deployers.Ref) daemon.Daemon { return daemon.Daemon{Ref: ref, Role: name} }
 
 // serve runs the provisioner, the attacher and each real node's driver.
-func serve(ctx context.Context, self *daemon.Self, ref deployers.Ref) error {
+func serve(ctx context.Context, self *daemon.Self, _ struct{}) error {
+	ref := self.Ref
 	client, err := kube.Client(ref.Kubeconfig())
 	if err != nil {
 		return err
 	}
 	nodes, err := realNodes(ctx, os.Environ(), ref)
 	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(storeOf(ref).Dir, 0o700); err != nil {
 		return err
 	}
 	self.Started(nil)

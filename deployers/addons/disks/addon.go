@@ -63,7 +63,7 @@ func (i installer) Install(ctx context.Context, ref deployers.Ref, _ deployers.S
 		err = probe(ctx, nodes[0])
 	}
 	if err == nil {
-		err = daemon.Start(ctx, i.host, daemonOf(ref), ref)
+		err = daemon.Start(ctx, i.host, daemonOf(ref), struct{}{})
 	}
 	if err == nil {
 		err = declare(ctx, client)

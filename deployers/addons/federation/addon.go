@@ -5,10 +5,7 @@ package federation
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -93,13 +90,8 @@ func (i installer) Install(ctx context.Context, ref deployers.Ref, want deployer
 // Remove has nothing to do: the processes belong to the cluster, and the data is in its state.
 func (installer) Remove(context.Context, deployers.Ref) error { return nil }
 
-func (installer) CollectLogs(_ context.Context, ref deployers.Ref, dir string) error {
-	logs := daemonOf(ref).LogDir()
-	if _, err := os.Stat(logs); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	dir = filepath.Join(dir, name)
-	return errors.Join(os.RemoveAll(dir), os.CopyFS(dir, os.DirFS(logs)))
+func (installer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string) error {
+	return daemonOf(ref).CollectLogs(ctx, filepath.Join(dir, name))
 }
 
 func (installer) Watch(ctx context.Context, ref deployers.Ref) error { return daemonOf(ref).Watch(ctx) }
