@@ -25,6 +25,8 @@ type Shape struct {
 	BeforeSuite, AfterSuite Action
 	// Stream reports each spec on the control socket, as e2e/framework does.
 	Stream bool
+	// Upstream takes the description and the flags of Kubernetes' e2e.test, and writes junit_01.xml as that does.
+	Upstream bool
 	// Exit, if set, replaces the suite's exit status.
 	Exit *int
 	// Extra are specs that a dry run does not show.

@@ -128,13 +128,6 @@ func (p *Plan) cut(shard Shard, timed bool) {
 	}
 }
 
-func (l *listing) whyWhole() string {
-	if l.specs[0].ordered == nil && !l.upstream() && !slices.Contains(l.report.Labels, unorderedLabel) {
-		return fmt.Sprintf("this suite's Ginkgo does not say which containers are Ordered, so each top-level one stays whole; update it to 2.34, or pass Label(%q) to RunSpecs if none is", unorderedLabel)
-	}
-	return "an Ordered container stays whole, as do specs of one name"
-}
-
 // specsOf returns the indexes of the units' specs, in the listing's order.
 func specsOf(units []spread.Unit) []int {
 	var specs []int

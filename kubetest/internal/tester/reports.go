@@ -53,3 +53,19 @@ func (r reports) collect(each func(file string, c junit.Case)) ([]report, error)
 	}
 	return found, nil
 }
+
+// collectUpstream is collect for upstream's suite, which answers our --report-dir with a JUnit file
+// that has every spec again at each start. Those move to the logs, where dashboards pass over them.
+func (r reports) collectUpstream() error {
+	repeats := map[string]bool{}
+	files, err := r.collect(func(file string, c junit.Case) { repeats[file] = repeats[file] || c.Class == upstreamDescription })
+	for _, file := range files {
+		if !repeats[file.name] || file.malformed != nil {
+			continue
+		}
+		if failed := junit.Shelve(r.options.Dir.Path(), file.name); failed != nil {
+			err = errors.Join(err, events.Classify(events.Infrastructure, fmt.Errorf("keep the suite's %s: %w", file.name, failed)))
+		}
+	}
+	return err
+}

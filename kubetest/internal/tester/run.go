@@ -98,9 +98,7 @@ func (s *Suite) Run(ctx context.Context, plan *Plan, options RunOptions) error {
 		defer c.release()
 		r.clusters = append(r.clusters, c)
 	}
-	if len(plan.units) < len(r.clusters) && len(plan.units) < len(plan.Specs) {
-		r.noticef("the %d specs keep only %s busy: %s", len(plan.Specs), count(len(plan.units), "cluster"), plan.listing.whyWhole())
-	}
+	r.noteWholes()
 	watch, err := watchReports(options)
 	if err != nil {
 		return err
@@ -111,7 +109,12 @@ func (s *Suite) Run(ctx context.Context, plan *Plan, options RunOptions) error {
 		}
 		r.round(ctx, attempt)
 	}
-	_, err = watch.collect(nil)
+	// A report that the user asked for stays where it is.
+	if args := s.source.Args; plan.listing.upstream() && !hasFlag(args, "report-dir") && !hasFlag(args, "ginkgo.junit-report") {
+		err = watch.collectUpstream()
+	} else {
+		_, err = watch.collect(nil)
+	}
 	r.report(err)
 	return r.verdict(ctx)
 }
@@ -126,6 +129,22 @@ func (r *run) procs() int {
 		return 1
 	}
 	return max(1, procs)
+}
+
+// noteWholes says where specs that must stay together leave clusters or processes idle.
+func (r *run) noteWholes() {
+	plan := r.plan
+	if len(plan.units) < len(r.clusters) && len(plan.units) < len(plan.Specs) {
+		r.noticef("the %d specs keep only %s busy: %s", len(plan.Specs), count(len(plan.units), "cluster"), plan.listing.whyWhole())
+	}
+	if r.Parallel == 1 || !plan.listing.hidesOrdered() {
+		return
+	}
+	serial := slices.DeleteFunc(r.queued(), func(unit spread.Unit) bool { return !unit.Serial })
+	held := slices.DeleteFunc(specsOf(serial), func(i int) bool { return plan.listing.specs[i].tagged("Serial") })
+	if len(held) > 0 {
+		r.noticef("the serial pass takes %s more, for sharing a container with a Serial one: %s", count(len(held), "spec"), plan.listing.whyWhole())
+	}
 }
 
 // round runs every spec once.

@@ -244,6 +244,46 @@ func TestRepeatsGiveAFailureRateAndKeepEachReport(t *testing.T) {
 	}
 }
 
+func TestUpstreamsReportIsKeptWhereDashboardsDoNotCountIt(t *testing.T) {
+	t.Parallel()
+	shape := shaped.Shape{Upstream: true, Specs: specs("a", shaped.JUnit)}
+	tr := newTrial(t, shape)
+	must(t, tr.run(RunOptions{Repeat: 2}))
+	for written, kept := range map[string]string{
+		"junit_01.xml": "logs/upstream-junit_01.xml", "suite-002/junit_01.xml": "logs/upstream-suite-002-junit_01.xml",
+	} {
+		expectText(t, tr.read(t, kept), "[It] a")
+		if _, err := os.Stat(filepath.Join(tr.path, written)); err == nil {
+			t.Errorf("%s repeats the specs", written)
+		}
+	}
+	expectText(t, tr.read(t, "junit_own.xml"), "testcase")
+
+	asked := newRunDir(t)
+	tr = newTrial(t, shape, "--report-dir="+asked.path)
+	tr.runDir = asked
+	must(t, tr.run(RunOptions{}))
+	expectText(t, tr.read(t, "junit_01.xml"), "[It] a")
+}
+
+func TestAnOldSuiteIsToldWhatOneSerialSpecCostsIt(t *testing.T) {
+	l := synthetic(20)
+	l.specs[0].labels = []string{"Serial"}
+	notices := func(procs int) string {
+		plan, err := l.plan(Selection{}, Shard{}, nil)
+		must(t, err)
+		dir := newRunDir(t)
+		(&run{RunOptions: RunOptions{Parallel: procs, Dir: dir}, plan: plan, clusters: []*cluster{{}}}).noteWholes()
+		return strings.Join(dir.result().Notices, "\n")
+	}
+	expectText(t, notices(4), "takes 9 specs more", `Label("Unordered")`)
+	alone := notices(1)
+	l.report.Labels = []string{unorderedLabel}
+	if got := alone + notices(4); got != "" {
+		t.Errorf("nothing is lost, yet: %s", got)
+	}
+}
+
 func TestListingWritesNoneOfTheUsersReports(t *testing.T) {
 	t.Parallel()
 	report := filepath.Join(t.TempDir(), "mine.xml")

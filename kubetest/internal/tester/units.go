@@ -1,6 +1,7 @@
 package tester
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/kubetest/kubetest/kubetest/internal/tester/ginkgo"
@@ -78,10 +79,10 @@ type node struct {
 // or nil. A report says at most that a spec is in some Ordered container, so
 // that is the outermost container that holds only such specs.
 func (l *listing) wholes() []*node {
-	unordered := l.upstream() || slices.Contains(l.report.Labels, unorderedLabel)
+	hidden := l.hidesOrdered()
 	root, paths := &node{}, make([][]*node, len(l.specs))
 	for i, spec := range l.specs {
-		free := spec.ordered == nil && unordered || spec.ordered != nil && !*spec.ordered
+		free := spec.ordered == nil && !hidden || spec.ordered != nil && !*spec.ordered
 		parent := root
 		for _, c := range spec.containers {
 			if parent.children == nil {
@@ -106,4 +107,16 @@ func (l *listing) wholes() []*node {
 		}
 	}
 	return wholes
+}
+
+// hidesOrdered reports whether any container may be Ordered, since neither the suite's Ginkgo nor its author says.
+func (l *listing) hidesOrdered() bool {
+	return len(l.specs) > 0 && l.specs[0].ordered == nil && !l.upstream() && !slices.Contains(l.report.Labels, unorderedLabel)
+}
+
+func (l *listing) whyWhole() string {
+	if l.hidesOrdered() {
+		return fmt.Sprintf("this suite's Ginkgo does not say which containers are Ordered, so each top-level one stays whole; update it to 2.34, or pass Label(%q) to RunSpecs if none is", unorderedLabel)
+	}
+	return "an Ordered container stays whole, as do specs of one name"
 }

@@ -3,6 +3,7 @@ package suite
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/reporters"
 	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/kubetest/kubetest/deployers/control"
@@ -23,12 +25,17 @@ import (
 var (
 	file  = shaped.File(os.Getenv(shaped.Variable))
 	shape shaped.Shape
+
+	reportDir = flag.String("report-dir", "", "")
 )
 
 func TestMain(m *testing.M) {
 	data, err := os.ReadFile(string(file))
 	must(err)
 	must(json.Unmarshal(data, &shape))
+	for _, name := range []string{"kubeconfig", "provider", "kubectl-path", "disable-log-dump"} {
+		flag.String(name, "", "")
+	}
 	code := m.Run()
 	if shape.Exit != nil {
 		code = *shape.Exit
@@ -48,7 +55,16 @@ func TestShape(t *testing.T) {
 		ginkgo.ReportBeforeEach(func(report types.SpecReport) { stream(report, false) })
 		ginkgo.ReportAfterEach(func(report types.SpecReport) { stream(report, true) })
 	}
-	ginkgo.RunSpecs(t, shaped.Description)
+	description := shaped.Description
+	if shape.Upstream {
+		description = "Kubernetes e2e suite"
+	}
+	if *reportDir != "" {
+		ginkgo.ReportAfterSuite("JUnit", func(report types.Report) {
+			must(reporters.GenerateJUnitReport(report, filepath.Join(*reportDir, "junit_01.xml")))
+		})
+	}
+	ginkgo.RunSpecs(t, description)
 }
 
 func runner() *control.Client { return control.NewClient(os.Getenv(control.Variable)) }

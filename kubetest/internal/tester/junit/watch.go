@@ -113,6 +113,12 @@ func Quarantine(path string) (string, error) {
 	return renamed, os.Rename(path, renamed)
 }
 
+// Shelve moves a report of the run directory root to logs/upstream-NAME, which dashboards do not read.
+func Shelve(root, name string) error {
+	stem := "upstream-" + strings.ReplaceAll(strings.TrimSuffix(name, ".xml"), string(filepath.Separator), "-")
+	return os.Rename(filepath.Join(root, name), freeName(filepath.Join(root, "logs", stem), ".xml"))
+}
+
 // copyBeside copies a file to a hidden one in its directory.
 func copyBeside(path string) (string, error) {
 	from, err := os.Open(path)
