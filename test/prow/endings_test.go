@@ -95,6 +95,23 @@ func TestDownFromElsewhereUsesTheVariablesOfUp(t *testing.T) {
 	w.AssertClean()
 }
 
+func TestAClusterThatCouldNotBeReplacedStaysInTheLedger(t *testing.T) {
+	w := newWorld(t)
+	w.enterCheckout()
+	w.Run(job("--up")...).Expect(0)
+
+	w.StartWith(func(cmd *exec.Cmd) { cmd.Dir = t.TempDir() }, job("--up")...).Wait().Expect(3, "e2e-down.sh")
+	w.hook("e2e-down.sh", "exit 1")
+	w.Run(job("--up")...).Expect(3)
+	w.Run("clusters").Expect(0, "c1", "kept")
+
+	w.hook("e2e-down.sh", "true")
+	w.forget()
+	w.Run(job("--up", "--down", "--skip-dump-cluster-logs")...).Expect(0)
+	w.expectScripts("e2e-down", "e2e-up", "e2e-down")
+	w.AssertClean()
+}
+
 func TestDownAloneRemovesAClusterThatAnotherMachineMade(t *testing.T) {
 	w := newWorld(t)
 	w.enterCheckout()

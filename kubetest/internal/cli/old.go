@@ -72,7 +72,7 @@ func (a App) tree(f *runFlags, r run.Release, kept ledger.Record, p *problems) r
 	return tree
 }
 
-// replaces reports whether "TearDown Previous" would reach the recorded cluster, so that its record can go.
+// replaces reports whether the run means the very machines of a recorded cluster, which "TearDown Previous" then removes.
 func replaces(clusters run.Clusters, record ledger.Record) bool {
 	return clusters.Replace && record.Ref.Deployment == clusters.Deployer.Name && record.Ref.Lease == nil && legacy.SamePlace(record.Ref.Options, clusters.Options)
 }

@@ -68,7 +68,7 @@ func (a App) clusters(ctx context.Context, m run.Machine, f *runFlags, c *run.Co
 	c.Clusters.Deployer = deployer
 	c.Clusters.Options = a.runOptions(m, f, *c, kept, p)
 	if f.up {
-		refuseTakenNames(ctx, m, c.Clusters, p)
+		claimNames(ctx, m, &c.Clusters, p)
 	}
 	if _, takes := findOption(deployer.Options, run.KubeconfigOption); c.Release.Load != nil && (!takes || len(c.Clusters.Names) != 1) {
 		p.addf("--save without --up loads a cluster that another run saved; add --test or --down, and --deployment=existing or bash")
@@ -109,15 +109,18 @@ func noCluster(f *runFlags) string {
 	return "no cluster is up"
 }
 
-func refuseTakenNames(ctx context.Context, m run.Machine, clusters run.Clusters, p *problems) {
+// claimNames refuses the names that are taken, but for that of a cluster which the run replaces.
+func claimNames(ctx context.Context, m run.Machine, clusters *run.Clusters, p *problems) {
 	for _, name := range clusters.Names {
 		record, err := m.Ledger.Read(name)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			p.add(err)
-		case stateOf(ctx, m, record) != inUse && replaces(clusters, record):
-		case stateOf(ctx, m, record) != abandoned: // the run clears that away first
+		case stateOf(ctx, m, record) == abandoned: // the run clears that away first
+		case stateOf(ctx, m, record) != inUse && replaces(*clusters, record):
+			clusters.Predecessor = true
+		default:
 			p.addf("the name %s is taken; choose another, or remove that cluster with: kubetest --down --cluster=%s", name, name)
 		}
 	}

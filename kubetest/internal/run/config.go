@@ -3,6 +3,7 @@
 package run
 
 import (
+	"maps"
 	"time"
 
 	"github.com/kubetest/kubetest/artifacts/owners"
@@ -59,6 +60,8 @@ type Clusters struct {
 	// Replace removes a cluster of the same name before Up, as the old kubetest did.
 	// It also brings the old names and the old layout of the log dump.
 	Replace bool
+	// Predecessor says that the cluster to replace is in the ledger.
+	Predecessor bool
 
 	// Addons are installed in any case; with AutoAddons, so are those that the planned specs need.
 	Addons     []deployers.Addon
@@ -107,4 +110,12 @@ func (c Config) HasTests() bool {
 		}
 	}
 	return c.Suite != nil
+}
+
+// withOption returns a copy, since Configs and Refs share their options.
+func withOption(options deployers.Options, key, value string) deployers.Options {
+	changed := deployers.Options{}
+	maps.Copy(changed, options)
+	changed[key] = value
+	return changed
 }

@@ -26,7 +26,7 @@ type Description struct {
 // Describe returns the steps of a run in which nothing fails. It does no I/O.
 func Describe(m Machine, c Config) []Description {
 	if c.Tree.Dir != "" {
-		c.Clusters.setOption(TreeOption, c.Tree.Dir)
+		c.Clusters.Options = withOption(c.Clusters.Options, TreeOption, c.Tree.Dir)
 	}
 	plan := NewPlan(c)
 	steps := slices.Concat(slices.Concat(plan.Work, plan.Teardown)...)

@@ -102,11 +102,13 @@ func workStages(c Config) []Stage {
 		first = append(first, selection)
 	}
 	p.once(len(first) > 0, first...)
+	previous := Step{Name: "TearDown Previous", Action: removePrevious}
+	p.each(creates && c.Clusters.Predecessor, previous) // Prepare needs its name
 	checked := implements[deployers.Preflighter](deployer) || implements[deployers.Leaser](deployer)
 	p.each(creates && (checked || c.Clusters.Replace || c.CheckLeaks) || attaches && checked, Step{Name: "Prepare", Action: prepare})
 	p.once(upstream && (c.Up || c.Release.Chosen), selection)
 
-	p.each(creates && c.Clusters.Replace, Step{Name: "TearDown Previous", Action: removePrevious})
+	p.each(creates && c.Clusters.Replace && !c.Clusters.Predecessor, previous)
 	p.list(c.CheckLeaks, listBefore)
 	p.each(creates, Step{Name: "Up", Action: up})
 	p.each(attaches, Step{Name: "Attach", Action: attach})

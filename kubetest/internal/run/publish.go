@@ -36,7 +36,7 @@ func (e *execution) load(ctx context.Context, t task) error {
 	}
 	e.binaries.set(r)
 	path := filepath.Join(e.journal.WorkDir(), "saved-kubeconfig")
-	e.Clusters.setOption(KubeconfigOption, path)
+	e.Clusters.Options = withOption(e.Clusters.Options, KubeconfigOption, path)
 	return os.WriteFile(path, kubeconfig, 0o600)
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -35,13 +34,6 @@ type Tree struct {
 	SkewDir string
 }
 
-// setOption leaves the map alone, since copies of the Config share it.
-func (c *Clusters) setOption(key, value string) {
-	options := deployers.Options{}
-	maps.Copy(options, c.Options)
-	options[key], c.Options = value, options
-}
-
 // unpack lays the run's build out as the scripts expect it. No other step runs beside it.
 func (e *execution) unpack(ctx context.Context, t task, r release.Release) (err error) {
 	if e.Tree.Dir == "" {
@@ -67,7 +59,7 @@ func (e *execution) enterTree(ctx context.Context, t task) error {
 	if _, err := os.Stat(e.Tree.Dir); err != nil {
 		return fmt.Errorf("the Kubernetes tree is gone: %w", err)
 	}
-	e.Clusters.setOption(TreeOption, e.Tree.Dir)
+	e.Clusters.Options = withOption(e.Clusters.Options, TreeOption, e.Tree.Dir)
 	if !e.Release.Chosen && !e.Clusters.Kept {
 		e.binaries.set(release.Release{Version: treeVersion(ctx, t, e.Tree.Dir)})
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"time"
 
@@ -52,13 +53,6 @@ func (e *execution) reserve(ctx context.Context, c *cluster) error {
 	} else if !e.Up {
 		fate = ledger.Forget
 	}
-	if e.Clusters.Replace {
-		if previous, err := e.journal.Open(ctx, c.name); err == nil && previous.Ref.Deployment == c.deployer.Name {
-			_ = previous.Delete() // "TearDown Previous" removes the cluster itself; Create reports a failure
-		} else if err == nil {
-			previous.Close()
-		}
-	}
 	now := time.Now()
 	entry, err := e.journal.Create(ledger.Record{
 		Ref: e.newRef(e.machine, c.name, ledger.NewID(), now), Plugin: c.deployer.Plugin,
@@ -103,8 +97,28 @@ func (e *execution) prepare(ctx context.Context, t task) error {
 	return events.Classify(class, errors.Join(failures...))
 }
 
+// removePrevious removes an earlier cluster of the name. One that is in the
+// ledger is removed as its record says, and keeps that record until it is gone.
 func (e *execution) removePrevious(ctx context.Context, t task) error {
-	return t.deployer().Down(ctx, t.cluster.entry.Ref)
+	if !e.Clusters.Predecessor {
+		return t.deployer().Down(ctx, t.cluster.entry.Ref)
+	}
+	if err := e.machine.settle(ctx, t.Cluster, e.Terminal); err != nil {
+		return err
+	}
+	previous, err := e.journal.Open(ctx, t.Cluster)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer previous.Close()
+	ref := previous.Ref
+	ref.Options = withOption(ref.Options, TreeOption, e.Tree.Dir) // its own may be gone
+	if err := t.deployer().Down(ctx, ref); err != nil {
+		return err
+	}
+	return previous.Delete()
 }
 
 func (e *execution) up(ctx context.Context, t task) error {
