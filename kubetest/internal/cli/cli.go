@@ -62,7 +62,7 @@ func (a App) Run(ctx context.Context, argv []string) int {
 // Machine reads the environment. If that has faults it still returns what it can.
 func (a App) Machine() (run.Machine, error) {
 	var p problems
-	m := run.Machine{Version: version().String(), Deployers: a.Deployers, Addons: a.Addons, Plugins: a.Plugins, Env: a.Env}
+	m := run.Machine{Version: version().Version, Deployers: a.Deployers, Addons: a.Addons, Plugins: a.Plugins, Env: a.Env}
 	m.Ledger = ledger.Ledger{Home: a.directory(&p, "KUBETEST_HOME", a.stateDir)}
 	sources, err := release.ParseSources(a.getenv("KUBETEST_SOURCES"))
 	p.add(err)
@@ -95,6 +95,8 @@ func (a App) stateDir() (string, error) {
 }
 
 func (a App) getenv(name string) string { return deployers.Host{Env: a.Env}.Getenv(name) }
+
+func (a App) expand(value string) string { return os.Expand(value, a.getenv) }
 
 // dumpDir is --dump, else $ARTIFACTS, else ./_artifacts.
 func (a App) dumpDir(flag string) string {

@@ -1,48 +1,16 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
 )
-
-// state is what "kubetest clusters" says of a record.
-type state string
-
-const (
-	inUse     state = "in-use"    // a live run answers for it
-	kept      state = "kept"      // up, on purpose
-	broken    state = "broken"    // kept after a failed Up
-	expired   state = "expired"   // kept, and a sweep would remove it
-	abandoned state = "abandoned" // its run died before removing it
-	leaked    state = "leaked"    // Down failed
-)
-
-func stateOf(ctx context.Context, m run.Machine, record ledger.Record) state {
-	switch holder := record.Holder; {
-	case holder != nil && m.Ledger.Alive(ctx, holder.Run):
-		return inUse
-	case holder != nil && !record.Stays():
-		return abandoned
-	case record.Phase == ledger.Removing:
-		return leaked
-	case record.Expired(time.Now()):
-		return expired
-	case record.Phase != ledger.Up:
-		return broken
-	default:
-		return kept
-	}
-}
 
 func (a App) clustersCommand() *cobra.Command {
 	var output outputFormat
@@ -56,7 +24,7 @@ func (a App) clustersCommand() *cobra.Command {
 		type row struct {
 			Name       string    `json:"name"`
 			Deployment string    `json:"deployment"`
-			State      state     `json:"state"`
+			State      run.State `json:"state"`
 			Created    time.Time `json:"created"`
 			Expires    time.Time `json:"expires,omitzero"`
 			Kubeconfig string    `json:"kubeconfig"`
@@ -64,7 +32,7 @@ func (a App) clustersCommand() *cobra.Command {
 		records, unreadable := m.Ledger.List()
 		rows := []row{}
 		for _, r := range records {
-			rows = append(rows, row{r.Ref.Name, r.Ref.Deployment, stateOf(cmd.Context(), m, r), r.Created, r.Expires, r.Ref.Kubeconfig()})
+			rows = append(rows, row{r.Ref.Name, r.Ref.Deployment, m.State(cmd.Context(), r), r.Created, r.Expires, r.Ref.Kubeconfig()})
 		}
 		if output.json {
 			return errors.Join(printJSON(a.Stdout, rows), unreadable)
@@ -107,25 +75,4 @@ func (a App) kubeconfigCommand() *cobra.Command {
 		return err
 	}
 	return cmd
-}
-
-func oneCluster(ctx context.Context, m run.Machine, name string) (ledger.Record, error) {
-	if name == "" {
-		records, err := onlyClusters(ctx, m, "", 1, true)
-		if len(records) == 1 {
-			return records[0], nil
-		}
-		if err == nil {
-			err = errors.New(`no cluster is kept; create one with "kubetest --up"`)
-		}
-		return ledger.Record{}, err
-	}
-	if err := ledger.CheckName(name); err != nil {
-		return ledger.Record{}, err
-	}
-	record, err := m.Ledger.Read(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf(`there is no cluster named %s; see "kubetest clusters"`, name)
-	}
-	return record, err
 }

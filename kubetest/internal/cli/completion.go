@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubetest/kubetest/artifacts"
-	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
 )
 
@@ -86,7 +85,7 @@ func (a App) labels(cmd *cobra.Command, m run.Machine) []string {
 	if suite.Source.Kubernetes || suite.Source.Package != "" {
 		return nil
 	}
-	specs, _ := run.List(context.WithoutCancel(cmd.Context()), m, run.Config{Suite: suite}, run.Terminal{Events: unheard{}, Redactor: artifacts.NewRedactor(nil, nil)})
+	specs, _ := run.List(context.WithoutCancel(cmd.Context()), m, run.Config{Suite: suite}, run.Unattended(artifacts.NewRedactor(nil, nil)))
 	labels := map[string]bool{}
 	for _, spec := range specs {
 		for _, label := range spec.Labels {
@@ -95,7 +94,3 @@ func (a App) labels(cmd *cobra.Command, m run.Machine) []string {
 	}
 	return slices.Sorted(maps.Keys(labels))
 }
-
-type unheard struct{}
-
-func (unheard) Emit(events.Event) {}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/kubetest/kubetest/internal/bucket"
 	"github.com/kubetest/kubetest/kubetest/internal/cli/legacy"
-	"github.com/kubetest/kubetest/kubetest/internal/release"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
 	"github.com/kubetest/kubetest/kubetest/internal/tester"
 )
@@ -91,57 +90,6 @@ func checkRanges(set *pflag.FlagSet, p *problems) {
 	})
 }
 
-func (a App) release(f *runFlags, p *problems) run.Release {
-	var r run.Release
-	var err error
-	extract := ""
-	if len(f.extract) > 0 {
-		extract = f.extract[len(f.extract)-1]
-	}
-	r.Extract, err = release.ParseExtract(a.expand(extract))
-	p.add(err)
-	r.Build, err = release.ParseBuild(f.build)
-	p.add(err)
-	builds := r.Build.Command() != nil
-	if r.Chosen = extract != "" || builds; builds && extract != "" && extract != "local" {
-		p.addf("--build and --extract=%s both say which Kubernetes to use; drop one", extract)
-	}
-	if to := a.bucketURL("stage", f.stage, p); to != nil {
-		r.Stage = &release.Staging{To: *to}
-		if !r.Chosen {
-			p.addf("--stage needs a build to copy; add --build")
-		}
-	}
-	r.Publish, r.Save = a.bucketURL("publish", f.publish, p), a.bucketURL("save", f.save, p)
-	if r.Save != nil && f.up && (f.down || f.clusters > 1) {
-		p.addf("--save is for one cluster that stays up; drop --down and --clusters")
-	}
-	if r.Save != nil && !f.up {
-		r.Save, r.Load, r.Chosen = nil, r.Save, true
-		if builds {
-			p.addf("--build and a --save without --up both say which Kubernetes to use; drop one")
-		}
-	}
-	return r
-}
-
-func (a App) bucketURL(flag, value string, p *problems) *bucket.URL {
-	if value == "" {
-		return nil
-	}
-	url, err := bucket.Parse(value)
-	if err != nil {
-		p.addf("--%s: %w", flag, err)
-		return nil
-	}
-	if a.Store == nil {
-		p.addf("--%s: this binary was built without a store; give app.Program one", flag)
-	}
-	return &url
-}
-
-func (a App) expand(value string) string { return os.Expand(value, a.getenv) }
-
 func (a App) budgets(f *runFlags, c *run.Config) run.Budgets {
 	budgets := f.budgets
 	if spec := a.getenv("JOB_SPEC"); spec != "" {
@@ -165,47 +113,4 @@ func (a App) buildMetadata() map[string]string {
 		}
 	}
 	return metadata
-}
-
-// rerunCommand spells the run again, without what selects specs or publishes results.
-func rerunCommand(program string, f *runFlags) []string {
-	dropped := []string{
-		"focus", "skip", "label-filter", "specs-file", "shard", "timings", "rerun-failed", "clusters",
-		"dump", "upload", "stage", "publish", "save", "output", "config", "profile", "stage-suffix", "no-allow-dup",
-	}
-	if f.up {
-		dropped = append(dropped, "cluster")
-	}
-	command := []string{program}
-	if f.file.read { // its values are spelled out, and its selection must not come back
-		command = append(command, "--config="+noConfig)
-	}
-	// A script's tests are repeated whole.
-	whole := f.scripted && (f.suite == "" || f.suite == "kubernetes")
-	if whole {
-		dropped = slices.DeleteFunc(dropped, func(name string) bool { return name == "focus" || name == "skip" || name == "label-filter" })
-	}
-	if !f.up {
-		dropped = slices.DeleteFunc(dropped, func(name string) bool { return name == "save" })
-	}
-	f.set.Visit(func(flag *pflag.Flag) {
-		values := []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
-		if flag.Name == "test_args" && !whole {
-			values = slices.DeleteFunc([]string{f.argsLessSelection()}, func(s string) bool { return s == "" })
-		}
-		for _, value := range values {
-			if slices.Contains(dropped, flag.Name) || legacy.IsAlias(flag) {
-				continue
-			}
-			if value != "" && value == flag.NoOptDefVal {
-				command = append(command, "--"+flag.Name)
-			} else {
-				command = append(command, "--"+flag.Name+"="+value)
-			}
-		}
-	})
-	return command
 }

@@ -102,7 +102,7 @@ func (f *runFlags) define(set *pflag.FlagSet) {
 	group(set, testsHeading, func(s *pflag.FlagSet) {
 		f.defineSelection(s)
 		s.Var(&f.parallel, "ginkgo-parallel", "Ginkgo processes on each cluster")
-		s.Lookup("ginkgo-parallel").NoOptDefVal = strconv.Itoa(bareParallelism)
+		s.Lookup("ginkgo-parallel").NoOptDefVal = strconv.Itoa(legacy.BareParallelism)
 		s.StringVar(&f.testCmd, "test-cmd", "", "run this `program` as the test; implies --test")
 		s.StringArrayVar(&f.testCmdArgs, "test-cmd-args", nil, "one `argument` of --test-cmd; repeatable")
 	})
@@ -175,9 +175,6 @@ func (f *selectionFlags) defineOwners(s *pflag.FlagSet) {
 	s.StringVar(&f.owners, "owners", "", "the owners `file` (default: ./"+ownersFile+", else the built-in suites' own)")
 }
 
-// bareParallelism is what --ginkgo-parallel has always meant without a value.
-const bareParallelism = 25
-
 // parallelism is --ginkgo-parallel; 0 leaves the choice to the tester.
 type parallelism int
 
@@ -190,7 +187,7 @@ func (p *parallelism) Set(value string) error {
 	case value == "":
 		n = 0
 	case value == "true":
-		n = bareParallelism
+		n = legacy.BareParallelism
 	case err != nil || n < 1:
 		return errors.New("want a whole number, at least 1")
 	}

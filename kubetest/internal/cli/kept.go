@@ -57,8 +57,8 @@ func onlyClusters(ctx context.Context, m run.Machine, deployment string, count i
 		return nil, err
 	}
 	records = slices.DeleteFunc(records, func(record ledger.Record) bool {
-		state := stateOf(ctx, m, record)
-		return deployment != "" && record.Ref.Deployment != deployment || state == inUse || usable && (state == abandoned || state == leaked)
+		state := m.State(ctx, record)
+		return deployment != "" && record.Ref.Deployment != deployment || state == run.InUse || usable && (state == run.Abandoned || state == run.Leaked)
 	})
 	mixed := slices.ContainsFunc(records, func(r ledger.Record) bool { return r.Ref.Deployment != records[0].Ref.Deployment })
 	if len(records) == 0 || len(records) == count && !mixed {
@@ -89,7 +89,7 @@ func nearMiss(ctx context.Context, m run.Machine, f *runFlags) error {
 	for _, record := range records {
 		number, ofSet := strings.CutPrefix(record.Ref.Name, f.cluster+"-")
 		n, _ := strconv.Atoi(number)
-		live := f.cluster == "" && (f.deployment == "" || f.deployment == record.Ref.Deployment) && stateOf(ctx, m, record) == inUse
+		live := f.cluster == "" && (f.deployment == "" || f.deployment == record.Ref.Deployment) && m.State(ctx, record) == run.InUse
 		if live || ofSet && n >= 1 && n <= mostClusters {
 			names = append(names, record.Ref.Name)
 		}
@@ -102,4 +102,25 @@ func nearMiss(ctx context.Context, m run.Machine, f *runFlags) error {
 	default:
 		return fmt.Errorf("there is no cluster named %s, but there is %s; add --clusters=%d, or name one", f.cluster, list, len(names))
 	}
+}
+
+func oneCluster(ctx context.Context, m run.Machine, name string) (ledger.Record, error) {
+	if name == "" {
+		records, err := onlyClusters(ctx, m, "", 1, true)
+		if len(records) == 1 {
+			return records[0], nil
+		}
+		if err == nil {
+			err = errors.New(`no cluster is kept; create one with "kubetest --up"`)
+		}
+		return ledger.Record{}, err
+	}
+	if err := ledger.CheckName(name); err != nil {
+		return ledger.Record{}, err
+	}
+	record, err := m.Ledger.Read(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf(`there is no cluster named %s; see "kubetest clusters"`, name)
+	}
+	return record, err
 }

@@ -39,7 +39,7 @@ func (a App) listCommand() *cobra.Command {
 		var p problems
 		a.fill(cmd.Flags(), &file, &p)
 		c := run.Config{Suite: selection.parse(a, &p)}
-		c.Owners = a.ownersTable(selection.owners, c.Suite.IsBuiltin(), &p)
+		c.Owners = a.ownersTable(selection.owners, c.Suite.Source.IsBuiltin(), &p)
 		specs, err := a.list(cmd.Context(), c, extract, p)
 		if err != nil {
 			return err

@@ -80,7 +80,7 @@ func TestProviderChangesTheDefaults(t *testing.T) {
 	if c := a.valid(t, "--up --test --provider=skeleton --deployment=kind --ginkgo-parallel=2"); !c.Suite.Source.Kubernetes || c.Suite.Parallel != 7 {
 		t.Errorf("got %+v", c.Suite)
 	}
-	if c := a.valid(t, "--up --test --ginkgo-parallel=2"); !c.Suite.IsBuiltin() || c.Suite.Parallel != 2 || c.Clusters.Names[0] == "inherited" {
+	if c := a.valid(t, "--up --test --ginkgo-parallel=2"); !c.Suite.Source.IsBuiltin() || c.Suite.Parallel != 2 || c.Clusters.Names[0] == "inherited" {
 		t.Errorf("the old variables reached a new job: %+v", c)
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/run"
 )
 
+const ownersFile = "test_owners.csv"
+
 func (a App) ownersCommand() *cobra.Command {
 	cmd := commandGroup("owners", "Check or mend "+ownersFile)
 	cmd.AddCommand(
@@ -83,4 +85,27 @@ func (a App) updateOwners(path string, specs []string) error {
 	}
 	_, err = fmt.Fprintf(a.Stdout, "updated %s\n", path)
 	return err
+}
+
+// ownersTable reads --owners, else the file in the working directory, else the one built in.
+func (a App) ownersTable(flag string, builtin bool, p *problems) *owners.Table {
+	path := absolute(ownersFile)
+	if flag != "" {
+		path = absolute(flag)
+	}
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) && flag == "" {
+		if !builtin || a.Owners == nil {
+			return nil
+		}
+		data, err = a.Owners, nil
+	}
+	var table *owners.Table
+	if err == nil {
+		table, err = owners.Parse(data)
+	}
+	if err != nil {
+		p.addf("%s: %w", path, err)
+	}
+	return table
 }

@@ -2,18 +2,11 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"io"
-	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/kubetest/internal/console"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
-	"github.com/kubetest/kubetest/signals"
 )
 
 const examples = `  kubetest --up --test --down                    a local cluster, the built-in specs
@@ -96,87 +89,4 @@ func (a App) request(ctx context.Context, flags *runFlags, argv []string, p prob
 		c.Notices = append(c.Notices, notice)
 	}
 	return m, c, p.err()
-}
-
-func (a App) execute(ctx context.Context, m run.Machine, c run.Config, flags *runFlags) error {
-	interrupts, stop := signals.Watch()
-	defer stop()
-	screen := a.console(flags.verbose)
-	defer screen.Close()
-	shown := &history{}
-	terminal := run.Terminal{Events: screen, Interrupts: interrupts, Redactor: artifacts.NewRedactor(a.Env, c.Args)}
-	if flags.verbose {
-		terminal.Stream = screen.Stream
-	}
-	if c.Upload != nil {
-		shown.next, terminal.Events, terminal.Transcript = screen, shown, shown.replay
-	}
-	outcome, err := run.Execute(ctx, m, c, terminal)
-	if err != nil {
-		return err
-	}
-	screen.Summary(outcome.Result, outcome.Dir)
-	_ = screen.Close()
-	return a.conclude(outcome.Result, flags.output)
-}
-
-func (a App) console(verbose bool) *console.Console {
-	options := console.Detect(a.Stderr, a.getenv)
-	options.Verbose = verbose
-	return console.New(a.Stderr, options)
-}
-
-// conclude hands a result to stdout and to GitHub Actions. Neither can change the exit code.
-func (a App) conclude(result events.Result, output outputFormat) error {
-	if output.json {
-		_ = printJSON(a.Stdout, result)
-	}
-	if a.getenv("GITHUB_ACTIONS") == "true" {
-		_ = console.GitHubAnnotations(a.Stderr, result, a.getenv("GITHUB_WORKSPACE"))
-		if summary, err := os.OpenFile(a.getenv("GITHUB_STEP_SUMMARY"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644); err == nil {
-			_, _ = console.GitHubSummary(summary, result), summary.Close()
-		}
-	}
-	if result.ExitCode != 0 {
-		return exitCode(result.ExitCode)
-	}
-	return nil
-}
-
-func (a App) printPlan(m run.Machine, c run.Config, output outputFormat) error {
-	stdout := artifacts.NewRedactor(a.Env, c.Args).Writer(a.Stdout)
-	defer stdout.Close()
-	for _, notice := range c.Notices {
-		fmt.Fprintln(a.Stderr, "note:", notice)
-	}
-	steps := run.Describe(m, c)
-	if output.json {
-		return printJSON(stdout, struct {
-			Schema int               `json:"schema"`
-			Dump   string            `json:"dump"`
-			Steps  []run.Description `json:"steps"`
-		}{events.Schema, c.Dump, steps})
-	}
-	for _, step := range steps {
-		printStep(stdout, step)
-	}
-	if c.Budgets.Timeout > 0 {
-		fmt.Fprintf(stdout, "Teardown begins after %v at the latest.\n", c.Budgets.Timeout)
-	}
-	_, err := fmt.Fprintf(stdout, "Reports go to %s. Nothing was done.\n", c.Dump)
-	return err
-}
-
-func printStep(w io.Writer, step run.Description) {
-	name := step.Name
-	if step.Cluster != "" {
-		name += " (" + step.Cluster + ")"
-	}
-	fmt.Fprintf(w, "%s: %s\n", name, step.Does)
-	for _, entry := range slices.Sorted(slices.Values(step.Env)) {
-		fmt.Fprintf(w, "      %s\n", entry)
-	}
-	for _, command := range step.Commands {
-		fmt.Fprintf(w, "    $ %s\n", command)
-	}
 }

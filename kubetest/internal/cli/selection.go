@@ -3,17 +3,13 @@ package cli
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/artifacts/owners"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
 	"github.com/kubetest/kubetest/kubetest/internal/tester"
 )
-
-const ownersFile = "test_owners.csv"
 
 // parse checks the flags that choose a suite and its specs, and reads the files that they name.
 func (f *selectionFlags) parse(a App, p *problems) *run.Suite {
@@ -25,10 +21,8 @@ func (f *selectionFlags) parse(a App, p *problems) *run.Suite {
 	source.Args = args
 	suite := &run.Suite{Source: source, Selection: selection}
 
-	if f.shard != "" {
-		suite.Shard, err = tester.ShardFromEnv(f.shard, a.getenv)
-		p.add(err)
-	}
+	suite.Shard, err = tester.ParseShard(f.shard, a.getenv)
+	p.add(err)
 	switch {
 	case f.specsFile != "" && f.rerunFailed != "":
 		p.addf("--specs-file and --rerun-failed both name the specs to run; drop one")
@@ -55,12 +49,6 @@ func (f *selectionFlags) parse(a App, p *problems) *run.Suite {
 	return suite
 }
 
-// argsLessSelection returns --test_args without the words that select specs.
-func (f *selectionFlags) argsLessSelection() string {
-	_, rest, _ := tester.SplitArgs(tester.Selection{}, strings.Fields(f.testArgs))
-	return strings.Join(rest, " ")
-}
-
 // earlierResult reads a run directory, or a directory of shards.
 func earlierResult(flag, dir string, p *problems) events.Result {
 	dir = absolute(dir)
@@ -78,27 +66,4 @@ func earlierResult(flag, dir string, p *problems) events.Result {
 		p.addf("--%s: %w", flag, err)
 	}
 	return result
-}
-
-// ownersTable reads --owners, else the file in the working directory, else the one built in.
-func (a App) ownersTable(flag string, builtin bool, p *problems) *owners.Table {
-	path := absolute(ownersFile)
-	if flag != "" {
-		path = absolute(flag)
-	}
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) && flag == "" {
-		if !builtin || a.Owners == nil {
-			return nil
-		}
-		data, err = a.Owners, nil
-	}
-	var table *owners.Table
-	if err == nil {
-		table, err = owners.Parse(data)
-	}
-	if err != nil {
-		p.addf("%s: %w", path, err)
-	}
-	return table
 }

@@ -117,8 +117,8 @@ func claimNames(ctx context.Context, m run.Machine, clusters *run.Clusters, p *p
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			p.add(err)
-		case stateOf(ctx, m, record) == abandoned: // the run clears that away first
-		case stateOf(ctx, m, record) != inUse && replaces(*clusters, record):
+		case m.State(ctx, record) == run.Abandoned: // the run clears that away first
+		case m.State(ctx, record) != run.InUse && replaces(*clusters, record):
 			clusters.Predecessor = true
 		default:
 			p.addf("the name %s is taken; choose another, or remove that cluster with: kubetest --down --cluster=%s", name, name)
@@ -130,7 +130,7 @@ func chooseAddons(m run.Machine, f *runFlags, c *run.Config, p *problems) {
 	deployment := c.Clusters.Deployer.Name
 	if !f.set.Changed("addons") {
 		for _, addon := range m.Addons {
-			if c.Suite != nil && c.Suite.IsBuiltin() && slices.Contains(addon.Deployments, deployment) {
+			if c.Suite != nil && c.Suite.Source.IsBuiltin() && slices.Contains(addon.Deployments, deployment) {
 				c.Clusters.AutoAddons = true
 			}
 		}

@@ -25,7 +25,7 @@ func (a App) tests(f *runFlags, deployment string, c *run.Config, p *problems) {
 		suite.Parallel, suite.Retries = int(f.parallel), f.retries
 		c.Suite = suite
 	}
-	c.Owners = a.ownersTable(f.owners, c.Suite != nil && c.Suite.IsBuiltin(), p)
+	c.Owners = a.ownersTable(f.owners, c.Suite != nil && c.Suite.Source.IsBuiltin(), p)
 	if c.Suite == nil {
 		checkSuiteFlags(f, job.Upstream || f.old.Kubemark() && f.testCmd == "", c, p)
 	}

@@ -46,8 +46,6 @@ func commitOf(info *debug.BuildInfo) string {
 	return "unknown"
 }
 
-func (b build) String() string { return b.Version }
-
 func (a App) versionCommand() *cobra.Command {
 	var output outputFormat
 	cmd := &cobra.Command{Use: "version", Short: "Print the version and the commit", Args: noWords}

@@ -32,23 +32,6 @@ func (f Fetcher) Binaries(ctx context.Context, r Release, names ...string) (map[
 	return paths, nil
 }
 
-// Cached returns a binary of r if it is at hand. It downloads and builds nothing.
-func (f Fetcher) Cached(r Release, name string) (path string, ok bool) {
-	if CheckNames(name) != nil {
-		return "", false
-	}
-	if path := looseBinary(r.Path, name); path != "" {
-		return path, true
-	}
-	if e := f.cache().entry(r, name); e.use() == nil {
-		return string(e), true
-	}
-	if r.Path != "" && r.SourceTree == "" && tarballWith(r.Path, name) == "" && isTagged(r.Version) {
-		return f.Cached(Release{Version: r.Version}, name)
-	}
-	return "", false
-}
-
 // PathDir returns a directory, for PATH, that holds the given binary and nothing else.
 func (f Fetcher) PathDir(binary string) (string, error) {
 	binary, err := filepath.Abs(binary)

@@ -24,7 +24,7 @@ func TestConcurrentCallersShareOneDownload(t *testing.T) {
 	w.hostBinary(defaultDir, "kubectl")
 	w.hostBinary(defaultDir, "ginkgo")
 	r := w.resolved("")
-	if path, ok := w.Cached(r, "kubectl"); ok {
+	if path, ok := w.cached(r, "kubectl"); ok {
 		t.Errorf("an empty cache holds %s", path)
 	}
 	var group errgroup.Group
@@ -33,7 +33,7 @@ func TestConcurrentCallersShareOneDownload(t *testing.T) {
 	}
 	must(t, group.Wait())
 	path := w.expect(r, "kubectl", "kubectl of "+defaultDir)
-	if cached, _ := w.Cached(r, "kubectl"); cached != path || w.asked(defaultKubectl) != 1 || w.asked(defaultKubectl+".sha256") != 1 {
+	if cached, _ := w.cached(r, "kubectl"); cached != path || w.asked(defaultKubectl) != 1 || w.asked(defaultKubectl+".sha256") != 1 {
 		t.Errorf("cached at %q after requests %v", cached, w.requests)
 	}
 	dir, err := w.PathDir(path)
@@ -57,8 +57,8 @@ func TestDamageIsNoticedAndReplaced(t *testing.T) {
 			w.hostBinary(defaultDir, "kubectl")
 			r := w.resolved("")
 			must(t, damage(w.expect(r, "kubectl", "kubectl of "+defaultDir)))
-			if _, ok := w.Cached(r, "kubectl"); ok {
-				t.Error("Cached returned it")
+			if _, ok := w.cached(r, "kubectl"); ok {
+				t.Error("it passes for sound")
 			}
 			path := w.expect(r, "kubectl", "kubectl of "+defaultDir)
 			must(t, os.Chtimes(path, time.Now(), time.Now())) // as restoring a CI cache does

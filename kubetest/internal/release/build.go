@@ -48,17 +48,15 @@ func (s Strategy) Command() []string {
 	return []string{"make", s.target}
 }
 
-// Build runs the make target in tree and returns what it built. An empty tree
-// is the checkout around the working directory, else the one in GOPATH.
-func (f Fetcher) Build(ctx context.Context, s Strategy, tree string) (r Release, err error) {
+// Build runs the make target in the user's checkout, and returns what it built.
+func (f Fetcher) Build(ctx context.Context, s Strategy) (r Release, err error) {
 	command := s.Command()
 	if command == nil {
 		return Release{}, usagef("--build=none builds nothing")
 	}
-	if tree == "" {
-		if tree, err = f.checkout(); err != nil {
-			return Release{}, err
-		}
+	tree, err := f.checkout()
+	if err != nil {
+		return Release{}, err
 	}
 	program := f.program(command[0])
 	if program == "" {
@@ -77,7 +75,7 @@ func (f Fetcher) Build(ctx context.Context, s Strategy, tree string) (r Release,
 	return r, classify(ctx, err)
 }
 
-// checkout finds the user's Kubernetes source tree.
+// checkout finds the Kubernetes source tree around the working directory, else the one in GOPATH.
 func (f Fetcher) checkout() (string, error) {
 	dir, err := os.Getwd()
 	if err != nil {

@@ -54,6 +54,12 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
+// cached returns the path of a binary, and whether the cache holds it whole.
+func (w *world) cached(r Release, name string) (path string, ok bool) {
+	e := w.cache().entry(r, name)
+	return string(e), e.use() == nil
+}
+
 // host publishes a file and its checksum.
 func (w *world) host(path, content string) {
 	w.mu.Lock()

@@ -51,7 +51,7 @@ func TestLocalTarball(t *testing.T) {
 	r := w.resolved(write(t, path, whole[:len(whole)-4]))
 	_, err := w.Binaries(t.Context(), r, "kubelet")
 	expectError(t, err, events.Infrastructure, "unexpected EOF")
-	if path, ok := w.Cached(r, "kubelet"); ok {
+	if path, ok := w.cached(r, "kubelet"); ok {
 		t.Errorf("%s passes for the kubelet of a broken tarball", path)
 	}
 }
@@ -75,7 +75,7 @@ func (w *world) build(value string) (Release, error) {
 	if err != nil {
 		return Release{}, err
 	}
-	return w.Build(w.t.Context(), s, "")
+	return w.Build(w.t.Context(), s)
 }
 
 func TestBuild(t *testing.T) {

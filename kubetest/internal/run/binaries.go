@@ -58,7 +58,7 @@ func (e *execution) recordVersion(r release.Release) {
 }
 
 func (e *execution) build(ctx context.Context, t task) error {
-	r, err := e.fetcher(t).Build(ctx, e.Release.Build, "")
+	r, err := e.fetcher(t).Build(ctx, e.Release.Build)
 	if err != nil {
 		return err
 	}

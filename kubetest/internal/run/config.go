@@ -97,11 +97,6 @@ type Suite struct {
 	Retries  int
 }
 
-// IsBuiltin reports whether the suite is the one compiled into this binary.
-func (s Suite) IsBuiltin() bool {
-	return s.Source.Binary == "" && s.Source.Package == "" && !s.Source.Kubernetes
-}
-
 // HasTests reports whether tests were asked for.
 func (c Config) HasTests() bool {
 	for _, script := range c.Scripts {

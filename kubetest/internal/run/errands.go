@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
@@ -29,7 +30,7 @@ func List(ctx context.Context, m Machine, c Config, terminal Terminal) ([]events
 	for _, notice := range e.suite.plan.Notices {
 		e.notice("%s", notice)
 	}
-	return c.withOwners(e.suite.plan.Specs), nil
+	return withOwners(c.Owners, e.suite.plan.Specs...), nil
 }
 
 // Fetch returns the paths of a release's binaries, once they are in the cache.
@@ -73,4 +74,20 @@ func Resize(ctx context.Context, m Machine, name string, nodes int, terminal Ter
 	ctx, cancel := context.WithTimeout(ctx, Budgets{}.Complete(0).Up)
 	defer cancel()
 	return resizer.Resize(ctx, entry.Ref, nodes)
+}
+
+// Created returns when the cluster that c names was made, or zero if there is none.
+func Created(ctx context.Context, m Machine, c Config) (time.Time, error) {
+	name := c.Clusters.Names[0]
+	if c.Clusters.Kept {
+		record, err := m.Ledger.Read(name)
+		return record.Created, err
+	}
+	dater, ok := c.Clusters.Deployer.New(m.SilentHost()).(deployers.Dater)
+	if !ok {
+		return time.Time{}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.Budgets.Up)
+	defer cancel()
+	return dater.Created(ctx, c.newRef(m, name, "", time.Now()))
 }

@@ -26,6 +26,11 @@ type Terminal struct {
 	Transcript func(w io.Writer, outcome Outcome) error
 }
 
+// Unattended returns the terminal of work that nobody watches.
+func Unattended(redactor *artifacts.Redactor) Terminal {
+	return Terminal{Events: nowhere{}, Redactor: redactor}
+}
+
 // Outcome is how a run ended.
 type Outcome struct {
 	events.Result

@@ -32,8 +32,7 @@ func GuardianRole(machine func() (Machine, error)) proc.Role {
 		if err := m.Ledger.AwaitEnd(args[1]); err != nil {
 			return err
 		}
-		terminal := Terminal{Events: nowhere{}, Redactor: artifacts.NewRedactor(m.Env, nil)}
-		_, err = m.recoverRun(context.WithoutCancel(ctx), args[1], terminal)
+		_, err = m.recoverRun(context.WithoutCancel(ctx), args[1], Unattended(artifacts.NewRedactor(m.Env, nil)))
 		return err
 	}}
 }
@@ -61,7 +60,7 @@ func (m Machine) settle(ctx context.Context, name string, terminal Terminal) err
 		return nil // whoever opens the record reports what is wrong with it
 	}
 	terminal.Events.Emit(events.Event{Time: time.Now(), Notice: fmt.Sprintf("the run that held cluster %s died; waiting for its teardown", name)})
-	_, err = m.recoverRun(ctx, record.Holder.Run, Terminal{Events: nowhere{}, Redactor: terminal.Redactor})
+	_, err = m.recoverRun(ctx, record.Holder.Run, Unattended(terminal.Redactor))
 	return err
 }
 

@@ -82,7 +82,7 @@ func (e *execution) announcePlan() {
 		return
 	}
 	e.suite.announced = true
-	owned{e.book, e.Config}.Emit(events.Event{Plan: &e.suite.plan.Plan})
+	owned{e.book, e.Owners}.Emit(events.Event{Plan: &e.suite.plan.Plan})
 	for _, notice := range e.suite.plan.Notices {
 		e.notice("%s", notice)
 	}

@@ -2,8 +2,10 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +37,14 @@ func (e *execution) startClock(ctx context.Context) (_ context.Context, stop fun
 			<-rang
 		}
 	}
+}
+
+// checkTimeout is the row by which dashboards tell a slow job from a broken one.
+func (e *execution) checkTimeout(context.Context, task) error {
+	if slices.ContainsFunc(e.book.Result().Problems, func(p events.Problem) bool { return p.Class == events.TimedOut }) {
+		return events.Classify(events.TimedOut, errors.New("kubetest --timeout triggered"))
+	}
+	return nil
 }
 
 // deadlined tells steps the deadline, while the clock alone ends the context,

@@ -68,18 +68,18 @@ func Sweep(ctx context.Context, m Machine, request SweepRequest, terminal Termin
 
 // whyDue says why a cluster is to be removed, or "" if it is not.
 func (m Machine) whyDue(ctx context.Context, record ledger.Record) string {
-	holder := record.Holder
-	switch {
-	case holder == nil && m.Ledger.InUse(record.Ref.Name):
-		return ""
-	case holder == nil && record.Phase == ledger.Removing:
+	if record.Holder == nil && m.Ledger.InUse(record.Ref.Name) {
+		return "" // a test shares it
+	}
+	switch m.State(ctx, record) {
+	case Leaked:
 		return "an earlier Down failed"
-	case record.Expired(time.Now()):
+	case Expired:
 		return "it expired at " + record.Expires.Format(time.RFC3339)
-	case holder == nil || m.Ledger.Alive(ctx, holder.Run) || record.Stays():
-		return ""
-	default:
+	case Abandoned:
 		return "its run died"
+	default:
+		return ""
 	}
 }
 

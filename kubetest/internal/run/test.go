@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/internal/kubeapi"
@@ -27,7 +26,7 @@ func (e *execution) runSuite(ctx context.Context, t task) error {
 	options := e.runOptions(t)
 	options.Parallel, options.Retries = e.Suite.Parallel, e.Suite.Retries
 	kubectl := ""
-	if !e.Suite.IsBuiltin() {
+	if !e.Suite.Source.IsBuiltin() {
 		kubectl = e.kubectl(ctx, t)
 	}
 	for _, c := range e.clusters {
@@ -42,7 +41,7 @@ func (e *execution) runSuite(ctx context.Context, t task) error {
 func (e *execution) runOptions(t task) tester.RunOptions {
 	return tester.RunOptions{
 		Repeat: e.Repeat, UntilItFails: e.UntilItFails, Grace: e.Budgets.Grace,
-		Dir: owned{e.book, e.Config}, Output: t.host.Output,
+		Dir: owned{e.book, e.Owners}, Output: t.host.Output,
 	}
 }
 
@@ -100,32 +99,4 @@ func (e *execution) testEnv(t task, kubectl string) []string {
 
 func testVariables(ref deployers.Ref, runDir string) []string {
 	return []string{"KUBECONFIG=" + ref.Kubeconfig(), "ARTIFACTS=" + runDir, "KUBETEST_CLUSTER=" + ref.Name}
-}
-
-// owned gives each spec its owner on its way into the book.
-type owned struct {
-	book
-	config Config
-}
-
-func (o owned) Emit(event events.Event) {
-	if event.Plan != nil {
-		plan := *event.Plan
-		plan.Specs = o.config.withOwners(plan.Specs)
-		event.Plan = &plan
-	}
-	if event.Spec != nil {
-		event.Spec = &o.config.withOwners([]events.Spec{*event.Spec})[0]
-	}
-	o.book.Emit(event)
-}
-
-func (c Config) withOwners(specs []events.Spec) []events.Spec {
-	specs = slices.Clone(specs)
-	for i, spec := range specs {
-		if spec.Owner == "" && c.Owners != nil {
-			specs[i].Owner = c.Owners.Owner(spec.Name)
-		}
-	}
-	return specs
 }

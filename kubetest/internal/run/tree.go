@@ -3,17 +3,13 @@ package run
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
 	"github.com/kubetest/kubetest/signals/proc"
 )
@@ -99,28 +95,4 @@ func (t Tree) kubectl() string {
 		return ""
 	}
 	return path
-}
-
-// checkTimeout is the row by which dashboards tell a slow job from a broken one.
-func (e *execution) checkTimeout(context.Context, task) error {
-	if slices.ContainsFunc(e.book.Result().Problems, func(p events.Problem) bool { return p.Class == events.TimedOut }) {
-		return events.Classify(events.TimedOut, errors.New("kubetest --timeout triggered"))
-	}
-	return nil
-}
-
-// Created returns when the cluster that c names was made, or zero if there is none.
-func Created(ctx context.Context, m Machine, c Config) (time.Time, error) {
-	name := c.Clusters.Names[0]
-	if c.Clusters.Kept {
-		record, err := m.Ledger.Read(name)
-		return record.Created, err
-	}
-	dater, ok := c.Clusters.Deployer.New(m.SilentHost()).(deployers.Dater)
-	if !ok {
-		return time.Time{}, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, c.Budgets.Up)
-	defer cancel()
-	return dater.Created(ctx, c.newRef(m, name, "", time.Now()))
 }

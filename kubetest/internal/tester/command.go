@@ -21,9 +21,6 @@ type Command struct {
 	Dir  string
 }
 
-// Describe returns the command as a shell would take it.
-func (c Command) Describe() string { return shellLine(c.Path, c.Args...) }
-
 // RunCommand runs a command as one planned test, judged by its exit status and
 // by the JUnit files that it writes, whose cases are added to the plan.
 func RunCommand(ctx context.Context, command Command, target Target, options RunOptions) error {

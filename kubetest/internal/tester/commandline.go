@@ -85,7 +85,7 @@ func Describe(source Source, selection Selection, parallel int) []string {
 	s := &Suite{cli: cmp.Or(source.Ginkgo, "ginkgo"), binary: cmp.Or(source.Binary, "e2e.test")}
 	line := commandLine{procs: max(1, parallel), report: "REPORT", filters: selection.within(source).flags(), args: source.Args}
 	switch {
-	case source.builtin():
+	case source.IsBuiltin():
 		s.binary, line.procs = builtinName, cmp.Or(parallel, builtinProcs)
 	case source.Package != "":
 		s.binary = "suite.test"

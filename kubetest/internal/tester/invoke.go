@@ -48,7 +48,7 @@ func (r *run) commandLine(ctx context.Context, batch []spread.Unit) commandLine 
 	line := commandLine{procs: r.Parallel, timeout: timeoutOf(ctx), retries: r.Retries, args: r.suite.source.Args}
 	if batch[0].Serial {
 		line.procs = 1
-	} else if r.suite.source.builtin() {
+	} else if r.suite.source.IsBuiltin() {
 		line.procs = min(line.procs, len(batch))
 	} else if len(r.clusters) > 1 {
 		line.procs = min(line.procs, len(specsOf(batch))) // on an older Ginkgo, a unit is a whole container

@@ -121,7 +121,7 @@ func (s *Suite) Run(ctx context.Context, plan *Plan, options RunOptions) error {
 
 func (r *run) procs() int {
 	procs := r.Parallel
-	if procs <= 0 && r.suite.source.builtin() {
+	if procs <= 0 && r.suite.source.IsBuiltin() {
 		procs = builtinProcs
 	}
 	if procs > 1 && r.suite.cli == "" && r.plan.listing.report.Config.GracePeriod == nil {

@@ -139,7 +139,7 @@ func (s Selection) String() string {
 
 // within returns s with the defaults of a suite.
 func (s Selection) within(source Source) Selection {
-	if source.builtin() && s.wantsAll() {
+	if source.IsBuiltin() && s.wantsAll() {
 		s.LabelFilter = builtinDefault
 	}
 	return s

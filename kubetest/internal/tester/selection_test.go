@@ -65,15 +65,15 @@ func TestSpecsFilesAsPeopleSaveThem(t *testing.T) {
 func TestShardSyntax(t *testing.T) {
 	third := func(string) string { return "2" }
 	for text, want := range map[string]Shard{"": {}, "2/7": {2, 7}, "auto/3": {3, 3}} {
-		if got, err := ShardFromEnv(text, third); got != want || err != nil {
+		if got, err := ParseShard(text, third); got != want || err != nil {
 			t.Errorf("%q: %v, %v", text, got, err)
 		}
 	}
 	for _, text := range []string{"0/2", "3/2", "2", "1/0", "a/b", "1/2/3", "auto/2"} {
-		_, err := ShardFromEnv(text, third)
+		_, err := ParseShard(text, third)
 		expectError(t, err, events.Usage, "--shard=")
 	}
-	_, err := ShardFromEnv("auto/2", func(string) string { return "" })
+	_, err := ParseShard("auto/2", func(string) string { return "" })
 	expectError(t, err, events.Usage, "JOB_COMPLETION_INDEX")
 }
 

@@ -15,10 +15,17 @@ const indexVariable = "JOB_COMPLETION_INDEX"
 // Shard is one of Count parts of a selection, numbered from 1. The zero Shard is all of it.
 type Shard struct{ Index, Count int }
 
-// ParseShard reads "I/N".
-func ParseShard(text string) (Shard, error) {
+// ParseShard reads "I/N", or "auto/N", the shard of a pod in an Indexed Job.
+func ParseShard(text string, getenv func(string) string) (Shard, error) {
 	if text == "" {
 		return Shard{}, nil
+	}
+	if total, auto := strings.CutPrefix(text, "auto/"); auto {
+		index, err := strconv.Atoi(getenv(indexVariable))
+		if err != nil {
+			return Shard{}, usagef("--shard=%s needs %s, which a Job with completionMode: Indexed sets", text, indexVariable)
+		}
+		text = strconv.Itoa(index+1) + "/" + total
 	}
 	i, n, _ := strings.Cut(text, "/")
 	index, indexErr := strconv.Atoi(strings.TrimSpace(i))
@@ -30,19 +37,6 @@ func ParseShard(text string) (Shard, error) {
 		return Shard{}, usagef("--shard=%s: shards are numbered from 1/%d to %d/%d", text, total, total, total)
 	}
 	return Shard{index, total}, nil
-}
-
-// ShardFromEnv is ParseShard that also reads "auto/N", the shard of a pod in an Indexed Job.
-func ShardFromEnv(text string, getenv func(string) string) (Shard, error) {
-	total, auto := strings.CutPrefix(text, "auto/")
-	if !auto {
-		return ParseShard(text)
-	}
-	index, err := strconv.Atoi(getenv(indexVariable))
-	if err != nil {
-		return Shard{}, usagef("--shard=%s needs %s, which a Job with completionMode: Indexed sets", text, indexVariable)
-	}
-	return ParseShard(strconv.Itoa(index+1) + "/" + total)
 }
 
 // Timings is how many seconds specs took, by name.

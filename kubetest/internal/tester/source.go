@@ -39,7 +39,8 @@ type Source struct {
 	Output  io.Writer // of compiling and listing; may be nil
 }
 
-func (s Source) builtin() bool { return s.Binary == "" && s.Package == "" && !s.Kubernetes }
+// IsBuiltin reports whether the suite is the one compiled into this binary.
+func (s Source) IsBuiltin() bool { return s.Binary == "" && s.Package == "" && !s.Kubernetes }
 
 // ParseSuite interprets the value of --suite.
 func ParseSuite(value string) (Source, error) {
@@ -94,7 +95,7 @@ func Prepare(ctx context.Context, source Source) (*Suite, error) {
 	}
 	s := &Suite{source: source, dir: source.Dir, cli: source.Ginkgo}
 	switch {
-	case source.builtin():
+	case source.IsBuiltin():
 		s.binary = filepath.Join(source.WorkDir, builtinName)
 		s.launcher = s.binary
 		return s, os.Symlink(proc.Self("").Path, s.binary)

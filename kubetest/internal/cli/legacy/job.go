@@ -26,6 +26,9 @@ type Job struct {
 	Command *run.Script
 }
 
+// BareParallelism is what asking for a parallel run without a number has always meant.
+const BareParallelism = 25
+
 // Parallelism applies the old variables, which beat --ginkgo-parallel.
 func Parallelism(flag int, getenv func(string) string) (int, error) {
 	if nodes := getenv("GINKGO_PARALLEL_NODES"); nodes != "" {
@@ -36,7 +39,7 @@ func Parallelism(flag int, getenv func(string) string) (int, error) {
 		return n, nil
 	}
 	if strings.EqualFold(getenv("GINKGO_PARALLEL"), "y") {
-		return 25, nil
+		return BareParallelism, nil
 	}
 	return flag, nil
 }

@@ -2,8 +2,14 @@ package run
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"time"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/bucket"
 )
 
 func (e *execution) stage(ctx context.Context, t task) error {
@@ -46,4 +52,35 @@ func (e *execution) publish(ctx context.Context, t task) error {
 		return err
 	}
 	return e.fetcher(t).Publish(ctx, r, *e.Release.Publish)
+}
+
+func (e *execution) checkBucket(ctx context.Context, _ task) error {
+	return e.machine.Fetcher.Store.Ready(ctx)
+}
+
+func (e *execution) upload(ctx context.Context, t task) error {
+	result := e.uploading
+	transcript, err := os.Create(filepath.Join(e.journal.WorkDir(), "build-log.txt"))
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(e.Transcript(transcript, Outcome{result, e.book.Path()}), transcript.Close()); err != nil {
+		return err
+	}
+	run := bucket.Run{
+		Job: e.Job, Dir: e.book.Path(), Transcript: transcript.Name(),
+		Started: result.Started, Finished: time.Now(), Result: bucket.Failure, Metadata: result.Metadata,
+	}
+	switch result.Verdict {
+	case events.VerdictPassed:
+		run.Result = bucket.Success
+	case string(events.Interrupted):
+		run.Result = bucket.Aborted
+	}
+	where, err := bucket.Upload(ctx, e.machine.Fetcher.Store, *e.Upload, run)
+	if err != nil {
+		return fmt.Errorf("%w; the files are still in %s", err, e.book.Path())
+	}
+	t.host.Log.Warn("uploaded to " + where.String())
+	return nil
 }
