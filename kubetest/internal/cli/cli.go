@@ -103,14 +103,18 @@ func (a App) dumpDir(flag string) string {
 	return absolute(cmp.Or(flag, a.getenv("ARTIFACTS"), "_artifacts"))
 }
 
-// absolute also expands the ~ that a shell leaves alone in --flag=~/path.
-func absolute(path string) string {
+// expandHome expands the ~ that a shell leaves alone in --flag=~/path.
+func expandHome(path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		if home, err := os.UserHomeDir(); err == nil {
 			return filepath.Join(home, rest)
 		}
 	}
-	if abs, err := filepath.Abs(path); err == nil {
+	return path
+}
+
+func absolute(path string) string {
+	if abs, err := filepath.Abs(expandHome(path)); err == nil {
 		return abs
 	}
 	return path

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -92,6 +94,56 @@ func write(t *testing.T, path, content string) {
 
 func TestEveryFaultIsReportedAtOnce(t *testing.T) {
 	newApp(t).refuses(t, "--up --tset --nodes=0 --charts --option=d=1 --timeout=5", "5 problems", `"--test"`, "at least 1", "archived", `option "d"`, "missing unit")
+}
+
+func TestASlipIsRefusedBeforeTheRunWithItsRemedy(t *testing.T) {
+	bin := t.TempDir()
+	a := newApp(t, "PATH="+bin)
+	for _, path := range []string{"smoke.sh", filepath.Join(bin, a.Plugins.Prefix+"k3d")} {
+		if err := os.WriteFile(path, nil, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	a.refuses(t, "--up --test-cmd=./smoke.sh", "chmod +x ./smoke.sh")
+	a.refuses(t, "--up --deployment=k3d", "chmod +x "+bin)
+	a.refuses(t, "--up --extract=$UNSET", "is empty")
+	a.refuses(t, "--up --extract=local-bin", "./local-bin")
+	a.refuses(t, "--up --publish=gs://bucket", "name an object")
+
+	var stderr strings.Builder
+	a.Stdout, a.Stderr = &stderr, &stderr
+	if code := a.Run(t.Context(), []string{"kubetest", "cache", "prune", "--unused-for=-1h"}); code != 2 {
+		t.Errorf("a negative age for the cache gives exit %d: %s", code, &stderr)
+	}
+}
+
+func TestASuiteAndACommandMayBeInTheHomeDirectory(t *testing.T) {
+	a, home := newApp(t), t.TempDir()
+	t.Setenv("HOME", home)
+	program := filepath.Join(home, "e2e.test")
+	write(t, program, "")
+	if c := a.valid(t, "--up --suite=~/e2e.test --test-cmd=~/e2e.test"); c.Suite.Source.Binary != program || c.Scripts[0].Path != program {
+		t.Errorf("got %+v and %+v", c.Suite.Source, c.Scripts)
+	}
+}
+
+func TestABrokenOwnersFileStopsOnlyTests(t *testing.T) {
+	a := newApp(t)
+	write(t, ownersFile, "\"")
+	a.refuses(t, "--up --test", ownersFile)
+	a.valid(t, "--down")
+}
+
+func TestUpdatingOwnersFollowsALink(t *testing.T) {
+	a := newApp(t)
+	a.Stdout = io.Discard
+	write(t, "shared.csv", "")
+	if err := errors.Join(os.Symlink("shared.csv", ownersFile), a.updateOwners(ownersFile, []string{"a spec"})); err != nil {
+		t.Fatal(err)
+	}
+	if data, _ := os.ReadFile("shared.csv"); !strings.Contains(string(data), "a spec") {
+		t.Errorf("the file behind the link holds %q", data)
+	}
 }
 
 func TestAMisreadPatternIsLeftToTheListingOnlyWhenThatIsSafe(t *testing.T) {

@@ -46,6 +46,11 @@ func (a App) cacheCommand() *cobra.Command {
 	list := a.cacheVerb("list", "List the cached binaries, and check every byte of them", release.Fetcher.List)
 	prune := a.cacheVerb("prune", "Remove the cached binaries that are damaged or unused, and list them",
 		func(f release.Fetcher, ctx context.Context) ([]release.Item, error) { return f.Prune(ctx, unusedFor) })
+	prune.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		var p problems
+		checkRanges(cmd.Flags(), &p)
+		return p.err()
+	}
 	prune.Flags().DurationVar(&unusedFor, "unused-for", 30*24*time.Hour, "how long a binary must have gone unused; 0 removes all")
 	cmd := commandGroup("cache", "List or prune the cache of binaries")
 	cmd.AddCommand(list, prune)

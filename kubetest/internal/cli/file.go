@@ -109,6 +109,8 @@ func overruledBy(typed, all *pflag.FlagSet) func(settings.Setting) bool {
 			return phases
 		case s.Flag == "build" || s.Flag == "stage":
 			return phases && !given("up")
+		case s.Flag == "publish": // it would call a version good that nothing tested
+			return phases && !given("test") && !given("test-cmd")
 		case s.Flag == "check-leaked-resources":
 			return phases && (!given("up") || !given("down"))
 		case phases && !given("test") && !given("test-cmd") && aboutTests:

@@ -65,6 +65,16 @@ func TestTypedPhasesReplaceTheFiles(t *testing.T) {
 	}
 }
 
+func TestTheFilesPublishNeedsATypedTest(t *testing.T) {
+	a := newApp(t)
+	write(t, configFile, "up: true\ntest: true\npublish: gs://bucket/green.txt")
+	for line, want := range map[string]bool{"--nodes=1": true, "--up --test": true, "--up": false, "--down": false} {
+		if got := a.valid(t, line).Release.Publish != nil; got != want {
+			t.Errorf("%s publishes: %t", line, got)
+		}
+	}
+}
+
 func TestPathsAreRelativeToTheFile(t *testing.T) {
 	a := newApp(t)
 	write(t, "ci/e2e/e2e_test.go", "")

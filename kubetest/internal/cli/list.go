@@ -13,7 +13,6 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/plaintext"
-	"github.com/kubetest/kubetest/kubetest/internal/release"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
 )
 
@@ -74,8 +73,7 @@ func (a App) listCommand() *cobra.Command {
 func (a App) list(ctx context.Context, c run.Config, extract string, p problems) (specs []events.Spec, err error) {
 	m, err := a.Machine()
 	p.add(err)
-	c.Release.Extract, err = release.ParseExtract(a.expand(extract))
-	p.add(err)
+	c.Release.Extract = a.extract(extract, &p)
 	p.leaveToPlan(c.Suite)
 	if err := p.err(); err != nil {
 		return nil, err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/kubetest/kubetest/kubetest/internal/cli/legacy"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
-	"github.com/kubetest/kubetest/kubetest/internal/release"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
 )
 
@@ -65,9 +64,7 @@ func (a App) tree(f *runFlags, r run.Release, kept ledger.Record, p *problems) r
 	tree := run.Tree{Dir: absolute(cmp.Or(optionValue(f.options, run.TreeOption), dir))}
 	tree.SkewDir = filepath.Join(filepath.Dir(tree.Dir), "kubernetes_skew")
 	if len(f.extract) == 2 {
-		skew, err := release.ParseExtract(a.expand(f.extract[0]))
-		p.add(err)
-		tree.Skew = &skew
+		tree.Skew = new(a.extract(f.extract[0], p))
 	}
 	return tree
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -80,7 +81,8 @@ func (a App) updateOwners(path string, specs []string) error {
 		_, err := fmt.Fprintf(a.Stdout, "%s is up to date\n", path)
 		return err
 	}
-	if err := atomicfile.Write(path, after, 0o644); err != nil {
+	target, _ := filepath.EvalSymlinks(path) // a link stays one
+	if err := atomicfile.Write(cmp.Or(target, path), after, 0o644); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(a.Stdout, "updated %s\n", path)

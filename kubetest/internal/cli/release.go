@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/kubetest/kubetest/internal/bucket"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
@@ -14,8 +16,7 @@ func (a App) release(f *runFlags, p *problems) run.Release {
 	if len(f.extract) > 0 {
 		extract = f.extract[len(f.extract)-1]
 	}
-	r.Extract, err = release.ParseExtract(a.expand(extract))
-	p.add(err)
+	r.Extract = a.extract(extract, p)
 	r.Build, err = release.ParseBuild(f.build)
 	p.add(err)
 	builds := r.Build.Command() != nil
@@ -29,6 +30,9 @@ func (a App) release(f *runFlags, p *problems) run.Release {
 		}
 	}
 	r.Publish, r.Save = a.bucketURL("publish", f.publish, p), a.bucketURL("save", f.save, p)
+	if r.Publish != nil && r.Publish.Path == "" {
+		p.addf("--publish=%s: name an object, as in %[1]s/ci/latest-green.txt", r.Publish)
+	}
 	if r.Save != nil && f.up && (f.down || f.clusters > 1) {
 		p.addf("--save is for one cluster that stays up; drop --down and --clusters")
 	}
@@ -39,6 +43,17 @@ func (a App) release(f *runFlags, p *problems) run.Release {
 		}
 	}
 	return r
+}
+
+// extract reads a value of --extract. One that its variables leave empty must not pass for the default version.
+func (a App) extract(value string, p *problems) release.Extract {
+	expanded := a.expand(value)
+	if strings.TrimSpace(expanded) == "" && strings.Contains(value, "$") {
+		p.addf("--extract=%s is empty once its variables are filled in; set them, or drop the flag", value)
+	}
+	extract, err := release.ParseExtract(expanded)
+	p.add(err)
+	return extract
 }
 
 func (a App) bucketURL(flag, value string, p *problems) *bucket.URL {

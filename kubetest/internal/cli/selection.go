@@ -13,7 +13,7 @@ import (
 
 // parse checks the flags that choose a suite and its specs, and reads the files that they name.
 func (f *selectionFlags) parse(a App, p *problems) *run.Suite {
-	source, err := tester.ParseSuite(f.suite)
+	source, err := tester.ParseSuite(expandHome(f.suite))
 	p.add(err)
 	selection, args, faults := tester.SplitArgs(tester.Selection{Focus: f.focus, Skip: f.skip, LabelFilter: f.labelFilter}, strings.Fields(f.testArgs))
 	p.add(faults...)

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/kubetest/kubetest/kubetest/internal/cli/legacy"
 	"github.com/kubetest/kubetest/kubetest/internal/run"
@@ -25,12 +29,11 @@ func (a App) tests(f *runFlags, deployment string, c *run.Config, p *problems) {
 		suite.Parallel, suite.Retries = int(f.parallel), f.retries
 		c.Suite = suite
 	}
-	c.Owners = a.ownersTable(f.owners, c.Suite != nil && c.Suite.Source.IsBuiltin(), p)
 	if c.Suite == nil {
 		checkSuiteFlags(f, job.Upstream || f.old.Kubemark() && f.testCmd == "", c, p)
 	}
 	if f.testCmd != "" {
-		job.Command = &run.Script{Path: a.program(a.expand(f.testCmd), f, c.Tree, p), Args: f.testCmdArgs}
+		job.Command = &run.Script{Path: a.program(expandHome(a.expand(f.testCmd)), f, c.Tree, p), Args: f.testCmdArgs}
 		if f.clusters > 1 || f.shard != "" && f.suite != "" {
 			p.addf("--test-cmd is one test and cannot be spread; drop --clusters and --shard")
 		}
@@ -38,6 +41,9 @@ func (a App) tests(f *runFlags, deployment string, c *run.Config, p *problems) {
 		p.addf("--test-cmd-args needs --test-cmd")
 	}
 	p.add(f.old.Apply(job, c)...)
+	if c.HasTests() { // a fault in the file must not stop --down
+		c.Owners = a.ownersTable(f.owners, c.Suite != nil && c.Suite.Source.IsBuiltin(), p)
+	}
 }
 
 // checkSuiteFlags reports the flags for a suite in a run where kubetest runs none, though a script may.
@@ -65,7 +71,9 @@ func (a App) program(name string, f *runFlags, tree run.Tree, p *problems) strin
 	provided := name == "kubectl" || f.build != "" || tree.Dir != "" && len(f.extract) > 0 && (path != name || strings.HasPrefix(path, tree.Dir))
 	if _, err := exec.LookPath(path); err != nil && !provided && !f.dryRun {
 		remedy := "install it, or give its path"
-		if strings.ContainsAny(name, " \t") {
+		if errors.Is(err, fs.ErrPermission) {
+			remedy = "run: chmod +x " + shellescape.Quote(path)
+		} else if strings.ContainsAny(name, " \t") {
 			remedy = "it takes one program; give each argument as --test-cmd-args"
 		}
 		p.addf("--test-cmd: %w; %s", err, remedy)

@@ -81,7 +81,7 @@ func parseExtract(value string) (Extract, error) {
 		return Extract{}, usagef("--extract=%s: versions are not looked up in GKE; leave --extract out to get GKE's default with --deployment=gke, or name a version such as %s", value, DefaultVersion)
 	case strings.Contains(value, "/"), value == ".", value == "..":
 		return Extract{path: value}, nil
-	case strings.HasPrefix(value, "local"):
+	case value == "local":
 		return Extract{checkout: true}, nil
 	}
 	if minor := minorPattern.FindStringSubmatch(value); minor != nil {

@@ -21,8 +21,6 @@ const (
 func (f Fetcher) Publish(ctx context.Context, r Release, marker bucket.URL) error {
 	_, name := r.location()
 	switch {
-	case marker.Path == "":
-		return usagef("--publish=%s: name an object, as in %[1]s/ci/latest-green.txt", marker)
 	case name == "":
 		return usagef("--publish: the version that was tested is not known")
 	case f.Store == nil:

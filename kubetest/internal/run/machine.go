@@ -1,13 +1,18 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/suggest"
@@ -52,6 +57,9 @@ func (m Machine) Deployer(name string) (Deployer, error) {
 	if path, err := exec.LookPath(m.Plugins.Prefix + name); err == nil && !strings.Contains(name, "/") {
 		return Deployer{m.Plugins.Define(name, path), path}, nil
 	}
+	if path, found := m.pluginFiles()[name]; found {
+		return Deployer{}, fmt.Errorf("the plugin %s cannot be run; try: chmod +x %s", name, shellescape.Quote(path))
+	}
 	names := m.DeployerNames()
 	return Deployer{}, fmt.Errorf("unknown deployment %q: it is none of %s, and there is no %s%s on PATH%s",
 		name, strings.Join(names, ", "), m.Plugins.Prefix, name, suggest.Hint(name, names))
@@ -71,15 +79,26 @@ func (m Machine) DeployerNames() []string {
 	for _, definition := range m.Deployers {
 		names = append(names, definition.Name)
 	}
-	for _, dir := range filepath.SplitList(m.Getenv("PATH")) {
-		paths, _ := filepath.Glob(filepath.Join(dir, m.Plugins.Prefix+"*"))
-		for _, path := range paths {
-			if name := strings.TrimPrefix(filepath.Base(path), m.Plugins.Prefix); !slices.Contains(names, name) {
-				names = append(names, name)
-			}
+	for _, name := range slices.Sorted(maps.Keys(m.pluginFiles())) {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
 	return names
+}
+
+// pluginFiles returns, by deployment, the first file on PATH that is named like a plugin.
+func (m Machine) pluginFiles() map[string]string {
+	files := map[string]string{}
+	for _, dir := range filepath.SplitList(m.Getenv("PATH")) {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if name, ok := strings.CutPrefix(entry.Name(), m.Plugins.Prefix); ok && filepath.IsAbs(dir) {
+				files[name] = cmp.Or(files[name], filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	return files
 }
 
 // Addon finds an add-on by name.
