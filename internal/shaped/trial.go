@@ -1,11 +1,8 @@
 package shaped
 
 import (
-	"os/exec"
 	"path/filepath"
 	"testing"
-
-	"github.com/gofrs/flock"
 
 	"github.com/kubetest/kubetest/internal/rig"
 )
@@ -18,13 +15,13 @@ describe) echo '{"protocol": 1, "verbs": ["up", "down"], "kubeconfig": false}' ;
 esac
 `
 
-// Binaries are kubetest and the suite, which are slow to bring up to date and so are built once for many trials.
+// Binaries are kubetest and the suite.
 type Binaries struct{ Kubetest, Suite string }
 
-// Build brings both up to date.
+// Build brings both up to date, once in a test process.
 func Build(t testing.TB) Binaries {
 	t.Helper()
-	return Binaries{rig.Binary(t), buildSuite(t)}
+	return Binaries{rig.Binary(t), rig.BuildSuite(t, "./"+Package, "shaped.test")}
 }
 
 // Trial is a user's machine with the suite, in some shape, and the deployer "stub".
@@ -55,20 +52,4 @@ func (tr Trial) Suite() string { return "--suite=" + tr.suite }
 // Args returns the command line of a whole run, followed by more.
 func (tr Trial) Args(more ...string) []string {
 	return append([]string{"--deployment=stub", "--up", "--test", "--down", tr.Suite()}, more...)
-}
-
-func buildSuite(t testing.TB) string {
-	t.Helper()
-	out := filepath.Join(rig.Root(t), "bin", "shaped.test")
-	lock := flock.New(out + ".lock")
-	if err := lock.Lock(); err != nil {
-		t.Fatal(err)
-	}
-	defer lock.Close()
-	cmd := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", out, "./"+Package)
-	cmd.Dir = rig.Root(t)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("compile the shaped suite: %v\n%s", err, output)
-	}
-	return out
 }

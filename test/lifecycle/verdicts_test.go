@@ -106,8 +106,8 @@ func TestAFailingReportCountsWhereverTheCommandPutsIt(t *testing.T) {
 	t.Parallel()
 	for written, kept := range map[string]string{
 		"out/junit.xml":    "out/junit.xml", // beside another program's events.jsonl
-		"junit_runner.xml": "junit_runner.tester.xml",
-		"junit_specs.xml":  "junit_specs.tester.xml",
+		"junit_runner.xml": "junit_runner_tester1.xml",
+		"junit_specs.xml":  "junit_specs_tester1.xml",
 	} {
 		t.Run(written, func(t *testing.T) {
 			w := newWorld(t, `ON_TEST=mkdir "$ARTIFACTS/out"; echo '{"kind": "Event"}' >"$ARTIFACTS/out/events.jsonl"

@@ -4,25 +4,15 @@ package selection
 import (
 	"fmt"
 	"slices"
-	"sync"
 	"testing"
 
 	"github.com/kubetest/kubetest/internal/shaped"
 )
 
-var (
-	building sync.Once
-	binaries shaped.Binaries
-)
-
 func newTrial(t *testing.T, specs ...shaped.Node) shaped.Trial {
 	t.Helper()
 	t.Parallel()
-	building.Do(func() { binaries = shaped.Build(t) })
-	if binaries.Suite == "" {
-		t.Fatal("the build failed in another test")
-	}
-	return binaries.Trial(t, shaped.Shape{Specs: specs})
+	return shaped.Build(t).Trial(t, shaped.Shape{Specs: specs})
 }
 
 func named(texts ...string) (specs []shaped.Node) {

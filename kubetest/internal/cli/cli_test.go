@@ -127,6 +127,14 @@ func TestASuiteAndACommandMayBeInTheHomeDirectory(t *testing.T) {
 	}
 }
 
+func TestARunThatForgotToTestIsToldSo(t *testing.T) {
+	for _, flag := range []string{"--suite=builtin", "--repeat=2", "--focus=a"} {
+		if c := newApp(t).valid(t, "--up --down "+flag); !strings.Contains(strings.Join(c.Notices, ""), "without --test") {
+			t.Errorf("%s draws the notices %q", flag, c.Notices)
+		}
+	}
+}
+
 func TestABrokenOwnersFileStopsOnlyTests(t *testing.T) {
 	a := newApp(t)
 	write(t, ownersFile, "\"")

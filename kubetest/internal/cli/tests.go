@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os/exec"
 	"path/filepath"
@@ -43,8 +42,16 @@ func (a App) tests(f *runFlags, deployment string, c *run.Config, p *problems) {
 	p.add(f.old.Apply(job, c)...)
 	if c.HasTests() { // a fault in the file must not stop --down
 		c.Owners = a.ownersTable(f.owners, c.Suite != nil && c.Suite.Source.IsBuiltin(), p)
+		return
+	}
+	for _, name := range []string{"suite", "repeat", "until-it-fails"} {
+		if f.set.Changed(name) {
+			c.Notices = append(c.Notices, needsTest(name))
+		}
 	}
 }
+
+func needsTest(flag string) string { return "--" + flag + " has no effect without --test" }
 
 // checkSuiteFlags reports the flags for a suite in a run where kubetest runs none, though a script may.
 func checkSuiteFlags(f *runFlags, byScript bool, c *run.Config, p *problems) {
@@ -57,7 +64,7 @@ func checkSuiteFlags(f *runFlags, byScript bool, c *run.Config, p *problems) {
 		case f.testCmd != "" && (!f.scripted || name != "test_args"):
 			p.addf("--%s is for Ginkgo suites and would not reach --test-cmd; use --suite, or --test-cmd-args", name)
 		default:
-			c.Notices = append(c.Notices, fmt.Sprintf("--%s has no effect without --test", name))
+			c.Notices = append(c.Notices, needsTest(name))
 		}
 	}
 }

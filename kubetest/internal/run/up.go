@@ -12,6 +12,7 @@ import (
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
+	"github.com/kubetest/kubetest/signals/proc"
 )
 
 const (
@@ -116,6 +117,9 @@ func (e *execution) removePrevious(ctx context.Context, t task) error {
 	ref := previous.Ref
 	ref.Options = withOption(ref.Options, TreeOption, e.Tree.Dir) // its own may be gone
 	if err := t.deployer().Down(ctx, ref); err != nil {
+		return err
+	}
+	if err := proc.Reap(ctx, ref.ID); err != nil {
 		return err
 	}
 	return previous.Delete()

@@ -34,7 +34,7 @@ type Target struct {
 	Control          control.Handler // answers a suite's requests; may be nil
 	// Dead, if not nil, yields or is closed when the cluster has died.
 	Dead <-chan error
-	// Probe, if not nil, is asked after a failure whether the cluster is alive, if there are others to move to.
+	// Probe, if not nil, is asked after a failure whether the cluster is alive.
 	Probe func(context.Context) error
 }
 

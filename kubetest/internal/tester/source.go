@@ -22,7 +22,7 @@ import (
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
-// Source says where a suite comes from. Without Binary or Package it is the built-in one.
+// Source says where a suite comes from. Without Binary or Package it is the built-in one. Its paths are absolute.
 type Source struct {
 	Binary  string // a Ginkgo v2 test binary
 	Package string // a Go package's directory or import path
@@ -32,7 +32,6 @@ type Source struct {
 	Ginkgo string
 	Args   []string // for the suite
 
-	Dir string // the user's working directory; "" is ours
 	// WorkDir is private scratch space that the caller removes. It holds sockets, so its path must be short.
 	WorkDir string
 	Env     []string  // for compiling and listing; nil is ours
@@ -86,14 +85,11 @@ func Prepare(ctx context.Context, source Source) (*Suite, error) {
 	if source.Env == nil {
 		source.Env = os.Environ()
 	}
-	var err error
-	if source.Dir, err = filepath.Abs(source.Dir); err != nil {
+	dir, err := os.Getwd()
+	if err != nil {
 		return nil, err
 	}
-	if source.WorkDir, err = filepath.Abs(source.WorkDir); err != nil {
-		return nil, err
-	}
-	s := &Suite{source: source, dir: source.Dir, cli: source.Ginkgo}
+	s := &Suite{source: source, dir: dir, cli: source.Ginkgo}
 	switch {
 	case source.IsBuiltin():
 		s.binary = filepath.Join(source.WorkDir, builtinName)
@@ -113,7 +109,7 @@ func Prepare(ctx context.Context, source Source) (*Suite, error) {
 }
 
 func (s *Suite) adopt() {
-	s.binary = s.resolve(s.source.Binary)
+	s.binary = s.source.Binary
 	if !s.source.Kubernetes { // whose directory is the cache
 		s.dir = filepath.Dir(s.binary)
 	}
@@ -123,20 +119,12 @@ func (s *Suite) adopt() {
 	}
 }
 
-func (s *Suite) resolve(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(s.source.Dir, path)
-}
-
 func (s *Suite) compile(ctx context.Context) error {
 	name := s.source.Package
-	goCommand := proc.Command{Path: "go", Dir: s.source.Dir, Env: s.source.Env, Output: s.source.Output}
+	goCommand := proc.Command{Path: "go", Env: s.source.Env, Output: s.source.Output}
 	target := name
-	// A directory may belong to another module than the working directory does.
-	if info, err := os.Stat(s.resolve(name)); err == nil && info.IsDir() {
-		goCommand.Dir, target = s.resolve(name), "."
+	if filepath.IsAbs(name) { // a directory may belong to another module than the working directory does
+		goCommand.Dir, target = name, "."
 	}
 	goCommand.Name, goCommand.Args = "go list", []string{"list", "-find", "-f", "{{.Dir}}", "--", target}
 	var err error

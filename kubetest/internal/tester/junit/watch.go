@@ -55,7 +55,7 @@ func (w *Watch) End() (written []string, err error) {
 		old, existed := w.before[path]
 		if !existed || !os.SameFile(old.info, info) || old.info.Size() != info.Size() || !old.info.ModTime().Equal(info.ModTime()) {
 			if w.isOurs(path) { // the tester took one of our names, so its file moves aside
-				moved := freeName(strings.TrimSuffix(path, ".xml")+".tester", ".xml")
+				moved := freeName(strings.TrimSuffix(path, ".xml")+"_tester1", ".xml")
 				written = append(written, moved)
 				return os.Rename(path, moved)
 			}
