@@ -146,10 +146,10 @@ func TestUpdatingOwnersFollowsALink(t *testing.T) {
 	a := newApp(t)
 	a.Stdout = io.Discard
 	write(t, "shared.csv", "")
-	if err := errors.Join(os.Symlink("shared.csv", ownersFile), a.updateOwners(ownersFile, []string{"a spec"})); err != nil {
+	if err := errors.Join(os.Symlink("shared.csv", ownersFile), a.updateOwners(ownersFile, []string{"[sig-apps] a spec"})); err != nil {
 		t.Fatal(err)
 	}
-	if data, _ := os.ReadFile("shared.csv"); !strings.Contains(string(data), "a spec") {
+	if data, _ := os.ReadFile("shared.csv"); !strings.Contains(string(data), "sig-apps") {
 		t.Errorf("the file behind the link holds %q", data)
 	}
 }
