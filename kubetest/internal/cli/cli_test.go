@@ -117,6 +117,24 @@ func TestASlipIsRefusedBeforeTheRunWithItsRemedy(t *testing.T) {
 	}
 }
 
+func TestAnUnsetShellVariableDoesNotTurnIntoAPass(t *testing.T) {
+	a := newApp(t)
+	a.refuses(t, "--up --down --dump --test", "--dump has no value before --test")
+	a.refuses(t, "--up --down --test-cmd=", "nothing would be tested")
+	a.refuses(t, "--test --deployment=existing --kubeconfig=", "needs --option kubeconfig")
+	a.valid(t, "--up --test-cmd true --test-cmd-args --focus --down")
+	a.valid(t, "--up --provider=gce --test-cmd=")
+}
+
+func TestASweepSaysWhatItCannotSearch(t *testing.T) {
+	a := newApp(t)
+	var output strings.Builder
+	a.Stdout, a.Stderr = &output, &output
+	if code := a.Run(t.Context(), []string{"kubetest", "sweep", "--dry-run", "--deployment=local"}); code != 0 || !strings.Contains(output.String(), "only the ledger") {
+		t.Errorf("exit %d: %s", code, &output)
+	}
+}
+
 func TestASuiteAndACommandMayBeInTheHomeDirectory(t *testing.T) {
 	a, home := newApp(t), t.TempDir()
 	t.Setenv("HOME", home)

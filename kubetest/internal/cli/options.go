@@ -50,7 +50,7 @@ func (a App) runOptions(m run.Machine, f *runFlags, c run.Config, kept []ledger.
 
 	for _, option := range deployer.Options {
 		loaded := option.Key == run.KubeconfigOption && c.Release.Load != nil
-		if _, given := options[option.Key]; option.Required && !given && !loaded && !clusters.Kept && len(clusters.Names) > 0 {
+		if option.Required && options[option.Key] == "" && !loaded && !clusters.Kept && len(clusters.Names) > 0 {
 			p.addf("--deployment=%s needs --option %s=VALUE: %s", deployer.Name, option.Key, option.Help)
 		}
 	}

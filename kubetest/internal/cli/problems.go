@@ -85,6 +85,28 @@ func parseAll(flags *pflag.FlagSet, args []string, p *problems) (words []string)
 	return words
 }
 
+// swallowedFlags refuses a flag that was taken for the value of the one before it,
+// as in "--dump $UNSET --test", which would pass without a test.
+func swallowedFlags(flags *pflag.FlagSet, args []string, p *problems) {
+	lookup := func(word string) *pflag.Flag {
+		if name, long := strings.CutPrefix(word, "--"); long {
+			return flags.Lookup(name)
+		}
+		return nil
+	}
+	for i := 0; i+1 < len(args); i++ {
+		flag := lookup(args[i])
+		if flag == nil || flag.NoOptDefVal != "" {
+			continue
+		}
+		i++
+		// Arguments for another program may well look like ours.
+		if next, _, _ := strings.Cut(args[i], "="); lookup(next) != nil && !strings.HasSuffix(flag.Name, "args") {
+			p.addf("--%s has no value before %s; give it one, or drop it", flag.Name, next)
+		}
+	}
+}
+
 // strayWords refuses the words of a command that takes none.
 func strayWords(cmd *cobra.Command, words []string, p *problems) {
 	var meant []string

@@ -78,8 +78,13 @@ func (a App) runCommand() (*cobra.Command, *runFlags) {
 
 // request completes the typed flags and makes a valid Config of them, unless there are problems, earlier ones included.
 func (a App) request(ctx context.Context, flags *runFlags, argv []string, p problems) (run.Machine, run.Config, error) {
+	swallowedFlags(flags.set, argv[1:], &p)
+	blankCommand := flags.set.Changed("test-cmd") && flags.testCmd == ""
 	a.fill(flags.set, &flags.file, &p)
 	m, c := a.config(ctx, flags, argv, &p)
+	if blankCommand && !c.HasTests() && !flags.scripted { // the old wrappers pass empty flags on purpose
+		p.addf("--test-cmd is empty, so nothing would be tested; name a program, or drop the flag")
+	}
 	if len(p) == 0 && flags.old.Soak && !flags.up && len(c.Clusters.Names) > 0 {
 		var notice string
 		if flags.up, notice = soak(ctx, m, c, flags); flags.up {

@@ -44,6 +44,9 @@ func (a App) sweepCommand() *cobra.Command {
 		if err := p.err(); err != nil {
 			return err
 		}
+		if request.Cloud != nil && !request.Cloud.CanFind() {
+			fmt.Fprintf(a.Stderr, "note: the %s deployment cannot be searched by labels, so only the ledger is swept\n", cloud.deployment)
+		}
 
 		swept, err := a.sweep(cmd.Context(), m, request, artifacts.NewRedactor(a.Env, cloud.options))
 		if output.json {

@@ -138,5 +138,8 @@ func implements[Optional any](d Deployer) bool {
 // CanAttach reports whether the deployment can be tested without --up.
 func (d Deployer) CanAttach() bool { return implements[deployers.Attacher](d) }
 
+// CanFind reports whether a sweep can search the deployment's cloud.
+func (d Deployer) CanFind() bool { return implements[deployers.Finder](d) }
+
 // CanListResources reports whether the deployment supports the leak check.
 func (d Deployer) CanListResources() bool { return implements[deployers.ResourceLister](d) }
