@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [testbed, bench, browser, moto, dist]
+  build-tags: [disable_grpc_modules, testbed, bench, browser, moto, dist]
 linters:
   default: standard
   enable:

@@ -1,6 +1,7 @@
 # Every target builds with the same settings, so that they share Go's cache.
+# The tag leaves out 150 packages that the storage SDK needs only for gRPC.
 export CGO_ENABLED := 0
-export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+export GOFLAGS := $(filter-out -trimpath -tags=%,$(shell go env GOFLAGS)) -trimpath -tags=disable_grpc_modules
 # "kubetest version" needs the commit, but Go fails where git refuses the repository, as it does another user's.
 STAMP := $(shell git rev-parse HEAD >/dev/null 2>&1 && echo auto || echo false)
 
