@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -204,6 +205,23 @@ func TestRedactFilesChangesOnlyThisRunsText(t *testing.T) {
 		if got := read(t, dir, name); got != want {
 			t.Errorf("%s is %q, want %q", name, got, want)
 		}
+	}
+}
+
+func TestWhatRedactionSparesIsNotPublished(t *testing.T) {
+	dir, outside := t.TempDir(), t.TempDir()
+	start(t, dir, "earlier").finish()
+	redactor := artifacts.NewRedactor(nil, nil)
+	r := claim(t, dir, artifacts.Options{Redactor: redactor, Spare: []string{filepath.Join(dir, "state")}})
+	start(t, dir, "other")
+	for _, name := range []string{"state/key", ".kube/config", "kubeconfig", "a/node.log", "z.txt"} {
+		write(t, dir, name, "users: []")
+	}
+	must(t, redactor.AddKubeconfig(filepath.Join(dir, "kubeconfig")))
+	write(t, outside, "target", secret)
+	must(t, errors.Join(os.Symlink(outside+"/target", dir+"/file-link"), os.Symlink(outside, dir+"/dir-link"), syscall.Mkfifo(dir+"/pipe", 0o600)))
+	if got, err := r.Publishable(t.Context()); err != nil || !slices.Equal(got, []string{"events.jsonl", "z.txt", "a/node.log"}) {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

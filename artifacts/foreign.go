@@ -29,6 +29,17 @@ func (d *Dir) foreignFiles(ctx context.Context, wanted func(top string) bool) []
 	})
 }
 
+// Publishable lists the files that an upload may take, the reports at the top first. It leaves
+// out links, and what RedactFiles passes over because it holds credentials or is not this run's.
+// With an error it still returns what it could list.
+func (d *Dir) Publishable(ctx context.Context) ([]string, error) {
+	names, err := d.list(ctx, anyName)
+	return slices.DeleteFunc(names, func(name string) bool {
+		info, err := os.Lstat(d.join(name))
+		return err == nil && d.options.Redactor.isSource(info)
+	}), err
+}
+
 func anyName(string) bool { return true }
 
 // list returns the regular files in and below the wanted entries of the directory, level

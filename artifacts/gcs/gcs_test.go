@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -36,7 +35,8 @@ func runWith(t *testing.T, files map[string]string) bucket.Run {
 			t.Fatal(err)
 		}
 	}
-	return bucket.Run{Dir: dir, Job: bucket.Job{Name: "e2e", BuildID: "7"}, Started: time.Unix(100, 0), Finished: time.Unix(160, 0), Result: bucket.Success}
+	list := func(context.Context) ([]string, error) { return slices.Sorted(maps.Keys(files)), nil }
+	return bucket.Run{Dir: dir, Files: list, Job: bucket.Job{Name: "e2e", BuildID: "7"}, Started: time.Unix(100, 0), Finished: time.Unix(160, 0), Result: bucket.Success}
 }
 
 func TestUploadSurvivesEveryFault(t *testing.T) {
@@ -64,10 +64,6 @@ func TestUploadSurvivesEveryFault(t *testing.T) {
 	}
 	run, outside := runWith(t, contents), runWith(t, map[string]string{"console": "console\n"}).Dir
 	run.Transcript, run.Metadata = filepath.Join(outside, "console"), map[string]string{"revision": "v1"}
-	err := errors.Join(os.Symlink(run.Transcript, run.Dir+"/file-link"), os.Symlink(outside, run.Dir+"/dir-link"), syscall.Mkfifo(run.Dir+"/pipe", 0o600))
-	if err != nil {
-		t.Fatal(err)
-	}
 
 	where, err := bucket.Upload(t.Context(), store, target, run)
 	if err != nil || where.String() != "gs://test-bucket/ci/logs/e2e/7" {

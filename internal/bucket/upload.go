@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +28,8 @@ type Run struct {
 	Job Job
 	// Dir is the run directory. It is only read.
 	Dir string
+	// Files lists what to take from Dir, the most wanted first. With an error, those still go up.
+	Files func(context.Context) ([]string, error)
 	// Transcript is the file that holds what the console showed; "" is an empty log.
 	Transcript        string
 	Started, Finished time.Time
@@ -57,7 +57,7 @@ type finished struct {
 
 // Upload puts a run below target in Prow's layout and returns its directory.
 // finished.json comes last, and only if everything else arrived: dashboards take
-// it to mean that the build is complete. Symbolic links are left out.
+// it to mean that the build is complete.
 func Upload(ctx context.Context, store Store, target URL, run Run) (URL, error) {
 	build := run.Destination(target)
 	if err := upload(ctx, store, target, run); err != nil {
@@ -76,7 +76,7 @@ func upload(ctx context.Context, store Store, target URL, run Run) error {
 	if err := putJSON(ctx, store, build.Join("started.json"), start); err != nil {
 		return err
 	}
-	err := errors.Join(putTranscript(ctx, store, build.Join("build-log.txt"), run.Transcript), putTree(ctx, store, build.Join("artifacts"), run.Dir))
+	err := errors.Join(putTranscript(ctx, store, build.Join("build-log.txt"), run.Transcript), putTree(ctx, store, build.Join("artifacts"), run))
 	if err != nil {
 		return err
 	}
@@ -120,13 +120,13 @@ func putTranscript(ctx context.Context, store Store, at URL, path string) error 
 
 // putTree goes on after a file has failed, since the others are still evidence,
 // but not after so many that the store must be down.
-func putTree(ctx context.Context, store Store, at URL, dir string) error {
-	root, err := os.OpenRoot(dir)
+func putTree(ctx context.Context, store Store, at URL, run Run) error {
+	root, err := os.OpenRoot(run.Dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	names, unreadable := regularFiles(dir)
+	names, unreadable := run.Files(ctx)
 	var group errgroup.Group
 	var failed, stored atomic.Int64
 	group.SetLimit(Parallel)
@@ -153,21 +153,4 @@ func putTree(ctx context.Context, store Store, at URL, dir string) error {
 		return fmt.Errorf("%d of %d files did not arrive: %w", missing, len(names), cmp.Or(err, context.Cause(ctx)))
 	}
 	return unreadable
-}
-
-// regularFiles lists level by level, so that the reports at the top go first when time is short.
-func regularFiles(dir string) (names []string, err error) {
-	for queue := []string{"."}; len(queue) > 0; queue = queue[1:] {
-		children, readErr := os.ReadDir(filepath.Join(dir, queue[0]))
-		err = errors.Join(err, readErr)
-		for _, child := range children {
-			switch name := filepath.Join(queue[0], child.Name()); child.Type() {
-			case fs.ModeDir:
-				queue = append(queue, name)
-			case 0:
-				names = append(names, name)
-			}
-		}
-	}
-	return names, err
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubetest/kubetest/internal/bucket/buckettest"
 	"github.com/kubetest/kubetest/internal/rig"
 )
 
@@ -28,6 +29,7 @@ func TestWhatARunLeavesBehind(t *testing.T) {
 		"no secret is printed or stored":               noSecrets,
 		"bad bytes leave the JUnit readable":           badBytes,
 		"a separate down keeps the report of the test": separateDown,
+		"an upload takes no credentials":               upload,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -99,4 +101,14 @@ func separateDown(t *testing.T, s *rig.Sandbox) {
 	}
 	s.Run("report", "_artifacts", "--dump=merged").Expect(1, "1 failed")
 	s.AssertClean()
+}
+
+func upload(t *testing.T, s *rig.Sandbox) {
+	server := buckettest.New(t)
+	s.Env = append(s.Env, "STORAGE_EMULATOR_HOST="+server.URL)
+	script := s.Write("test.sh", "#!/bin/sh\ncd \"$ARTIFACTS\" && mkdir .kube && touch .kube/config own.txt\n")
+	s.Run("--deployment=stub", "--up", "--down", "--test-cmd="+script, "--upload=gs://"+buckettest.Bucket).Expect(0)
+	if written := strings.Join(server.Written(), "\n"); strings.Contains(written, ".kube") || !strings.Contains(written, "/artifacts/own.txt") {
+		t.Errorf("the bucket got:\n%s", written)
+	}
 }

@@ -18,6 +18,7 @@ type book interface {
 	Result() events.Result
 	Running() ([]events.Step, []events.Spec)
 	RedactFiles(ctx context.Context) error
+	Publishable(ctx context.Context) ([]string, error)
 	WriteReports() error
 	Failed() <-chan struct{}
 	Err() error
@@ -66,6 +67,8 @@ func (*memory) WriteReports() error                        { return nil }
 func (*memory) Failed() <-chan struct{}                    { return nil }
 func (*memory) Err() error                                 { return nil }
 func (*memory) Close() error                               { return nil }
+
+func (*memory) Publishable(context.Context) ([]string, error) { return nil, nil }
 
 // nowhere drops what it is given.
 type nowhere struct{}

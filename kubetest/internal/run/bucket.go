@@ -68,7 +68,7 @@ func (e *execution) upload(ctx context.Context, t task) error {
 		return err
 	}
 	run := bucket.Run{
-		Job: e.Job, Dir: e.book.Path(), Transcript: transcript.Name(),
+		Job: e.Job, Dir: e.book.Path(), Files: e.book.Publishable, Transcript: transcript.Name(),
 		Started: result.Started, Finished: time.Now(), Result: bucket.Failure, Metadata: result.Metadata,
 	}
 	switch result.Verdict {
