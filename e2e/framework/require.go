@@ -44,9 +44,9 @@ func (f *Framework) IsReal(name string) bool {
 
 // RequireVersion skips the spec if the API server is older than least, such as
 // "1.30". A pre-release or a vendor's build counts as its release.
-func (f *Framework) RequireVersion(least string) {
+func (f *Framework) RequireVersion(ctx context.Context, least string) {
 	ginkgo.GinkgoHelper()
-	server := Must(f.Client.Discovery().ServerVersion()).GitVersion
+	server := Must(f.Client.Discovery().ServerVersionWithContext(ctx)).GitVersion
 	if !Must(version.ParseGeneric(server)).AtLeast(Must(version.ParseGeneric(least))) {
 		ginkgo.Skip(fmt.Sprintf("needs Kubernetes %s or later, and the server is %s", least, server))
 	}

@@ -43,7 +43,7 @@ func budgetSpecs() {
 	}
 
 	framework.It("blocks an eviction, allows it once loosened, and then blocks the next", func(ctx context.Context) {
-		f.RequireVersion("1.22")
+		f.RequireVersion(ctx, "1.22")
 		pods, budgets := f.Client.CoreV1().Pods(f.Namespace), f.Client.PolicyV1().PodDisruptionBudgets(f.Namespace)
 		for i := range 3 {
 			pod := idlePod("guarded")

@@ -26,7 +26,7 @@ const (
 func disruptiveSpecs(f *framework.Framework) {
 	framework.It("is taken from a stopped node once that has the out-of-service taint", framework.Serial, framework.Disruptive, func(ctx context.Context) {
 		f.Require(control.StopNode)
-		f.RequireVersion("1.26")
+		f.RequireVersion(ctx, "1.26")
 		first, second := twoNodes(ctx, f)
 		d, value, hasData := newDisk(ctx, f, "stranded", ""), rand.Text(), f.IsReal(control.Containers)
 		pod := holder("stranded", first, d)
