@@ -27,7 +27,7 @@ type Check struct {
 	Detail  string // what was found, good or bad
 	Remedy  string // what to do about it; empty when the check passed
 	Failed  bool   // Up cannot work; a Remedy without Failed is a warning
-	BadName bool   // the failure is wrong usage, such as a ref.Name that is taken
+	Misused bool   // the failure is wrong usage, such as a ref.Name that is taken
 }
 
 // Attacher reaches a cluster that kubetest did not create, for a run without

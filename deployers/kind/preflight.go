@@ -63,7 +63,7 @@ func failed(name, detail, remedy string) deployers.Check {
 // misused is a failure that the command line must mend.
 func misused(name, detail, remedy string) deployers.Check {
 	check := failed(name, detail, remedy)
-	check.BadName = true
+	check.Misused = true
 	return check
 }
 

@@ -18,14 +18,14 @@ func TestEachProblemHasItsRemedy(t *testing.T) {
 		adjust  func(*fake, *deployers.Spec)
 		remedy  string
 		failed  bool
-		badName bool
+		misused bool
 	}{
 		"no engine":             {remedy: "install Docker or Podman", failed: true},
 		"stopped daemon":        {engines: docker(`*) echo Cannot connect >&2; exit 1 ;;`), remedy: "systemctl start docker", failed: true},
 		"the same, with exit 0": {engines: docker(`*) echo Cannot connect >&2 ;;`), remedy: "systemctl start docker", failed: true},
 		"no right to it":        {engines: docker(`*) echo permission denied >&2; exit 1 ;;`), remedy: "docker group", failed: true},
 		"missing image":         {engines: docker(healthy + "\nimage*) exit 1 ;;"), remedy: "docker pull docker.io/kindest/node:v1.34.3"},
-		"taken name":            {engines: docker(healthy + "\nps*) echo c-control-plane Exited ;;"), remedy: "--cluster", failed: true, badName: true},
+		"taken name":            {engines: docker(healthy + "\nps*) echo c-control-plane Exited ;;"), remedy: "--cluster", failed: true, misused: true},
 		"unusable name": {docker(healthy), func(f *fake, _ *deployers.Spec) { f.ref.Name = "My_Cluster" },
 			"lower-case", true, true},
 		"chosen engine is missing": {docker(healthy), func(f *fake, _ *deployers.Spec) {
@@ -54,7 +54,7 @@ func TestEachProblemHasItsRemedy(t *testing.T) {
 				return check.Remedy == "" && !check.Failed || check.Name == "disk space" // that of the real machine
 			})
 			if len(findings) != 1 || !strings.Contains(findings[0].Remedy, c.remedy) ||
-				findings[0].Failed != c.failed || findings[0].BadName != c.badName {
+				findings[0].Failed != c.failed || findings[0].Misused != c.misused {
 				t.Errorf("got %+v, want one finding with the remedy %q", findings, c.remedy)
 			}
 		})

@@ -46,7 +46,7 @@ func (d deployer) Binaries(ref deployers.Ref) (names []string) {
 func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deployers.Spec) (checks []deployers.Check) {
 	l, err := d.layout(ref)
 	if err != nil {
-		return []deployers.Check{{Name: "options", Detail: err.Error(), Remedy: "correct the options", Failed: true, BadName: true}}
+		return []deployers.Check{{Name: "options", Detail: err.Error(), Remedy: "correct the options", Failed: true, Misused: true}}
 	}
 	if base, ok := l.base.(deployers.Preflighter); ok {
 		checks = base.Preflight(ctx, l.baseRef, want)

@@ -86,10 +86,10 @@ func (e *execution) prepare(ctx context.Context, t task) error {
 	class := events.Infrastructure
 	for _, check := range preflighter.Preflight(ctx, t.cluster.entry.Ref, want) {
 		finding := fmt.Errorf("%s: %s; %s", check.Name, check.Detail, check.Remedy)
-		if check.BadName {
+		if check.Misused {
 			class = events.Usage
 		}
-		if check.Failed || check.BadName {
+		if check.Failed || check.Misused {
 			failures = append(failures, finding)
 		} else if check.Remedy != "" {
 			t.host.Log.Warn(finding.Error())
