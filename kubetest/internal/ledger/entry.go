@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -85,7 +86,7 @@ func (r *Run) open(ctx context.Context, name string, try func(*flock.Flock, cont
 		wait, cancel := context.WithTimeout(ctx, busyWait)
 		defer cancel()
 		if _, err = try(entry.lock, wait, lockPoll); wait.Err() != nil && err != nil {
-			err = ErrBusy
+			err = cmp.Or(context.Cause(ctx), ErrBusy)
 		}
 	}
 	if err == nil {

@@ -69,6 +69,19 @@ func TestOnlyADeadRunIsAdoptedAndOnlyOnce(t *testing.T) {
 	}
 }
 
+func TestARunOfANewerKubetestIsLeftAlone(t *testing.T) {
+	l := Ledger{t.TempDir()}
+	run := begin(t, l)
+	run.Schema++
+	if err := run.Save(); err != nil {
+		t.Fatal(err)
+	}
+	run.Close()
+	if _, err := l.Adopt(t.Context(), run.ID); !errors.Is(err, errNewer) {
+		t.Errorf("Adopt: %v", err)
+	}
+}
+
 // Records outlive releases: testdata/schema1 must never be edited to make this pass.
 func TestASchema1RecordOpensWhole(t *testing.T) {
 	record, err := Ledger{"testdata/schema1"}.Read("dev")

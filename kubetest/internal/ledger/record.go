@@ -25,6 +25,8 @@ import (
 // schema is the version of record.json and run.json.
 const schema = 1
 
+var errNewer = errors.New("written by a newer kubetest")
+
 // Phase is how far a cluster has come.
 type Phase string
 
@@ -152,7 +154,7 @@ func readVersioned[T Record | Journal](path string, into *T) error {
 	}
 	var version struct{ Schema int }
 	if err = json.Unmarshal(data, &version); err == nil && version.Schema > schema {
-		return fmt.Errorf("%s was written by a newer kubetest (schema %d); use that one", path, version.Schema)
+		return fmt.Errorf("%s was %w (schema %d); use that one", path, errNewer, version.Schema)
 	}
 	if err == nil && version.Schema < 1 {
 		err = errors.New("it has no schema")

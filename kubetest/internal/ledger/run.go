@@ -139,12 +139,16 @@ func (l Ledger) Adopt(ctx context.Context, id string) (*Run, error) {
 	if err == nil {
 		_, err = os.Stat(r.WorkDir())
 	}
+	if err == nil {
+		// Without a journal there are no reports to finish, but there may be clusters.
+		if unread := readVersioned(filepath.Join(r.dir, journalFile), &r.Journal); errors.Is(unread, errNewer) {
+			err = unread
+		}
+	}
 	if err != nil {
 		r.Close()
 		return nil, err
 	}
-	// Without a journal there are no reports to finish, but there may be clusters.
-	_ = readVersioned(filepath.Join(r.dir, journalFile), &r.Journal)
 	return r, nil
 }
 
