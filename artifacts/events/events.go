@@ -96,6 +96,9 @@ type Step struct {
 	Seconds float64   `json:"seconds"`
 }
 
+// FromJUnit begins the ID of a spec that was read from a JUnit file in the run directory.
+const FromJUnit = "junit:"
+
 // Spec is a test: planned, begun (Running) or ended. A later event with the
 // same ID and Attempt replaces an earlier one; another Attempt adds to it.
 type Spec struct {

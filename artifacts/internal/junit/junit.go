@@ -73,9 +73,6 @@ func problemName(class events.Class) string {
 	}[class], "Infrastructure")
 }
 
-// fromJUnit begins the ID of a spec that was read from a JUnit file in the run directory.
-const fromJUnit = "junit:"
-
 // Specs returns junit_specs.xml: a case for each planned spec, but for those
 // that a test command's own JUnit file holds, which dashboards would count twice.
 func Specs(r events.Result) []byte {
@@ -84,7 +81,7 @@ func Specs(r events.Result) []byte {
 	cases := make([]testCase, 0, len(r.Specs)+1)
 	seen, took := map[string]int{}, 0.0
 	for _, spec := range r.Specs {
-		if strings.HasPrefix(spec.ID, fromJUnit) {
+		if strings.HasPrefix(spec.ID, events.FromJUnit) {
 			continue
 		}
 		c := specCase(spec, limit)

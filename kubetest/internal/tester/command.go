@@ -92,7 +92,7 @@ func (l *caseList) add(file string, c junit.Case) {
 	key := c.Class + ":" + name
 	l.seen[key]++
 	l.specs = append(l.specs, events.Spec{
-		ID: fmt.Sprintf("junit:%s:%s:%d", l.of.Name, key, l.seen[key]), Name: name, Labels: []string{},
+		ID: fmt.Sprintf("%s%s:%s:%d", events.FromJUnit, l.of.Name, key, l.seen[key]), Name: name, Labels: []string{},
 		Status: c.Status, Attempt: l.of.Attempt, Seconds: c.Seconds, Cluster: l.of.Cluster, Message: beginning(c.Message),
 	})
 	if c.Status != events.Skipped {
