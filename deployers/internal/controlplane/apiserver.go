@@ -60,13 +60,29 @@ func (p *Plane) launchAPIServer(ctx context.Context, r *replica) error {
 
 // admitAPIServer puts the server behind the endpoint once it is ready.
 func (p *Plane) admitAPIServer(ctx context.Context, r *replica) error {
-	if err := r.api.await(ctx, r.api.awaitReady); err != nil {
+	err := r.api.await(ctx, func(ctx context.Context) error {
+		if err := r.api.awaitComplete(ctx); err != nil {
+			return err
+		}
+		p.endpoint.set(r.api.address, complete)
+		return r.api.awaitReady(ctx)
+	})
+	if err != nil {
 		p.stopAPIServer(r)
 		return err
 	}
 	p.depend(r.api.process)
 	p.endpoint.set(r.api.address, ready)
 	return nil
+}
+
+// awaitComplete leaves out the two checks that begin only after a second's pause.
+func (a *apiServer) awaitComplete(ctx context.Context) error {
+	return kube.Until(ctx, "the API server to serve every API", func(ctx context.Context) error {
+		return a.client.Discovery().RESTClient().Get().AbsPath("/healthz").MaxRetries(0).
+			Param("exclude", "poststarthook/rbac/bootstrap-roles").
+			Param("exclude", "poststarthook/scheduling/bootstrap-system-priority-classes").Do(ctx).Error()
+	})
 }
 
 // awaitReady polls the check that passes last on its own first: all checks together take time from the start.

@@ -67,8 +67,7 @@ func (p *Plane) writeInsiders() error {
 		user, kubeconfig string
 		endpoint         net.Listener
 	}{
-		// The controller manager sleeps for a second when it finds the API server not ready.
-		{"system:" + ControllerManager, p.path(ControllerManager + ".kubeconfig"), p.endpoint.ready},
+		{"system:" + ControllerManager, p.path(ControllerManager + ".kubeconfig"), p.endpoint.controllers},
 		{"system:" + Scheduler, p.path(Scheduler + ".kubeconfig"), p.endpoint.early},
 		{"kubetest", p.EarlyKubeconfig(), p.endpoint.early},
 	} {

@@ -19,12 +19,8 @@ type egress struct {
 const refusal = "HTTP/1.1 502 this cluster's nodes are hollow, so nothing listens there; use a deployment with real nodes, such as kind\r\n" +
 	"Content-Length: 0\r\n\r\n"
 
-// newEgress serves with the certificate at stem: the API server insists on TLS.
-func newEgress(stem string) (*egress, error) {
-	certificate, err := tls.LoadX509KeyPair(stem+".crt", stem+".key")
-	if err != nil {
-		return nil, err
-	}
+// newEgress needs a certificate because the API server insists on TLS.
+func newEgress(certificate tls.Certificate) (*egress, error) {
 	listener, err := listen()
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ type health int
 const (
 	absent health = iota
 	answering
+	complete // it serves every API, and has yet to install its roles
 	ready
 )
 
@@ -23,6 +24,7 @@ const (
 // is up it keeps connections waiting, so that clients need not poll or back off.
 type endpoint struct {
 	ready, early net.Listener
+	controllers  net.Listener // see serveControllers
 
 	life    context.Context
 	end     context.CancelFunc
@@ -37,7 +39,7 @@ type endpoint struct {
 func newEndpoint() (*endpoint, error) {
 	e := &endpoint{
 		backends: map[string]health{},
-		reached:  map[health]chan struct{}{answering: make(chan struct{}), ready: make(chan struct{})},
+		reached:  map[health]chan struct{}{answering: make(chan struct{}), complete: make(chan struct{}), ready: make(chan struct{})},
 	}
 	var err error
 	if e.ready, err = listen(); err != nil {
@@ -45,6 +47,9 @@ func newEndpoint() (*endpoint, error) {
 	}
 	if e.early, err = listen(); err != nil {
 		return nil, errors.Join(err, e.ready.Close())
+	}
+	if e.controllers, err = listen(); err != nil {
+		return nil, errors.Join(err, e.ready.Close(), e.early.Close())
 	}
 	e.life, e.end = context.WithCancel(context.Background())
 	e.serving.Go(func() { e.accept(e.ready, ready) })
@@ -88,11 +93,16 @@ func (e *endpoint) pick(least health) (address string, found bool) {
 	return best[e.turn%len(best)], true
 }
 
-func (e *endpoint) accept(listener net.Listener, least health) {
+// await returns when a server has first got that far, or the endpoint is closed.
+func (e *endpoint) await(least health) {
 	select {
 	case <-e.reached[least]:
 	case <-e.life.Done():
 	}
+}
+
+func (e *endpoint) accept(listener net.Listener, least health) {
+	e.await(least)
 	for e.life.Err() == nil {
 		client, err := listener.Accept()
 		if err != nil {
@@ -124,6 +134,6 @@ func (e *endpoint) forward(client net.Conn, least health) {
 
 func (e *endpoint) close() {
 	e.end()
-	_, _ = e.ready.Close(), e.early.Close()
+	_, _, _ = e.ready.Close(), e.early.Close(), e.controllers.Close()
 	e.serving.Wait()
 }

@@ -4,6 +4,7 @@ package controlplane
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -73,17 +74,26 @@ func New(config Config) (*Plane, error) {
 	if p.endpoint, err = newEndpoint(); err != nil {
 		return nil, err
 	}
-	if err = p.writeCredentials(); err == nil {
-		p.egress, err = newEgress(p.path("pki", "apiserver"))
-	}
-	if err == nil {
-		err = p.writeSettings()
-	}
-	if err != nil {
+	if err := p.prepare(); err != nil {
 		p.Close()
 		return nil, err
 	}
 	return p, nil
+}
+
+func (p *Plane) prepare() error {
+	if err := p.writeCredentials(); err != nil {
+		return err
+	}
+	serving, err := tls.LoadX509KeyPair(p.path("pki", "apiserver.crt"), p.path("pki", "apiserver.key"))
+	if err != nil {
+		return err
+	}
+	p.endpoint.serveControllers(serving)
+	if p.egress, err = newEgress(serving); err != nil {
+		return err
+	}
+	return p.writeSettings()
 }
 
 // Kubeconfig returns the path of the administrator's kubeconfig. Its address
