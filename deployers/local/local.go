@@ -65,7 +65,7 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 		s.Count = want.Nodes
 	}
 	s.Plane = controlplane.Config{
-		Name: ref.Name, Dir: filepath.Join(daemonOf(ref).Dir(), "control-plane"), LogDir: daemonOf(ref).LogDir(),
+		Name: ref.Name, Dir: filepath.Join(daemonOf(ref).Dir(), "control-plane"), LogDir: daemonOf(ref).LogDir(), CacheDir: want.CacheDir,
 		Components: d.Binaries(ref), Binaries: want.Binaries, EtcdBinary: ref.Options["etcd-binary"],
 		Flags: componentFlags(ref.Options), Nodes: s.Count + foreign, Zone: nodes.Zones[0],
 	}

@@ -29,6 +29,8 @@ type Config struct {
 	Name string
 	// Dir holds credentials and data. LogDir gets one file per component. Both are created.
 	Dir, LogDir string
+	// CacheDir, if set, keeps a prepared store from one start to the next.
+	CacheDir string
 	// Binaries holds the path of each component.
 	Binaries map[string]string
 	// Components are those to run. The API server always runs.
@@ -113,6 +115,10 @@ func (p *Plane) Start(ctx context.Context) error {
 			return err
 		}
 		p.replicas = append(p.replicas, first)
+		prepared, err := p.loadPrepared(ctx, first.etcd.client)
+		if err != nil {
+			return err
+		}
 		if err := p.launchAPIServer(ctx, first); err != nil {
 			return err
 		}
@@ -122,7 +128,11 @@ func (p *Plane) Start(ctx context.Context) error {
 				p.startController(name)
 			}
 		}
-		return p.admitAPIServer(ctx, first)
+		if err := p.admitAPIServer(ctx, first); err != nil || prepared {
+			return err
+		}
+		_ = p.savePrepared(ctx, first.etcd.client) // without it, the next start is only slower
+		return nil
 	})
 }
 
