@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	nodeWorkers, leaseWorkers, podWorkers = 16, 64, 32
+	// A saturated API server shares its time by requests in flight, and the controllers can have hundreds.
+	nodeWorkers, leaseWorkers, podWorkers = 16, 256, 32
 	requestTime                           = 30 * time.Second
 )
 

@@ -87,23 +87,22 @@ func TestLargeSoak(t *testing.T) {
 
 // soak runs etcd apart, so that the program "kubetest" is the hollow nodes and the endpoint alone.
 func soak(t *testing.T, dir tools, count int, period time.Duration) {
-	var box *rig.Sandbox
 	began, before := time.Now(), profile{}
-	lap := func(what string) {
-		now := profileOf(box)
-		fmt.Printf("RESULT %d nodes, %s: %.1f s, %v; load %s\n", count, what, time.Since(began).Seconds(), now.since(before), load())
-		began, before = time.Now(), now
-	}
 	kubeconfig, box := kubetest(t, dir, count, "--option=etcd-binary="+dir.path("etcd"))
 	c := connect(t, kubeconfig)
 	nodes := c.awaitNodes(count)
+	lap := func(what string) {
+		now := profileOf(box)
+		ready, flaps := nodes.count()
+		fmt.Printf("RESULT %d nodes, %s: %.1f s, %v; %d are Ready, after %d lapses so far; load %s\n",
+			count, what, time.Since(began).Seconds(), now.since(before), ready, flaps, load())
+		began, before = time.Now(), now
+	}
 	lap("up")
 	c.runPods(6 * count)
 	lap(fmt.Sprintf("%d pods Ready", 6*count))
 	time.Sleep(period)
 	lap("at rest")
-	ready, flaps := nodes.count()
-	fmt.Printf("RESULT %d nodes: %d are Ready, and one turned NotReady %d times\n", count, ready, flaps)
 }
 
 func TestRunThatDoesNothing(t *testing.T) {
