@@ -51,6 +51,9 @@ type Command struct {
 	Owner string
 	// OnStray, if set, is told the name of each leftover process that was killed.
 	OnStray func(name string)
+	// Listening, if set, closes once the command would handle a SIGINT and not die
+	// of it. The signal waits for that, for at most a quarter of the grace period.
+	Listening <-chan struct{}
 
 	// Name stands for Path in errors.
 	Name string
@@ -131,7 +134,7 @@ func Run(ctx context.Context, c Command) error {
 	}
 
 	ended, cause := make(chan struct{}), make(chan error)
-	go func() { cause <- stopWhenDone(ctx, scope, started, ended) }()
+	go func() { cause <- stopWhenDone(ctx, scope, started, c.Listening, ended) }()
 	result, err := started.wait()
 	close(ended)
 	stopped := <-cause
@@ -202,18 +205,26 @@ func start(cmd *exec.Cmd, c Command, scope Scope, output *output) (child, error)
 }
 
 // stopWhenDone escalates from SIGINT to SIGKILL, and returns why it did.
-func stopWhenDone(ctx context.Context, scope Scope, c child, ended <-chan struct{}) error {
+func stopWhenDone(ctx context.Context, scope Scope, c child, listening, ended <-chan struct{}) error {
 	select {
 	case <-ended:
 		return nil
 	case <-ctx.Done():
 	}
+	grace := time.After(scope.Grace)
+	if listening != nil {
+		select {
+		case <-ended:
+			return context.Cause(ctx)
+		case <-listening:
+		case <-time.After(scope.Grace / 4):
+		case <-scope.Kill:
+		}
+	}
 	c.interrupt()
-	grace := time.NewTimer(scope.Grace)
-	defer grace.Stop()
 	select {
 	case <-ended:
-	case <-grace.C:
+	case <-grace:
 		c.kill()
 	case <-scope.Kill:
 		c.kill()

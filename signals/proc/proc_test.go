@@ -93,6 +93,16 @@ func TestADeafCommandIsKilledAfterItsGrace(t *testing.T) {
 	})
 }
 
+func TestAnInterruptDoesNotWaitForEverForACommandToListen(t *testing.T) {
+	ctx, cancel := context.WithCancel(WithScope(t.Context(), Scope{Grace: 4 * time.Second}))
+	defer cancel()
+	c := shell(`trap 'exit 9' INT; echo ready; while :; do sleep 1 & wait; done`, KillTagged)
+	c.Output, c.Listening = &onOutput{do: cancel}, make(chan struct{})
+	if failure, ok := errors.AsType[*Error](Run(ctx, c)); !ok || failure.ExitCode != 9 {
+		t.Errorf("got %v", failure)
+	}
+}
+
 func TestOnlyASuccessfulProvisionerKeepsItsLeftovers(t *testing.T) {
 	eachPolicy(t, func(t *testing.T, leftovers Leftovers) {
 		for _, exit := range []string{"0", "1"} {

@@ -130,12 +130,20 @@ func TestUnderProwNoSignalStopsDown(t *testing.T) {
 
 func TestGinkgoCleansUpAndReportsOnAnInterrupt(t *testing.T) {
 	t.Parallel()
-	for _, processes := range []string{"1", "2"} {
-		t.Run(processes, func(t *testing.T) {
+	for name, c := range map[string]struct {
+		processes string
+		lag       bool
+	}{"one process": {"1", false}, "two": {"2", false}, "the second is still starting": {"2", true}} {
+		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			p := w.Start("--deployment=stub", "--up", "--test", "--down", suiteFlag(t), "--ginkgo-parallel="+processes)
+			if c.lag {
+				w.setenv("LAG_UNTIL=" + w.Path("gate"))
+			}
+			p := w.Start("--deployment=stub", "--up", "--test", "--down", suiteFlag(t), "--ginkgo-parallel="+c.processes)
 			w.awaitCall(p, "hanging")
 			p.SignalGroup(syscall.SIGINT)
+			p.AwaitOutput("stopping:")
+			w.Write("gate", "")
 			p.Wait().Expect(130)
 			result := w.expectReports(130)
 			if w.count("cleanup") != 1 || result.Count(events.Passed) != 3 || result.Count(events.NotRun) != 1 {

@@ -105,6 +105,9 @@ func (r *run) execute(c *cluster, number int64, line commandLine, t *tally) erro
 
 	command := line.command(r.suite)
 	command.Name, command.Env, command.Output = "the suite", env, tee{log, transcript}
+	if line.procs > 1 {
+		command.Listening = transcript.Begun()
+	}
 	return r.supervise(c.ctx, command)
 }
 

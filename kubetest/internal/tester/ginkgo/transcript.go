@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -31,6 +32,8 @@ type Ending struct {
 
 const (
 	delimiter = "------------------------------"
+	// allStarted begins the last line of the banner of several processes.
+	allStarted = "Running in parallel across "
 	// maxLine is the most that is looked at of a line; the rest only passes through.
 	maxLine = 16 << 10
 	// maxTitle is the most lines that a spec's name and locations take.
@@ -58,6 +61,8 @@ func Plain(title string) string {
 type Transcript struct {
 	observer Observer
 	parallel bool
+	begun    chan struct{}
+	begin    func()
 
 	line    []byte
 	spilled bool // the line was too long to hold, and line is only its end
@@ -73,8 +78,13 @@ type Transcript struct {
 
 // NewTranscript returns a transcript for a suite run by one process or by several.
 func NewTranscript(observer Observer, parallel bool) *Transcript {
-	return &Transcript{observer: observer, parallel: parallel}
+	begun := make(chan struct{})
+	return &Transcript{observer: observer, parallel: parallel, begun: begun, begin: sync.OnceFunc(func() { close(begun) })}
 }
+
+// Begun closes once every one of several processes has started, and so handles
+// signals. Until then Ginkgo holds back all results, and loses them if one dies.
+func (t *Transcript) Begun() <-chan struct{} { return t.begun }
 
 func (t *Transcript) Write(p []byte) (int, error) {
 	for line := range bytes.Lines(p) {
@@ -118,6 +128,8 @@ func (t *Transcript) take() {
 	case t.log != nil:
 		t.record(raw)
 		t.quote(line)
+	case bytes.HasPrefix(line, []byte(allStarted)):
+		t.begin()
 	default:
 		t.watchProgress(string(line))
 		if t.title != nil {

@@ -20,7 +20,18 @@ func note(text string) {
 	fmt.Fprintln(calls, text)
 }
 
+// lag keeps the second process from starting until the gate that LAG_UNTIL names is open.
+func lag() {
+	config, _ := ginkgo.GinkgoConfiguration()
+	for gate := os.Getenv("LAG_UNTIL"); gate != "" && config.ParallelProcess == 2; time.Sleep(10 * time.Millisecond) {
+		if _, err := os.Stat(gate); err == nil {
+			return
+		}
+	}
+}
+
 func TestSuite(t *testing.T) {
+	lag()
 	ginkgo.Describe("the suite", ginkgo.Ordered, func() {
 		ginkgo.It("notes its timeout", func() {
 			config, _ := ginkgo.GinkgoConfiguration()
