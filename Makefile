@@ -28,12 +28,13 @@ test-race: ## Run the lifecycle's tests under the race detector (needs a C compi
 chaos: ## Send 1,000 runs a random signal at a random moment
 	go test -count=1 -timeout 60m -run TestChaos ./test/lifecycle -rounds 1000
 
-verify: build ## Check formatting, vet, lint, import layers and spec owners
+verify: build ## Check formatting, vet, lint, import layers and spec owners (needs ShellCheck)
 	hack/verify
 
 fix: build ## Mend what verify can: formatting, go.mod, spec owners and generated pages
 	gofmt -w .
 	go mod tidy
+	go -C examples/controller mod tidy
 	bin/kubetest owners update
 	bin/kubetest help reference >docs/flags.md
 	bin/kubetest help schema >docs/kubetest.schema.json

@@ -1,4 +1,5 @@
 # Sourced. Keeps the output of each build step under a name made of its inputs.
+# shellcheck shell=bash disable=SC2154 # the caller sets testbed
 
 cache=${KUBETEST_TESTBED_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/kubetest-testbed}
 

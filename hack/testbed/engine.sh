@@ -1,4 +1,5 @@
 # Sourced. Podman settings that share nothing with the machine's own engine.
+# shellcheck shell=bash
 
 # use_engine DIR points Podman and kind at the settings in DIR.
 use_engine() {

@@ -1,6 +1,7 @@
 #!/bin/bash
 # Follows the Nodes. It joins their pod ranges by VXLAN, which needs neither an
 # image nor a route in the cloud, and takes a replica out of etcd when asked.
+# shellcheck disable=SC2154 # agent.env sets device, address and node
 set -u
 . /etc/kubetest/agent.env
 export KUBECONFIG=/etc/kubernetes/kubelet.conf

@@ -4,6 +4,7 @@
 # are only ever made by "mount -o loop", which has the kernel release the device
 # with its last mount. So none can outlive the node's container, however that
 # ends, and no device is ever detached by its number.
+# shellcheck shell=sh
 set -eu
 
 # mount_image IMAGE DIR TYPE OPTIONS formats IMAGE if it is blank, and mounts it.
@@ -16,6 +17,7 @@ mount_image() {
 		# node may take the free one first.
 		losetup --find >/dev/null 2>&1 || true
 		for device in /sys/block/loop*; do
+			# shellcheck disable=SC2046 # major and minor are two arguments
 			[ -e "/dev/${device##*/}" ] || [ ! -e "$device/dev" ] ||
 				mknod -m 600 "/dev/${device##*/}" b $(tr : ' ' <"$device/dev")
 		done
