@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -22,9 +23,9 @@ import (
 const (
 	// longestPause keeps our place in the queue, which lapses after 30 s of silence.
 	longestPause = 3 * time.Second
-	// lastWord is how long a cancelled acquire still listens, so that a project
+	// defaultLastWord is how long a cancelled acquire still listens, so that a project
 	// granted at that moment is given back rather than left to the reaper.
-	lastWord = 2 * time.Second
+	defaultLastWord = 2 * time.Second
 )
 
 // Leaser is a deployers.Leaser. Embed it in a deployer that lists Options.
@@ -32,6 +33,8 @@ type Leaser struct {
 	Host deployers.Host
 	// DefaultType is leased when project-type is unset. If it is empty too, nothing is leased.
 	DefaultType string
+
+	lastWord time.Duration // zero is defaultLastWord
 }
 
 // Wanted reports whether Acquire would lease: no project is set, and either an
@@ -58,8 +61,9 @@ func (l Leaser) Acquire(ctx context.Context, ref deployers.Ref) (*deployers.Leas
 	}
 	query := url.Values{"type": {kind}, "state": {"free"}, "dest": {"busy"}, "owner": {lease.Owner}, "request_id": {rand.Text()}}
 
-	listening, stop := linger.After(ctx, lastWord)
+	listening, stop := l.linger(ctx)
 	defer stop()
+	announce := sync.OnceFunc(func() { l.Host.Log.Info(fmt.Sprintf("waiting up to %s for a free %s", patience, kind)) })
 	deadline := time.Now().Add(patience)
 	for pause := longestPause / 32; ; pause = min(2*pause, longestPause) {
 		answer, err := post(listening, lease.Server, "acquire", query)
@@ -77,13 +81,17 @@ func (l Leaser) Acquire(ctx context.Context, ref deployers.Ref) (*deployers.Leas
 		case !time.Now().Before(deadline):
 			return nil, fmt.Errorf("lease a %s: none came free in %s; raise --option boskos-wait, or set --option project", kind, patience)
 		}
-		l.Host.Log.Info("waiting for a free " + kind)
+		announce()
 		select {
 		case <-ctx.Done():
 			return nil, fmt.Errorf("lease a %s: %w", kind, context.Cause(ctx))
 		case <-time.After(min(pause, time.Until(deadline))):
 		}
 	}
+}
+
+func (l Leaser) linger(ctx context.Context) (context.Context, func()) {
+	return linger.After(ctx, cmp.Or(l.lastWord, defaultLastWord))
 }
 
 func (l Leaser) accept(ctx context.Context, lease deployers.Lease, answer reply) (*deployers.Lease, error) {
@@ -95,7 +103,7 @@ func (l Leaser) accept(ctx context.Context, lease deployers.Lease, answer reply)
 	}
 	lease.Resource = resource.Name
 	if ctx.Err() != nil {
-		parting, stop := linger.After(ctx, lastWord)
+		parting, stop := l.linger(ctx)
 		defer stop()
 		if err := l.Release(parting, lease); err != nil {
 			l.Host.Log.Warn(err.Error())
@@ -108,7 +116,7 @@ func (l Leaser) accept(ctx context.Context, lease deployers.Lease, answer reply)
 
 // Renew sends one heartbeat.
 func (Leaser) Renew(ctx context.Context, lease deployers.Lease) error {
-	if err := tell(ctx, lease, "update", "state", "busy"); err != nil {
+	if _, err := tell(ctx, lease, "update", "state", "busy"); err != nil {
 		return fmt.Errorf("renew the lease of %s: %w", lease.Resource, err)
 	}
 	return nil
@@ -116,30 +124,34 @@ func (Leaser) Renew(ctx context.Context, lease deployers.Lease) error {
 
 // Release returns the project as dirty, so that the janitor cleans it before its next use.
 func (Leaser) Release(ctx context.Context, lease deployers.Lease) error {
-	if err := tell(ctx, lease, "release", "dest", "dirty"); err != nil {
+	answer, err := tell(ctx, lease, "release", "dest", "dirty")
+	// A release whose reply was lost has still ended the lease, and its repeat is refused.
+	if err != nil && (!answer.repeated || answer.status != http.StatusUnauthorized) {
 		return fmt.Errorf("release %s: %w", lease.Resource, err)
 	}
 	return nil
 }
 
-func tell(ctx context.Context, lease deployers.Lease, verb, key, state string) error {
+func tell(ctx context.Context, lease deployers.Lease, verb, key, state string) (reply, error) {
 	answer, err := post(ctx, lease.Server, verb, url.Values{"name": {lease.Resource}, "owner": {lease.Owner}, key: {state}})
 	if err != nil {
-		return err
+		return answer, err
 	}
 	switch answer.status {
 	case http.StatusOK:
-		return nil
+		return answer, nil
 	case http.StatusUnauthorized, http.StatusNotFound, http.StatusConflict:
-		return fmt.Errorf("%w: it expired, or went to another job (%s)", deployers.ErrLeaseLost, answer)
+		return answer, fmt.Errorf("%w: it expired, or went to another job (%s)", deployers.ErrLeaseLost, answer)
 	default:
-		return fmt.Errorf("%s", answer)
+		return answer, fmt.Errorf("%s", answer)
 	}
 }
 
 type reply struct {
 	status int
 	body   string
+	// repeated says that an earlier attempt may have got through.
+	repeated bool
 }
 
 func (r reply) String() string {
@@ -152,6 +164,8 @@ func post(ctx context.Context, server, verb string, query url.Values) (reply, er
 	client.Logger, client.ErrorHandler = nil, retryablehttp.PassthroughErrorHandler
 	client.RetryWaitMin, client.RetryMax = 50*time.Millisecond, 7
 	client.HTTPClient.Timeout = 30 * time.Second
+	repeated := false
+	client.RequestLogHook = func(_ retryablehttp.Logger, _ *http.Request, attempt int) { repeated = attempt > 0 }
 	defer client.HTTPClient.CloseIdleConnections()
 
 	req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, server+"/"+verb+"?"+query.Encode(), nil)
@@ -164,5 +178,5 @@ func post(ctx context.Context, server, verb string, query url.Values) (reply, er
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
-	return reply{resp.StatusCode, strings.TrimSpace(string(body))}, err
+	return reply{resp.StatusCode, strings.TrimSpace(string(body)), repeated}, err
 }

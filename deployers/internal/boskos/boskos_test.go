@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/boskostest"
@@ -15,7 +16,7 @@ import (
 func setUp(t *testing.T) (*boskostest.Server, Leaser, deployers.Ref) {
 	server := boskostest.New(t, "gce-project", "p1")
 	host := deployers.Host{Log: slog.New(slog.DiscardHandler), Env: []string{"JOB_NAME=ci e2e&x"}}
-	return server, Leaser{host, "gce-project"}, deployers.Ref{ID: "abc", Options: deployers.Options{"boskos-url": server.URL + "/"}}
+	return server, Leaser{Host: host, DefaultType: "gce-project", lastWord: 5 * time.Minute}, deployers.Ref{ID: "abc", Options: deployers.Options{"boskos-url": server.URL + "/"}}
 }
 
 func acquire(t *testing.T, leaser Leaser, ref deployers.Ref) deployers.Lease {
@@ -39,6 +40,16 @@ func TestABlipIsSurvivedAndTheReleaseIsDirty(t *testing.T) {
 	}
 	if got := server.Resource("p1"); got.State != "dirty" || server.Count("release", http.StatusOK) != 1 {
 		t.Fatalf("after Release: %+v, calls %v", got, server.Calls())
+	}
+}
+
+func TestAReleaseWhoseReplyIsLostSucceeds(t *testing.T) {
+	server, leaser, ref := setUp(t)
+	lease := acquire(t, leaser, ref)
+	server.Fail("release", 1)
+	server.Before(func(string) { server.Set("p1", "dirty", "") })
+	if err := leaser.Release(t.Context(), lease); err != nil || server.Count("release", http.StatusUnauthorized) != 1 {
+		t.Fatalf("Release = %v, after %v", err, server.Calls())
 	}
 }
 
@@ -97,8 +108,8 @@ func TestWanted(t *testing.T) {
 		want    bool
 	}{
 		"a laptop":        {Leaser{DefaultType: "t"}, nil, false},
-		"a Prow job":      {Leaser{prow, "t"}, nil, true},
-		"a named project": {Leaser{prow, "t"}, deployers.Options{"project": "p"}, false},
+		"a Prow job":      {Leaser{Host: prow, DefaultType: "t"}, nil, true},
+		"a named project": {Leaser{Host: prow, DefaultType: "t"}, deployers.Options{"project": "p"}, false},
 		"no type":         {Leaser{Host: prow}, nil, false},
 		"a named type":    {Leaser{}, deployers.Options{"project-type": "t"}, true},
 	} {

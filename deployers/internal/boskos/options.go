@@ -2,10 +2,10 @@ package boskos
 
 import (
 	"errors"
-	"net/url"
 	"time"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 // Options lists the settings that a Leaser reads, apart from "project".
 func Options() []deployers.Option {
 	return []deployers.Option{
-		{Key: optionURL, Check: isURL, Help: "the Boskos server that lends a project when none is set (default: Prow's)"},
+		{Key: optionURL, Check: cloud.IsURL, Help: "the Boskos server that lends a project when none is set (default: Prow's)"},
 		{Key: optionType, Help: "the Boskos resource type to lease"},
 		{Key: optionWait, Default: "5m", Check: deployers.IsDuration, Help: "how long to wait for a free project"},
 		{Key: optionHeartbeat, Default: "1m", Check: isInterval, Help: "how often the lease is renewed"},
@@ -35,13 +35,6 @@ func Project(ref deployers.Ref) string {
 		return ref.Lease.Resource
 	}
 	return ref.Options[optionProject]
-}
-
-func isURL(value string) error {
-	if u, err := url.Parse(value); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return errors.New("want a URL that starts with http:// or https://")
-	}
-	return nil
 }
 
 func isInterval(value string) error {

@@ -14,13 +14,14 @@ const optionPoll = "poll-interval"
 // Options lists the settings that every cloud has.
 func Options() []deployers.Option {
 	return []deployers.Option{
-		{Key: "endpoint", Check: isURL, Help: "the URL of the cloud's API, in place of the public one"},
+		{Key: "endpoint", Check: IsURL, Help: "the URL of the cloud's API, in place of the public one"},
 		{Key: "ssh-from", Check: areRanges, Help: "the IPv4 ranges that may reach the nodes by SSH, comma-separated (default: none)"},
 		{Key: optionPoll, Default: "1s", Check: isInterval, Help: "the shortest pause before the cloud is asked again"},
 	}
 }
 
-func isURL(value string) error {
+// IsURL accepts the address of an HTTP server.
+func IsURL(value string) error {
 	if u, err := url.Parse(value); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New("want a URL that starts with http:// or https://")
 	}
