@@ -2,11 +2,19 @@ package performance
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/e2e/framework"
 )
 
 func TestGroupsAddUp(t *testing.T) {
@@ -76,5 +84,24 @@ func TestAPodThatTheWatchMissedIsTimedFromItsCreation(t *testing.T) {
 	}, now))
 	if starts := tracker.take(); len(starts) != 1 || starts[0].ready.Sub(starts[0].created) != 9*time.Second {
 		t.Errorf("got %v, want one start of 9s", starts)
+	}
+}
+
+func TestAFailedDeletionLeavesNoNamespace(t *testing.T) {
+	asked := make(chan string, 10)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if asked <- path.Base(r.URL.Path); len(asked) == 1 {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	}))
+	defer server.Close()
+	run := &trial{namespaces: []string{"a", "b"}, f: &framework.Framework{
+		Client: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}), Info: control.Info{Timeouts: control.DefaultTimeouts()},
+	}}
+	if err := run.deleteNamespaces(t.Context()); err != nil || len(asked) != 3 {
+		t.Fatalf("got %v after %d calls, want success after 3", err, len(asked))
+	}
+	if got := <-asked + <-asked + <-asked; got != "aba" {
+		t.Errorf("the deletions were %s, want aba", got)
 	}
 }

@@ -50,8 +50,11 @@ func begin(ctx context.Context, f *framework.Framework, name string) *trial {
 	t.pods = track(ctx, f.Client, trialLabel+"="+f.Namespace)
 	t.namespaces = []string{f.Namespace}
 	ginkgo.DeferCleanup(t.clear)
+	// The labels are how a person finds the namespaces of a killed suite.
+	labels := framework.Must(f.Client.CoreV1().Namespaces().Get(ctx, f.Namespace, metav1.GetOptions{})).Labels
+	delete(labels, corev1.LabelMetadataName)
 	for len(t.namespaces)*nodesPerNamespace < t.nodes {
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%s-%d", f.Namespace, len(t.namespaces))}}
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%s-%d", f.Namespace, len(t.namespaces)), Labels: labels}}
 		t.namespaces = append(t.namespaces, namespace.Name)
 		framework.Must(f.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}))
 	}
@@ -90,12 +93,25 @@ func (t *trial) measureCluster(ctx context.Context) {
 // clear waits for the pods to go, so that their deletion is not measured by the next spec.
 func (t *trial) clear(ctx context.Context) {
 	defer t.pods.stop()
-	for _, namespace := range t.namespaces {
-		framework.Must(namespace, framework.IgnoreNotFound(t.f.Client.CoreV1().Namespaces().Delete(ctx, namespace, metav1.DeleteOptions{})))
-	}
+	framework.Must(t, t.deleteNamespaces(ctx))
 	if !ginkgo.CurrentSpecReport().Failed() {
 		t.awaitPods(ctx, 0)
 	}
+}
+
+// deleteNamespaces persists, since the trial may have overloaded the API server.
+func (t *trial) deleteNamespaces(ctx context.Context) error {
+	left := slices.Clone(t.namespaces)
+	return framework.Poll(ctx, t.f.Info.Timeouts[control.Controller], "the API server to accept the deletion of the namespaces", func(ctx context.Context) (problem error) {
+		left = slices.DeleteFunc(left, func(name string) bool {
+			err := framework.IgnoreNotFound(t.f.Client.CoreV1().Namespaces().Delete(ctx, name, metav1.DeleteOptions{}))
+			if err != nil {
+				problem = fmt.Errorf("delete %s: %w", name, err)
+			}
+			return err == nil
+		})
+		return problem
+	})
 }
 
 // pace waits until a change to this many pods fits the rate of churn.
