@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"google.golang.org/api/container/v1"
 	"google.golang.org/api/googleapi"
@@ -49,7 +50,7 @@ func (e engine) clusters(ctx context.Context) ([]*container.Cluster, error) {
 	var list *container.ListClustersResponse
 	err := e.Pace.Retry(ctx, func(err error) bool { return errors.Is(err, errPartial) || google.Passing(err) }, func(ctx context.Context) (err error) {
 		list, err = e.api.Clusters.List(e.parent("-")).Context(ctx).Do()
-		if err == nil && slices.ContainsFunc(list.MissingZones, func(zone string) bool { return strings.HasPrefix(zone, e.Region()) }) {
+		if err == nil && slices.ContainsFunc(list.MissingZones, func(zone string) bool { return strings.HasPrefix(zone+"-", e.Region()+"-") }) {
 			return fmt.Errorf("%w: it lacks %s", errPartial, strings.Join(list.MissingZones, ", "))
 		}
 		return err
@@ -86,9 +87,10 @@ func (e engine) delete(ctx context.Context, location string) error {
 // change starts an operation, as soon as no other runs on the cluster, and waits for its end.
 func change(ctx context.Context, e engine, location string, call google.Call[*container.Operation]) error {
 	var operation *container.Operation
+	announce := sync.OnceFunc(func() { e.Log.Info("waiting for another operation on the cluster to end") })
 	err := e.Pace.Poll(ctx, func() (_ bool, err error) {
 		if operation, err = google.Read(ctx, e.Project, call); isOccupied(err) {
-			e.Log.Info("waiting for another operation on the cluster to end")
+			announce()
 			return false, nil
 		}
 		return true, err

@@ -38,6 +38,9 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	var made *container.Cluster
 	if ref.Options["region"] != "" && ref.Options["zone"] == "" {
 		made, err = e.create(ctx, place.Region, e.design(place, want, place.Zones))
+		if errors.Is(err, cloud.ErrStockout) {
+			err = fmt.Errorf("a regional cluster needs room in each of %s; choose another region or size, or set --option zone for a zonal one: %w", strings.Join(place.Zones, ", "), err)
+		}
 	} else {
 		err = cloud.InSomeZone(e.Log, "the cluster", place.Zones, func(zone string) (err error) {
 			made, err = e.create(ctx, zone, e.design(place, want, []string{zone}))

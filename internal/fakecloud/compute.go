@@ -113,7 +113,7 @@ func (g *Google) catalogue(scope, kind, name, verb string) (object, *refusal) {
 
 // begin names an operation after what it does, so that each run makes the same calls.
 func (g *Google) begin(scope, verb, target string, effect func() *refusal) *operation {
-	name := fmt.Sprintf("%s-%s-%s", verb, path.Base(path.Dir(target)), path.Base(target))
+	name := fmt.Sprintf("%s-%s-%s", verb, kindOf(target), path.Base(target))
 	at := scope + "/operations/" + name
 	if earlier := g.operations[at]; earlier != nil {
 		earlier.finish()
@@ -158,7 +158,7 @@ func (g *Google) list(scope, kind, token string) object {
 // view adds the fields that follow from other resources.
 func (g *Google) view(at string) object {
 	view := maps.Clone(g.objects[at])
-	switch path.Base(path.Dir(at)) {
+	switch kindOf(at) {
 	case "disks":
 		if user := g.userOf(at); user != "" {
 			view["users"] = []any{user}

@@ -1,12 +1,9 @@
 package fakecloud
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"net/http"
 	"path"
 	"slices"
-	"strings"
 )
 
 func kindOf(at string) string { return path.Base(path.Dir(at)) }
@@ -103,47 +100,4 @@ func (g *Google) reroute() {
 		}
 		g.guests.Route(rule.text("IPAddress"), members)
 	}
-}
-
-// Litter names things as cloud-provider-gcp does: after a Service's UID or the cluster's, and with no label.
-func (g *Google) Litter(prefix string) (disk, node string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	nodes := g.matching("projects/*/zones/*/instances/*" + prefix + "-*")
-	last := nodes[len(nodes)-1]
-	instance, zone := g.objects[last], path.Dir(path.Dir(last))
-	network := g.objects[instance.list("networkInterfaces")[0].text("subnetwork")].text("network")
-	global, regional := "projects/"+Project+"/global/", "projects/"+Project+"/regions/"+Region+"/"
-	uids := fmt.Sprintf("%x", sha256.Sum256([]byte(prefix)))
-	external, internal, cluster := "a"+uids[:31], "a"+uids[32:63], uids[8:24]
-	tags := instance.texts("tags", "items")
-
-	for _, name := range []string{"k8s-fw-" + external, "k8s-" + cluster + "-node-http-hc", "k8s-fw-" + internal, "k8s-" + cluster + "-node-hc"} {
-		g.put(path.Dir(path.Dir(network))+"/firewalls/"+name, object{"network": network, "targetTags": []any{tags[len(tags)-1]}, "sourceRanges": []any{"130.211.0.0/22"}})
-	}
-	check, group := "k8s-"+cluster+"-node", zone+"/instanceGroups/k8s-ig--"+cluster
-	g.put(global+"httpHealthChecks/"+check, object{})
-	g.put(regional+"targetPools/"+external, object{"instances": []any{last}, "healthChecks": []any{global + "httpHealthChecks/" + check}})
-	g.put(regional+"addresses/"+external, object{"address": "address of " + external})
-	g.put(regional+"forwardingRules/"+external, object{"target": regional + "targetPools/" + external, "IPAddress": "address of " + external})
-	g.put(global+"healthChecks/"+check, object{})
-	g.put(group, object{"network": network})
-	g.put(regional+"backendServices/"+internal, object{"backends": []any{object{"group": group}}, "healthChecks": []any{global + "healthChecks/" + check}})
-	g.put(regional+"forwardingRules/"+internal, object{"backendService": regional + "backendServices/" + internal, "network": network})
-
-	disk, labels := zone+"/disks/pvc-"+uids[:8], instance["labels"]
-	if strings.HasPrefix(path.Base(last), "gke-") {
-		labels = object{"goog-k8s-cluster-name": prefix}
-	}
-	g.put(disk, object{"labels": labels})
-	disks, _ := instance["disks"].([]any)
-	instance["disks"] = append(disks, object{"source": disk, "deviceName": "persistent-disk-1"})
-	return disk, path.Base(last)
-}
-
-// Stray creates a disk that no deployer can tell from a stranger's.
-func (g *Google) Stray(name string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.put("projects/"+Project+"/zones/"+Region+"-a/disks/"+name, object{})
 }

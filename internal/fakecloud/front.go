@@ -39,7 +39,7 @@ type Cloud interface {
 	Inventory() []string
 	// Unmarked lists the resources whose creating call did not mention text.
 	Unmarked(text string) []string
-	// Litter creates what the controllers of a cluster would for two Services and a claim.
+	// Litter creates what the controllers of a cluster would for some Services and a claim.
 	// The disk, whose handle it returns, is attached to node.
 	Litter(prefix string) (disk, node string)
 	// Exhaust leaves a zone without capacity.

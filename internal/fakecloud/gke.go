@@ -42,7 +42,7 @@ func (g *Google) container(method, at string, body object) (object, *refusal) {
 		for _, found := range g.matching("projects/" + parts[1] + "/locations/*/clusters/*") {
 			clusters = append(clusters, g.objects[found])
 		}
-		return object{"clusters": clusters}, nil
+		return object{"clusters": clusters, "missingZones": g.missingZones}, nil
 	case method == http.MethodPost && len(parts) == 5:
 		return g.createCluster(parent, asObject(body["cluster"]))
 	case g.objects[cluster] == nil:
@@ -81,6 +81,13 @@ func (g *Google) container(method, at string, body object) (object, *refusal) {
 		})
 	}
 	return state.current.gkeView(), nil
+}
+
+// Hide makes GKE's list of clusters say that it lacks these zones.
+func (g *Google) Hide(zones ...string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.missingZones = zones
 }
 
 func (o *operation) gkeView() object {

@@ -40,6 +40,8 @@ type Google struct {
 	requests   map[string]*operation // by requestId
 	tokens     []string
 	clusters   map[string]*gkeCluster
+
+	missingZones []string
 }
 
 // NewGoogle starts a fake on loopback.

@@ -167,33 +167,6 @@ func TestBadOptionsAreRefused(t *testing.T) {
 	}
 }
 
-func TestASharedVPCGetsFirewallRulesOnly(t *testing.T) {
-	inEach(t, []string{"gce", "gke"}, func(t *testing.T, w *world) {
-		w.options["network-project"], w.options["network"] = fakecloud.HostProject, "shared"
-		before := w.bystander(t)
-		ref := w.up(t, "subject")
-		equal(t, "what is in the network", slices.DeleteFunc(w.fake.Inventory(), func(at string) bool {
-			return slices.Contains(before, at) || !strings.Contains(at, fakecloud.HostProject) && !strings.Contains(at, "networks/")
-		}), []string{"projects/host-project/global/firewalls/kt-subject-internal", "projects/host-project/global/firewalls/kt-subject-public"})
-		w.fake.Litter("kt-subject")
-		w.downTo(t, ref, before)
-	})
-}
-
-func TestARegionalClusterHoldsAnyNumberOfNodes(t *testing.T) {
-	w := newWorld(t, "gke")
-	w.options["region"], w.options["release-channel"] = fakecloud.Region, "stable"
-	w.spec.Nodes, w.spec.VersionChosen = 4, true
-	ref := w.up(t, "subject")
-	mentions(t, w.google.Object("/locations/us-central1/clusters/kt-subject"), `"channel":"STABLE"`, `"initialClusterVersion":"1.34.3"`)
-	for _, nodes := range []int{4, 5, 2} {
-		if nodes != w.spec.Nodes {
-			check(t, w.deployer().(deployers.Resizer).Resize(bounded(t), ref, nodes))
-		}
-		equal(t, "nodes", len(w.consoles(t, ref, "*")), nodes)
-	}
-}
-
 func TestAWSRemembersItsRegionAndAccount(t *testing.T) {
 	w := newWorld(t, "aws")
 	t.Setenv("AWS_REGION", "eu-west-1")

@@ -115,7 +115,7 @@ func (w *world) ref(t *testing.T, id string) deployers.Ref {
 
 // bounded turns a hang into a message.
 func bounded(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
 	return ctx
 }

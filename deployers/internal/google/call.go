@@ -2,16 +2,10 @@ package google
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"path"
-	"slices"
 	"strings"
 
-	"cloud.google.com/go/auth"
 	"github.com/google/uuid"
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/googleapi"
@@ -92,61 +86,4 @@ func (p *Project) await(ctx context.Context, operation *compute.Operation) error
 		}
 	}
 	return failure
-}
-
-// operationError is an operation that is DONE, and failed.
-type operationError struct {
-	status int
-	codes  []string
-	text   string
-}
-
-func (e *operationError) Error() string { return strings.TrimPrefix(e.text, "; ") }
-
-func (e *operationError) Is(target error) bool {
-	return target == cloud.ErrStockout && slices.ContainsFunc(e.codes, func(code string) bool {
-		return strings.HasPrefix(code, "ZONE_RESOURCE_POOL_EXHAUSTED")
-	})
-}
-
-// Passing reports whether a call that failed with err may succeed when it is repeated.
-func Passing(err error) bool {
-	if refusal, ok := errors.AsType[*googleapi.Error](err); ok {
-		return refusal.Code == http.StatusTooManyRequests || refusal.Code >= 500 && refusal.Code != http.StatusNotImplemented ||
-			hasReason(err, "rateLimitExceeded", "userRateLimitExceeded", "resourceNotReady")
-	}
-	if refusal, ok := errors.AsType[*auth.Error](err); ok {
-		return refusal.Temporary()
-	}
-	_, broken := errors.AsType[*net.OpError](err)
-	return broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || isTimeout(err) || strings.Contains(err.Error(), "http2: ")
-}
-
-func isTimeout(err error) bool {
-	network, ok := errors.AsType[net.Error](err)
-	return ok && network.Timeout()
-}
-
-// IsNotFound reports whether a call or its operation found no such resource.
-func IsNotFound(err error) bool { return HasStatus(err, http.StatusNotFound) }
-
-// HasStatus reports whether a call or its operation failed with an HTTP status.
-func HasStatus(err error, status int) bool {
-	if failure, ok := errors.AsType[*operationError](err); ok {
-		return failure.status == status
-	}
-	refusal, ok := errors.AsType[*googleapi.Error](err)
-	return ok && refusal.Code == status
-}
-
-func hasReason(err error, reasons ...string) bool {
-	var found []string
-	if failure, ok := errors.AsType[*operationError](err); ok {
-		found = failure.codes
-	} else if refusal, ok := errors.AsType[*googleapi.Error](err); ok {
-		for _, item := range refusal.Errors {
-			found = append(found, item.Reason)
-		}
-	}
-	return slices.ContainsFunc(found, func(reason string) bool { return slices.Contains(reasons, reason) })
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
 
 	"google.golang.org/api/compute/v1"
 
@@ -63,44 +61,4 @@ func (p *Project) pendingOperations(ctx context.Context) ([]item, error) {
 		all = append(all, slices.DeleteFunc(items, func(i item) bool { return !p.isOurName(i.name) })...)
 	}
 	return all, nil
-}
-
-// isOurName recognises what we named, and the nodes and tags that GKE named after our cluster.
-func (p *Project) isOurName(name string) bool {
-	return strings.HasPrefix(strings.TrimPrefix(name, "gke-")+"-", p.Prefix()+"-")
-}
-
-// ownership decides what is the cluster's. Its controllers put no label on a
-// Service's balancer, but they name all its parts alike, and two of those parts,
-// the firewall rule and the pool, point at our nodes.
-type ownership struct {
-	*Project
-	names map[string]bool
-}
-
-func (o ownership) learn(items []item) {
-	service, cluster := regexp.MustCompile(`\ba[0-9a-f]{31}\b`), regexp.MustCompile(`^k8s-([0-9a-f]{16})-node`)
-	for _, i := range items {
-		if !o.servesOurNodes(i) {
-			continue
-		}
-		if name := service.FindString(i.name); name != "" {
-			o.names[name] = true
-		}
-		if match := cluster.FindStringSubmatch(i.name); match != nil {
-			o.names[match[0]], o.names["k8s-ig--"+match[1]] = true, true
-		}
-		if strings.HasPrefix(i.name, "k8s") || service.MatchString(i.name) {
-			o.names[i.name] = true
-		}
-	}
-}
-
-func (o ownership) servesOurNodes(i item) bool {
-	return len(i.targets) > 0 && !slices.ContainsFunc(i.targets, func(target string) bool { return !o.isOurName(path.Base(target)) })
-}
-
-func (o ownership) owns(i item) bool {
-	return i.Mark.Owns(o.Ref) || o.names[i.name] || i.cluster == o.Prefix() ||
-		relative(i.network) == "projects/"+o.ID+"/global/networks/"+o.Prefix()
 }

@@ -28,6 +28,8 @@ type item struct {
 	network string
 	// targets are a firewall's tags, or a pool's instances.
 	targets []string
+	// backend is the backend service that a forwarding rule leads to.
+	backend string
 	// cluster is the GKE cluster that a disk was made for.
 	cluster string
 }

@@ -2,11 +2,15 @@ package google
 
 import (
 	"context"
+	"path"
 
 	"google.golang.org/api/compute/v1"
 
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
+
+// Each kind is spelled out because the SDK gives its pages, scopes and calls no
+// type in common, and an interface over them would defeat the linker; see Compute.
 
 func (p *Project) instances() lister {
 	api := Compute(p)
@@ -24,12 +28,12 @@ func (p *Project) machineListings() []lister {
 		p.instances(),
 		listing(p, api.Disks.AggregatedList(p.ID).Pages, func(page *compute.DiskAggregatedList) []item {
 			return scoped(page.Items, func(s compute.DisksScopedList) []*compute.Disk { return s.Disks }, func(where string, r *compute.Disk) item {
-				disk := describe(p, "disk", where, r.Name, stageFrontend, r.Labels,
-					func(ctx context.Context) Mutation { return api.Disks.Delete(p.ID, where, r.Name).Context(ctx).Do })
-				if r.Region != "" {
-					disk = describe(p, "disk", where, r.Name, stageFrontend, r.Labels,
-						func(ctx context.Context) Mutation { return api.RegionDisks.Delete(p.ID, where, r.Name).Context(ctx).Do })
-				}
+				disk := describe(p, "disk", where, r.Name, stageFrontend, r.Labels, func(ctx context.Context) Mutation {
+					if r.Region != "" {
+						return api.RegionDisks.Delete(p.ID, where, r.Name).Context(ctx).Do
+					}
+					return api.Disks.Delete(p.ID, where, r.Name).Context(ctx).Do
+				})
 				disk.cluster = r.Labels["goog-k8s-cluster-name"]
 				return disk
 			})
@@ -42,10 +46,12 @@ func (p *Project) balancerListings() []lister {
 	return []lister{
 		listing(p, api.ForwardingRules.AggregatedList(p.ID).Pages, func(page *compute.ForwardingRuleAggregatedList) []item {
 			return scoped(page.Items, func(s compute.ForwardingRulesScopedList) []*compute.ForwardingRule { return s.ForwardingRules }, func(region string, r *compute.ForwardingRule) item {
-				return describe(p, "forwarding-rule", region, r.Name, stageFrontend, marked(r.Description),
+				rule := describe(p, "forwarding-rule", region, r.Name, stageFrontend, marked(r.Description),
 					func(ctx context.Context) Mutation {
 						return api.ForwardingRules.Delete(p.ID, region, r.Name).Context(ctx).Do
-					}).in(r.Network)
+					})
+				rule.backend = path.Base(r.BackendService)
+				return rule.in(r.Network)
 			})
 		}),
 		listing(p, api.Addresses.AggregatedList(p.ID).Pages, func(page *compute.AddressAggregatedList) []item {
@@ -88,10 +94,14 @@ func (p *Project) balancerListings() []lister {
 					}).in(r.Network)
 			})
 		}),
-		listing(p, api.HealthChecks.List(p.ID).Pages, func(page *compute.HealthCheckList) []item {
-			return each(page.Items, func(r *compute.HealthCheck) item {
-				return describe(p, "health-check", "global", r.Name, stageTargets, nil,
-					func(ctx context.Context) Mutation { return api.HealthChecks.Delete(p.ID, r.Name).Context(ctx).Do })
+		listing(p, api.HealthChecks.AggregatedList(p.ID).Pages, func(page *compute.HealthChecksAggregatedList) []item {
+			return scoped(page.Items, func(s compute.HealthChecksScopedList) []*compute.HealthCheck { return s.HealthChecks }, func(where string, r *compute.HealthCheck) item {
+				return describe(p, "health-check", where, r.Name, stageTargets, nil, func(ctx context.Context) Mutation {
+					if where == "global" {
+						return api.HealthChecks.Delete(p.ID, r.Name).Context(ctx).Do
+					}
+					return api.RegionHealthChecks.Delete(p.ID, where, r.Name).Context(ctx).Do
+				})
 			})
 		}),
 		listing(p, api.HttpHealthChecks.List(p.ID).Pages, func(page *compute.HttpHealthCheckList) []item {

@@ -10,12 +10,15 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 
 	"cloud.google.com/go/auth"
 	"cloud.google.com/go/auth/credentials"
 	"cloud.google.com/go/auth/httptransport"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"google.golang.org/api/compute/v1"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -91,7 +94,14 @@ func Credentials(keyFile string) (*auth.Credentials, error) {
 	if keyFile == "" {
 		return credentials.DetectDefault(options)
 	}
-	found, err := credentials.NewCredentialsFromFile(credentials.ServiceAccount, keyFile, options)
+	var found *auth.Credentials
+	key, err := os.ReadFile(keyFile)
+	if err == nil {
+		key, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), key)
+	}
+	if err == nil {
+		found, err = credentials.NewCredentialsFromJSON(credentials.ServiceAccount, key, options)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read the service account key %s: %w", keyFile, err)
 	}
