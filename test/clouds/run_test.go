@@ -100,7 +100,10 @@ func TestTheGuardianUndoesAnUpThatWasKilled(t *testing.T) {
 		w.fake.Intercept(func(call string) fakecloud.Fault {
 			if strings.Contains(call, "/operations/insert-instances") || strings.Contains(call, "/operations/create-clusters") || strings.HasPrefix(call, "Register") {
 				once.Do(func() { close(reached) })
-				<-killed
+				select {
+				case <-killed:
+				case <-t.Context().Done(): // else a failed test could not close the fake
+				}
 			}
 			return fakecloud.Serve
 		})
