@@ -18,27 +18,31 @@ import (
 // removeNodes deletes the fleet's Nodes but the first keep, and the pods on
 // them, which nothing else would finish. What played those nodes must have stopped.
 func removeNodes(ctx context.Context, client kubernetes.Interface, nodes hollow.Config, keep int) error {
-	listed, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: selector(nodes)})
-	if err != nil {
-		return err
-	}
-	surplus := map[string]bool{}
-	for _, node := range listed.Items {
-		surplus[node.Name] = true
-	}
+	kept, surplus := map[string]bool{}, map[string]bool{}
 	for number := range keep {
-		delete(surplus, nodes.Name(number))
-	}
-	if len(surplus) == 0 {
-		return nil
+		kept[nodes.Name(number)] = true
 	}
 	var deletions errgroup.Group
 	deletions.SetLimit(16)
-	for name := range surplus {
-		deletions.Go(func() error { return ignoreNotFound(client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})) })
+	// Registrations that were under way when it stopped can still arrive.
+	for known := -1; known < len(surplus); {
+		known = len(surplus)
+		listed, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: selector(nodes)})
+		if err != nil {
+			return err
+		}
+		for _, node := range listed.Items {
+			if name := node.Name; !kept[name] && !surplus[name] {
+				surplus[name] = true
+				deletions.Go(func() error { return ignoreNotFound(client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})) })
+			}
+		}
+		if err := deletions.Wait(); err != nil {
+			return err
+		}
 	}
-	if err := deletions.Wait(); err != nil {
-		return err
+	if len(surplus) == 0 {
+		return nil
 	}
 	pods, err := client.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
 	if err != nil {
