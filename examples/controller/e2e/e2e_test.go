@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/onsi/ginkgo/v2"
@@ -37,9 +38,11 @@ var _ = framework.Describe("The address controller", framework.Feature(control.L
 			return <-ended
 		})
 
+		// Balancers may share one address, where the last spec's Service still holds its port.
+		port := 20000 + rand.Int32N(9000)
 		framework.Must(f.Client.CoreV1().Services(f.Namespace).Create(ctx, &corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{Name: "shop"},
-			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 18080}}},
+			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: port}}},
 		}, metav1.CreateOptions{}))
 		took := f.Await(ctx, control.LoadBalancerCreate, "the address to be published", func(ctx context.Context) (err error) {
 			published, err = f.Client.CoreV1().ConfigMaps(f.Namespace).Get(ctx, "shop-address", metav1.GetOptions{})
