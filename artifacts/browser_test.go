@@ -8,10 +8,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 )
@@ -24,7 +26,7 @@ type browser struct {
 	calls   int
 	session string
 
-	loaded   bool
+	loaded   []string // the loader of each document that has loaded
 	requests []string // every URL that the page asked for
 	faults   []string // exceptions, dialogs and breaches of the content policy
 }
@@ -45,6 +47,8 @@ func browse(t *testing.T, dir string) *browser {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	cmd := exec.CommandContext(ctx, cmp.Or(os.Getenv("CHROMIUM"), "chromium"), append(args, "about:blank")...)
 	cmd.ExtraFiles = []*os.File{theirIn, theirOut}
+	// Its helpers may outlive it and still write to the profile. They inherit this pipe, for which Wait waits.
+	cmd.Stderr, cmd.WaitDelay = io.Discard, time.Minute
 	must(t, cmd.Start())
 	theirIn.Close()
 	theirOut.Close()
@@ -63,9 +67,9 @@ func browse(t *testing.T, dir string) *browser {
 		b.call(domain+".enable", "{}")
 	}
 	b.call("Performance.enable", `{"timeDomain":"threadTicks"}`)
-	b.loaded = false
-	b.call("Page.navigate", fmt.Sprintf(`{"url":%q}`, &url.URL{Scheme: "file", Path: filepath.Join(dir, "report.html")}))
-	for !b.loaded {
+	b.call("Page.setLifecycleEventsEnabled", `{"enabled":true}`)
+	page := b.call("Page.navigate", fmt.Sprintf(`{"url":%q}`, &url.URL{Scheme: "file", Path: filepath.Join(dir, "report.html")}))
+	for !slices.Contains(b.loaded, page.LoaderID) { // about:blank may finish loading this late too
 		b.receive()
 	}
 	return b
@@ -73,6 +77,7 @@ func browse(t *testing.T, dir string) *browser {
 
 type reply struct {
 	TargetID, SessionID string
+	LoaderID            string
 	Result              struct{ Value string }
 	Metrics             []struct {
 		Name  string
@@ -94,8 +99,11 @@ func (b *browser) receive() (m message) {
 	must(b.t, err)
 	must(b.t, json.Unmarshal(data[:len(data)-1], &m))
 	switch m.Method {
-	case "Page.loadEventFired":
-		b.loaded = true
+	case "Page.lifecycleEvent":
+		var params struct{ Name, LoaderID string }
+		if must(b.t, json.Unmarshal(m.Params, &params)); params.Name == "load" {
+			b.loaded = append(b.loaded, params.LoaderID)
+		}
 	case "Network.requestWillBeSent":
 		var params struct{ Request struct{ URL string } }
 		must(b.t, json.Unmarshal(m.Params, &params))
