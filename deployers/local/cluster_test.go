@@ -185,6 +185,18 @@ func (f fixture) stopNode(t *testing.T) {
 		t.Error("a stopped node is Ready")
 	}
 	f.awaitPod(t, "stranded", "Running")
+	// A taint that was still on its way would land after StartNode has returned.
+	check(t, kube.Until(ctx, "the node controller to taint the node", func(context.Context) error {
+		taints := f.node(t, "node-1").Spec.Taints
+		for _, effect := range []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute} {
+			if !slices.ContainsFunc(taints, func(taint corev1.Taint) bool {
+				return taint.Key == corev1.TaintNodeUnreachable && taint.Effect == effect
+			}) {
+				return fmt.Errorf("it has the taints %v", taints)
+			}
+		}
+		return nil
+	}))
 	check(t, stopper.StartNode(ctx, f.ref, "node-1"))
 	check(t, kube.NodeReady(f.node(t, "node-1")))
 	f.awaitPod(t, "stranded", "Ready")
