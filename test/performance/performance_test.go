@@ -34,8 +34,8 @@ func up(t *testing.T, flags ...string) *rig.Sandbox {
 	return box
 }
 
+// The tests run in turn: another cluster's start would count against this one's latencies.
 func TestAHealthyClusterPassesAndReportsItsFigures(t *testing.T) {
-	t.Parallel()
 	box := up(t)
 	box.Run("--test", selection).Expect(0)
 	specs := box.Result("_artifacts").Specs
@@ -58,7 +58,6 @@ func TestAHealthyClusterPassesAndReportsItsFigures(t *testing.T) {
 }
 
 func TestInjectedLatencyFailsTheSpecs(t *testing.T) {
-	t.Parallel()
 	box := up(t, "--option=pod-start-latency=5100ms")
 	delayBindings(t, strings.TrimSpace(box.Run("kubeconfig").Expect(0).Stdout))
 	box.Run("--test", selection, "--focus=load").Expect(1, "pod start-up (", "over the limit of 5s", "POST pods/binding (", "over the limit of 1s")

@@ -75,6 +75,8 @@ func expectIn(t *testing.T, whole string, texts ...string) {
 const (
 	lagSpec  = "within the lag allowance"
 	podsSpec = "recovers from the deletion of its pod"
+	// dnsScale also bounds the waits that must pass, and the look that the failure quotes.
+	dnsScale = "--option=timeout.dns-scale=10s"
 )
 
 func TestOnASoundCluster(t *testing.T) {
@@ -105,7 +107,7 @@ func TestOnASoundCluster(t *testing.T) {
 
 	t.Run("the autoscaler does not work without its pod", func(t *testing.T) {
 		c.kubectl(t, "--namespace=kube-system", "delete", "deployment/kube-dns-autoscaler", "--cascade=foreground")
-		_, specs := c.test(t, 1, "--focus=follows ladder", "--option=timeout.dns-scale=2s")
+		_, specs := c.test(t, 1, "--focus=follows ladder", dnsScale)
 		specs.expect(t, "follows ladder", events.Failed, "waiting for the DNS replicas to follow", "2 replicas, where 3 schedulable nodes with 12 cores call for 3")
 	})
 }
@@ -114,9 +116,9 @@ func TestFaultsFailTheirSuites(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--addons=loadbalancer,dns-autoscaler", "--option=loadbalancer.lag=0s",
 		"--option=loadbalancer.fault=never-serves", "--option=dns-autoscaler.fault=ignores-config")
-	_, specs := c.test(t, 1, "--focus="+lagSpec+"|"+podsSpec, "--option=timeout.loadbalancer-lag=1s", "--option=timeout.dns-scale=2s")
+	_, specs := c.test(t, 1, "--focus="+lagSpec+"|"+podsSpec, "--option=timeout.loadbalancer-lag=1s", dnsScale)
 	specs.expect(t, lagSpec, events.Failed, "timed out after 1s waiting for the load balancer at 127.", "to serve")
-	specs.expect(t, podsSpec, events.Failed, "timed out after 2s waiting for the DNS replicas to follow", "call for 3")
+	specs.expect(t, podsSpec, events.Failed, "timed out after 10s waiting for the DNS replicas to follow", "call for 3")
 }
 
 func TestTooLongALagFails(t *testing.T) {
