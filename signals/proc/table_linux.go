@@ -15,7 +15,8 @@ import (
 const (
 	stateField, parentField, groupField = 0, 1, 2
 	flagsField, threadsField, sizeField = 6, 17, 20
-	startCodeField, envEndField         = 23, 48
+	startCodeField                      = 23
+	envStartField, envEndField          = 47, 48
 )
 
 // execTime is how long we wait for a process that we caught in the middle of exec.
@@ -63,21 +64,38 @@ func readProcess(pid int) (p process, alive bool) {
 
 // environment returns the NUL-separated environment that pid was started with.
 func environment(pid int) []byte {
-	for deadline := time.Now().Add(execTime); ; time.Sleep(time.Millisecond) {
-		data, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
-		if len(data) > 0 || err != nil || time.Now().After(deadline) {
+	// Time is counted in pauses, so that our own starvation does not use it up.
+	for range execTime / time.Millisecond {
+		if data, err := readEnviron(pid); len(data) > 0 || err != nil {
 			return data
 		}
-		if _, fields := readStat(pid); !inExec(fields) {
-			data, _ = os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ") // it may just have left
-			return data
+		if _, fields := readStat(pid); hasNoEnvironment(fields) {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return nil
+}
+
+// readEnviron takes the file in one read: an exec between two would cut it short.
+func readEnviron(pid int) ([]byte, error) {
+	for size := 16 << 10; ; size *= 4 {
+		file, err := os.Open("/proc/" + strconv.Itoa(pid) + "/environ")
+		if err != nil {
+			return nil, err
+		}
+		data := make([]byte, size)
+		n, _ := file.Read(data)
+		_ = file.Close()
+		if n < size {
+			return data[:n], nil
 		}
 	}
 }
 
-// inExec reports whether a process has its new memory but not yet an environment in it.
-func inExec(stat []string) bool {
-	return len(stat) > envEndField && stat[sizeField] != "0" && (stat[envEndField] == "0" || stat[startCodeField] == "0")
+// hasNoEnvironment tells a process that is ending, or was given none, from one caught in exec.
+func hasNoEnvironment(stat []string) bool {
+	return len(stat) <= envEndField || stat[sizeField] == "0" || stat[startCodeField] != "0" && stat[envStartField] == stat[envEndField]
 }
 
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
