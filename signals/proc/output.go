@@ -81,9 +81,22 @@ func (o *output) copy(r *os.File, deliver func([]byte)) {
 	}
 	<-o.ended
 	_ = r.SetReadDeadline(time.Now().Add(drainTime))
-	if rest, _ := io.ReadAll(io.LimitReader(r, largestPipe)); len(rest) > 0 {
+	if rest, _ := io.ReadAll(io.LimitReader(io.MultiReader(backlog{r}, r), largestPipe)); len(rest) > 0 {
 		deliver(rest)
 	}
+}
+
+// backlog reads what a pipe already holds, even if we were starved past its deadline.
+type backlog struct{ pipe *os.File }
+
+func (b backlog) Read(p []byte) (n int, _ error) {
+	if raw, err := b.pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { n, _ = unix.Read(int(fd), p) })
+	}
+	if n <= 0 {
+		return 0, io.EOF
+	}
+	return n, nil
 }
 
 // started closes our copies of the ends that the command writes to.

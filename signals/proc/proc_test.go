@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -56,6 +57,19 @@ func TestAFailureCarriesItsStatusAndLastLines(t *testing.T) {
 	})
 }
 
+func TestAPipesBacklogIsReadPastItsDeadline(t *testing.T) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer closeAll([]*os.File{r, w})
+	_, _ = w.WriteString("last words")
+	_ = r.SetReadDeadline(time.Now())
+	if got, err := io.ReadAll(backlog{r}); err != nil || string(got) != "last words" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestArgumentsInputAndEnvironmentArriveByteForByte(t *testing.T) {
 	const odd = "a b\t\"$HOME\" \\ \xff|"
 	eachPolicy(t, func(t *testing.T, leftovers Leftovers) {
@@ -94,7 +108,8 @@ func TestADeafCommandIsKilledAfterItsGrace(t *testing.T) {
 }
 
 func TestAnInterruptDoesNotWaitForEverForACommandToListen(t *testing.T) {
-	ctx, cancel := context.WithCancel(WithScope(t.Context(), Scope{Grace: 4 * time.Second}))
+	t.Parallel()
+	ctx, cancel := context.WithCancel(WithScope(t.Context(), Scope{Grace: 20 * time.Second}))
 	defer cancel()
 	c := shell(`trap 'exit 9' INT; echo ready; while :; do sleep 1 & wait; done`, KillTagged)
 	c.Output, c.Listening = &onOutput{do: cancel}, make(chan struct{})

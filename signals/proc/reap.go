@@ -32,15 +32,15 @@ func Reap(ctx context.Context, tag string) error {
 	if tag == "" {
 		return nil
 	}
-	began := time.Now()
-	for {
+	// The first pass spares the supervisors however long it takes.
+	for began, patient := time.Now(), true; ; patient = time.Since(began) < supervisorTime {
 		supervised := false
 		_, err := killUntilGone(ctx, func(p process) bool {
 			if !hasTag(p.pid, tag) {
 				return hasTag(p.parent, supervisorTag(tag))
 			}
 			// A supervisor inherits the descendants that have no tag, so it goes last.
-			if time.Since(began) < supervisorTime && hasTag(p.pid, supervisorTag(tag)) {
+			if patient && hasTag(p.pid, supervisorTag(tag)) {
 				supervised = true
 				return false
 			}
