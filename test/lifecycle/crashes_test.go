@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/rig"
@@ -33,6 +34,26 @@ func TestTheGuardianFinishesAKilledRun(t *testing.T) {
 			w.assertNothingLeft()
 		})
 	}
+}
+
+func TestARunIsGuardedUntilItHasLeftTheLedger(t *testing.T) {
+	w := newWorld(t, "ON_DOWN=note hanging; await gate")
+	p := w.Start(fullRun()...)
+	w.awaitCall(p, "hanging")
+	isGuardian := func(pid int) bool {
+		args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		return strings.Contains(string(args), "\x00guardian\x00")
+	}
+	pids := w.Processes()
+	guardian := pids[slices.IndexFunc(pids, isGuardian)]
+	w.Write("gate", "")
+	for isGuardian(guardian) {
+		time.Sleep(200 * time.Microsecond) // the runner has only milliseconds left
+	}
+	p.Signal(syscall.SIGKILL)
+	p.Wait()
+	w.awaitGuardian()
+	w.assertNothingLeft()
 }
 
 func TestTheGuardianKeepsWhatWasToStay(t *testing.T) {

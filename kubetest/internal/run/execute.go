@@ -75,7 +75,7 @@ func Execute(ctx context.Context, m Machine, c Config, terminal Terminal) (Outco
 	e.stopWork = stopWork
 	if err := e.begin(ctx); err != nil {
 		e.closeClusters()
-		return Outcome{}, errors.Join(err, e.dismissGuardian(ctx), journal.End())
+		return Outcome{}, errors.Join(err, e.end(ctx))
 	}
 
 	stopWatching := e.watch()
@@ -97,7 +97,7 @@ func Execute(ctx context.Context, m Machine, c Config, terminal Terminal) (Outco
 	e.writeReports()
 	outcome := Outcome{e.book.Result(), e.book.Path()}
 	if !e.unfinished.Load() { // else our exit wakes the guardian
-		_ = errors.Join(e.book.Close(), e.dismissGuardian(ctx), journal.End()) // a sweep removes what these leave
+		_ = errors.Join(e.book.Close(), e.end(ctx)) // a sweep removes what these leave
 	}
 	return outcome, nil
 }

@@ -49,8 +49,9 @@ func (e *execution) postGuardian() error {
 	return nil
 }
 
-func (e *execution) dismissGuardian(ctx context.Context) error {
-	return proc.Reap(context.WithoutCancel(ctx), guardianTag(e.journal.ID))
+// end takes the run out of the ledger, and only then dismisses the guardian, which would do so for us.
+func (e *execution) end(ctx context.Context) error {
+	return errors.Join(e.journal.End(), proc.Reap(context.WithoutCancel(ctx), guardianTag(e.journal.ID)))
 }
 
 // settle finishes the dead run, if there is one, that holds the named cluster.
