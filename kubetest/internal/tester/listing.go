@@ -70,6 +70,9 @@ func (s *Suite) list(ctx context.Context, filters []string) (*listing, error) {
 	report := filepath.Join(scratch, "dry-run.json")
 	// Reporting nodes run in a dry run too, and would record every spec as passed.
 	args := redirect(s.source.Args, func(string) string { return scratch })
+	if hasFlag(args, "ginkgo.timeout") { // once it is over, a dry run shows specs as not selected
+		args = append(args, "--ginkgo.timeout="+forever.String())
+	}
 	var output opening
 	failed := proc.Run(ctx, proc.Command{
 		Name: "list the specs", Path: s.binary, Dir: s.dir, Env: env, Output: tee{s.source.Output, &output},

@@ -70,6 +70,13 @@ func TestOnePatternsFlagsDoNotReachTheNext(t *testing.T) {
 	}
 }
 
+func TestTheSuitesOwnTimeoutDoesNotShortenThePlan(t *testing.T) {
+	t.Parallel()
+	if got := namesOf(newTrial(t, shop, "--ginkgo.timeout=1ns").plan(Selection{}, Shard{})); len(got) != 3 {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestFocusLeftInTheSourceFails(t *testing.T) {
 	t.Parallel()
 	tr := newTrial(t, shaped.Shape{Specs: []shaped.Node{{Text: "a"}, {Text: "b", Focus: true, Line: 7}}})
