@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -72,6 +73,10 @@ func apiServer(t *testing.T, name string) (kubeconfig string, requests *atomic.I
 		_, _ = io.WriteString(w, `{"gitVersion": "v1.33.4"}`)
 	}))
 	t.Cleanup(server.Close)
+	// A connection keeps the port from going to another server once this one has stopped.
+	if held, err := net.Dial("tcp", server.Listener.Addr().String()); err == nil {
+		t.Cleanup(func() { _ = held.Close() })
+	}
 	return fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": %[1]q,
 "clusters": [{"name": %[1]q, "cluster": {"server": %[2]q}}],
 "contexts": [{"name": %[1]q, "context": {"cluster": %[1]q}}]}`, name, server.URL), requests, server.Close

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -40,6 +41,21 @@ func TestCtrlCOnATerminalReachesTheTestOnce(t *testing.T) {
 	p.Wait().Expect(130)
 	w.expectCalls("up up-end test hanging int logs logs-end down down-end")
 	w.assertNothingLeft()
+}
+
+func TestProwsAbortCountsAsOneSignal(t *testing.T) {
+	w := newWorld(t, `ON_TEST=trap 'note int; await gate; note cleaned; exit' INT; hang`)
+	p := w.Start(fullRun("--grace-period=1h")...)
+	w.awaitCall(p, "hanging")
+	// Both go to one thread: two threads would handle them in either order.
+	pid := p.Cmd.Process.Pid
+	if err := errors.Join(unix.Tgkill(pid, pid, unix.SIGINT), unix.Tgkill(pid, pid, unix.SIGTERM)); err != nil {
+		t.Fatal(err)
+	}
+	w.awaitCall(p, "int")
+	w.Write("gate", "")
+	p.Wait().Expect(130)
+	w.expectCalls("up up-end test hanging int cleaned logs logs-end down down-end")
 }
 
 func TestAFullDiskFailsTheRunAndStillTearsDown(t *testing.T) {

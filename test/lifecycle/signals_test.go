@@ -55,28 +55,16 @@ func TestNoDescendantSurvivesAnInterrupt(t *testing.T) {
 	for _, phase := range []string{"ON_UP", "ON_TEST"} {
 		t.Run(phase, func(t *testing.T) {
 			w := newWorld(t, phase+"="+offspring+deaf)
-			p := w.Start(fullRun("--grace-period=2s")...)
+			p := w.Start(fullRun("--grace-period=" + ample)...)
 			w.awaitCall(p, "hanging")
 			p.SignalGroup(syscall.SIGINT)
-			p.Wait().Expect(130, "has 2s to clean up")
+			p.Wait().Expect(130, "has "+ample+" to clean up")
 			if w.count("int") != 1 || len(strings.Fields(w.Read("pids"))) != 2 {
 				t.Errorf("want one SIGINT and two descendants; calls %v, pids %q", w.calls(), w.Read("pids"))
 			}
 			w.assertNothingLeft()
 		})
 	}
-}
-
-func TestProwsAbortCountsAsOneSignal(t *testing.T) {
-	w := newWorld(t, `ON_TEST=trap 'note int; await gate; note cleaned; exit' INT; hang`)
-	p := w.Start(fullRun("--grace-period=1h")...)
-	w.awaitCall(p, "hanging")
-	p.Signal(syscall.SIGINT)
-	p.Signal(syscall.SIGTERM)
-	w.awaitCall(p, "int")
-	w.Write("gate", "")
-	p.Wait().Expect(130)
-	w.expectCalls("up up-end test hanging int cleaned logs logs-end down down-end")
 }
 
 func TestASecondSignalKillsTheStepAndSkipsTheDump(t *testing.T) {
@@ -139,7 +127,7 @@ func TestGinkgoCleansUpAndReportsOnAnInterrupt(t *testing.T) {
 			if c.lag {
 				w.setenv("LAG_UNTIL=" + w.Path("gate"))
 			}
-			p := w.Start("--deployment=stub", "--up", "--test", "--down", suiteFlag(t), "--ginkgo-parallel="+c.processes)
+			p := w.Start("--deployment=stub", "--up", "--test", "--down", suiteFlag(t), "--ginkgo-parallel="+c.processes, "--grace-period=1h")
 			w.awaitCall(p, "hanging")
 			p.SignalGroup(syscall.SIGINT)
 			p.AwaitOutput("stopping:")

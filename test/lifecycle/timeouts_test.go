@@ -11,8 +11,8 @@ import (
 
 func TestDumpAndDownHaveBudgetsOfTheirOwn(t *testing.T) {
 	w := newWorld(t, "ON_TEST="+deaf, `ON_LOGS=trap '' INT; hang`)
-	w.Run(fullRun("--timeout=5s", "--grace-period=200ms", "--dump-timeout=2s")...).
-		Expect(124, "--timeout of 5s ran out during Test", "DumpClusterLogs did not finish within --dump-timeout")
+	w.Run(fullRun("--timeout="+ample, "--grace-period="+ample, "--dump-timeout="+ample)...).
+		Expect(124, "--timeout of "+ample+" ran out during Test", "DumpClusterLogs did not finish within --dump-timeout")
 	w.expectCalls("up up-end test hanging int logs hanging down down-end")
 	if partial := w.Path("_artifacts/logs/cluster/node.log"); !exists(partial) {
 		t.Error("the partial logs are gone")
@@ -49,7 +49,7 @@ func TestEveryCallToADeployerIsBounded(t *testing.T) {
 
 func TestAGoDeployerThatIgnoresCancellationIsLeftToTheGuardian(t *testing.T) {
 	w := newWorldFor(t, slim(t))
-	w.Run("--deployment=deaf", "--up", "--down", "--up-timeout=2s", "--grace-period=0").Expect(4, "ignores cancellation")
+	w.Run("--deployment=deaf", "--up", "--down", "--up-timeout="+ample, "--grace-period=0").Expect(4, "ignores cancellation")
 	w.awaitGuardian()
 	w.assertNothingLeft()
 }
@@ -70,7 +70,7 @@ func TestTheSuitesTimeoutFollowsFromTheRuns(t *testing.T) {
 
 func TestATimeoutNamesTheHungSpecAndKeepsTheFinishedOnes(t *testing.T) {
 	w := newWorld(t, "DEAF=1")
-	outcome := w.Run("--deployment=stub", "--up", "--test", "--down", suiteFlag(t), "--timeout=10s", "--grace-period=0")
+	outcome := w.Run("--deployment=stub", "--up", "--test", "--down", suiteFlag(t), "--timeout="+ample, "--grace-period=0")
 	outcome.Expect(124, "running: the suite hangs")
 	result := w.expectReports(124)
 	if result.Verdict != "timed-out" || result.Count(events.Passed) != 3 || result.Count(events.NotRun) != 1 {

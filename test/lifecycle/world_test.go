@@ -49,6 +49,10 @@ setsid env -i sh -c 'echo $$ >>pids; : >escaped; exec sleep 600' & await escaped
 `
 )
 
+// ample is a budget that a test lets run out, but only after something has
+// happened within it. It leaves room for a starved machine.
+const ample = "20s"
+
 // fullRun returns the arguments of a whole run on the stub.
 func fullRun(more ...string) []string {
 	return append([]string{"--deployment=stub", "--up", "--down", "--test-cmd=stub-test"}, more...)
