@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/e2e/framework"
 	"github.com/kubetest/kubetest/internal/rig"
 )
@@ -34,14 +35,31 @@ func up(t *testing.T, flags ...string) *rig.Sandbox {
 	return box
 }
 
-// The tests run in turn: another cluster's start would count against this one's latencies.
-func TestAHealthyClusterPassesAndReportsItsFigures(t *testing.T) {
+// Whether a healthy cluster meets the objectives depends on the machine and on what else it
+// runs, so that is for test/bench/scalability. On any machine, the figures decide the verdict.
+func TestTheVerdictFollowsFromTheReportedFigures(t *testing.T) {
 	box := up(t)
-	box.Run("--test", selection).Expect(0)
+	outcome := box.Run("--test", selection)
 	specs := box.Result("_artifacts").Specs
-	if len(specs) != 2 || specs[0].Status != "passed" || specs[1].Status != "passed" {
+	if len(specs) != 2 {
 		t.Fatalf("specs: %+v", specs)
 	}
+	code := 0
+	for _, spec := range specs {
+		want, missed := events.Passed, 0
+		for _, m := range spec.Measurements {
+			if m.Limit > 0 && m.Value > m.Limit {
+				want, code, missed = events.Failed, 1, missed+1
+			}
+			if m.Unit == "ms" && (m.Value < 0 || m.Value > 1000*spec.Seconds) {
+				t.Errorf("%+v cannot be a latency within a spec of %v s", m, spec.Seconds)
+			}
+		}
+		if spec.Status != want || strings.Count(spec.Message, "over the limit") != missed {
+			t.Errorf("want %s, with %d missed objectives: %+v", want, missed, spec)
+		}
+	}
+	outcome.Expect(code)
 	if measured := fmt.Sprint(specs); !strings.Contains(measured, "pod start-up/p99") || !strings.Contains(measured, "API call p99/POST pods") {
 		t.Errorf("figures are missing from %s", measured)
 	}
