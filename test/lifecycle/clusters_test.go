@@ -25,7 +25,7 @@ func (w world) runElsewhere(args ...string) rig.Outcome {
 func TestThePhasesWorkAsSeparateCommands(t *testing.T) {
 	w := newWorld(t,
 		`ON_UP=sleep 600 & echo $! >"$KUBETEST_STATE_DIR/daemon"; echo $! >>"$CLOUD/../pids"`,
-		`ON_DOWN=kill -0 "$(cat "$KUBETEST_STATE_DIR/daemon")" && note "$KUBETEST_OPTIONS"`)
+		`ON_DOWN=mkdir -p "$KUBECACHEDIR" && kill -0 "$(cat "$KUBETEST_STATE_DIR/daemon")" && note "$KUBETEST_OPTIONS"`)
 	w.runElsewhere("--deployment=stub", "--up", "--option", "size=big").Expect(0, "kubetest --down --cluster=")
 	if path := strings.TrimSpace(w.runElsewhere("kubeconfig").Expect(0).Stdout); !exists(path) {
 		t.Errorf("the kubeconfig %q does not exist", path)

@@ -66,6 +66,13 @@ func TestThePhasesAsThreeCommands(t *testing.T) {
 	elsewhere("resize", "4").Expect(0)
 	elsewhere("-v", "--test-cmd=kubectl", "--test-cmd-args=get", "--test-cmd-args=nodes").Expect(0, "node-3", "Ready")
 
+	home := t.TempDir()
+	elsewhere("--test-cmd="+s.Write("test", "#!/bin/sh\nHOME=$1 exec \"$2\" get nodes\n"),
+		"--test-cmd-args="+home, "--test-cmd-args="+rig.KubeBinaries(t, "kubectl")["kubectl"]).Expect(0)
+	if left, err := os.ReadDir(home); err != nil || len(left) > 0 {
+		t.Errorf("kubectl left %v in the user's home (%v)", left, err)
+	}
+
 	kubeconfig := strings.TrimSpace(elsewhere("kubeconfig").Expect(0).Stdout)
 	t.Run("it also serves as an existing cluster", func(t *testing.T) {
 		deployertest.Run(t, deployertest.Config{Definition: existing.Definition(), Options: deployers.Options{"kubeconfig": kubeconfig}, Borrowed: true})

@@ -33,7 +33,7 @@ func TestAReleaseInALeasedProject(t *testing.T) {
 			"KUBE_NODE_OS_DISTRIBUTION=gci", "KUBE_MASTER_OS_DISTRIBUTION=ubuntu", "NODE_SIZE=small", "MASTER_SIZE=large",
 			"KUBE_GCE_NODE_IMAGE=image-v7", "KUBE_GCE_NODE_PROJECT=images", "KUBE_RUNTIME_CONFIG=api/all=true", "KUBE_CONFIG_FILE=config-test.sh",
 			"KUBECTL=./cluster/kubectl.sh --match-server-version", "KUBERNETES_RELEASE="+newer, "CLUSTER_API_VERSION="+newer[1:],
-			"KUBECONFIG="+w.Home+"/clusters/c1/state/kubeconfig")
+			"KUBECONFIG="+w.Home+"/clusters/c1/state/kubeconfig", "KUBECACHEDIR="+w.Home+"/clusters/c1/state/kubectl-cache")
 	}
 	w.last("e2e-up.sh").expectEnv("KUBE_ENABLE_NODE_LOGGING=false")
 	w.last("ginkgo-e2e.sh").expectEnv("GINKGO_PARALLEL_NODES=30", "KUBE_SSH_BASTION=192.0.2.2:22").expectArgs(

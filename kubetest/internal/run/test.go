@@ -98,5 +98,5 @@ func (e *execution) testEnv(t task, kubectl string) []string {
 }
 
 func testVariables(ref deployers.Ref, runDir string) []string {
-	return []string{"KUBECONFIG=" + ref.Kubeconfig(), "ARTIFACTS=" + runDir, "KUBETEST_CLUSTER=" + ref.Name}
+	return append(kubeapi.ClientEnv(ref.Kubeconfig()), "ARTIFACTS="+runDir, "KUBETEST_CLUSTER="+ref.Name)
 }
