@@ -17,7 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kubetest/kubetest/internal/bucket"
-	"github.com/kubetest/kubetest/internal/bucket/buckettest"
+	"github.com/kubetest/kubetest/testutil/buckettest"
 )
 
 func emulated(t *testing.T) (*buckettest.Server, bucket.Store, bucket.URL) {

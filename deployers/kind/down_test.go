@@ -9,8 +9,8 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/kindnode"
-	"github.com/kubetest/kubetest/internal/rig"
 	"github.com/kubetest/kubetest/signals/proc"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func TestSomebodyElsesClusterIsRefusedAndNeverDeleted(t *testing.T) {
@@ -107,7 +107,7 @@ rm*) mv $FAKE/container $FAKE/removed ;;`))
 	ctx, kill := context.WithCancel(proc.WithScope(t.Context(), proc.Scope{}))
 	killed := make(chan error)
 	go func() { killed <- proc.Run(ctx, library) }()
-	rig.Eventually(t, "the engine's call", func() bool { _, err := os.Stat(filepath.Join(f.dir, "begun")); return err == nil })
+	clitest.Eventually(t, "the engine's call", func() bool { _, err := os.Stat(filepath.Join(f.dir, "begun")); return err == nil })
 	kill()
 	<-killed
 

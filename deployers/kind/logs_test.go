@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 // pack makes a tar stream of name, content, name, content...
@@ -64,7 +64,7 @@ ps*) for i in $(seq 10 59); do echo c-worker$i Up; done ;;
 			"inspect.json": node, "serial.log": node, "kernel.log": "dmesg --time-format=iso", "journal.log": node,
 			"kubelet.log": "kubelet.service", "containerd.log": "containerd.service", "pods/p/0.log": "from a pod",
 		} {
-			rig.Eventually(t, node+"/"+file, func() bool { return strings.Contains(read(filepath.Join(dir, node, file)), text) })
+			clitest.Eventually(t, node+"/"+file, func() bool { return strings.Contains(read(filepath.Join(dir, node, file)), text) })
 		}
 	}
 	cancel()

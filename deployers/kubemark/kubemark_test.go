@@ -20,7 +20,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/deployers/kubemark"
 	"github.com/kubetest/kubetest/deployers/local"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func definition() deployers.Definition {
@@ -35,7 +35,7 @@ func config(t *testing.T, options deployers.Options) deployertest.Config {
 	names := definition().New(deployertest.Host(t)).(deployers.BinaryUser).Binaries(deployers.Ref{Options: options})
 	c := deployertest.Config{Definition: definition(), Options: options}
 	if len(names) > 0 {
-		c.Spec.Binaries = rig.KubeBinaries(t, names...)
+		c.Spec.Binaries = clitest.KubeBinaries(t, names...)
 	}
 	return c
 }
@@ -128,7 +128,7 @@ func abandonPods(t *testing.T, kubeconfig string) {
 		_, err := deployer.Up(ctx, ref, deployers.Spec{})
 		failed <- err
 	}()
-	rig.Eventually(t, "the second slice's Deployment", func() bool { return len(failed) > 0 || made() == 5 })
+	clitest.Eventually(t, "the second slice's Deployment", func() bool { return len(failed) > 0 || made() == 5 })
 	cancel()
 	if err := <-failed; !errors.Is(err, context.Canceled) {
 		t.Errorf("Up: %v", err)

@@ -13,8 +13,8 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/deployertest"
 	"github.com/kubetest/kubetest/deployers/local"
-	"github.com/kubetest/kubetest/internal/rig"
 	"github.com/kubetest/kubetest/signals/proc"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func commandLine(pid int) string {
@@ -52,7 +52,7 @@ func (f fixture) deaths(t *testing.T) {
 
 func (f fixture) orphaned(t *testing.T) {
 	check(t, os.Rename(filepath.Join(f.ref.StateDir, "local"), filepath.Join(f.ref.StateDir, "gone")))
-	rig.Eventually(t, "the cluster's processes to end", func() bool { return len(must(proc.Tagged(f.ref.ID))(t)) == 0 })
+	clitest.Eventually(t, "the cluster's processes to end", func() bool { return len(must(proc.Tagged(f.ref.ID))(t)) == 0 })
 }
 
 // start runs Up in a state directory whose path is too long for a socket, and awkward in flags.

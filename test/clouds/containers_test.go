@@ -15,7 +15,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const (
@@ -72,7 +72,7 @@ func (c *containers) run(argv ...string) string {
 
 // serveRelease publishes the Kubernetes binaries, and returns the mirror's URL.
 func (c *containers) serveRelease() string {
-	binaries := rig.KubeBinaries(c.t, "kubeadm", "kubelet", "kubectl")
+	binaries := clitest.KubeBinaries(c.t, "kubeadm", "kubelet", "kubectl")
 	sums := map[string]string{}
 	for name, file := range binaries {
 		data, err := os.ReadFile(file)
@@ -87,7 +87,7 @@ func (c *containers) serveRelease() string {
 	}
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch name := path.Base(r.URL.Path); {
-		case !strings.HasPrefix(r.URL.Path, "/release/"+rig.DefaultVersion+"/bin/linux/"):
+		case !strings.HasPrefix(r.URL.Path, "/release/"+clitest.DefaultVersion+"/bin/linux/"):
 			http.NotFound(w, r)
 		case sums[name] != "":
 			fmt.Fprint(w, sums[name])
@@ -108,7 +108,7 @@ func (c *containers) Boot(name, id, script string) {
 	c.mu.Unlock()
 	c.run("podman", "run", "--detach", "--tty", "--privileged", "--cgroupns=private", "--pull=never", "--name="+name, "--hostname="+name,
 		"--network="+network, "--ip="+address, "--http-proxy=false", "--env=container=podman",
-		"--tmpfs=/tmp", "--tmpfs=/run", "--volume="+name+":/var:suid,exec,dev", "docker.io/kindest/node:"+rig.DefaultVersion)
+		"--tmpfs=/tmp", "--tmpfs=/run", "--volume="+name+":/var:suid,exec,dev", "docker.io/kindest/node:"+clitest.DefaultVersion)
 	output, err := os.Create(console)
 	if err != nil {
 		c.t.Error(err)

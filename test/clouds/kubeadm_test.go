@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 // realWorld boots real machines. The bed has no image of a cloud controller or a disk driver.
@@ -16,7 +16,7 @@ func realWorld(t *testing.T, deployment string) *world {
 	guests := newContainers(t)
 	w := newWorld(t, deployment, guests)
 	w.Env = append(w.Env, "KUBETEST_RELEASE_URL="+guests.serveRelease(), "NO_PROXY="+services+"0/24",
-		"KUBECTL="+rig.KubeBinaries(t, "kubectl")["kubectl"])
+		"KUBECTL="+clitest.KubeBinaries(t, "kubectl")["kubectl"])
 	w.flags = append(w.flags, "--option=poll-interval=200ms", "--option=components=dns-autoscaler", "--up-timeout=15m")
 	return w
 }

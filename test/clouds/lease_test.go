@@ -7,9 +7,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/boskostest"
-	"github.com/kubetest/kubetest/internal/fakecloud"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/boskostest"
+	"github.com/kubetest/kubetest/testutil/clitest"
+	"github.com/kubetest/kubetest/testutil/fakecloud"
 )
 
 // leased returns a world whose project comes from Boskos, and the flags that say so.
@@ -36,7 +36,7 @@ func TestHeartbeatsOutlastTheLogDumpAndDown(t *testing.T) {
 	w.fake.Intercept(func(call string) fakecloud.Fault {
 		if strings.Contains(call, "node-1/serialPort") || strings.HasPrefix(call, "DELETE") && strings.Contains(call, "/networks/") {
 			beats := pool.Count("update", http.StatusOK)
-			rig.Eventually(t, "heartbeats during "+call, func() bool { return pool.Count("update", http.StatusOK) >= beats+3 })
+			clitest.Eventually(t, "heartbeats during "+call, func() bool { return pool.Count("update", http.StatusOK) >= beats+3 })
 		}
 		return fakecloud.Serve
 	})
@@ -77,7 +77,7 @@ func TestNothingIsDeletedOnceTheLeaseIsLost(t *testing.T) {
 		"before a sweep": func(w *world, args []string, takeOver func()) {
 			w.Run(append(args, "--ttl=1s")...).Expect(0)
 			takeOver()
-			rig.Eventually(w.t, "the sweep", func() bool { return strings.Contains(w.Run("sweep").Stderr, "the lease is lost") })
+			clitest.Eventually(w.t, "the sweep", func() bool { return strings.Contains(w.Run("sweep").Stderr, "the lease is lost") })
 		},
 		"as the runner is killed": func(w *world, args []string, takeOver func()) {
 			run := w.Start(append(args, "--down", "--option=boskos-heartbeat=1h", "--test-cmd="+w.Write("test", "#!/bin/sh\necho yes >testing; exec sleep 600\n"))...)
@@ -85,7 +85,7 @@ func TestNothingIsDeletedOnceTheLeaseIsLost(t *testing.T) {
 			takeOver()
 			run.Signal(syscall.SIGKILL)
 			run.Wait()
-			rig.Eventually(w.t, "the guardian to finish", func() bool { return len(w.Processes()) == 0 })
+			clitest.Eventually(w.t, "the guardian to finish", func() bool { return len(w.Processes()) == 0 })
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

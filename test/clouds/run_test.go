@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/fakecloud"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
+	"github.com/kubetest/kubetest/testutil/fakecloud"
 )
 
 func TestARunLeavesNothingAndStoresNoSecret(t *testing.T) {
@@ -83,7 +83,7 @@ func TestAnotherMachineSweepsWhatHasExpired(t *testing.T) {
 		w.Run(w.args("--up", "--cluster=expired", "--ttl=1s")...).Expect(0)
 		other := w.newMachine()
 		other.Env = append(slices.Clone(w.Env), "KUBETEST_HOME="+other.Home)
-		rig.Eventually(t, "the expiry", func() bool {
+		clitest.Eventually(t, "the expiry", func() bool {
 			return strings.Contains(other.Run(w.args("sweep", "--dry-run")...).Expect(0).Stdout, "would remove expired-")
 		})
 		other.Run(w.args("sweep")...).Expect(0, "removed expired-")
@@ -112,7 +112,7 @@ func TestTheGuardianUndoesAnUpThatWasKilled(t *testing.T) {
 		run.Signal(syscall.SIGKILL)
 		run.Wait()
 		close(killed)
-		rig.Eventually(t, "the guardian to finish", func() bool { return len(w.Processes()) == 0 })
+		clitest.Eventually(t, "the guardian to finish", func() bool { return len(w.Processes()) == 0 })
 		w.assertEmpty()
 	})
 }

@@ -7,13 +7,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kubetest/kubetest/internal/fakecloud"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
+	"github.com/kubetest/kubetest/testutil/fakecloud"
 )
 
 // world is a user's machine, and a fake cloud that is all it can reach.
 type world struct {
-	*rig.Sandbox
+	*clitest.Sandbox
 	t      *testing.T
 	fence  *fakecloud.Fence
 	fake   fakecloud.Cloud
@@ -44,8 +44,8 @@ func newWorld(t *testing.T, deployment string, guests fakecloud.Guests) *world {
 	return w
 }
 
-func (w *world) newMachine() *rig.Sandbox {
-	s := rig.New(w.t)
+func (w *world) newMachine() *clitest.Sandbox {
+	s := clitest.New(w.t)
 	s.Env = append(w.fence.Env(s.Env), "KUBETEST_RELEASE_URL=http://127.0.0.1:1")
 	return s
 }

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const module = "github.com/kubetest/kubetest"
@@ -36,12 +36,12 @@ func run(t *testing.T, dir string, env []string, name string, args ...string) st
 func clone(t *testing.T) (dir, commit string) {
 	dir = t.TempDir()
 	run(t, dir, nil, "git", "init", "--quiet")
-	run(t, dir, nil, "git", "pull", "--quiet", "--update-shallow", rig.Root(t), "HEAD")
+	run(t, dir, nil, "git", "pull", "--quiet", "--update-shallow", clitest.Root(t), "HEAD")
 	return dir, run(t, dir, nil, "git", "rev-parse", "HEAD")
 }
 
 func runMainJob(t *testing.T, binary, commit string) {
-	s := rig.NewFor(t, binary)
+	s := clitest.NewFor(t, binary)
 	s.Run("version").Expect(0, "kubetest v", "commit "+commit[:12])
 	s.Run("--up", "--test", "--down").Expect(0, "PASSED")
 	s.AssertClean()

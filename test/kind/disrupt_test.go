@@ -14,7 +14,7 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/deployertest"
 	"github.com/kubetest/kubetest/deployers/kind"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func must(t *testing.T, err error) {
@@ -29,7 +29,7 @@ func TestBreakingAClusterOfTwoControlPlanes(t *testing.T) {
 	ref, _, deployer := deployertest.Up(t, deployertest.Config{
 		Definition: kind.Definition(),
 		Options:    deployers.Options{"control-planes": "2"},
-		Spec:       deployers.Spec{Nodes: 1, Version: rig.DefaultVersion},
+		Spec:       deployers.Spec{Nodes: 1, Version: clitest.DefaultVersion},
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), 15*time.Minute)
 	defer cancel()

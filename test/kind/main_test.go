@@ -12,7 +12,7 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/deployertest"
 	"github.com/kubetest/kubetest/deployers/kind"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func TestMain(m *testing.M) { os.Exit(deployertest.Main(m, kind.Definition().Roles...)) }
@@ -60,7 +60,7 @@ func TestContract(t *testing.T) {
 	clean := leavesNothing(t)
 	deployertest.Run(t, deployertest.Config{
 		Definition: kind.Definition(),
-		Spec:       deployers.Spec{Nodes: 2, Version: rig.DefaultVersion},
+		Spec:       deployers.Spec{Nodes: 2, Version: clitest.DefaultVersion},
 		Gone:       func(t *testing.T, _ deployers.Ref) { clean(t) },
 	})
 }

@@ -9,24 +9,24 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const configHeader = "kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4\n"
 
 // user is a sandbox whose runs must leave nothing behind.
 type user struct {
-	*rig.Sandbox
+	*clitest.Sandbox
 	t     *testing.T
 	clean func(*testing.T)
 }
 
-func newUser(t *testing.T) user { return user{rig.New(t), t, leavesNothing(t)} }
+func newUser(t *testing.T) user { return user{clitest.New(t), t, leavesNothing(t)} }
 
 // assertNothingLeft first lets the guardian, if there is one, and the engine's helpers end.
 func (u user) assertNothingLeft() {
 	u.t.Helper()
-	rig.Eventually(u.t, "the last process to end", func() bool { return len(u.Processes()) == 0 })
+	clitest.Eventually(u.t, "the last process to end", func() bool { return len(u.Processes()) == 0 })
 	u.AssertClean()
 	u.clean(u.t)
 }
@@ -79,7 +79,7 @@ func TestSomebodyElsesClusterSurvives(t *testing.T) {
 	// As the kind command leaves a stopped cluster.
 	volume := podman(t, "volume", "create", "--label=c-control-plane=true")
 	podman(t, "create", "--name=c-control-plane", "--label=io.x-k8s.kind.cluster=c", "--label=io.x-k8s.kind.role=control-plane",
-		"--volume="+volume+":/var", "docker.io/kindest/node:"+rig.DefaultVersion)
+		"--volume="+volume+":/var", "docker.io/kindest/node:"+clitest.DefaultVersion)
 	t.Cleanup(func() { podman(t, "volume", "rm", "--force", volume) })
 
 	u := newUser(t)

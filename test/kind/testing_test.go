@@ -10,11 +10,11 @@ import (
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 // startTesting returns once a test command that never ends has written to a node's log.
-func (u user) startTesting(args ...string) *rig.Process {
+func (u user) startTesting(args ...string) *clitest.Process {
 	script := u.Write("test.sh", `#!/bin/sh -e
 podman exec "$KUBETEST_CLUSTER-worker" sh -c 'echo written by the test >>/var/log/marker.log'
 touch testing
@@ -64,7 +64,7 @@ func TestAKeptClusterUntilCtrlCDuringTests(t *testing.T) {
 		"--option=runtime-config=admissionregistration.k8s.io/v1beta1=true").Expect(0)
 
 	kubectl := func(args ...string) string {
-		return output(t, rig.KubeBinaries(t, "kubectl")["kubectl"], slices.Insert(args, 0, "--kubeconfig="+u.Path("copy"), "--cache-dir="+t.TempDir())...)
+		return output(t, clitest.KubeBinaries(t, "kubectl")["kubectl"], slices.Insert(args, 0, "--kubeconfig="+u.Path("copy"), "--cache-dir="+t.TempDir())...)
 	}
 	if nodes := kubectl("get", "nodes", "--selector=from=file", "--output=name"); nodes != "node/c-worker" {
 		t.Errorf("the file's label is on %q", nodes)

@@ -26,7 +26,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/kubemark"
 	"github.com/kubetest/kubetest/deployers/local"
 	"github.com/kubetest/kubetest/e2e/framework"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func definition() deployers.Definition {
@@ -92,7 +92,7 @@ func TestUpstreamRuntime(t *testing.T) {
 	c := deployertest.Config{
 		Definition: definition(),
 		Options:    deployers.Options{"hollow-runtime": "upstream", "hollow-nodes": "2", "node-cpu": "7", "node-zones": "east"},
-		Spec:       deployers.Spec{Binaries: rig.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubemark")},
+		Spec:       deployers.Spec{Binaries: clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubemark")},
 		Gone: func(t *testing.T, _ deployers.Ref) {
 			if after := scratch(); !slices.Equal(after, before) {
 				t.Errorf("/tmp held %v, and now holds %v", before, after)
@@ -122,7 +122,7 @@ func image(t *testing.T) string {
 
 func TestNodesInPods(t *testing.T) {
 	name := image(t)
-	spec := deployers.Spec{Nodes: 1, Version: rig.DefaultVersion}
+	spec := deployers.Spec{Nodes: 1, Version: clitest.DefaultVersion}
 	host, _, deployer := deployertest.Up(t, deployertest.Config{Definition: definition(), Spec: spec, Options: deployers.Options{
 		"base": "kind", "load": name, "hollow-image": name, "hollow-nodes": "25", "hollow-nodes-per-pod": "10",
 	}})

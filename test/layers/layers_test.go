@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const module = "github.com/kubetest/kubetest"
@@ -49,6 +49,8 @@ func violation(from, to string, ours bool) string {
 		return "only Google's deployers import their SDK"
 	case within(to, "cloud.google.com/go/storage") && !within(from, "artifacts/gcs"):
 		return "only artifacts/gcs imports the storage SDK"
+	case ours && within(to, "testutil"):
+		return "only tests import the rigs and fakes"
 	case !ours || from == "kubetest":
 		return ""
 	case from == "artifacts/events" || from == "deployers/control":
@@ -66,12 +68,12 @@ func violation(from, to string, ours bool) string {
 }
 
 func TestImportsFollowTheLayers(t *testing.T) {
-	root, files := rig.Root(t), 0
+	root, files := clitest.Root(t), 0
 	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
-		if entry.IsDir() && (entry.Name() == "testdata" || within(name, ".git", "examples", "hack", "test", "internal/rig", "internal/shaped")) {
+		if entry.IsDir() && (entry.Name() == "testdata" || within(name, ".git", "examples", "hack", "test", "testutil")) {
 			return fs.SkipDir
 		}
 		if !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
@@ -123,7 +125,7 @@ func TestTheRulesCanFail(t *testing.T) {
 }
 
 func TestGoInstallCanWork(t *testing.T) {
-	data, err := os.ReadFile(filepath.Join(rig.Root(t), "go.mod"))
+	data, err := os.ReadFile(filepath.Join(clitest.Root(t), "go.mod"))
 	if err != nil {
 		t.Fatal(err)
 	}

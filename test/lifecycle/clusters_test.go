@@ -14,10 +14,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
-func (w world) runElsewhere(args ...string) rig.Outcome {
+func (w world) runElsewhere(args ...string) clitest.Outcome {
 	w.t.Helper()
 	return w.StartWith(func(cmd *exec.Cmd) { cmd.Dir = w.t.TempDir() }, args...).Wait()
 }
@@ -122,7 +122,7 @@ func TestEightRunsAtOnceDoNotCollide(t *testing.T) {
 	w := newWorld(t, "PROW_JOB_ID=same", `ON_TEST=echo "$ARTIFACTS" >>dirs; note hanging; await gate`)
 	w.setenv("HOME=" + w.Dir)
 	w.Write(".kube/config.lock", "")
-	var runs []*rig.Process
+	var runs []*clitest.Process
 	for range 8 {
 		runs = append(runs, w.Start(fullRun()...))
 	}
@@ -163,7 +163,7 @@ func TestWhatUpLeavesRunningLivesUntilDownAndNoLonger(t *testing.T) {
 (await gate; head -c 1000000 /dev/zero && note printed; exec sleep 600) &`)
 	w.Run("--deployment=stub", "--up").Expect(0)
 	w.Write("gate", "")
-	rig.Eventually(t, "the daemon to print", func() bool { return w.count("printed") > 0 })
+	clitest.Eventually(t, "the daemon to print", func() bool { return w.count("printed") > 0 })
 	w.Run("--down").Expect(0)
 	w.assertNothingLeft()
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func TestTheGuardianFinishesAKilledRun(t *testing.T) {
@@ -81,7 +81,7 @@ func (w world) killOurs(spare []int) {
 			_ = syscall.Kill(pid, sig)
 		}
 	}
-	rig.Eventually(w.t, "them to die", func() bool {
+	clitest.Eventually(w.t, "them to die", func() bool {
 		return !slices.ContainsFunc(w.Processes(), func(pid int) bool { return slices.Contains(pids, pid) })
 	})
 }
@@ -195,7 +195,7 @@ func TestACommandThatWaitsForTheGuardianSaysSoAndCanBeInterrupted(t *testing.T) 
 	w.awaitCall(p, "hanging")
 	p.Signal(syscall.SIGKILL)
 	p.Wait()
-	rig.Eventually(t, "the guardian's Down", func() bool { return w.count("down") > 0 })
+	clitest.Eventually(t, "the guardian's Down", func() bool { return w.count("down") > 0 })
 	waiting := w.Start("--down", "--dump=other")
 	waiting.AwaitOutput("waiting for its teardown")
 	waiting.Signal(syscall.SIGTERM)

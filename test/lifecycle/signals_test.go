@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const (
@@ -32,7 +32,7 @@ func TestASignalInAnyPhaseEndsInOneTeardown(t *testing.T) {
 	}
 	for _, phase := range phases {
 		for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-			for target, send := range map[string]func(*rig.Process, syscall.Signal){"pid": (*rig.Process).Signal, "group": (*rig.Process).SignalGroup} {
+			for target, send := range map[string]func(*clitest.Process, syscall.Signal){"pid": (*clitest.Process).Signal, "group": (*clitest.Process).SignalGroup} {
 				t.Run(fmt.Sprintf("%.7s %v to the %s", phase.env, sig, target), func(t *testing.T) {
 					w := newWorld(t, phase.env)
 					p := w.Start(fullRun()...)
@@ -81,7 +81,7 @@ func TestASecondSignalKillsTheStepAndSkipsTheDump(t *testing.T) {
 }
 
 // signalThrice interrupts a run that is in Down.
-func signalThrice(w world) *rig.Process {
+func signalThrice(w world) *clitest.Process {
 	w.setenv(`ON_DOWN=note hanging; await gate`)
 	p := w.Start(fullRun()...)
 	w.awaitCall(p, "hanging")

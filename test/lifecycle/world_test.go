@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func TestMain(m *testing.M) {
@@ -60,18 +60,18 @@ func fullRun(more ...string) []string {
 
 func slim(t *testing.T) string {
 	if raceDetector {
-		return rig.Build(t, "./test/lifecycle/testdata/slim", "kubetest-slim-race", "-race")
+		return clitest.Build(t, "./test/lifecycle/testdata/slim", "kubetest-slim-race", "-race")
 	}
-	return rig.Build(t, "./test/lifecycle/testdata/slim", "kubetest-slim")
+	return clitest.Build(t, "./test/lifecycle/testdata/slim", "kubetest-slim")
 }
 
 // suiteFlag returns the flag that runs the fixture suite.
 func suiteFlag(t *testing.T) string {
-	return "--suite=" + rig.BuildSuite(t, "./test/lifecycle/testdata/suite", "lifecycle.test")
+	return "--suite=" + clitest.BuildSuite(t, "./test/lifecycle/testdata/suite", "lifecycle.test")
 }
 
 type world struct {
-	*rig.Sandbox
+	*clitest.Sandbox
 	t *testing.T
 }
 
@@ -81,7 +81,7 @@ func newWorld(t *testing.T, env ...string) world {
 	if raceDetector {
 		return newWorldFor(t, slim(t), env...)
 	}
-	return newWorldFor(t, rig.Binary(t), env...)
+	return newWorldFor(t, clitest.Binary(t), env...)
 }
 
 func newWorldFor(t *testing.T, binary string, env ...string) world {
@@ -95,7 +95,7 @@ func newWorldFor(t *testing.T, binary string, env ...string) world {
 			t.Errorf("%s", text)
 		}
 	})
-	w := world{rig.NewFor(t, binary), t}
+	w := world{clitest.NewFor(t, binary), t}
 	if err := os.Mkdir(w.Path("cloud"), 0o755); err != nil {
 		t.Fatal(err)
 	}
@@ -115,7 +115,7 @@ func (w world) count(call string) int {
 	return len(slices.DeleteFunc(w.calls(), func(c string) bool { return c != call }))
 }
 
-func (w world) awaitCall(p *rig.Process, call string) {
+func (w world) awaitCall(p *clitest.Process, call string) {
 	w.t.Helper()
 	p.Await("the call "+call, func() bool { return w.count(call) > 0 })
 }
@@ -142,7 +142,7 @@ func (w world) cloud() []string {
 
 func (w world) awaitGuardian() {
 	w.t.Helper()
-	rig.Eventually(w.t, "the guardian to end", func() bool { return len(w.Processes()) == 0 })
+	clitest.Eventually(w.t, "the guardian to end", func() bool { return len(w.Processes()) == 0 })
 }
 
 func (w world) assertNothingLeft() {

@@ -12,13 +12,13 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/deployertest"
 	"github.com/kubetest/kubetest/deployers/existing"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func TestMain(m *testing.M) { os.Exit(deployertest.Main(m)) }
 
 func TestUpTestDown(t *testing.T) {
-	s := rig.New(t)
+	s := clitest.New(t)
 	temp, err := os.MkdirTemp("", "kt")
 	if err != nil {
 		t.Fatal(err)
@@ -46,7 +46,7 @@ func TestUpTestDown(t *testing.T) {
 	for file, want := range map[string]string{
 		"junit_runner.xml":        `name="TearDown"`,
 		"junit_specs.xml":         "[sig-apps] Job",
-		"metadata.json":           rig.DefaultVersion,
+		"metadata.json":           clitest.DefaultVersion,
 		"logs/cluster/nodes.yaml": "node-2",
 	} {
 		if !strings.Contains(s.Read("_artifacts/"+file), want) {
@@ -56,8 +56,8 @@ func TestUpTestDown(t *testing.T) {
 }
 
 func TestThePhasesAsThreeCommands(t *testing.T) {
-	s := rig.New(t)
-	elsewhere := func(args ...string) rig.Outcome {
+	s := clitest.New(t)
+	elsewhere := func(args ...string) clitest.Outcome {
 		return s.StartWith(func(cmd *exec.Cmd) { cmd.Dir = t.TempDir() }, args...).Wait()
 	}
 	elsewhere("--up", "--nodes=2", "--cluster=dev").Expect(0, "kubetest --down --cluster=dev")
@@ -68,7 +68,7 @@ func TestThePhasesAsThreeCommands(t *testing.T) {
 
 	home := t.TempDir()
 	elsewhere("--test-cmd="+s.Write("test", "#!/bin/sh\nHOME=$1 exec \"$2\" get nodes\n"),
-		"--test-cmd-args="+home, "--test-cmd-args="+rig.KubeBinaries(t, "kubectl")["kubectl"]).Expect(0)
+		"--test-cmd-args="+home, "--test-cmd-args="+clitest.KubeBinaries(t, "kubectl")["kubectl"]).Expect(0)
 	if left, err := os.ReadDir(home); err != nil || len(left) > 0 {
 		t.Errorf("kubectl left %v in the user's home (%v)", left, err)
 	}

@@ -12,15 +12,15 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
-func read(t *testing.T, s *rig.Sandbox, path string) string {
-	return s.Read(filepath.Join(rig.Root(t), path))
+func read(t *testing.T, s *clitest.Sandbox, path string) string {
+	return s.Read(filepath.Join(clitest.Root(t), path))
 }
 
 func TestTheGeneratedPagesAreCurrent(t *testing.T) {
-	s := rig.New(t)
+	s := clitest.New(t)
 	for topic, page := range map[string]string{"reference": "docs/flags.md", "schema": "docs/kubetest.schema.json"} {
 		if s.Run("help", topic).Expect(0).Stdout != read(t, s, page) {
 			t.Errorf(`%s is stale; run "make fix"`, page)
@@ -29,27 +29,27 @@ func TestTheGeneratedPagesAreCurrent(t *testing.T) {
 }
 
 func TestTheFileInTheManualPlans(t *testing.T) {
-	s := rig.New(t)
+	s := clitest.New(t)
 	s.Write("test/e2e/e2e_test.go", "package e2e\n")
 	s.Write("kubetest.yaml", regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(read(t, s, "docs/config.md"))[1])
 	s.Run("--dry-run", "--profile=ci").Expect(0, "create a cluster with kind")
 }
 
 func TestListReadsTheFileAndLabelsComplete(t *testing.T) {
-	s := rig.New(t)
+	s := clitest.New(t)
 	s.Write("kubetest.yaml", "up: true\nprofiles: {one: {focus: Job adopts}}")
 	s.Run("list", "--profile=one").Expect(0, "\n1 specs")
 	s.Run("__complete", "--label-filter=Slow || !Feature:L").Expect(0, "Slow || !Feature:LoadBalancer\n")
 }
 
 func TestAMisreadPatternInTheFileIsRefusedWithItsMatchCount(t *testing.T) {
-	s := rig.New(t)
+	s := clitest.New(t)
 	s.Write("kubetest.yaml", "focus: '[Slow]'")
 	s.Run("list").Expect(2, `\[Slow\]`, "the corrected form")
 }
 
 func TestTheProwJobsPlan(t *testing.T) {
-	s := rig.New(t)
+	s := clitest.New(t)
 	s.Write("test/e2e/e2e_test.go", "package e2e\n")
 	type job struct {
 		Spec struct{ Containers []struct{ Args []string } }
@@ -69,7 +69,7 @@ func TestTheProwJobsPlan(t *testing.T) {
 }
 
 func TestTheWorkflowPlans(t *testing.T) {
-	s := rig.New(t)
+	s := clitest.New(t)
 	s.Write("test/e2e/e2e_test.go", "package e2e\n")
 	s.Write("kubetest.yaml", read(t, s, "examples/github-actions/kubetest.yaml"))
 	args := regexp.MustCompile(`run: exec kubetest ([^#\n]*)`).FindStringSubmatch(read(t, s, "examples/github-actions/e2e.yaml"))[1]
@@ -79,7 +79,7 @@ func TestTheWorkflowPlans(t *testing.T) {
 
 // The plugin is real; k3d, docker and the API server are stand-ins.
 func TestThePluginRuns(t *testing.T) {
-	s := rig.New(t)
+	s := clitest.New(t)
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"gitVersion": "v1.34.3+k3s1"}`) }))
 	defer api.Close()
 	s.Write(s.Bin+"/kubetest-deployer-k3d", read(t, s, "examples/plugin/kubetest-deployer-k3d"))

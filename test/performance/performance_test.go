@@ -20,13 +20,13 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/e2e/framework"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const selection = "--label-filter=Feature:Performance"
 
-func up(t *testing.T, flags ...string) *rig.Sandbox {
-	box := rig.New(t)
+func up(t *testing.T, flags ...string) *clitest.Sandbox {
+	box := clitest.New(t)
 	box.Env = append(box.Env, "KUBETEST_PODS_PER_NODE=6", "KUBETEST_PODS_PER_SECOND=20")
 	if dir := os.Getenv("KUBETEST_TEST_BINARIES"); dir != "" {
 		flags = append(flags, "--extract="+dir)

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubetest/kubetest/internal/boskostest"
-	"github.com/kubetest/kubetest/internal/bucket/buckettest"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/boskostest"
+	"github.com/kubetest/kubetest/testutil/buckettest"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func TestFailuresKeepTheirClassAndStillTearDown(t *testing.T) {
@@ -66,7 +66,7 @@ func TestTheGuardianRemovesAKilledJobsClusters(t *testing.T) {
 	p.Await("the test", func() bool { _, err := os.Stat(w.Path("testing")); return err == nil })
 	w.forget()
 	p.Signal(syscall.SIGKILL)
-	rig.Eventually(t, "the guardian's end", func() bool { return len(w.Processes()) == 0 })
+	clitest.Eventually(t, "the guardian's end", func() bool { return len(w.Processes()) == 0 })
 
 	w.expectScripts("log-dump", "stop-kubemark", "e2e-down")
 	w.last("e2e-down.sh").expectEnv("PROJECT=leased-1")

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/boskostest"
+	"github.com/kubetest/kubetest/testutil/boskostest"
 )
 
 func TestAReleaseInALeasedProject(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const (
@@ -47,14 +47,14 @@ func treeScripts() []string {
 
 // world is a Prow pod, with recording stand-ins for gcloud, go and make.
 type world struct {
-	*rig.Sandbox
+	*clitest.Sandbox
 	t    *testing.T
 	root string
 }
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	s := rig.New(t)
+	s := clitest.New(t)
 	w := &world{Sandbox: s, t: t, root: filepath.Dir(s.Dir)}
 	w.Env = slices.DeleteFunc(w.Env, func(entry string) bool {
 		return !strings.HasPrefix(entry, "KUBETEST_") && !strings.HasPrefix(entry, "PATH=")

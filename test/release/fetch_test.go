@@ -13,14 +13,14 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const kubectl = "#!/bin/sh\necho the whole of kubectl\n"
 
 // mirrored returns a sandbox with an empty cache. Its release host serves a
 // marker and checksums, and leaves binaries to send.
-func mirrored(t *testing.T, send http.HandlerFunc) (s *rig.Sandbox, host *httptest.Server) {
+func mirrored(t *testing.T, send http.HandlerFunc) (s *clitest.Sandbox, host *httptest.Server) {
 	host = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == "/release/stable.txt":
@@ -32,14 +32,14 @@ func mirrored(t *testing.T, send http.HandlerFunc) (s *rig.Sandbox, host *httpte
 		}
 	}))
 	t.Cleanup(host.Close)
-	s = rig.New(t)
+	s = clitest.New(t)
 	s.Env = append(s.Env, "KUBETEST_CACHE="+s.Path("cache"), "KUBETEST_SOURCES=release", "KUBETEST_RELEASE_URL="+host.URL)
 	return s, host
 }
 
 func whole(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, kubectl) }
 
-func assertNothingPartial(t *testing.T, s *rig.Sandbox) {
+func assertNothingPartial(t *testing.T, s *clitest.Sandbox) {
 	t.Helper()
 	err := fs.WalkDir(os.DirFS(s.Path("cache")), ".", func(name string, _ fs.DirEntry, err error) error {
 		if strings.Contains(name, "partial") || strings.Contains(name, ".work/") {
@@ -73,7 +73,7 @@ func TestEightShareADownloadWhoseOwnerIsKilled(t *testing.T) {
 		partial, _ := fs.Glob(os.DirFS(s.Path("cache")), "*/.work/*/.partial-*")
 		return len(partial) > 0
 	})
-	var others []*rig.Process
+	var others []*clitest.Process
 	for range 8 {
 		others = append(others, s.Start(args...))
 	}

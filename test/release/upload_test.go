@@ -6,14 +6,14 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/bucket/buckettest"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/buckettest"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const build = "ci/logs/nightly/42/"
 
 // withoutCluster returns the arguments of a whole run whose deployer does nothing.
-func withoutCluster(s *rig.Sandbox, test string, more ...string) []string {
+func withoutCluster(s *clitest.Sandbox, test string, more ...string) []string {
 	s.Write(s.Bin+"/kubetest-deployer-nothing", `#!/bin/sh
 [ "$1" != up ] || echo yes > "$0.up"
 [ "$1" != describe ] || echo '{"protocol": 1, "verbs": ["up", "down"], "kubeconfig": false}'
@@ -21,11 +21,11 @@ func withoutCluster(s *rig.Sandbox, test string, more ...string) []string {
 	return append([]string{"--deployment=nothing", "--up", "--down", "--test-cmd=" + s.Write("test.sh", "#!/bin/sh\n"+test+"\n")}, more...)
 }
 
-func wentUp(s *rig.Sandbox) bool { return s.Read(s.Bin+"/kubetest-deployer-nothing.up") != "" }
+func wentUp(s *clitest.Sandbox) bool { return s.Read(s.Bin+"/kubetest-deployer-nothing.up") != "" }
 
-func uploading(t *testing.T, test string) (*rig.Sandbox, *buckettest.Server, []string) {
+func uploading(t *testing.T, test string) (*clitest.Sandbox, *buckettest.Server, []string) {
 	server := buckettest.New(t)
-	s := rig.New(t)
+	s := clitest.New(t)
 	s.Env = append(s.Env, "STORAGE_EMULATOR_HOST="+server.URL, "JOB_NAME=nightly", "BUILD_ID=42")
 	return s, server, withoutCluster(s, test, "--upload=gs://"+buckettest.Bucket+"/ci")
 }
@@ -109,7 +109,7 @@ func TestFailedUploadFailsTheRun(t *testing.T) {
 
 func TestMissingCredentialsAreFoundBeforeUp(t *testing.T) {
 	t.Parallel()
-	s := rig.New(t)
+	s := clitest.New(t)
 	// A named file is the only place where the SDK then looks; should that change, it stays on loopback.
 	s.Env = append(s.Env, "STORAGE_EMULATOR_HOST=", "GOOGLE_APPLICATION_CREDENTIALS="+s.Path("absent.json"),
 		"GCE_METADATA_HOST="+strings.TrimPrefix(buckettest.New(t).URL, "http://"))

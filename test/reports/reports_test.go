@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/bucket/buckettest"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/buckettest"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 // plugin is a deployer without a cluster, whose logs give a secret away.
@@ -24,8 +24,8 @@ esac
 `
 
 func TestWhatARunLeavesBehind(t *testing.T) {
-	binary := rig.Binary(t)
-	for name, test := range map[string]func(*testing.T, *rig.Sandbox){
+	binary := clitest.Binary(t)
+	for name, test := range map[string]func(*testing.T, *clitest.Sandbox){
 		"no secret is printed or stored":               noSecrets,
 		"bad bytes leave the JUnit readable":           badBytes,
 		"a separate down keeps the report of the test": separateDown,
@@ -33,14 +33,14 @@ func TestWhatARunLeavesBehind(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := rig.NewFor(t, binary)
+			s := clitest.NewFor(t, binary)
 			s.Write(filepath.Join(s.Bin, "kubetest-deployer-stub"), plugin)
 			test(t, s)
 		})
 	}
 }
 
-func noSecrets(t *testing.T, s *rig.Sandbox) {
+func noSecrets(t *testing.T, s *clitest.Sandbox) {
 	secrets := []string{"from-the-environment", "from-an-option", "from-a-flag", "9a08jv.c0izixklcxtmnze7"}
 	s.Env = append(s.Env, "API_TOKEN="+secrets[0], "GITHUB_ACTIONS=true", "GITHUB_STEP_SUMMARY="+s.Path("_artifacts/summary.md"))
 	script := s.Write("test.sh", `#!/bin/sh
@@ -74,7 +74,7 @@ exit 1
 	}
 }
 
-func badBytes(t *testing.T, s *rig.Sandbox) {
+func badBytes(t *testing.T, s *clitest.Sandbox) {
 	script := s.Write("test.sh", "#!/bin/sh\nprintf 'marker \\000 \\033[31m \\377 ]]> \\342\\202'\nexit 1\n")
 	p := s.Start("--deployment=stub", "--up", "--down", "--test-cmd="+script)
 	p.Wait().Expect(1, "logs/")
@@ -92,7 +92,7 @@ func badBytes(t *testing.T, s *rig.Sandbox) {
 	}
 }
 
-func separateDown(t *testing.T, s *rig.Sandbox) {
+func separateDown(t *testing.T, s *clitest.Sandbox) {
 	s.Run("--deployment=stub", "--up").Expect(0, "is still up")
 	s.Run("--test-cmd=false").Expect(1)
 	s.Run("--down").Expect(0)
@@ -103,7 +103,7 @@ func separateDown(t *testing.T, s *rig.Sandbox) {
 	s.AssertClean()
 }
 
-func upload(t *testing.T, s *rig.Sandbox) {
+func upload(t *testing.T, s *clitest.Sandbox) {
 	server := buckettest.New(t)
 	s.Env = append(s.Env, "STORAGE_EMULATOR_HOST="+server.URL)
 	script := s.Write("test.sh", "#!/bin/sh\ncd \"$ARTIFACTS\" && mkdir .kube && touch .kube/config own.txt\n")

@@ -12,7 +12,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func TestTheProwExampleHasValidCommandsForEveryShard(t *testing.T) {
@@ -23,7 +23,7 @@ func TestTheProwExampleHasValidCommandsForEveryShard(t *testing.T) {
 			Spec struct{ Containers []struct{ Args []string } }
 		}
 	}
-	data, err := os.ReadFile(filepath.Join(rig.Root(t), "examples", "sharding", "prow.yaml"))
+	data, err := os.ReadFile(filepath.Join(clitest.Root(t), "examples", "sharding", "prow.yaml"))
 	if err == nil {
 		err = yaml.Unmarshal(data, &config)
 	}
@@ -42,7 +42,7 @@ func TestTheProwExampleHasValidCommandsForEveryShard(t *testing.T) {
 
 // exampleJob returns the Job that ends an example file, which must have no unknown field.
 func exampleJob(t *testing.T, file string) (job batchv1.Job) {
-	data, err := os.ReadFile(filepath.Join(rig.Root(t), "examples", "sharding", file))
+	data, err := os.ReadFile(filepath.Join(clitest.Root(t), "examples", "sharding", file))
 	documents := strings.Split(string(data), "\n---\n")
 	if err = errors.Join(err, yaml.UnmarshalStrict([]byte(documents[len(documents)-1]), &job)); err != nil {
 		t.Fatal(err)

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const (
@@ -43,7 +43,7 @@ func importImage(t *testing.T, kubetest string) {
 	for _, loader := range loaders {
 		files[loader] = loader
 	}
-	for name, path := range rig.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler") {
+	for name, path := range clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler") {
 		files["kube/"+name] = path
 	}
 	for name, target := range files {
@@ -55,17 +55,17 @@ func importImage(t *testing.T, kubetest string) {
 }
 
 func TestTheIndexedJobExampleRunsEachSpecOnce(t *testing.T) {
-	s := rig.New(t)
+	s := clitest.New(t)
 	importImage(t, s.Binary)
 	s.Run("--deployment=kind", "--up", "--nodes=1", "--option=load="+exampleImage).Expect(0)
 	kubectl := func(stdin string, args ...string) string {
 		t.Helper()
-		return output(t, stdin, append([]string{rig.KubeBinaries(t, "kubectl")["kubectl"], "--kubeconfig=" + s.Path("kubeconfig")}, args...)...)
+		return output(t, stdin, append([]string{clitest.KubeBinaries(t, "kubectl")["kubectl"], "--kubeconfig=" + s.Path("kubeconfig")}, args...)...)
 	}
 	s.Write("kubeconfig", s.Read(strings.TrimSpace(s.Run("kubeconfig").Expect(0).Stdout)))
 	runJob := func(name, file, after, more string) {
 		t.Helper()
-		example, err := os.ReadFile(filepath.Join(rig.Root(t), "examples", "sharding", file))
+		example, err := os.ReadFile(filepath.Join(clitest.Root(t), "examples", "sharding", file))
 		if err != nil || !strings.Contains(string(example), after) {
 			t.Fatalf("%s has no %q: %v", file, after, err)
 		}

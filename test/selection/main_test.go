@@ -6,18 +6,18 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/shaped"
+	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
 
-func newTrial(t *testing.T, specs ...shaped.Node) shaped.Trial {
+func newTrial(t *testing.T, specs ...fakesuite.Node) fakesuite.Trial {
 	t.Helper()
 	t.Parallel()
-	return shaped.Build(t).Trial(t, shaped.Shape{Specs: specs})
+	return fakesuite.Build(t).Trial(t, fakesuite.Shape{Specs: specs})
 }
 
-func named(texts ...string) (specs []shaped.Node) {
+func named(texts ...string) (specs []fakesuite.Node) {
 	for i, text := range texts {
-		specs = append(specs, shaped.Node{Text: text, Line: i + 1})
+		specs = append(specs, fakesuite.Node{Text: text, Line: i + 1})
 	}
 	return specs
 }
@@ -36,14 +36,14 @@ func expectSame(t *testing.T, got []string, want ...string) {
 	}
 }
 
-func statuses(tr shaped.Trial, dir string) (lines []string) {
+func statuses(tr fakesuite.Trial, dir string) (lines []string) {
 	for _, spec := range tr.Result(dir).Specs {
 		lines = append(lines, spec.Name+": "+string(spec.Status))
 	}
 	return lines
 }
 
-func expectNoCluster(t *testing.T, tr shaped.Trial) {
+func expectNoCluster(t *testing.T, tr fakesuite.Trial) {
 	t.Helper()
 	if calls := tr.Read("calls"); calls != "" {
 		t.Errorf("a cluster was paid for:\n%s", calls)

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/shaped"
+	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
 
 func TestAFloodOfOutputIsLoggedInLittleMemory(t *testing.T) {
 	const size = 128 << 20
-	tr := newTrial(t, shaped.Node{Text: "loud", Do: shaped.Flood, Bytes: size})
+	tr := newTrial(t, fakesuite.Node{Text: "loud", Do: fakesuite.Flood, Bytes: size})
 	// Down waits for us to read the runner's own peak: its resource usage would include the suite's.
 	tr.Write(filepath.Join(tr.Bin, "kubetest-deployer-stub"), tr.Read(filepath.Join(tr.Bin, "kubetest-deployer-stub"))+
 		`if [ $1 = down ]; then until [ -e "$CALLS.measured" ]; do sleep 0.05; done; fi`)

@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/rig"
-	"github.com/kubetest/kubetest/internal/shaped"
+	"github.com/kubetest/kubetest/testutil/clitest"
+	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
 
 func TestPatternsReachTheSuiteByteForByte(t *testing.T) {
 	const skip = `Network Partition|"a, b" 'c'|\$HOME\\`
-	tr := newTrial(t, append(named("Network Partition", `$HOME\`, `"a, b" 'c'`), shaped.Node{Text: "Network Policy", Do: shaped.Print})...)
+	tr := newTrial(t, append(named("Network Partition", `$HOME\`, `"a, b" 'c'`), fakesuite.Node{Text: "Network Policy", Do: fakesuite.Print})...)
 	tr.Run(tr.Args("--skip=" + skip)...).Expect(0)
 	expectSame(t, tr.Begun(), "Network Policy")
 	if args := tr.Trace()[0].Args; !slices.Contains(args, "--ginkgo.skip="+skip) {
@@ -34,7 +34,7 @@ func TestBareBracketsAndCurlyQuotesAreRefusedWithTheCorrectedForm(t *testing.T) 
 }
 
 func TestAnEmptySelectionFailsBeforeUp(t *testing.T) {
-	tr := newTrial(t, shaped.Node{Text: "one", Labels: []string{"smoke"}})
+	tr := newTrial(t, fakesuite.Node{Text: "one", Labels: []string{"smoke"}})
 	tr.Run(tr.Args("--label-filter=smok")...).Expect(1, `did you mean "smoke"`)
 	tr.Run(tr.Args("--focus=one", "--skip=one")...).Expect(1, "no spec matches")
 	tr.Run("list", tr.Suite(), "--focus=absent").Expect(1, "no spec matches")
@@ -42,19 +42,19 @@ func TestAnEmptySelectionFailsBeforeUp(t *testing.T) {
 }
 
 func TestFocusLeftInTheSourceFailsBeforeUp(t *testing.T) {
-	tr := newTrial(t, shaped.Node{Text: "one", Focus: true}, shaped.Node{Text: "two"})
+	tr := newTrial(t, fakesuite.Node{Text: "one", Focus: true}, fakesuite.Node{Text: "two"})
 	tr.Run(tr.Args()...).Expect(1, "focus was left in the source")
 	expectNoCluster(t, tr)
 }
 
 func TestASuiteThatSkipsEverySpecFails(t *testing.T) {
-	tr := newTrial(t, shaped.Node{Text: "one", Do: shaped.Skip})
+	tr := newTrial(t, fakesuite.Node{Text: "one", Do: fakesuite.Skip})
 	tr.Run(tr.Args()...).Expect(1, "no test ran")
 }
 
 func TestRerunFailedRunsExactlyTheFailures(t *testing.T) {
 	tr := newTrial(t, append(named("costs $5 (or [more]) today", "fine"),
-		shaped.Node{Text: "costs $5 (or [more])", Do: shaped.FailOnce, Labels: []string{"x"}}, shaped.Node{Text: "[]()$", Do: shaped.FailOnce})...)
+		fakesuite.Node{Text: "costs $5 (or [more])", Do: fakesuite.FailOnce, Labels: []string{"x"}}, fakesuite.Node{Text: "[]()$", Do: fakesuite.FailOnce})...)
 	tr.Run(tr.Args("--dump=first")...).Expect(1)
 	tr.Run(tr.Args("--dump=second", "--rerun-failed=first")...).Expect(0)
 	expectSame(t, tr.Begun()[4:], "costs $5 (or [more])", "[]()$")
@@ -78,6 +78,6 @@ func TestThousandsOfNamesFromAFileRunExactly(t *testing.T) {
 
 func TestAGoPackageIsCompiledAndListed(t *testing.T) {
 	tr := newTrial(t, named("one", "two")...)
-	listed := tr.Run("list", "--suite="+filepath.Join(rig.Root(t), shaped.Package), "--skip=two").Expect(0)
+	listed := tr.Run("list", "--suite="+filepath.Join(clitest.Root(t), fakesuite.Package), "--skip=two").Expect(0)
 	expectSame(t, strings.Split(strings.TrimSpace(listed.Stdout), "\n"), "one")
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/shaped"
+	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
 
 func TestShardsMergeOnlyWhenCompleteAndOfOnePlan(t *testing.T) {
@@ -45,7 +45,7 @@ func TestClustersShareOneRunAndAllGoDown(t *testing.T) {
 }
 
 func TestARetriedSpecIsFlakyAndARepeatedOneHasARate(t *testing.T) {
-	tr := newTrial(t, shaped.Node{Text: "once", Do: shaped.FailOnce}, shaped.Node{Text: "second", Do: shaped.FailSecond})
+	tr := newTrial(t, fakesuite.Node{Text: "once", Do: fakesuite.FailOnce}, fakesuite.Node{Text: "second", Do: fakesuite.FailSecond})
 	tr.Run(tr.Args("--focus=once", "--retries=1", "--dump=retried")...).Expect(0)
 	expectSame(t, statuses(tr, "retried"), "once: flaky")
 
@@ -56,7 +56,7 @@ func TestARetriedSpecIsFlakyAndARepeatedOneHasARate(t *testing.T) {
 }
 
 func TestAShardInWhichNothingRanDoesNotFailTheMerge(t *testing.T) {
-	tr := newTrial(t, shaped.Node{Text: "runs", Line: 1}, shaped.Node{Text: "skips", Line: 2, Do: shaped.Skip})
+	tr := newTrial(t, fakesuite.Node{Text: "runs", Line: 1}, fakesuite.Node{Text: "skips", Line: 2, Do: fakesuite.Skip})
 	var codes []string
 	for i := 1; i <= 3; i++ {
 		codes = append(codes, fmt.Sprint(tr.Run(tr.Args(fmt.Sprintf("--shard=%d/3", i), fmt.Sprint("--dump=shards/", i))...).Code))
@@ -69,7 +69,7 @@ func TestAShardInWhichNothingRanDoesNotFailTheMerge(t *testing.T) {
 }
 
 func TestARerunRefusesShardsThatDoNotAddUp(t *testing.T) {
-	tr := newTrial(t, shaped.Node{Text: "a", Line: 1, Do: shaped.Fail}, shaped.Node{Text: "b", Line: 2, Do: shaped.Fail})
+	tr := newTrial(t, fakesuite.Node{Text: "a", Line: 1, Do: fakesuite.Fail}, fakesuite.Node{Text: "b", Line: 2, Do: fakesuite.Fail})
 	tr.Run(tr.Args("--shard=1/2", "--dump=shards/1")...).Expect(1)
 	tr.Run("report", "shards", "--dump=merged").Expect(1)
 	for _, dir := range []string{"shards", "merged"} {

@@ -7,10 +7,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/shaped"
+	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
 
-func expectValidJUnit(t *testing.T, tr shaped.Trial) {
+func expectValidJUnit(t *testing.T, tr fakesuite.Trial) {
 	t.Helper()
 	paths, _ := filepath.Glob(tr.Path("_artifacts/junit*.xml"))
 	if len(paths) < 2 {
@@ -24,13 +24,13 @@ func expectValidJUnit(t *testing.T, tr shaped.Trial) {
 }
 
 func TestAStrayThatHoldsTheOutputDoesNotHangTheRun(t *testing.T) {
-	tr := newTrial(t, shaped.Node{Text: "one", Do: shaped.Stray})
+	tr := newTrial(t, fakesuite.Node{Text: "one", Do: fakesuite.Stray})
 	tr.Run(tr.Args()...).Expect(0, "stray", "sleep")
 	tr.AssertClean()
 }
 
 func TestATimeoutNamesTheRunningSpecAndCountsTheRest(t *testing.T) {
-	tr := newTrial(t, shaped.Node{Ordered: true, Children: append([]shaped.Node{{Text: "stuck", Do: shaped.Hang}}, named("later")...)})
+	tr := newTrial(t, fakesuite.Node{Ordered: true, Children: append([]fakesuite.Node{{Text: "stuck", Do: fakesuite.Hang}}, named("later")...)})
 	// A busy machine may use up a short limit before the spec begins.
 	for _, limit := range []string{"3s", "15s", "75s"} {
 		if outcome := tr.Run(tr.Args("--timeout="+limit, "--dump="+limit)...).Expect(124); len(tr.Begun()) > 0 {
@@ -43,7 +43,7 @@ func TestATimeoutNamesTheRunningSpecAndCountsTheRest(t *testing.T) {
 }
 
 func TestAKilledSuiteLeavesAValidReportThatNamesTheHungSpec(t *testing.T) {
-	tr := newTrial(t, shaped.Node{Children: append(named("a", "b", "c"), shaped.Node{Text: "hung", Do: shaped.Freeze, Line: 9})})
+	tr := newTrial(t, fakesuite.Node{Children: append(named("a", "b", "c"), fakesuite.Node{Text: "hung", Do: fakesuite.Freeze, Line: 9})})
 	run := tr.Start(tr.Args("--grace-period=100ms")...)
 	run.Await("the last spec", func() bool { return slices.Contains(tr.Begun(), "hung") })
 	tr.Write("_artifacts/junit_half.xml", "<testsuite><testcase")

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const podWithDisk = `
@@ -33,7 +33,7 @@ spec:
 `
 
 func TestBothSuitesOnKind(t *testing.T) {
-	s := rig.New(t)
+	s := clitest.New(t)
 	bystander := attachLoop(t)
 	s.Run("--up", "--deployment=kind", "--nodes=2", "--addons=disks,federation", "--dump=up").Expect(0)
 	s.Run("--test", bothSuites, "--ginkgo-parallel=6", "--dump=test").Expect(0)
@@ -55,9 +55,9 @@ func TestBothSuitesOnKind(t *testing.T) {
 		disks = append(disks, disk)
 	}
 	command(t, "podman", "kill", nodes[0])
-	rig.Eventually(t, "the killed node's loop device to be freed", func() bool { return len(loopsOf(t, disks[0])) == 0 })
+	clitest.Eventually(t, "the killed node's loop device to be freed", func() bool { return len(loopsOf(t, disks[0])) == 0 })
 	s.Run("--down", "--dump=down").Expect(0)
-	rig.Eventually(t, "the last loop device to be freed", func() bool { return len(loopsOf(t, disks[1])) == 0 })
+	clitest.Eventually(t, "the last loop device to be freed", func() bool { return len(loopsOf(t, disks[1])) == 0 })
 	if len(loopsOf(t, bystander)) != 1 {
 		t.Error("a loop device that is not the cluster's was detached")
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const sharedClaim = `{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "shared"},
@@ -14,7 +14,7 @@ const sharedClaim = `{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "meta
 
 func TestEverySpecOnAKeptCluster(t *testing.T) {
 	t.Parallel()
-	s := rig.New(t)
+	s := clitest.New(t)
 	s.Run("--up", "--addons=disks,federation", "--dump=up").Expect(0)
 	s.Run("--test", bothSuites, "--dump=test").Expect(0)
 	expectSpecs(t, s.Result("test"),
@@ -28,11 +28,11 @@ func TestEverySpecOnAKeptCluster(t *testing.T) {
 		t.Errorf("after the suite the cluster has:\n%s", left)
 	}
 	member := filepath.Join(filepath.Dir(kubeconfig), "federation", "member-2", "kubeconfig")
-	rig.Eventually(t, "the suite's orphans to be removed", func() bool {
+	clitest.Eventually(t, "the suite's orphans to be removed", func() bool {
 		return !strings.Contains(kubectl(t, member, "", "get", "namespaces,secrets,daemonsets,ingresses", "-A", "-o", "name"), "federated-")
 	})
 	kubectl(t, kubeconfig, sharedClaim, "create", "-f", "-")
-	rig.Eventually(t, "an event that says why the claim is refused", func() bool {
+	clitest.Eventually(t, "an event that says why the claim is refused", func() bool {
 		return strings.Contains(kubectl(t, kubeconfig, "", "describe", "pvc", "shared"), "not ReadWriteMany")
 	})
 
@@ -68,7 +68,7 @@ func TestABrokenAddonFailsItsSuite(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := rig.New(t)
+			s := clitest.New(t)
 			s.Run(append(test.options, "--up", "--test", "--down", bothSuites, "--option=timeout.disk-detach=2s",
 				"--focus=follows the pod|provider is asked|"+goes+"|"+stays)...).Expect(1, "to detach from node-", "the copies of")
 			expectSpecs(t, s.Result("_artifacts"), append(test.federation,
@@ -85,7 +85,7 @@ func TestABrokenAddonFailsItsSuite(t *testing.T) {
 
 func TestBadOptionsAreRefusedBeforeAnythingIsMade(t *testing.T) {
 	t.Parallel()
-	s := rig.New(t)
+	s := clitest.New(t)
 	for option, remedy := range map[string]string{
 		"disks.detach-lag=5":       "with its unit",
 		"disks.fault=never":        "never-detaches",

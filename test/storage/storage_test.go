@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const bothSuites = "--label-filter=Feature:PodDisks || Feature:Federation"
@@ -51,7 +51,7 @@ specs:
 func kubectl(t *testing.T, kubeconfig, stdin string, args ...string) string {
 	t.Helper()
 	args = append([]string{"--kubeconfig", kubeconfig, "--cache-dir", t.TempDir()}, args...)
-	cmd := exec.CommandContext(t.Context(), rig.KubeBinaries(t, "kubectl")["kubectl"], args...)
+	cmd := exec.CommandContext(t.Context(), clitest.KubeBinaries(t, "kubectl")["kubectl"], args...)
 	cmd.Stdin = strings.NewReader(stdin)
 	output, err := cmd.CombinedOutput()
 	if err != nil {
@@ -60,6 +60,6 @@ func kubectl(t *testing.T, kubeconfig, stdin string, args ...string) string {
 	return string(output)
 }
 
-func kubeconfigOf(s *rig.Sandbox) string {
+func kubeconfigOf(s *clitest.Sandbox) string {
 	return strings.TrimSpace(s.Run("kubeconfig").Expect(0).Stdout)
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func testFramework(t *testing.T, c cluster) {
@@ -32,7 +32,7 @@ func testFramework(t *testing.T, c cluster) {
 	t.Run("a skip gives its reason", func(t *testing.T) {
 		specs.expect(t, "lacks a feature", events.Skipped, "needs the feature Teleport, which this local cluster lacks")
 		specs.expect(t, "lacks the real thing", events.Skipped, "needs real Containers", "hollow nodes")
-		specs.expect(t, "lacks a version", events.Skipped, "needs Kubernetes 9.0 or later, and the server is "+rig.DefaultVersion)
+		specs.expect(t, "lacks a version", events.Skipped, "needs Kubernetes 9.0 or later, and the server is "+clitest.DefaultVersion)
 		specs.expect(t, "lacks nodes", events.Skipped, "needs 99 ready, schedulable nodes, and the cluster has 3")
 		specs.expect(t, "lacks abilities", events.Passed)
 	})

@@ -6,12 +6,12 @@ import (
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 // The sound add-ons, on their usual route, are run by the tests of the kind deployer.
 func TestKind(t *testing.T) {
-	c := cluster{Sandbox: rig.New(t)}
+	c := cluster{Sandbox: clitest.New(t)}
 	c.Run("--up", "--dump=up", "--deployment=kind", "--nodes=1", "--addons=loadbalancer,dns-autoscaler",
 		"--option=loadbalancer.route=exec", "--option=dns-autoscaler.fault=ignores-config").Expect(0)
 

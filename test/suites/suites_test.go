@@ -9,19 +9,19 @@ import (
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 // cluster is a local cluster that lasts as long as the test that brought it up.
 type cluster struct {
-	*rig.Sandbox
+	*clitest.Sandbox
 	kubeconfig string
 }
 
 func up(t *testing.T, flags ...string) cluster {
 	t.Helper()
-	binaries := rig.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler")
-	s := rig.New(t)
+	binaries := clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+	s := clitest.New(t)
 	s.Run(append([]string{"--up", "--dump=up", "--extract=" + filepath.Dir(binaries["kube-apiserver"])}, flags...)...).Expect(0)
 	return cluster{s, strings.TrimSpace(s.Run("kubeconfig").Expect(0).Stdout)}
 }
@@ -40,7 +40,7 @@ func (c cluster) test(t *testing.T, code int, flags ...string) (string, specs) {
 func (c cluster) kubectl(t *testing.T, args ...string) string {
 	t.Helper()
 	args = append([]string{"--kubeconfig=" + c.kubeconfig, "--cache-dir=" + t.TempDir()}, args...)
-	output, err := exec.CommandContext(t.Context(), rig.KubeBinaries(t, "kubectl")["kubectl"], args...).CombinedOutput()
+	output, err := exec.CommandContext(t.Context(), clitest.KubeBinaries(t, "kubectl")["kubectl"], args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("kubectl %v: %v\n%s", args, err, output)
 	}
@@ -92,7 +92,7 @@ func TestOnASoundCluster(t *testing.T) {
 	})
 
 	t.Run("the example controller passes its own suite", func(t *testing.T) {
-		_, specs := c.test(t, 0, "--suite="+filepath.Join(rig.Root(t), "examples", "controller", "e2e"))
+		_, specs := c.test(t, 0, "--suite="+filepath.Join(clitest.Root(t), "examples", "controller", "e2e"))
 		specs.expect(t, "publishes", events.Passed)
 		specs.expect(t, "withdraws", events.Passed)
 	})

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/internal/boskostest"
+	"github.com/kubetest/kubetest/testutil/boskostest"
 )
 
 func setUp(t *testing.T) (*boskostest.Server, Leaser, deployers.Ref) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/internal/fakecloud"
+	"github.com/kubetest/kubetest/testutil/fakecloud"
 )
 
 func TestEverythingIsMarkedAndOnlyKubernetesIsExposed(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 	"github.com/kubetest/kubetest/deployers/deployertest"
 	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/deployers/local"
-	"github.com/kubetest/kubetest/internal/fakecloud"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
+	"github.com/kubetest/kubetest/testutil/fakecloud"
 )
 
 // One real control plane stands behind all three fakes. It judges our manifests
@@ -32,7 +32,7 @@ func TestWithARealControlPlane(t *testing.T) {
 	planeRef, _, plane := deployertest.Up(t, deployertest.Config{
 		Definition: local.Definition(),
 		Options:    deployers.Options{"apiserver-flags": "--authentication-token-webhook-cache-ttl=0s --authentication-token-webhook-config-file=" + webhook},
-		Spec:       deployers.Spec{Nodes: 2, Version: rig.DefaultVersion, Binaries: rig.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler")},
+		Spec:       deployers.Spec{Nodes: 2, Version: clitest.DefaultVersion, Binaries: clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler")},
 	})
 	admin, err := kube.Config(planeRef.Kubeconfig())
 	check(t, err)
@@ -75,7 +75,7 @@ func TestWithARealControlPlane(t *testing.T) {
 		check(t, ask())
 		engine.google.ExpireTokens()
 		// The API server remembers a good token for ten seconds.
-		rig.Eventually(t, "the token to be refused", func() bool { return apierrors.IsUnauthorized(ask()) })
+		clitest.Eventually(t, "the token to be refused", func() bool { return apierrors.IsUnauthorized(ask()) })
 		check(t, ask())
 		check(t, engine.deployer().(deployers.Resizer).Resize(bounded(t), ref, 3))
 		equal(t, "nodes", len(listNodes(t, ref)), 3)

@@ -1,3 +1,3 @@
 // Package cloudtest holds the tests of the gce, gke and aws deployers against
-// internal/fakecloud. They are one package because the SDKs are slow to link.
+// testutil/fakecloud. They are one package because the SDKs are slow to link.
 package cloudtest

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/fakecloud"
+	"github.com/kubetest/kubetest/testutil/fakecloud"
 )
 
 // callsOfUp lists the calls of an Up that nothing disturbs, and says how many resources there are after it.

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/internal/fakecloud"
+	"github.com/kubetest/kubetest/testutil/fakecloud"
 )
 
 func TestASharedVPCGetsFirewallRulesOnly(t *testing.T) {

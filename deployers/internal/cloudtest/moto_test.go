@@ -25,7 +25,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/internal/fakecloud"
+	"github.com/kubetest/kubetest/testutil/fakecloud"
 )
 
 // motoFront passes every call to moto unchanged. Since moto runs no machines, it

@@ -21,8 +21,8 @@ import (
 	"github.com/kubetest/kubetest/deployers/gce"
 	"github.com/kubetest/kubetest/deployers/gke"
 	"github.com/kubetest/kubetest/deployers/local"
-	"github.com/kubetest/kubetest/internal/fakecloud"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
+	"github.com/kubetest/kubetest/testutil/fakecloud"
 )
 
 func TestMain(m *testing.M) {
@@ -63,7 +63,7 @@ var everyCloud = []string{"gce", "gke", "aws"}
 func newWorld(t *testing.T, name string) *world {
 	w := &world{
 		guests: fakecloud.Simulate(t),
-		spec:   deployers.Spec{Nodes: 2, Version: rig.DefaultVersion, ReleaseURL: "https://release.invalid/it's $(here)"},
+		spec:   deployers.Spec{Nodes: 2, Version: clitest.DefaultVersion, ReleaseURL: "https://release.invalid/it's $(here)"},
 	}
 	if name == "aws" {
 		fake := fakecloud.NewAWS(t, w.guests)

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubetest/kubetest/deployers/internal/kube"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func check(t *testing.T, err error) {
@@ -37,7 +37,7 @@ func startOnce(t *testing.T, config Config) identities {
 }
 
 func TestAPreparedStoreIsUsedOnlyWhenSoundAndSharesOnlyRoles(t *testing.T) {
-	config := Config{CacheDir: t.TempDir(), Binaries: rig.KubeBinaries(t, APIServer)}
+	config := Config{CacheDir: t.TempDir(), Binaries: clitest.KubeBinaries(t, APIServer)}
 	first, second := startOnce(t, config), startOnce(t, config)
 	if second.role != first.role || second.cluster == first.cluster {
 		t.Errorf("the second start has %v after %v; want the same role in another cluster", second, first)

@@ -10,7 +10,7 @@ import (
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/artifacts/gcs"
 	"github.com/kubetest/kubetest/internal/bucket"
-	"github.com/kubetest/kubetest/internal/bucket/buckettest"
+	"github.com/kubetest/kubetest/testutil/buckettest"
 )
 
 func (w *world) withBucket() (*buckettest.Server, bucket.URL) {

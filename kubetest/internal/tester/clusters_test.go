@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
-	"github.com/kubetest/kubetest/internal/shaped"
+	"github.com/kubetest/kubetest/testutil/clitest"
+	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
 
 // clustersOf returns where the spec has begun.
@@ -41,7 +41,7 @@ func (tr *trial) killUnder(text string, times, clusters int) error {
 	plan, done := tr.plan(Selection{}, Shard{}), make(chan error)
 	go func() { done <- tr.runPlan(tr.t.Context(), plan, RunOptions{Targets: targets}) }()
 	for n := range times {
-		rig.Eventually(tr.t, text, func() bool { return len(tr.clustersOf(text)) > n })
+		clitest.Eventually(tr.t, text, func() bool { return len(tr.clustersOf(text)) > n })
 		deaths[tr.clustersOf(text)[n]] <- errors.New("etcd fell over")
 	}
 	return <-done
@@ -49,8 +49,8 @@ func (tr *trial) killUnder(text string, times, clusters int) error {
 
 func TestADeadClustersOrderedContainerMovesWhole(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, shaped.Shape{Specs: append(specs("x", "", "y", ""),
-		shaped.Node{Text: "steps", Ordered: true, Children: specs("a", "", "b", shaped.HangOnce, "c", "")})})
+	tr := newTrial(t, fakesuite.Shape{Specs: append(specs("x", "", "y", ""),
+		fakesuite.Node{Text: "steps", Ordered: true, Children: specs("a", "", "b", fakesuite.HangOnce, "c", "")})})
 	must(t, tr.killUnder("b", 1, 2))
 	tr.expect(t, "steps a: passed", "steps b: passed", "steps c: passed", "x: passed", "y: passed")
 	if on := tr.clustersOf("a"); len(on) != 2 || on[0] == on[1] || tr.spec(t, "steps b").Cluster != on[1] {
@@ -61,21 +61,21 @@ func TestADeadClustersOrderedContainerMovesWhole(t *testing.T) {
 
 func TestASpecThatKillsClustersIsNotGivenThemAll(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, shaped.Shape{Specs: specs("killer", shaped.Hang, "x", "")})
+	tr := newTrial(t, fakesuite.Shape{Specs: specs("killer", fakesuite.Hang, "x", "")})
 	expectError(t, tr.killUnder("killer", 2, 3), events.TestFailure)
 	tr.expect(t, "killer: failed", "x: passed")
 }
 
 func TestTheDeathOfTheOnlyClusterIsNoTestFailure(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, shaped.Shape{Specs: inOrder(specs("a", "", "b", shaped.Hang, "c", ""))})
+	tr := newTrial(t, fakesuite.Shape{Specs: inOrder(specs("a", "", "b", fakesuite.Hang, "c", ""))})
 	expectError(t, tr.killUnder("b", 1, 1), events.Infrastructure, "cluster c0 died: etcd fell over")
 	tr.expect(t, "a: passed", "b: failed", "c: not-run")
 }
 
 func TestAPassThatOnlyADeadClustersOutputShowedIsRunAgain(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, shaped.Shape{Specs: specs("a", ""), AfterSuite: shaped.Exit})
+	tr := newTrial(t, fakesuite.Shape{Specs: specs("a", ""), AfterSuite: fakesuite.Exit})
 	targets, _ := tr.mortals(2)
 	for i := range targets {
 		targets[i].Probe = func(context.Context) error { return errors.New("connection refused") }
@@ -87,7 +87,7 @@ func TestAPassThatOnlyADeadClustersOutputShowedIsRunAgain(t *testing.T) {
 func TestOnlyAFailureOnADeadClusterIsRunAgain(t *testing.T) {
 	t.Parallel()
 	for _, dies := range []bool{false, true} {
-		tr := newTrial(t, shaped.Shape{Specs: specs("a", shaped.FailOnce)})
+		tr := newTrial(t, fakesuite.Shape{Specs: specs("a", fakesuite.FailOnce)})
 		targets, _ := tr.mortals(2)
 		for i, target := range targets {
 			targets[i].Probe = func(context.Context) error {

@@ -16,8 +16,8 @@ import (
 	dsl "github.com/onsi/ginkgo/v2"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/shaped"
 	"github.com/kubetest/kubetest/signals/proc"
+	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
 
 // fixture is the compiled shaped suite. Its name does not end in .test, which the Ginkgo CLI would want.
@@ -40,7 +40,7 @@ func withFixture(m *testing.M) int {
 	}
 	defer os.RemoveAll(dir)
 	fixture = filepath.Join(dir, "the suite's binary")
-	if output, err := exec.Command("go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", fixture, "../../../"+shaped.Package).CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", fixture, "../../../"+fakesuite.Package).CombinedOutput(); err != nil {
 		fmt.Printf("%v\n%s", err, output)
 		return 1
 	}
@@ -141,13 +141,13 @@ func (d *runDir) read(t testing.TB, name string) string {
 type trial struct {
 	*runDir
 	t     testing.TB
-	file  shaped.File
+	file  fakesuite.File
 	suite *Suite
 }
 
-func newTrial(t testing.TB, shape shaped.Shape, args ...string) *trial {
+func newTrial(t testing.TB, shape fakesuite.Shape, args ...string) *trial {
 	t.Helper()
-	file := shaped.Write(t, shape)
+	file := fakesuite.Write(t, shape)
 	return &trial{runDir: newRunDir(t), t: t, file: file, suite: prepare(t, Source{Binary: fixture, Args: args, Env: append(os.Environ(), file.Env())})}
 }
 
@@ -198,15 +198,15 @@ func (tr *trial) run(options RunOptions) error {
 }
 
 // specs returns top-level specs, each on a line of its own, from pairs of a text and an action.
-func specs(pairs ...shaped.Action) (nodes []shaped.Node) {
+func specs(pairs ...fakesuite.Action) (nodes []fakesuite.Node) {
 	for pair := range slices.Chunk(pairs, 2) {
-		nodes = append(nodes, shaped.Node{Text: string(pair[0]), Do: pair[1], Line: len(nodes) + 1})
+		nodes = append(nodes, fakesuite.Node{Text: string(pair[0]), Do: pair[1], Line: len(nodes) + 1})
 	}
 	return nodes
 }
 
 // inOrder puts specs in a container without text, where one process runs them as they are given.
-func inOrder(nodes []shaped.Node) []shaped.Node { return []shaped.Node{{Children: nodes}} }
+func inOrder(nodes []fakesuite.Node) []fakesuite.Node { return []fakesuite.Node{{Children: nodes}} }
 
 func expectError(t testing.TB, err error, class events.Class, texts ...string) {
 	t.Helper()

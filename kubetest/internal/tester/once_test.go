@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/shaped"
+	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
 
 // forest draws a suite whose names collide, are prefixes of one another, and are full of metacharacters.
@@ -27,12 +27,12 @@ type inherited struct {
 	serial, skipped bool
 }
 
-func (f *forest) draw(t *rapid.T, depth int, from inherited) (nodes []shaped.Node) {
+func (f *forest) draw(t *rapid.T, depth int, from inherited) (nodes []fakesuite.Node) {
 	texts := rapid.SampledFrom([]string{"a", "a b", "b", "", " a", "[x] (y)", "$.*|^", `\E\Q\`, "line\nbreak", "100%s", "é\x00", "[It]"})
 	one := func(in int, label string) bool { return rapid.IntRange(1, in).Draw(t, label) == in }
 	for range rapid.IntRange(1, 4).Draw(t, "children") {
 		f.tags++
-		node, own := shaped.Node{Text: texts.Draw(t, "text"), Tag: f.tags, Line: rapid.IntRange(1, 2).Draw(t, "line")}, from
+		node, own := fakesuite.Node{Text: texts.Draw(t, "text"), Tag: f.tags, Line: rapid.IntRange(1, 2).Draw(t, "line")}, from
 		node.Pending = one(10, "pending")
 		node.Serial = from.ordered == 0 && one(6, "serial")
 		if one(6, "out") {
@@ -63,8 +63,8 @@ func TestEverySelectedSpecRunsExactlyOnce(t *testing.T) {
 	}
 	rapid.Check(t, func(rt *rapid.T) {
 		f := &forest{tags: 1, wanted: map[int]bool{1: true}, ordered: map[int][]int{}, serial: map[int]bool{}}
-		nodes := append(f.draw(rt, 0, inherited{}), shaped.Node{Text: "a", Tag: 1})
-		tr := newTrial(t, shaped.Shape{Specs: nodes, Stream: rapid.Bool().Draw(rt, "stream")})
+		nodes := append(f.draw(rt, 0, inherited{}), fakesuite.Node{Text: "a", Tag: 1})
+		tr := newTrial(t, fakesuite.Shape{Specs: nodes, Stream: rapid.Bool().Draw(rt, "stream")})
 		shards, options := rapid.IntRange(1, 3).Draw(rt, "shards"), RunOptions{Parallel: rapid.IntRange(1, 2).Draw(rt, "procs")}
 		options.Targets, _ = tr.mortals(rapid.IntRange(1, 3).Draw(rt, "clusters"))
 		for i := range shards {
@@ -81,7 +81,7 @@ func TestEverySelectedSpecRunsExactlyOnce(t *testing.T) {
 	})
 }
 
-func (f *forest) check(trace []shaped.Step) error {
+func (f *forest) check(trace []fakesuite.Step) error {
 	var ran []int
 	pids, running := map[int]int{}, map[string][]int{}
 	for _, step := range trace {
@@ -107,15 +107,15 @@ func (f *forest) check(trace []shaped.Step) error {
 
 func TestNamesThatOverflowACommandLineRunExactly(t *testing.T) {
 	t.Parallel()
-	var nodes []shaped.Node
+	var nodes []fakesuite.Node
 	var names []string
 	for i := range 340 {
-		nodes = append(nodes, shaped.Node{Text: fmt.Sprintf("%d %s", i, strings.Repeat("[]", 500)), Line: i})
+		nodes = append(nodes, fakesuite.Node{Text: fmt.Sprintf("%d %s", i, strings.Repeat("[]", 500)), Line: i})
 		if i%10 > 0 {
 			names = append(names, nodes[i].Text)
 		}
 	}
-	tr := newTrial(t, shaped.Shape{Specs: nodes})
+	tr := newTrial(t, fakesuite.Shape{Specs: nodes})
 	must(t, tr.runPlan(t.Context(), tr.plan(Selection{Names: names}, Shard{}), RunOptions{}))
 	if ran := tr.file.Begun(); !slices.Equal(slices.Sorted(slices.Values(ran)), slices.Sorted(slices.Values(names))) {
 		t.Errorf("%d specs ran, want the %d named", len(ran), len(names))

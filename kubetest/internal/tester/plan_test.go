@@ -9,12 +9,12 @@ import (
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/shaped"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/ginkgo"
+	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
 
-var shop = shaped.Shape{Specs: []shaped.Node{
-	{Text: "Pods", Labels: []string{"sig-node"}, Children: []shaped.Node{
+var shop = fakesuite.Shape{Specs: []fakesuite.Node{
+	{Text: "Pods", Labels: []string{"sig-node"}, Children: []fakesuite.Node{
 		{Text: "start [Conformance]", Labels: []string{"Conformance"}}, {Text: "pass a  smoke test", Labels: []string{"Slow"}},
 	}},
 	{Text: "Jobs end"}, {Text: "Later", Pending: true},
@@ -79,7 +79,7 @@ func TestTheSuitesOwnTimeoutDoesNotShortenThePlan(t *testing.T) {
 
 func TestFocusLeftInTheSourceFails(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, shaped.Shape{Specs: []shaped.Node{{Text: "a"}, {Text: "b", Focus: true, Line: 7}}})
+	tr := newTrial(t, fakesuite.Shape{Specs: []fakesuite.Node{{Text: "a"}, {Text: "b", Focus: true, Line: 7}}})
 	_, err := tr.suite.Plan(t.Context(), Selection{}, Shard{}, nil)
 	expectError(t, err, events.TestFailure, "focus was left", "b (/src/shape.go:7)")
 }

@@ -13,9 +13,9 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/internal/rig"
-	"github.com/kubetest/kubetest/internal/shaped"
 	"github.com/kubetest/kubetest/signals/proc"
+	"github.com/kubetest/kubetest/testutil/clitest"
+	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
 
 // eachMode runs a test for each way in which we hear of specs.
@@ -33,11 +33,11 @@ func eachMode(t *testing.T, test func(t *testing.T, procs int, stream bool)) {
 
 func TestEveryKindOfResultIsToldApart(t *testing.T) {
 	eachMode(t, func(t *testing.T, procs int, stream bool) {
-		tr := newTrial(t, shaped.Shape{Stream: stream, Specs: append(
-			specs("asks", shaped.Ask, "fails", shaped.Fail, "flakes", shaped.FailOnce, "measures", shaped.Measure,
-				"panics", shaped.Panic, "prints 100%", shaped.Print, "skips", shaped.Skip),
-			shaped.Node{Text: "pending", Pending: true},
-			shaped.Node{Text: "steps", Ordered: true, Labels: []string{"sig-x"}, Children: specs("first", shaped.Fail, "second", "")})})
+		tr := newTrial(t, fakesuite.Shape{Stream: stream, Specs: append(
+			specs("asks", fakesuite.Ask, "fails", fakesuite.Fail, "flakes", fakesuite.FailOnce, "measures", fakesuite.Measure,
+				"panics", fakesuite.Panic, "prints 100%", fakesuite.Print, "skips", fakesuite.Skip),
+			fakesuite.Node{Text: "pending", Pending: true},
+			fakesuite.Node{Text: "steps", Ordered: true, Labels: []string{"sig-x"}, Children: specs("first", fakesuite.Fail, "second", "")})})
 		target := tr.target("one")
 		target.Control = func(context.Context, control.Request) (control.Reply, error) {
 			return control.Reply{Info: control.Info{Deployment: "teapot"}}, nil
@@ -85,14 +85,14 @@ func (tr *trial) stopAt(last string, ready func() bool, kill bool, options RunOp
 	defer stop(nil)
 	plan, done := tr.plan(Selection{}, Shard{}), make(chan error)
 	go func() { done <- tr.runPlan(ctx, plan, options) }()
-	rig.Eventually(tr.t, last, func() bool { return slices.Contains(tr.file.Begun(), last) && ready() })
+	clitest.Eventually(tr.t, last, func() bool { return slices.Contains(tr.file.Begun(), last) && ready() })
 	stop(errTime)
 	return <-done
 }
 
 func TestAnInterruptNamesTheRunningSpecAndCountsTheRest(t *testing.T) {
 	eachMode(t, func(t *testing.T, procs int, stream bool) {
-		tr := newTrial(t, shaped.Shape{Stream: stream, Specs: []shaped.Node{{Ordered: true, Children: specs("a", "", "b", shaped.Hang, "c", "")}}})
+		tr := newTrial(t, fakesuite.Shape{Stream: stream, Specs: []fakesuite.Node{{Ordered: true, Children: specs("a", "", "b", fakesuite.Hang, "c", "")}}})
 		err := tr.stopAt("b", func() bool { return true }, false, RunOptions{Parallel: procs})
 		expectError(t, err, "", "time is up, while running:\n  b")
 		if !errors.Is(err, errTime) {
@@ -104,10 +104,10 @@ func TestAnInterruptNamesTheRunningSpecAndCountsTheRest(t *testing.T) {
 
 func TestAKilledSuiteKeepsItsFinishedSpecs(t *testing.T) {
 	eachMode(t, func(t *testing.T, procs int, stream bool) {
-		tr := newTrial(t, shaped.Shape{Stream: stream, Specs: append(specs("a", "", "b", shaped.Fail, "c", shaped.Skip),
-			shaped.Node{Text: "d", Serial: true, Do: shaped.Freeze, Line: 9})}, "--ginkgo.seed=1")
+		tr := newTrial(t, fakesuite.Shape{Stream: stream, Specs: append(specs("a", "", "b", fakesuite.Fail, "c", fakesuite.Skip),
+			fakesuite.Node{Text: "d", Serial: true, Do: fakesuite.Freeze, Line: 9})}, "--ginkgo.seed=1")
 		if procs == 1 {
-			tr = newTrial(t, shaped.Shape{Stream: stream, Specs: inOrder(specs("a", "", "b", shaped.Fail, "c", shaped.Skip, "d", shaped.Freeze))})
+			tr = newTrial(t, fakesuite.Shape{Stream: stream, Specs: inOrder(specs("a", "", "b", fakesuite.Fail, "c", fakesuite.Skip, "d", fakesuite.Freeze))})
 		}
 		err := tr.stopAt("d", func() bool { return tr.result().Count(events.NotRun) <= 1 }, true, RunOptions{Parallel: procs})
 		if procs > 1 && !stream {
@@ -126,14 +126,14 @@ func TestAKilledSuiteKeepsItsFinishedSpecs(t *testing.T) {
 
 func TestAParallelSpecThatIgnoresTheInterruptIsNamed(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, shaped.Shape{Specs: []shaped.Node{{Text: "all", Labels: []string{"x"}, Children: []shaped.Node{{Text: "deaf", Do: shaped.Deaf}, {Text: "later", Serial: true}}}}})
+	tr := newTrial(t, fakesuite.Shape{Specs: []fakesuite.Node{{Text: "all", Labels: []string{"x"}, Children: []fakesuite.Node{{Text: "deaf", Do: fakesuite.Deaf}, {Text: "later", Serial: true}}}}})
 	kill := make(chan struct{})
 	ctx, stop := context.WithCancelCause(proc.WithScope(t.Context(), proc.Scope{Grace: time.Hour, Kill: kill}))
 	plan, done := tr.plan(Selection{}, Shard{}), make(chan error)
 	go func() { done <- tr.runPlan(ctx, plan, RunOptions{Parallel: 2, Grace: time.Hour}) }()
-	rig.Eventually(t, "the spec", func() bool { return len(tr.file.Begun()) > 0 })
+	clitest.Eventually(t, "the spec", func() bool { return len(tr.file.Begun()) > 0 })
 	stop(errTime)
-	rig.Eventually(t, "Ginkgo's progress report", func() bool { return tr.spec(t, "all deaf").Status != events.NotRun })
+	clitest.Eventually(t, "Ginkgo's progress report", func() bool { return tr.spec(t, "all deaf").Status != events.NotRun })
 	close(kill)
 	expectError(t, <-done, "", "while running:\n  all deaf")
 	tr.expect(t, "all deaf: failed", "all later: not-run")
@@ -143,19 +143,19 @@ func TestAnyDisagreementFails(t *testing.T) {
 	t.Parallel()
 	zero, seven := 0, 7
 	for name, c := range map[string]struct {
-		shape shaped.Shape
+		shape fakesuite.Shape
 		want  string
 		specs []string
 	}{
-		"exit 0 in mid-suite": {shaped.Shape{Specs: inOrder(specs("a", "", "b", shaped.Exit, "c", ""))}, "wrote no report, although it exited with 0", []string{"a: passed", "b: failed", "c: not-run"}},
-		"exit 0 after a pass": {shaped.Shape{Specs: specs("a", ""), AfterSuite: shaped.Exit}, "wrote no report", []string{"a: passed"}},
-		"exit 0 after a fail": {shaped.Shape{Specs: specs("a", shaped.Fail), Exit: &zero}, "exited with 0 although specs failed", []string{"a: failed"}},
-		"exit 7 after a pass": {shaped.Shape{Specs: specs("a", ""), Exit: &seven}, "no spec failed, yet the suite: exit 7", []string{"a: passed"}},
-		"BeforeSuite fails":   {shaped.Shape{Specs: specs("a", ""), BeforeSuite: shaped.Fail}, "BeforeSuite failed", []string{"a: not-run"}},
-		"AfterSuite fails":    {shaped.Shape{Specs: specs("a", ""), AfterSuite: shaped.Fail}, "AfterSuite failed", []string{"a: passed"}},
-		"BeforeSuite skips":   {shaped.Shape{Specs: specs("a", ""), BeforeSuite: shaped.Skip}, "no test ran", []string{"a: skipped"}},
-		"every spec skips":    {shaped.Shape{Specs: specs("a", shaped.Skip)}, "no test ran", []string{"a: skipped"}},
-		"an unplanned spec":   {shaped.Shape{Specs: specs("a", ""), Extra: specs("z", "")}, "not planned: z", []string{"a: passed"}},
+		"exit 0 in mid-suite": {fakesuite.Shape{Specs: inOrder(specs("a", "", "b", fakesuite.Exit, "c", ""))}, "wrote no report, although it exited with 0", []string{"a: passed", "b: failed", "c: not-run"}},
+		"exit 0 after a pass": {fakesuite.Shape{Specs: specs("a", ""), AfterSuite: fakesuite.Exit}, "wrote no report", []string{"a: passed"}},
+		"exit 0 after a fail": {fakesuite.Shape{Specs: specs("a", fakesuite.Fail), Exit: &zero}, "exited with 0 although specs failed", []string{"a: failed"}},
+		"exit 7 after a pass": {fakesuite.Shape{Specs: specs("a", ""), Exit: &seven}, "no spec failed, yet the suite: exit 7", []string{"a: passed"}},
+		"BeforeSuite fails":   {fakesuite.Shape{Specs: specs("a", ""), BeforeSuite: fakesuite.Fail}, "BeforeSuite failed", []string{"a: not-run"}},
+		"AfterSuite fails":    {fakesuite.Shape{Specs: specs("a", ""), AfterSuite: fakesuite.Fail}, "AfterSuite failed", []string{"a: passed"}},
+		"BeforeSuite skips":   {fakesuite.Shape{Specs: specs("a", ""), BeforeSuite: fakesuite.Skip}, "no test ran", []string{"a: skipped"}},
+		"every spec skips":    {fakesuite.Shape{Specs: specs("a", fakesuite.Skip)}, "no test ran", []string{"a: skipped"}},
+		"an unplanned spec":   {fakesuite.Shape{Specs: specs("a", ""), Extra: specs("z", "")}, "not planned: z", []string{"a: passed"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -168,7 +168,7 @@ func TestAnyDisagreementFails(t *testing.T) {
 
 func TestACrashedWorkerFailsTheRun(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, shaped.Shape{Stream: true, Specs: specs("a", "", "b", shaped.Exit)})
+	tr := newTrial(t, fakesuite.Shape{Stream: true, Specs: specs("a", "", "b", fakesuite.Exit)})
 	expectError(t, tr.run(RunOptions{Parallel: 2}), events.TestFailure)
 	expectText(t, tr.spec(t, "b").Message, "did not finish")
 }
@@ -178,7 +178,7 @@ func TestTheSuiteGetsTheRunsTimeAndItsPatternsUnchanged(t *testing.T) {
 	const focus, skip = `a "b" $HOME, \d|^Shaped.*prints$`, `Network\s 'x'`
 	for _, procs := range []int{1, 2} {
 		for _, limit := range []time.Duration{0, 3 * time.Hour} {
-			tr := newTrial(t, shaped.Shape{Specs: specs("prints", shaped.Print, "other", "")})
+			tr := newTrial(t, fakesuite.Shape{Specs: specs("prints", fakesuite.Print, "other", "")})
 			ctx, least, most := t.Context(), 10000*time.Hour, forever
 			if limit > 0 {
 				var cancel context.CancelFunc
@@ -201,13 +201,13 @@ func TestTheSuiteGetsTheRunsTimeAndItsPatternsUnchanged(t *testing.T) {
 
 func TestTheSuitesOwnTimeoutIsATimeout(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, shaped.Shape{Specs: specs("a", shaped.Hang)}, "--ginkgo.timeout=100ms")
+	tr := newTrial(t, fakesuite.Shape{Specs: specs("a", fakesuite.Hang)}, "--ginkgo.timeout=100ms")
 	expectError(t, tr.run(RunOptions{}), events.TimedOut, "own timeout")
 }
 
 func TestAStrayThatHoldsTheOutputIsKilledAndReported(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, shaped.Shape{Specs: specs("a", shaped.Stray)})
+	tr := newTrial(t, fakesuite.Shape{Specs: specs("a", fakesuite.Stray)})
 	must(t, tr.run(RunOptions{}))
 	expectText(t, strings.Join(tr.result().Notices, "\n"), "stray", "sleep")
 }
@@ -215,7 +215,7 @@ func TestAStrayThatHoldsTheOutputIsKilledAndReported(t *testing.T) {
 func TestAFloodOfOutputGoesToTheLogOnly(t *testing.T) {
 	t.Parallel()
 	const size = 8 << 20
-	tr := newTrial(t, shaped.Shape{Specs: inOrder(append([]shaped.Node{{Text: "a", Do: shaped.Flood, Bytes: size}}, specs("b", "")...))})
+	tr := newTrial(t, fakesuite.Shape{Specs: inOrder(append([]fakesuite.Node{{Text: "a", Do: fakesuite.Flood, Bytes: size}}, specs("b", "")...))})
 	expectError(t, tr.run(RunOptions{}), events.TestFailure)
 	tr.expect(t, "a: failed", "b: passed")
 	a := tr.spec(t, "a")
@@ -227,7 +227,7 @@ func TestAFloodOfOutputGoesToTheLogOnly(t *testing.T) {
 
 func TestRepeatsGiveAFailureRateAndKeepEachReport(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, shaped.Shape{Specs: specs("a", shaped.JUnit, "b", shaped.FailSecond)})
+	tr := newTrial(t, fakesuite.Shape{Specs: specs("a", fakesuite.JUnit, "b", fakesuite.FailSecond)})
 	expectError(t, tr.run(RunOptions{Repeat: 3}), events.TestFailure)
 	tr.expect(t, "a: passed", "b: failed")
 	if b := tr.spec(t, "b"); b.Runs != 3 || b.Failures != 1 {
@@ -237,7 +237,7 @@ func TestRepeatsGiveAFailureRateAndKeepEachReport(t *testing.T) {
 		expectText(t, tr.read(t, filepath.Join(dir, "junit_own.xml")), "testcase")
 	}
 
-	tr = newTrial(t, shaped.Shape{Specs: specs("b", shaped.FailSecond)})
+	tr = newTrial(t, fakesuite.Shape{Specs: specs("b", fakesuite.FailSecond)})
 	expectError(t, tr.run(RunOptions{UntilItFails: true}), events.TestFailure)
 	if runs := len(tr.file.Begun()); runs != 2 {
 		t.Errorf("ran %d times until it failed, want 2", runs)
@@ -246,7 +246,7 @@ func TestRepeatsGiveAFailureRateAndKeepEachReport(t *testing.T) {
 
 func TestUpstreamsReportIsKeptWhereDashboardsDoNotCountIt(t *testing.T) {
 	t.Parallel()
-	shape := shaped.Shape{Upstream: true, Specs: specs("a", shaped.JUnit)}
+	shape := fakesuite.Shape{Upstream: true, Specs: specs("a", fakesuite.JUnit)}
 	tr := newTrial(t, shape)
 	must(t, tr.run(RunOptions{Repeat: 2}))
 	for written, kept := range map[string]string{
@@ -287,7 +287,7 @@ func TestAnOldSuiteIsToldWhatOneSerialSpecCostsIt(t *testing.T) {
 func TestListingWritesNoneOfTheUsersReports(t *testing.T) {
 	t.Parallel()
 	report := filepath.Join(t.TempDir(), "mine.xml")
-	tr := newTrial(t, shaped.Shape{Specs: specs("a", "")}, "--ginkgo.junit-report", report)
+	tr := newTrial(t, fakesuite.Shape{Specs: specs("a", "")}, "--ginkgo.junit-report", report)
 	plan := tr.plan(Selection{}, Shard{})
 	if _, err := os.Stat(report); err == nil {
 		t.Fatal("the dry run wrote a report of passes")
@@ -301,7 +301,7 @@ func TestListingWritesNoneOfTheUsersReports(t *testing.T) {
 
 func TestSpecsThatAreOnlyTaggedSerialRunAloneAndLast(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, shaped.Shape{Specs: specs("a [Serial]", shaped.Print, "b", "", "c", "", "d [Serial]", shaped.Print)})
+	tr := newTrial(t, fakesuite.Shape{Specs: specs("a [Serial]", fakesuite.Print, "b", "", "c", "", "d [Serial]", fakesuite.Print)})
 	must(t, tr.run(RunOptions{Parallel: 2}))
 	tr.expect(t, "a [Serial]: passed", "b: passed", "c: passed", "d [Serial]: passed")
 	for _, step := range tr.file.Trace()[4:] {

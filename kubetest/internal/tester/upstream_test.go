@@ -8,13 +8,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/rig"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/ginkgo"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func TestUpstreamsConformanceSpecsSplitExactly(t *testing.T) {
 	const conformance = 424
-	suite := prepare(t, Source{Kubernetes: true, Binary: rig.KubeBinaries(t, "e2e.test")["e2e.test"]})
+	suite := prepare(t, Source{Kubernetes: true, Binary: clitest.KubeBinaries(t, "e2e.test")["e2e.test"]})
 	selection := Selection{Focus: []string{`\[Conformance\]`}}
 	all, err := suite.Plan(t.Context(), selection, Shard{}, nil)
 	must(t, err)

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func TestAgainstCurl(t *testing.T) {
@@ -51,10 +51,10 @@ func TestAgainstCurl(t *testing.T) {
 		return took
 	}
 	const peer = `curl -fsS -o f "$0" && echo "$(curl -fsS "$0.sha256")  f" | sha256sum -c >&2 && echo "$PWD/f"`
-	binary := rig.Binary(t)
+	binary := clitest.Binary(t)
 	var ours, theirs []time.Duration
 	for range rounds {
-		ours = append(ours, timed(binary, "fetch", rig.DefaultVersion, "kubectl"))
+		ours = append(ours, timed(binary, "fetch", clitest.DefaultVersion, "kubectl"))
 		theirs = append(theirs, timed("sh", "-c", peer, server.URL+"/kubectl"))
 	}
 	slices.Sort(ours)

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 var rounds = flag.Int("rounds", 5, "how many times each tool is measured")
@@ -25,12 +25,12 @@ trap '"$KIND" delete cluster --name peer' EXIT
 `
 
 func TestUpAndDownBesideTheKindCommand(t *testing.T) {
-	s := rig.New(t)
+	s := clitest.New(t)
 	s.Write("kind.yaml", "kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4\nnodes: [{role: control-plane}, {role: worker}, {role: worker}]\n")
 	script := s.Write("by-hand.sh", byHand)
 	env := append(slices.Clone(s.Env),
-		"KIND="+rig.Build(t, "sigs.k8s.io/kind", "kind"), "KUBECTL="+rig.KubeBinaries(t, "kubectl")["kubectl"],
-		"IMAGE=kindest/node:"+rig.DefaultVersion, "KUBECONFIG="+s.Path("kubeconfig"), "KUBECACHEDIR="+s.Path("cache"))
+		"KIND="+clitest.Build(t, "sigs.k8s.io/kind", "kind"), "KUBECTL="+clitest.KubeBinaries(t, "kubectl")["kubectl"],
+		"IMAGE=kindest/node:"+clitest.DefaultVersion, "KUBECONFIG="+s.Path("kubeconfig"), "KUBECACHEDIR="+s.Path("cache"))
 
 	tools := [2]func(){
 		func() {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func median(values []float64) float64 {
@@ -106,7 +106,7 @@ func soak(t *testing.T, dir tools, count int, period time.Duration) {
 }
 
 func TestRunThatDoesNothing(t *testing.T) {
-	box := rig.New(t)
+	box := clitest.New(t)
 	box.Write(box.Bin+"/kubetest-deployer-noop", `#!/bin/sh
 [ "$1" != describe ] || echo '{"protocol": 1, "verbs": ["up", "down"], "kubeconfig": false}'
 `)

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/kubetest/kubetest/e2e/framework"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 // cluster is how every contender's work is observed.
@@ -64,7 +64,7 @@ func (c cluster) awaitNodes(count int) *nodes {
 		Handler: cache.ResourceEventHandlerFuncs{AddFunc: saw, UpdateFunc: func(_, object any) { saw(object) }},
 	})
 	go informer.RunWithContext(c.t.Context())
-	rig.Eventually(c.t, "the nodes", func() bool {
+	clitest.Eventually(c.t, "the nodes", func() bool {
 		ready, _ := n.count()
 		return ready == count
 	})
@@ -73,11 +73,11 @@ func (c cluster) awaitNodes(count int) *nodes {
 
 func (c cluster) runOnePod() {
 	pods, pod := c.client.CoreV1().Pods("default"), framework.Pod("first", "pause")
-	rig.Eventually(c.t, "a pod to be admitted", func() bool {
+	clitest.Eventually(c.t, "a pod to be admitted", func() bool {
 		_, err := pods.Create(c.t.Context(), pod, metav1.CreateOptions{})
 		return err == nil
 	})
-	rig.Eventually(c.t, "the pod to be Ready", func() bool {
+	clitest.Eventually(c.t, "the pod to be Ready", func() bool {
 		pod, err := pods.Get(c.t.Context(), pod.Name, metav1.GetOptions{})
 		return err == nil && framework.PodReady(pod)
 	})

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const (
@@ -47,7 +47,7 @@ func isolated(t *testing.T, body func(*testing.T, tools)) {
 }
 
 func gather(t *testing.T) tools {
-	dir, peers := tools(t.TempDir()), filepath.Join(rig.Root(t), "bin", "kwok-"+kwokVersion)
+	dir, peers := tools(t.TempDir()), filepath.Join(clitest.Root(t), "bin", "kwok-"+kwokVersion)
 	if _, err := os.Stat(filepath.Join(peers, "kwokctl")); err != nil {
 		install := exec.CommandContext(t.Context(), "go", "install", "-ldflags=-s -w",
 			"sigs.k8s.io/kwok/cmd/kwok@"+kwokVersion, "sigs.k8s.io/kwok/cmd/kwokctl@"+kwokVersion)
@@ -55,9 +55,9 @@ func gather(t *testing.T) tools {
 		check(t, install.Run())
 	}
 	t.Setenv("KUBETEST_TEST_BINARIES", "") // so that both use those in kubetest's cache
-	paths := rig.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
-	paths["kubetest"] = rig.Binary(t)
-	paths["etcd"] = rig.Build(t, "go.etcd.io/etcd/server/v3", "etcd") // the version that kubetest embeds
+	paths := clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
+	paths["kubetest"] = clitest.Binary(t)
+	paths["etcd"] = clitest.Build(t, "go.etcd.io/etcd/server/v3", "etcd") // the version that kubetest embeds
 	paths["kwok"], paths["kwokctl"] = filepath.Join(peers, "kwok"), filepath.Join(peers, "kwokctl")
 	for name, path := range paths {
 		check(t, os.Symlink(path, dir.path(name)))

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 // usage is what a program has cost so far.
@@ -22,7 +22,7 @@ type usage struct {
 // profile holds the usage of a cluster's programs, by name.
 type profile map[string]usage
 
-func profileOf(box *rig.Sandbox) profile {
+func profileOf(box *clitest.Sandbox) profile {
 	const ticksPerSecond, userField, systemField = 100, 11, 12
 	p := profile{}
 	for _, pid := range box.Processes() {

@@ -7,11 +7,11 @@ import (
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 func TestTheObjectivesOn100Nodes(t *testing.T) {
-	box := rig.New(t)
+	box := clitest.New(t)
 	box.Run("--up", "--test", "--down", "--deployment=kubemark", "--kubemark-nodes=100", "--label-filter=Feature:Performance").Expect(0)
 	result := box.Result("_artifacts")
 	if result.Count(events.Passed) != 2 {

@@ -11,20 +11,20 @@ import (
 	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/shaped"
+	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
 
 func TestAWaitBoundSuiteOnFourClusters(t *testing.T) {
 	const clusters, specs, rounds = 4, 60, 3
-	var shape shaped.Shape
+	var shape fakesuite.Shape
 	var total time.Duration
 	random := rand.New(rand.NewPCG(1, 1))
 	for i := range specs {
 		sleep := time.Duration(200+random.IntN(1800)) * time.Millisecond
-		shape.Specs, total = append(shape.Specs, shaped.Node{Text: fmt.Sprint("waits ", i), Line: i, Sleep: sleep}), total+sleep
+		shape.Specs, total = append(shape.Specs, fakesuite.Node{Text: fmt.Sprint("waits ", i), Line: i, Sleep: sleep}), total+sleep
 	}
 	ideal := total.Seconds() / clusters
-	tr := shaped.Build(t).Trial(t, shape)
+	tr := fakesuite.Build(t).Trial(t, shape)
 
 	for _, flags := range [][]string{{"--dump=blind"}, {"--dump=informed", "--timings=blind"}} {
 		var took []float64

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/rig"
 	"github.com/kubetest/kubetest/signals/proc"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 // start runs the real script on this machine, and returns what stops it.
@@ -27,7 +27,7 @@ func start(t *testing.T, l *Listener, socket string) (stop func()) {
 }
 
 func dial(t *testing.T, socket string) (conn net.Conn) {
-	rig.Eventually(t, "the relay to listen", func() bool {
+	clitest.Eventually(t, "the relay to listen", func() bool {
 		conn, _ = net.Dial("unix", socket)
 		return conn != nil
 	})

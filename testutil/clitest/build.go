@@ -1,5 +1,5 @@
-// Package rig runs the real kubetest binary from tests, as a user would.
-package rig
+// Package clitest runs the real kubetest binary from tests, as a user would.
+package clitest
 
 import (
 	"fmt"

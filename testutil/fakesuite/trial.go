@@ -1,10 +1,10 @@
-package shaped
+package fakesuite
 
 import (
 	"path/filepath"
 	"testing"
 
-	"github.com/kubetest/kubetest/internal/rig"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 // plugin is a deployer whose clusters cost nothing. It notes its calls in the file $CALLS.
@@ -21,12 +21,12 @@ type Binaries struct{ Kubetest, Suite string }
 // Build brings both up to date, once in a test process.
 func Build(t testing.TB) Binaries {
 	t.Helper()
-	return Binaries{rig.Binary(t), rig.BuildSuite(t, "./"+Package, "shaped.test")}
+	return Binaries{clitest.Binary(t), clitest.BuildSuite(t, "./"+Package, "shaped.test")}
 }
 
 // Trial is a user's machine with the suite, in some shape, and the deployer "stub".
 type Trial struct {
-	*rig.Sandbox
+	*clitest.Sandbox
 	file  File
 	suite string
 }
@@ -34,7 +34,7 @@ type Trial struct {
 // Trial returns a trial of a suite of this shape.
 func (b Binaries) Trial(t testing.TB, shape Shape) Trial {
 	t.Helper()
-	tr := Trial{Sandbox: rig.NewFor(t, b.Kubetest), file: Write(t, shape), suite: b.Suite}
+	tr := Trial{Sandbox: clitest.NewFor(t, b.Kubetest), file: Write(t, shape), suite: b.Suite}
 	tr.Write(filepath.Join(tr.Bin, "kubetest-deployer-stub"), plugin)
 	tr.Env = append(tr.Env, tr.file.Env(), "CALLS="+tr.Path("calls"))
 	return tr

@@ -1,4 +1,4 @@
-package rig
+package clitest
 
 import (
 	"os"

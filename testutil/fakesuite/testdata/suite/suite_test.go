@@ -19,12 +19,12 @@ import (
 	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/internal/shaped"
+	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
 
 var (
-	file  = shaped.File(os.Getenv(shaped.Variable))
-	shape shaped.Shape
+	file  = fakesuite.File(os.Getenv(fakesuite.Variable))
+	shape fakesuite.Shape
 
 	reportDir = flag.String("report-dir", "", "")
 )
@@ -49,13 +49,13 @@ func TestShape(t *testing.T) {
 	if !config.DryRun {
 		declare(shape.Extra)
 	}
-	ginkgo.BeforeSuite(func(ctx context.Context) { act(ctx, shaped.Node{Text: "BeforeSuite", Do: shape.BeforeSuite}) })
-	ginkgo.AfterSuite(func(ctx context.Context) { act(ctx, shaped.Node{Text: "AfterSuite", Do: shape.AfterSuite}) })
+	ginkgo.BeforeSuite(func(ctx context.Context) { act(ctx, fakesuite.Node{Text: "BeforeSuite", Do: shape.BeforeSuite}) })
+	ginkgo.AfterSuite(func(ctx context.Context) { act(ctx, fakesuite.Node{Text: "AfterSuite", Do: shape.AfterSuite}) })
 	if shape.Stream && !config.DryRun {
 		ginkgo.ReportBeforeEach(func(report types.SpecReport) { stream(report, false) })
 		ginkgo.ReportAfterEach(func(report types.SpecReport) { stream(report, true) })
 	}
-	description := shaped.Description
+	description := fakesuite.Description
 	if shape.Upstream {
 		description = "Kubernetes e2e suite"
 	}
@@ -75,7 +75,7 @@ func stream(report types.SpecReport, ended bool) {
 	must(runner().Progress(context.Background(), control.Progress{Ended: ended, Report: data}))
 }
 
-func declare(nodes []shaped.Node) {
+func declare(nodes []fakesuite.Node) {
 	for _, node := range nodes {
 		args := []any{ginkgo.Label(node.Labels...), types.CodeLocation{FileName: "/src/shape.go", LineNumber: node.Line}}
 		for decorator, wanted := range map[any]bool{ginkgo.Ordered: node.Ordered, ginkgo.Serial: node.Serial, ginkgo.Pending: node.Pending, ginkgo.Focus: node.Focus} {
@@ -96,9 +96,9 @@ func declare(nodes []shaped.Node) {
 	}
 }
 
-func trace(node shaped.Node, ended bool) {
-	step := shaped.Step{Text: node.Text, Tag: node.Tag, Ended: ended, Cluster: os.Getenv("KUBETEST_CLUSTER"), PID: os.Getpid()}
-	if node.Do == shaped.Print {
+func trace(node fakesuite.Node, ended bool) {
+	step := fakesuite.Step{Text: node.Text, Tag: node.Tag, Ended: ended, Cluster: os.Getenv("KUBETEST_CLUSTER"), PID: os.Getpid()}
+	if node.Do == fakesuite.Print {
 		step.Args = os.Args
 	}
 	out, err := os.OpenFile(string(file)+".trace", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
@@ -107,48 +107,48 @@ func trace(node shaped.Node, ended bool) {
 	must(json.NewEncoder(out).Encode(step))
 }
 
-func act(ctx context.Context, node shaped.Node) {
+func act(ctx context.Context, node fakesuite.Node) {
 	nth := func(n int) bool {
 		return len(slices.DeleteFunc(file.Begun(), func(text string) bool { return text != node.Text })) == n
 	}
 	switch do := node.Do; {
-	case do == shaped.Fail, do == shaped.FailOnce && nth(1), do == shaped.FailSecond && nth(2):
+	case do == fakesuite.Fail, do == fakesuite.FailOnce && nth(1), do == fakesuite.FailSecond && nth(2):
 		fmt.Fprintln(ginkgo.GinkgoWriter, "about to fail")
 		ginkgo.Fail("wanted 2\ngot 3")
-	case do == shaped.Skip:
+	case do == fakesuite.Skip:
 		ginkgo.Skip("needs a moon")
-	case do == shaped.Panic:
+	case do == fakesuite.Panic:
 		panic("out of cheese")
-	case do == shaped.Exit:
+	case do == fakesuite.Exit:
 		syscall.Exit(0)
-	case do == shaped.Hang, do == shaped.HangOnce && nth(1):
+	case do == fakesuite.Hang, do == fakesuite.HangOnce && nth(1):
 		<-ctx.Done()
-	case do == shaped.Deaf:
+	case do == fakesuite.Deaf:
 		time.Sleep(time.Hour)
-	case do == shaped.Freeze:
+	case do == fakesuite.Freeze:
 		must(syscall.Kill(os.Getpid(), syscall.SIGSTOP))
 		select {}
-	case do == shaped.Print:
+	case do == fakesuite.Print:
 		fmt.Fprintln(ginkgo.GinkgoWriter, "writer of", node.Text)
 		fmt.Print("stdout of ", node.Text)
-	case do == shaped.Flood:
+	case do == fakesuite.Flood:
 		block := strings.Repeat("x", 1<<20)
 		for range node.Bytes / len(block) {
 			fmt.Print(block)
 		}
 		fmt.Fprintln(ginkgo.GinkgoWriter, strings.Repeat("y", min(node.Bytes, 8<<20)), "the last words")
 		ginkgo.Fail("drowned")
-	case do == shaped.Stray:
+	case do == fakesuite.Stray:
 		cmd := exec.Command("sleep", "600")
 		cmd.Stdout, cmd.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setsid: true}
 		must(cmd.Start())
-	case do == shaped.Measure:
+	case do == fakesuite.Measure:
 		ginkgo.AddReportEntry(control.MeasurementEntry, control.Measurement{Name: "startup/p99", Value: 1.5, Unit: "s", Limit: 5})
-	case do == shaped.Ask:
+	case do == fakesuite.Ask:
 		info, err := runner().Info(ctx)
 		must(err)
 		fmt.Fprintln(ginkgo.GinkgoWriter, "deployment:", info.Deployment)
-	case do == shaped.JUnit:
+	case do == fakesuite.JUnit:
 		report := fmt.Sprintf(`<testsuite><testcase name="%d"/></testsuite>`, os.Getpid())
 		must(os.WriteFile(filepath.Join(os.Getenv("ARTIFACTS"), "junit_own.xml"), []byte(report), 0o644))
 	}

@@ -1,6 +1,6 @@
-// Package shaped is a real Ginkgo suite whose specs are read from a file, so
+// Package fakesuite is a real Ginkgo suite whose specs are read from a file, so
 // that tests can have a suite of any shape without compiling one.
-package shaped
+package fakesuite
 
 import (
 	"encoding/json"
@@ -14,7 +14,7 @@ import (
 const Variable = "SHAPED_SUITE"
 
 // Package is the test package that runs a shape, relative to the repository.
-const Package = "internal/shaped/testdata/suite"
+const Package = "testutil/fakesuite/testdata/suite"
 
 // Description is that suite's description.
 const Description = "Shaped (fixture) suite"
