@@ -125,7 +125,7 @@ func (d *Dir) Result() events.Result {
 }
 
 // Running returns the steps and the specs that have begun and not ended.
-func (d *Dir) Running() ([]events.Step, []events.Spec) {
+func (d *Dir) Running() ([]events.Step, []events.Test) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.fold.Running()

@@ -148,7 +148,7 @@ func TestNoFileAndNoObserverGetsASecret(t *testing.T) {
 	const token = "plain-t0ken"
 	var seen collector
 	r := claim(t, t.TempDir(), artifacts.Options{Redactor: artifacts.NewRedactor([]string{"TOKEN=" + token}, nil), Observers: []events.Sink{&seen}})
-	failed := events.Spec{
+	failed := events.Test{
 		ID: token, Name: token, Labels: []string{token}, Location: token, Status: events.Failed, Log: r.log("specs/"+token, token),
 		Message: token, Output: token + strings.Repeat("x", 32<<10-10), // the cap would cut through it
 		Measurements: []events.Measurement{{Name: token, Value: 1}, {Name: "not a number", Value: math.NaN()}},

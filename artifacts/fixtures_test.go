@@ -100,10 +100,10 @@ func (r run) step(name string, status events.Status) run {
 }
 
 // specs plans the specs, and reports those that have a status.
-func (r run) specs(shard *events.Shard, specs ...events.Spec) run {
+func (r run) specs(shard *events.Shard, specs ...events.Test) run {
 	plan := &events.Plan{Suite: "suite", Shard: shard}
 	for _, spec := range specs {
-		plan.Specs = append(plan.Specs, events.Spec{ID: spec.ID, Name: spec.Name, Labels: spec.Labels, Owner: spec.Owner})
+		plan.Specs = append(plan.Specs, events.Test{ID: spec.ID, Name: spec.Name, Labels: spec.Labels, Owner: spec.Owner})
 	}
 	r.Emit(events.Event{Plan: plan})
 	for _, spec := range specs {
@@ -122,6 +122,6 @@ func (r run) finish() string {
 	return r.Path()
 }
 
-func spec(name string, status events.Status) events.Spec {
-	return events.Spec{ID: name, Name: name, Status: status}
+func spec(name string, status events.Status) events.Test {
+	return events.Test{ID: name, Name: name, Status: status}
 }

@@ -68,10 +68,10 @@ func TestJUnitTellsEveryOutcomeApart(t *testing.T) {
 	r := start(t, t.TempDir(), "a").step("Up", events.Passed)
 	r.Emit(events.Event{Step: &events.Step{Name: "Up", Cluster: "two", Status: events.Skipped, Message: "not needed"}})
 	r.step("Test", events.Running).specs(nil,
-		events.Spec{ID: "1", Name: "twin", Status: events.Passed, Owner: "sig-apps", Labels: []string{"Slow", "Serial"}, Measurements: []events.Measurement{{Name: "lag", Value: 1.5, Unit: "s"}}},
-		events.Spec{ID: "2", Name: "twin", Status: events.Failed, Message: "\x1b[31mred\x1b[0m\x00]]>\nmore"},
-		events.Spec{ID: "3", Name: "skips", Status: events.Skipped, Message: "no disks"},
-		events.Spec{ID: "junit:1", Name: "in the command's own file", Status: events.Passed},
+		events.Test{ID: "1", Name: "twin", Status: events.Passed, Owner: "sig-apps", Labels: []string{"Slow", "Serial"}, Measurements: []events.Measurement{{Name: "lag", Value: 1.5, Unit: "s"}}},
+		events.Test{ID: "2", Name: "twin", Status: events.Failed, Message: "\x1b[31mred\x1b[0m\x00]]>\nmore"},
+		events.Test{ID: "3", Name: "skips", Status: events.Skipped, Message: "no disks"},
+		events.Test{ID: "junit:1", Name: "in the command's own file", Status: events.Passed},
 		spec("flakes", events.Flaky), spec("hangs", events.Running), spec("waits", ""))
 	r.Emit(events.Event{Problem: &events.Problem{Class: events.TimedOut, Message: "stuck in Test"}})
 	dir := r.finish()
@@ -120,12 +120,12 @@ func TestOneHugeOutputKeepsItsTailAndASmallReport(t *testing.T) {
 }
 
 // manySpecs returns n specs on 25 workers, of which every nth fails.
-func manySpecs(n, nth int) []events.Spec {
-	specs, now := make([]events.Spec, n), time.Now()
+func manySpecs(n, nth int) []events.Test {
+	specs, now := make([]events.Test, n), time.Now()
 	output := strings.Repeat("a line of output\n", 200)
 	for i := range specs {
 		sig := fmt.Sprintf("sig-%d", i%12)
-		specs[i] = events.Spec{
+		specs[i] = events.Test{
 			ID: fmt.Sprint(i), Name: fmt.Sprintf("[%s] %s number-%04d", sig, strings.Repeat("does something ", 9), i), Labels: []string{sig, "Conformance"}, Owner: sig,
 			Status: events.Passed, Worker: 1 + i%25, Started: now.Add(time.Duration(i/25) * time.Second), Seconds: 0.9, Location: "test/e2e/area/file.go:12",
 		}
@@ -167,9 +167,9 @@ func hostileRun(t *testing.T, random *rapid.T) (dir string, specs int) {
 	r.Emit(events.Event{Plan: &events.Plan{Suite: text()}})
 	r.Emit(events.Event{Step: &events.Step{Name: text(), Cluster: text(), Status: events.Failed, Class: events.Infrastructure, Message: text()}})
 	r.Emit(events.Event{Problem: &events.Problem{Class: events.Leaked, Message: text()}})
-	list := make([]events.Spec, rapid.IntRange(1, 4).Draw(random, "specs"))
+	list := make([]events.Test, rapid.IntRange(1, 4).Draw(random, "specs"))
 	for i := range list {
-		list[i] = events.Spec{
+		list[i] = events.Test{
 			ID: fmt.Sprint(i), Name: text(), Labels: []string{text()}, Owner: text(), Location: text(), Status: status.Draw(random, "status"), Message: text(), Output: text(),
 			Measurements: []events.Measurement{{Name: text(), Unit: text(), Value: rapid.Float64().Draw(random, "value")}},
 		}

@@ -36,7 +36,7 @@ func Merge(dirs []string) ([]events.Event, error) {
 		start = slices.MinFunc([]time.Time{start, p.Started}, time.Time.Compare)
 		end = slices.MaxFunc([]time.Time{end, p.ended()}, time.Time.Compare)
 	}
-	specs := specMerger{latest: map[string]events.Spec{}}
+	specs := specMerger{latest: map[string]events.Test{}}
 	for _, p := range parts {
 		body = append(body, specs.add(p)...)
 		body = append(body, p.events(len(parts) > 1)...)
@@ -128,7 +128,7 @@ func (p part) events(several bool) (all []events.Event) {
 // specMerger makes each further run of a spec another attempt, so that the
 // worst one counts and the failure rate covers them all.
 type specMerger struct {
-	latest map[string]events.Spec
+	latest map[string]events.Test
 }
 
 func (m *specMerger) add(p part) []events.Event {
@@ -149,7 +149,7 @@ func (m *specMerger) add(p part) []events.Event {
 		spec.ID, spec.Attempt = previous.ID, previous.Attempt+1
 		if !seen {
 			spec.ID, spec.Attempt = fmt.Sprintf("merged-%d", len(m.latest)+1), 0
-			plan.Specs = append(plan.Specs, events.Spec{ID: spec.ID, Name: spec.Name, Labels: spec.Labels, Owner: spec.Owner, Location: spec.Location})
+			plan.Specs = append(plan.Specs, events.Test{ID: spec.ID, Name: spec.Name, Labels: spec.Labels, Owner: spec.Owner, Location: spec.Location})
 		}
 		spec.Cluster, spec.Log = p.qualify(spec.Cluster), p.log(spec.Log)
 		for _, attempt := range attempts(spec) {
@@ -162,7 +162,7 @@ func (m *specMerger) add(p part) []events.Event {
 
 // attempts undoes the summing up of a repeated spec: it returns the spec, then
 // bare attempts that add up to its Runs and Failures.
-func attempts(spec events.Spec) []events.Spec {
+func attempts(spec events.Test) []events.Test {
 	const mostRuns = 1_000_000
 	runs, failures := min(spec.Runs, mostRuns), spec.Failures
 	spec.Runs, spec.Failures = 0, 0
@@ -172,9 +172,9 @@ func attempts(spec events.Spec) []events.Spec {
 	if spec.Status == events.Failed || spec.Status == events.Flaky {
 		failures--
 	}
-	all := []events.Spec{spec}
+	all := []events.Test{spec}
 	for i := range runs {
-		bare := events.Spec{ID: spec.ID, Name: spec.Name, Attempt: spec.Attempt + 1 + i, Status: events.Passed}
+		bare := events.Test{ID: spec.ID, Name: spec.Name, Attempt: spec.Attempt + 1 + i, Status: events.Passed}
 		if i < failures {
 			bare.Status = events.Flaky // counts as a failure, and never outranks the real attempt
 		}

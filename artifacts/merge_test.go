@@ -26,7 +26,7 @@ func merge(t *testing.T, out string, dirs ...string) events.Result {
 }
 
 // shard begins one of two shards of a plan of three specs.
-func shard(t *testing.T, dir string, index int, digest string, specs ...events.Spec) run {
+func shard(t *testing.T, dir string, index int, digest string, specs ...events.Test) run {
 	r := start(t, dir, fmt.Sprint("run-", index)).step("Test", events.Passed)
 	for i := range specs {
 		specs[i].Log = r.log("specs/same-name", "log of "+specs[i].Name)
@@ -85,11 +85,11 @@ func TestMergedLogsWorkFromTheOutputDirectory(t *testing.T) {
 }
 
 func TestALaterSuccessHidesNoFailureAndRatesAddUp(t *testing.T) {
-	repeated := start(t, t.TempDir(), "a").specs(nil, events.Spec{ID: "1", Name: "a", Status: events.Failed, Message: "why"})
+	repeated := start(t, t.TempDir(), "a").specs(nil, events.Test{ID: "1", Name: "a", Status: events.Failed, Message: "why"})
 	for attempt, status := range []events.Status{events.Passed, events.Failed, events.Passed} {
-		repeated.Emit(events.Event{Spec: &events.Spec{ID: "1", Attempt: attempt + 1, Status: status}})
+		repeated.Emit(events.Event{Spec: &events.Test{ID: "1", Attempt: attempt + 1, Status: status}})
 	}
-	again := start(t, t.TempDir(), "b").specs(nil, events.Spec{ID: "1", Name: "other", Status: events.Passed}, events.Spec{ID: "2", Name: "a", Status: events.Passed})
+	again := start(t, t.TempDir(), "b").specs(nil, events.Test{ID: "1", Name: "other", Status: events.Passed}, events.Test{ID: "2", Name: "a", Status: events.Passed})
 	out := t.TempDir()
 	result := merge(t, out, repeated.finish(), again.finish())
 	if got := result.Specs[0]; result.ExitCode != 1 || len(result.Specs) != 2 || got.Message != "why" {
@@ -117,7 +117,7 @@ func TestMergeCopiesNoFileFromOutsideARun(t *testing.T) {
 	write(t, root, "private", "private")
 	r := start(t, root+"/run", "a")
 	must(t, os.Symlink(root+"/private", root+"/run/logs/link"))
-	r.specs(nil, events.Spec{ID: "1", Name: "a", Status: events.Passed, Log: "../private"}, events.Spec{ID: "2", Name: "b", Status: events.Passed, Log: "logs/link"})
+	r.specs(nil, events.Test{ID: "1", Name: "a", Status: events.Passed, Log: "../private"}, events.Test{ID: "2", Name: "b", Status: events.Passed, Log: "logs/link"})
 	for _, spec := range merge(t, t.TempDir(), r.finish()).Specs {
 		if spec.Log != "" {
 			t.Errorf("%s was copied", spec.Log)

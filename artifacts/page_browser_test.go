@@ -44,7 +44,7 @@ func TestBrowserSearchesAndFiltersSevenThousandSpecs(t *testing.T) {
 
 func TestBrowserShowsHostileTextAsText(t *testing.T) {
 	const text = `</script></pre>"'><img src=x onerror="window.hit=1"><script>window.hit=1</script><!--<script> {{.}} &amp;`
-	r := start(t, t.TempDir(), "a").step(text, events.Failed).specs(nil, events.Spec{
+	r := start(t, t.TempDir(), "a").step(text, events.Failed).specs(nil, events.Test{
 		ID: "1", Name: text, Labels: []string{text}, Owner: text, Location: text, Cluster: text, Status: events.Failed, Message: text, Output: text + "\x00\xff\x1b[31m",
 		Log: "javascript:window.hit=1", Measurements: []events.Measurement{{Name: "group/" + text, Unit: text, Value: 1, Limit: 4}},
 	})

@@ -55,7 +55,7 @@ func (s *scrubber) event(e events.Event) events.Event {
 	return e
 }
 
-func (s *scrubber) spec(spec *events.Spec) {
+func (s *scrubber) spec(spec *events.Test) {
 	if s.message(spec.ID) != spec.ID { // it must stay unique
 		spec.ID = fmt.Sprintf("%x", sha256.Sum256([]byte(spec.ID)))[:16]
 	}

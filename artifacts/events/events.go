@@ -23,7 +23,7 @@ type Event struct {
 	Run      *Run              `json:"run,omitempty"`
 	Plan     *Plan             `json:"plan,omitempty"`
 	Step     *Step             `json:"step,omitempty"`
-	Spec     *Spec             `json:"spec,omitempty"`
+	Spec     *Test             `json:"spec,omitempty"`
 	Cluster  *Cluster          `json:"cluster,omitempty"`
 	Problem  *Problem          `json:"problem,omitempty"`
 	Notice   string            `json:"notice,omitempty"`   // a line that the user should see
@@ -52,7 +52,7 @@ type Plan struct {
 	// Suite is the suite's description; Ginkgo matches patterns against Suite + " " + Name.
 	Suite string `json:"suite,omitempty"`
 	// Specs have no Status.
-	Specs []Spec `json:"specs"`
+	Specs []Test `json:"specs"`
 	Shard *Shard `json:"shard,omitempty"`
 }
 
@@ -80,7 +80,8 @@ const (
 
 // Step is sent when a step starts (Running) and again when it ends.
 type Step struct {
-	Name string `json:"name"`
+	Name    string `json:"name"`
+	Variant string `json:"variant,omitempty"`
 	// Cluster tells apart the steps of a run with several clusters.
 	Cluster string `json:"cluster,omitempty"`
 	Status  Status `json:"status"`
@@ -99,11 +100,15 @@ type Step struct {
 // FromJUnit begins the ID of a spec that was read from a JUnit file in the run directory.
 const FromJUnit = "junit:"
 
-// Spec is a test: planned, begun (Running) or ended. A later event with the
+// Test is one test: planned, begun (Running) or ended. A later event with the
 // same ID and Attempt replaces an earlier one; another Attempt adds to it.
-type Spec struct {
+type Test struct {
 	// ID is unique in the run and, for a Ginkgo spec, the same in every shard of one selection.
-	ID       string   `json:"id"`
+	ID string `json:"id"`
+	// Variant, Step, Package and Name say which test this is.
+	Variant  string   `json:"variant,omitempty"` // of a matrix, such as extract=v1.32.3
+	Step     string   `json:"step,omitempty"`
+	Package  string   `json:"package,omitempty"` // a Go import path, or the suite of a JUnit file
 	Name     string   `json:"name"`
 	Labels   []string `json:"labels"`
 	Owner    string   `json:"owner"`

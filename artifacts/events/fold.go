@@ -12,8 +12,8 @@ type Fold struct {
 	result   Result
 	last     time.Time
 	first    Class // of the earliest failed step or problem
-	planned  []Spec
-	attempts map[string]map[int]Spec // by ID, then Attempt
+	planned  []Test
+	attempts map[string]map[int]Test // by ID, then Attempt
 }
 
 // Add takes the next event into account.
@@ -57,17 +57,17 @@ func (f *Fold) addPlan(plan Plan) {
 	f.result.Suite = cmp.Or(f.result.Suite, plan.Suite)
 	f.result.Shard = cmp.Or(plan.Shard, f.result.Shard)
 	if f.attempts == nil {
-		f.attempts = map[string]map[int]Spec{}
+		f.attempts = map[string]map[int]Test{}
 	}
 	for _, spec := range plan.Specs {
 		if f.attempts[spec.ID] == nil {
-			f.attempts[spec.ID] = map[int]Spec{}
+			f.attempts[spec.ID] = map[int]Test{}
 			f.planned = append(f.planned, spec)
 		}
 	}
 }
 
-func (f *Fold) addSpec(spec Spec, at time.Time) {
+func (f *Fold) addSpec(spec Test, at time.Time) {
 	attempts := f.attempts[spec.ID]
 	if attempts == nil {
 		if spec.Status != Running {
@@ -97,7 +97,7 @@ func (f *Fold) addStep(step Step, at time.Time) {
 }
 
 // Running returns the steps and the specs that have begun and not ended.
-func (f *Fold) Running() (steps []Step, specs []Spec) {
+func (f *Fold) Running() (steps []Step, specs []Test) {
 	for _, step := range f.result.Steps {
 		if step.Status == Running {
 			steps = append(steps, step)
@@ -126,7 +126,7 @@ func (f *Fold) Result() Result {
 			r.Steps[i] = step
 		}
 	}
-	r.Specs = make([]Spec, len(f.planned))
+	r.Specs = make([]Test, len(f.planned))
 	for i, planned := range f.planned {
 		r.Specs[i] = f.settle(planned)
 	}
@@ -135,10 +135,10 @@ func (f *Fold) Result() Result {
 }
 
 // settle reduces a spec's attempts to the worst one, so that a later success hides nothing.
-func (f *Fold) settle(planned Spec) Spec {
+func (f *Fold) settle(planned Test) Test {
 	severity := []Status{Skipped, Passed, Flaky, NotRun, Failed}
 	attempts := f.attempts[planned.ID]
-	worst := Spec{Status: NotRun}
+	worst := Test{Status: NotRun}
 	runs, failures := 0, 0
 	for i, n := range slices.Sorted(maps.Keys(attempts)) {
 		attempt := attempts[n]

@@ -15,7 +15,7 @@ func fold(events ...Event) Result {
 }
 
 func spec(id string, status Status, attempt int) Event {
-	return Event{Spec: &Spec{ID: id, Name: id, Status: status, Attempt: attempt}}
+	return Event{Spec: &Test{ID: id, Name: id, Status: status, Attempt: attempt}}
 }
 
 func failedStep(class Class) Event {
@@ -23,7 +23,7 @@ func failedStep(class Class) Event {
 }
 
 func TestVerdicts(t *testing.T) {
-	begin := []Event{{Run: &Run{Tests: true}}, {Plan: &Plan{Specs: []Spec{{ID: "a"}, {ID: "b"}}}}}
+	begin := []Event{{Run: &Run{Tests: true}}, {Plan: &Plan{Specs: []Test{{ID: "a"}, {ID: "b"}}}}}
 	end := Event{End: &End{}}
 	a, b := spec("a", Passed, 0), spec("b", Passed, 0)
 	interrupt := Event{Problem: &Problem{Class: Interrupted, Signal: 15}}
@@ -64,7 +64,7 @@ func TestARunWithoutTestsNeedsNoSpecs(t *testing.T) {
 }
 
 func TestRepetitionsAreCounted(t *testing.T) {
-	got := fold(Event{Plan: &Plan{Specs: []Spec{{ID: "a", Owner: "apps"}}}}, spec("a", Passed, 0), spec("a", Failed, 1), spec("a", Passed, 2)).Specs[0]
+	got := fold(Event{Plan: &Plan{Specs: []Test{{ID: "a", Owner: "apps"}}}}, spec("a", Passed, 0), spec("a", Failed, 1), spec("a", Passed, 2)).Specs[0]
 	if got.Status != Failed || got.Runs != 3 || got.Failures != 1 || got.Owner != "apps" {
 		t.Errorf("got %+v", got)
 	}

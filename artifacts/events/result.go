@@ -12,7 +12,7 @@ type Result struct {
 	ExitCode int    `json:"exitCode"`
 	Steps    []Step `json:"steps"`
 	// Specs holds the planned specs only, in the order of the plan.
-	Specs    []Spec    `json:"specs"`
+	Specs    []Test    `json:"specs"`
 	Problems []Problem `json:"problems,omitempty"`
 
 	Run      Run               `json:"run"`

@@ -29,7 +29,7 @@ func TestBuiltInSpecs(t *testing.T) {
 	u.Run("--deployment=kind", "--up", "--test", "--down").Expect(0)
 	specs := u.Result("_artifacts").Specs
 	for _, feature := range []string{"Feature:LoadBalancer", "Feature:PodDisks", "Feature:DNSAutoscaler"} {
-		if !slices.ContainsFunc(specs, func(spec events.Spec) bool {
+		if !slices.ContainsFunc(specs, func(spec events.Test) bool {
 			return spec.Status == events.Passed && slices.Contains(spec.Labels, feature)
 		}) {
 			t.Errorf("no spec of %s passed", feature)

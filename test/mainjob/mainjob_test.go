@@ -32,7 +32,7 @@ func TestUpTestDown(t *testing.T) {
 
 	result := s.Result("_artifacts")
 	for _, label := range []string{"sig-apps", "Feature:LoadBalancer", "Feature:PodDisks", "Feature:DNSAutoscaler", "Feature:Federation"} {
-		if !slices.ContainsFunc(result.Specs, func(spec events.Spec) bool {
+		if !slices.ContainsFunc(result.Specs, func(spec events.Test) bool {
 			return spec.Status == events.Passed && spec.Owner != "" && slices.Contains(spec.Labels, label)
 		}) {
 			t.Errorf("no owned spec passed with the label %s", label)

@@ -47,12 +47,12 @@ func (c cluster) kubectl(t *testing.T, args ...string) string {
 	return string(output)
 }
 
-type specs []events.Spec
+type specs []events.Test
 
 // expect returns the spec whose name holds part, and fails unless it has the status and its message each text.
-func (s specs) expect(t *testing.T, part string, status events.Status, texts ...string) events.Spec {
+func (s specs) expect(t *testing.T, part string, status events.Status, texts ...string) events.Test {
 	t.Helper()
-	at := slices.IndexFunc(s, func(spec events.Spec) bool { return strings.Contains(spec.Name, part) })
+	at := slices.IndexFunc(s, func(spec events.Test) bool { return strings.Contains(spec.Name, part) })
 	if at < 0 {
 		t.Fatalf("none of %d specs is named %q", len(s), part)
 	}

@@ -111,7 +111,7 @@ func shortfall(r events.Result) string {
 	return ""
 }
 
-func specCase(spec events.Spec, limit int) testCase {
+func specCase(spec events.Test, limit int) testCase {
 	c := testCase{Name: attribute(spec.Name, maxName), Status: string(spec.Status), Time: seconds(spec.Seconds)}
 	c.addProperty("owner", spec.Owner)
 	for _, label := range spec.Labels {
@@ -140,7 +140,7 @@ func specCase(spec events.Spec, limit int) testCase {
 	return c
 }
 
-func explain(spec events.Spec, fallback string, limit int) (why, output *outcome) {
+func explain(spec events.Test, fallback string, limit int) (why, output *outcome) {
 	message := cmp.Or(spec.Message, fallback)
 	if spec.Location != "" {
 		message += "\nat " + spec.Location

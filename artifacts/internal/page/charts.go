@@ -23,7 +23,7 @@ type bar struct {
 	Over               bool
 }
 
-func charts(specs []events.Spec) (all []chart) {
+func charts(specs []events.Test) (all []chart) {
 	type key struct{ group, unit string }
 	room := maxBars
 	for _, spec := range specs {

@@ -130,7 +130,7 @@ func headline(r events.Result) string {
 	}[events.Class(r.Verdict)], r.Verdict)
 }
 
-func specItem(r events.Result, spec events.Spec, limit int) item {
+func specItem(r events.Result, spec events.Test, limit int) item {
 	it := item{
 		Name: plaintext.Line(spec.Name), Status: spec.Status, Labels: spec.Labels, Owner: plaintext.Line(spec.Owner),
 		Location: plaintext.Line(spec.Location), Start: offset(r, spec.Started), Seconds: spec.Seconds, Log: link(spec.Log),

@@ -70,7 +70,7 @@ func (a App) listCommand() *cobra.Command {
 }
 
 // list returns the specs of c.Suite, unless there are problems, earlier ones included.
-func (a App) list(ctx context.Context, c run.Config, extract string, p problems) (specs []events.Spec, err error) {
+func (a App) list(ctx context.Context, c run.Config, extract string, p problems) (specs []events.Test, err error) {
 	m, err := a.Machine()
 	p.add(err)
 	c.Release.Extract = a.extract(extract, &p)
@@ -85,7 +85,7 @@ func (a App) list(ctx context.Context, c run.Config, extract string, p problems)
 	return specs, err
 }
 
-func printCounts(w io.Writer, specs []events.Spec) {
+func printCounts(w io.Writer, specs []events.Test) {
 	labels, owners := map[string]int{}, map[string]int{}
 	for _, spec := range specs {
 		for _, label := range spec.Labels {

@@ -11,7 +11,7 @@ import (
 // activity is what is going on now.
 type activity struct {
 	steps   []*runningStep
-	specs   []events.Spec // running, the oldest first
+	specs   []events.Test // running, the oldest first
 	planned int
 	ended   map[attempt]events.Status
 	counts  map[events.Status]int
@@ -46,7 +46,7 @@ func (a *activity) end(step events.Step, at time.Time) float64 {
 	took := at.Sub(a.steps[i].started).Seconds()
 	// No spec outlives the steps that were running when it began.
 	a.steps = slices.Delete(a.steps, i, i+1)
-	a.specs = slices.DeleteFunc(a.specs, func(spec events.Spec) bool {
+	a.specs = slices.DeleteFunc(a.specs, func(spec events.Test) bool {
 		return len(a.steps) == 0 || spec.Started.Before(a.steps[0].started)
 	})
 	return took
@@ -72,12 +72,12 @@ func (a *activity) progress(p events.Progress) {
 
 // spec notes an event, and reports whether it is news: a result often comes
 // twice, as it happens and again with the suite's report.
-func (a *activity) spec(spec events.Spec, at time.Time) bool {
+func (a *activity) spec(spec events.Test, at time.Time) bool {
 	if a.ended == nil {
 		a.ended, a.counts = map[attempt]events.Status{}, map[events.Status]int{}
 	}
 	key := attempt{spec.ID, spec.Attempt}
-	a.specs = slices.DeleteFunc(a.specs, func(s events.Spec) bool { return key == attempt{s.ID, s.Attempt} })
+	a.specs = slices.DeleteFunc(a.specs, func(s events.Test) bool { return key == attempt{s.ID, s.Attempt} })
 	before, known := a.ended[key]
 	if known {
 		a.counts[before]--

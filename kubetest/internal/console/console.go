@@ -51,7 +51,7 @@ type Console struct {
 	mu       sync.Mutex
 	activity activity
 	failures int
-	latest   events.Spec // the last failure
+	latest   events.Test // the last failure
 	lastLine time.Time
 	streams  []*stream
 	over     bool // the summary is out
@@ -124,7 +124,7 @@ func (c *Console) step(step events.Step, at time.Time) string {
 	return c.style.entry(mark, name+c.style.aside(plaintext.Duration(took)))
 }
 
-func (c *Console) spec(spec events.Spec, at time.Time) string {
+func (c *Console) spec(spec events.Test, at time.Time) string {
 	if news := c.activity.spec(spec, at); !news {
 		return ""
 	}

@@ -18,13 +18,13 @@ import (
 
 // failingRun returns the events of a run, one a second, whose failure has the given text.
 func failingRun(text string) (all []events.Event, result events.Result) {
-	bad := events.Spec{ID: "2", Name: "[sig-apps] Job fails", Owner: "sig-apps", Status: events.Failed, Seconds: 2, Message: text, Location: "/src/e2e/job.go:7", Log: "logs/job.log"}
-	good := events.Spec{ID: "1", Name: "passes", Status: events.Passed}
-	skipped := events.Spec{ID: "3", Name: "skips", Status: events.Skipped, Message: "no disks"}
+	bad := events.Test{ID: "2", Name: "[sig-apps] Job fails", Owner: "sig-apps", Status: events.Failed, Seconds: 2, Message: text, Location: "/src/e2e/job.go:7", Log: "logs/job.log"}
+	good := events.Test{ID: "1", Name: "passes", Status: events.Passed}
+	skipped := events.Test{ID: "3", Name: "skips", Status: events.Skipped, Message: "no disks"}
 	all = []events.Event{
 		{Run: &events.Run{Tests: true, Rerun: []string{"kubetest", "--test"}}},
 		{Step: &events.Step{Name: "Test", Status: events.Running}},
-		{Plan: &events.Plan{Suite: "suite", Specs: []events.Spec{good, bad, skipped}}},
+		{Plan: &events.Plan{Suite: "suite", Specs: []events.Test{good, bad, skipped}}},
 		{Spec: &good}, {Spec: &bad}, {Spec: &bad}, {Spec: &skipped},
 		{Step: &events.Step{Name: "Test", Status: events.Failed, Class: events.TestFailure, Message: "1 spec failed"}},
 		{Notice: "keeping the cluster"},
@@ -119,12 +119,12 @@ func (f frames) Write(p []byte) (int, error) {
 func TestLiveLinesFitAndAreErased(t *testing.T) {
 	out := make(frames, 1000)
 	c := console.New(out, console.Options{Terminal: true, Width: 50})
-	long := events.Spec{ID: "1", Name: strings.Repeat("長い名前 ", 30), Status: events.Running}
+	long := events.Test{ID: "1", Name: strings.Repeat("長い名前 ", 30), Status: events.Running}
 	for _, e := range []events.Event{
 		{Step: &events.Step{Name: "Up", Status: events.Running}},
 		{Progress: &events.Progress{Step: "Up", Text: "kubectl", Done: 1 << 20, Total: 2 << 20}},
-		{Plan: &events.Plan{Specs: []events.Spec{long, {ID: "2"}}}},
-		{Spec: &events.Spec{ID: "2", Status: events.Passed}}, {Spec: &long},
+		{Plan: &events.Plan{Specs: []events.Test{long, {ID: "2"}}}},
+		{Spec: &events.Test{ID: "2", Status: events.Passed}}, {Spec: &long},
 	} {
 		c.Emit(e)
 	}

@@ -98,7 +98,7 @@ func (s style) quote(text string, limit int) string {
 	return b.String()
 }
 
-func (s style) specTitle(spec events.Spec) string {
+func (s style) specTitle(spec events.Test) string {
 	facts := []string{plaintext.Duration(spec.Seconds)}
 	if spec.Owner != "" && spec.Status != events.Passed {
 		facts = append(facts, "owner "+spec.Owner)

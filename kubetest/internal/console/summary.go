@@ -176,7 +176,7 @@ func outcome(r events.Result) string {
 }
 
 // troubled returns the failed specs, then the flaky ones.
-func troubled(r events.Result) (specs []events.Spec) {
+func troubled(r events.Result) (specs []events.Test) {
 	for _, status := range []events.Status{events.Failed, events.Flaky} {
 		for _, spec := range r.Specs {
 			if spec.Status == status {
@@ -193,12 +193,12 @@ func troubled(r events.Result) (specs []events.Spec) {
 // failedSteps returns those that have something of their own to say.
 func failedSteps(r events.Result) []events.Step {
 	return slices.DeleteFunc(slices.Clone(r.Steps), func(step events.Step) bool {
-		return step.Status != events.Failed || slices.ContainsFunc(r.Specs, func(spec events.Spec) bool { return repeats(step, spec) })
+		return step.Status != events.Failed || slices.ContainsFunc(r.Specs, func(spec events.Test) bool { return repeats(step, spec) })
 	})
 }
 
 // repeats reports whether a step failed only as the spec did: a test command is both a step and a spec.
-func repeats(step events.Step, spec events.Spec) bool {
+func repeats(step events.Step, spec events.Test) bool {
 	return step.Class == events.TestFailure && spec.Status == events.Failed && step.Name == spec.Name &&
 		strings.Contains(step.Message, plaintext.FirstLine(spec.Message))
 }

@@ -16,7 +16,7 @@ type book interface {
 	Path() string
 	Log(name string) (w io.WriteCloser, relativePath string, err error)
 	Result() events.Result
-	Running() ([]events.Step, []events.Spec)
+	Running() ([]events.Step, []events.Test)
 	RedactFiles(ctx context.Context) error
 	Publishable(ctx context.Context) ([]string, error)
 	WriteReports() error
@@ -54,7 +54,7 @@ func (m *memory) Result() events.Result {
 	return m.fold.Result()
 }
 
-func (m *memory) Running() ([]events.Step, []events.Spec) {
+func (m *memory) Running() ([]events.Step, []events.Test) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.fold.Running()

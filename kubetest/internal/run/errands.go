@@ -13,7 +13,7 @@ import (
 )
 
 // List returns the specs that c selects, with their owners. It needs no cluster and writes no run directory.
-func List(ctx context.Context, m Machine, c Config, terminal Terminal) ([]events.Spec, error) {
+func List(ctx context.Context, m Machine, c Config, terminal Terminal) ([]events.Test, error) {
 	journal, err := m.Ledger.Begin(ctx)
 	if err != nil {
 		return nil, err

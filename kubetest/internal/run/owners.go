@@ -25,7 +25,7 @@ func (o owned) Emit(event events.Event) {
 	o.book.Emit(event)
 }
 
-func withOwners(table *owners.Table, specs ...events.Spec) []events.Spec {
+func withOwners(table *owners.Table, specs ...events.Test) []events.Test {
 	specs = slices.Clone(specs)
 	for i, spec := range specs {
 		if spec.Owner == "" && table != nil {

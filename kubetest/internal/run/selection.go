@@ -24,7 +24,7 @@ type plannedSuite struct {
 }
 
 func (s plannedSuite) hasLabel(label string) bool {
-	return s.plan != nil && slices.ContainsFunc(s.plan.Specs, func(spec events.Spec) bool { return slices.Contains(spec.Labels, label) })
+	return s.plan != nil && slices.ContainsFunc(s.plan.Specs, func(spec events.Test) bool { return slices.Contains(spec.Labels, label) })
 }
 
 // selectSpecs plans the suite, and stops the run before it pays for a cluster if there is nothing to run.

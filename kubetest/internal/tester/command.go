@@ -25,8 +25,8 @@ type Command struct {
 // by the JUnit files that it writes, whose cases are added to the plan.
 func RunCommand(ctx context.Context, command Command, target Target, options RunOptions) error {
 	command.Name = cmp.Or(command.Name, filepath.Base(command.Path))
-	spec := events.Spec{ID: "command:" + command.Name, Name: command.Name, Labels: []string{}}
-	options.Dir.Emit(events.Event{Plan: &events.Plan{Specs: []events.Spec{spec}}})
+	spec := events.Test{ID: "command:" + command.Name, Name: command.Name, Labels: []string{}}
+	options.Dir.Emit(events.Event{Plan: &events.Plan{Specs: []events.Test{spec}}})
 	c := watchCluster(ctx, target)
 	defer c.release()
 
@@ -50,7 +50,7 @@ func RunCommand(ctx context.Context, command Command, target Target, options Run
 	return first
 }
 
-func runOnce(c *cluster, command Command, spec events.Spec, options RunOptions) error {
+func runOnce(c *cluster, command Command, spec events.Test, options RunOptions) error {
 	watch, err := watchReports(options)
 	if err != nil {
 		return err
@@ -80,8 +80,8 @@ func runOnce(c *cluster, command Command, spec events.Spec, options RunOptions) 
 
 // caseList is the cases in a command's JUnit files, as specs.
 type caseList struct {
-	of     events.Spec
-	specs  []events.Spec
+	of     events.Test
+	specs  []events.Test
 	seen   map[string]int // by name, to tell namesakes apart
 	ran    int
 	failed []string
@@ -91,7 +91,7 @@ func (l *caseList) add(file string, c junit.Case) {
 	name := beginning(cmp.Or(c.Name, c.Class, file))
 	key := c.Class + ":" + name
 	l.seen[key]++
-	l.specs = append(l.specs, events.Spec{
+	l.specs = append(l.specs, events.Test{
 		ID: fmt.Sprintf("%s%s:%s:%d", events.FromJUnit, l.of.Name, key, l.seen[key]), Name: name, Labels: []string{},
 		Status: c.Status, Attempt: l.of.Attempt, Seconds: c.Seconds, Cluster: l.of.Cluster, Message: beginning(c.Message),
 	})
@@ -109,7 +109,7 @@ func (l *caseList) emit(dir RunDir) {
 	}
 	plan := &events.Plan{}
 	for _, spec := range l.specs {
-		plan.Specs = append(plan.Specs, events.Spec{ID: spec.ID, Name: spec.Name, Labels: spec.Labels})
+		plan.Specs = append(plan.Specs, events.Test{ID: spec.ID, Name: spec.Name, Labels: spec.Labels})
 	}
 	dir.Emit(events.Event{Plan: plan})
 	for _, spec := range l.specs {

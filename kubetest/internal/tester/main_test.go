@@ -118,10 +118,10 @@ func (d *runDir) expect(t testing.TB, want ...string) {
 	}
 }
 
-func (d *runDir) spec(t testing.TB, name string) events.Spec {
+func (d *runDir) spec(t testing.TB, name string) events.Test {
 	t.Helper()
 	specs := d.result().Specs
-	at := slices.IndexFunc(specs, func(s events.Spec) bool { return s.Name == name })
+	at := slices.IndexFunc(specs, func(s events.Test) bool { return s.Name == name })
 	if at < 0 {
 		t.Fatalf("no spec %q among %q", name, d.statuses())
 	}

@@ -46,7 +46,7 @@ func (s *Suite) Plan(ctx context.Context, selection Selection, shard Shard, timi
 	}
 	listing := time.Since(began)
 	plan, err := l.plan(selection, shard, timings)
-	if err == nil && !slices.ContainsFunc(plan.Specs, func(spec events.Spec) bool { _, known := timings[spec.Name]; return !known }) {
+	if err == nil && !slices.ContainsFunc(plan.Specs, func(spec events.Test) bool { _, known := timings[spec.Name]; return !known }) {
 		plan.startMillis = 1 + listing.Milliseconds()
 	}
 	return plan, err
@@ -57,7 +57,7 @@ func (l *listing) plan(selection Selection, shard Shard, timings Timings) (*Plan
 		return nil, l.focusedError()
 	}
 	p := &Plan{
-		Plan:    events.Plan{Suite: l.report.Description, Specs: []events.Spec{}},
+		Plan:    events.Plan{Suite: l.report.Description, Specs: []events.Test{}},
 		listing: l, selection: selection, whole: len(selection.Names) == 0 && shard.Count <= 1,
 	}
 	if err := l.review(selection); err != nil {
@@ -79,7 +79,7 @@ func (l *listing) plan(selection Selection, shard Shard, timings Timings) (*Plan
 		spec := l.specs[i]
 		labels := append([]string{}, l.report.Labels...)
 		labels = append(slices.DeleteFunc(labels, func(label string) bool { return slices.Contains(spec.labels, label) }), spec.labels...)
-		p.Specs = append(p.Specs, events.Spec{ID: spec.id, Name: spec.name, Labels: labels, Location: spec.location.String()})
+		p.Specs = append(p.Specs, events.Test{ID: spec.id, Name: spec.name, Labels: labels, Location: spec.location.String()})
 	}
 	return p, nil
 }

@@ -133,7 +133,7 @@ func TestTimingsBalanceShardsAndShowInTheDigest(t *testing.T) {
 	l := synthetic(40)
 	var earlier events.Result
 	for _, spec := range l.specs {
-		earlier.Specs = append(earlier.Specs, events.Spec{Name: spec.name, Status: events.Passed, Seconds: 1})
+		earlier.Specs = append(earlier.Specs, events.Test{Name: spec.name, Status: events.Passed, Seconds: 1})
 	}
 	earlier.Specs[0].Seconds = 100
 	plain, _ := l.plan(Selection{}, Shard{1, 2}, nil)

@@ -18,7 +18,7 @@ const maxText = 4 << 10
 
 // record is what is known of one spec in one invocation.
 type record struct {
-	event events.Spec
+	event events.Test
 	// final says that the result is from the suite's report, and streamed that the suite sent it.
 	final, streamed bool
 	// cutShort says that the spec had not finished when the suite was stopped.
@@ -42,7 +42,7 @@ func (r *record) Write(p []byte) (int, error) {
 }
 
 // withReport returns event with the result in a spec's report.
-func withReport(event events.Spec, spec ginkgo.Spec) events.Spec {
+func withReport(event events.Test, spec ginkgo.Spec) events.Test {
 	event.Started, event.Seconds, event.Worker = spec.StartTime, float64(spec.RunTime.Milliseconds())/1000, spec.ParallelProcess
 	event.Status = statusOf(spec.State, spec.Flaked(), spec.Blocked())
 	failure := spec.Failure
@@ -119,7 +119,7 @@ func ending(text string) string {
 var unsafeInPath = regexp.MustCompile(`[^a-zA-Z0-9]+`)
 
 // logName is readable, and unique by the spec's ID. It keeps the end of the name, which says the most.
-func logName(spec events.Spec) string {
+func logName(spec events.Test) string {
 	const readable = 60
 	slug := unsafeInPath.ReplaceAllString(spec.Name, "-")
 	if len(slug) > readable {

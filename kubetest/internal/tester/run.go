@@ -175,7 +175,7 @@ func (r *run) round(ctx context.Context, attempt int) {
 	}
 	for _, i := range specsOf(queue.Left()) {
 		spec := r.plan.listing.specs[i]
-		r.Dir.Emit(events.Event{Spec: &events.Spec{ID: spec.id, Name: spec.name, Labels: spec.labels, Attempt: attempt, Status: events.NotRun, Message: why}})
+		r.Dir.Emit(events.Event{Spec: &events.Test{ID: spec.id, Name: spec.name, Labels: spec.labels, Attempt: attempt, Status: events.NotRun, Message: why}})
 	}
 }
 

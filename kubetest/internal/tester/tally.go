@@ -54,7 +54,7 @@ func newTally(r *run, c *cluster, batch []spread.Unit, attempt int) *tally {
 	t := &tally{run: r, cluster: c, batch: batch, bySpec: map[int]*record{}, byKey: map[ginkgo.Key]*twins{}}
 	for _, i := range specsOf(batch) {
 		spec := r.plan.listing.specs[i]
-		rec := &record{event: events.Spec{
+		rec := &record{event: events.Test{
 			ID: spec.id, Name: spec.name, Labels: spec.labels,
 			Location: spec.location.String(), Attempt: attempt, Cluster: c.Name,
 		}}
@@ -86,7 +86,7 @@ func (t *tally) begin(rec *record, worker int) {
 }
 
 // end emits a result, unless it is known already or is the fault of a dead cluster.
-func (t *tally) end(rec *record, result events.Spec, state ginkgo.State) {
+func (t *tally) end(rec *record, result events.Test, state ginkgo.State) {
 	if result.Status == events.Failed && rec.event.Status != events.Failed && len(t.run.clusters) > 1 {
 		t.cluster.examine()
 		rec.lost = t.cluster.death() != nil
@@ -100,7 +100,7 @@ func (t *tally) end(rec *record, result events.Spec, state ginkgo.State) {
 	}
 }
 
-func (t *tally) emit(spec events.Spec) { t.run.Dir.Emit(events.Event{Spec: &spec}) }
+func (t *tally) emit(spec events.Test) { t.run.Dir.Emit(events.Event{Spec: &spec}) }
 
 func (t *tally) openLog(rec *record) {
 	if rec.event.Log != "" {
