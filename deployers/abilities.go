@@ -48,3 +48,17 @@ type DiskManager interface {
 	// DetachDisk succeeds when the disk is already detached.
 	DetachDisk(ctx context.Context, ref Ref, handle, node string) error
 }
+
+// Upgrader moves a cluster to a later version: the control plane replica by replica,
+// then the nodes, each drained in turn. Its error names the component that failed.
+type Upgrader interface {
+	Upgrade(ctx context.Context, ref Ref, to Upgrade) error
+}
+
+// Upgrade is what an Upgrader is asked for.
+type Upgrade struct {
+	// Spec is what Up would be given for the new version.
+	Spec Spec `json:"spec"`
+	// ControlPlaneOnly leaves the nodes at their version.
+	ControlPlaneOnly bool `json:"controlPlaneOnly,omitempty"`
+}

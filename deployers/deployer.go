@@ -47,6 +47,8 @@ func (r Ref) Kubeconfig() string { return filepath.Join(r.StateDir, "kubeconfig"
 type Spec struct {
 	// Nodes is --nodes; 0 asks for the deployer's default.
 	Nodes int `json:"nodes,omitempty"`
+	// NoNodes is --nodes=0: a control plane alone.
+	NoNodes bool `json:"noNodes,omitempty"`
 	// Version is the Kubernetes version, such as v1.34.3.
 	Version string `json:"version,omitempty"`
 	// VersionChosen says that the user asked for Version, which is otherwise our default.
@@ -60,6 +62,10 @@ type Spec struct {
 	Binaries map[string]string `json:"binaries,omitempty"`
 	// CacheDir may hold what is worth keeping between clusters. Runs share it, and it can vanish.
 	CacheDir string `json:"cacheDir,omitempty"`
+	// Simulate matters to deployers whose nodes are hollow.
+	Simulate Simulation `json:"simulate,omitzero"`
+	// Images names the images that an ImageLoader will be given after Up.
+	Images []string `json:"images,omitempty"`
 }
 
 // Cluster is what Up made. Its kubeconfig is at Ref.Kubeconfig.
