@@ -49,6 +49,8 @@ type Spec struct {
 	Nodes int `json:"nodes,omitempty"`
 	// NoNodes is --nodes=0: a control plane alone.
 	NoNodes bool `json:"noNodes,omitempty"`
+	// BareNode asks a NodeTester for one node with a container runtime, and no cluster.
+	BareNode bool `json:"bareNode,omitempty"`
 	// Version is the Kubernetes version, such as v1.34.3.
 	Version string `json:"version,omitempty"`
 	// VersionChosen says that the user asked for Version, which is otherwise our default.
