@@ -6,7 +6,7 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 )
 
-// Abilities makes a fleet a deployers.Resizer and a deployers.NodeStopper.
+// Abilities makes a fleet a deployers.Resizer, NodeStopper and Simulator.
 type Abilities struct {
 	Fleet *Fleet
 }
@@ -24,4 +24,10 @@ func (a Abilities) StopNode(ctx context.Context, _ deployers.Ref, node string) e
 // StartNode is Fleet.StartNode.
 func (a Abilities) StartNode(ctx context.Context, _ deployers.Ref, node string) error {
 	return a.Fleet.StartNode(ctx, node)
+}
+
+// Simulate is Fleet.Simulate.
+func (a Abilities) Simulate(_ context.Context, _ deployers.Ref, simulation deployers.Simulation) error {
+	a.Fleet.Simulate(simulation)
+	return nil
 }

@@ -37,6 +37,8 @@ type Config struct {
 	Memory       resource.Quantity `json:"memory"`
 	Pods         int               `json:"pods"`
 	StartLatency time.Duration     `json:"startLatency,omitempty"`
+	// Simulate is the simulation that the fleet begins with.
+	Simulate deployers.Simulation `json:"simulate,omitzero"`
 	// Tainted keeps off the pods that do not tolerate Label.
 	Tainted bool `json:"tainted,omitempty"`
 	// Guest is for a cluster with a real network: the nodes claim no address and no

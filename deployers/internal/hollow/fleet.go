@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/kube"
 )
 
@@ -29,15 +30,19 @@ type Fleet struct {
 	client kubernetes.Interface
 	config Config
 	log    *slog.Logger
+	// runtime is nil where no container really runs.
+	runtime Runtime
 
-	version     string // set before the workers start
 	nodes, pods cache.SharedIndexInformer
 	// Leases have a queue of their own, so that no flood of pods delays them.
 	nodeQueue, leaseQueue, podQueue workqueue.TypedRateLimitingInterface[string]
 
-	mu        sync.Mutex
-	machines  map[string]*machine
-	size      int
+	mu         sync.Mutex
+	machines   map[string]*machine
+	size       int
+	simulation deployers.Simulation
+	// version is the kubelet version of nodes that register from now on.
+	version   string
 	lastError error
 }
 
@@ -48,7 +53,7 @@ func New(client kubernetes.Interface, config Config, log *slog.Logger) *Fleet {
 	}
 	core := client.CoreV1().RESTClient()
 	return &Fleet{
-		client: client, config: config, log: log, machines: map[string]*machine{},
+		client: client, config: config, log: log, simulation: config.Simulate, machines: map[string]*machine{},
 		nodeQueue: queue(), leaseQueue: queue(), podQueue: queue(),
 		nodes: cache.NewSharedIndexInformer(cache.NewListWatchFromClient(core, "nodes", "", fields.Everything()), &corev1.Node{}, 0, nil),
 		pods: cache.NewSharedIndexInformer(
@@ -102,8 +107,9 @@ func (f *Fleet) Run(ctx context.Context, count int) error {
 func (f *Fleet) connect(ctx context.Context) error {
 	return kube.Until(ctx, "the API server", func(ctx context.Context) error {
 		version, err := serverVersion(ctx, f.client)
-		f.version = version
-		f.remember(err)
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.version, f.lastError = version, err
 		return err
 	})
 }
@@ -148,3 +154,11 @@ func (f *Fleet) remember(err error) {
 }
 
 func (f *Fleet) couldOwn(node string) bool { return strings.HasPrefix(node, f.config.Prefix+"-") }
+
+// Simulate replaces the fleet's simulation, as deployers.Simulator describes.
+func (f *Fleet) Simulate(simulation deployers.Simulation) {
+	f.mu.Lock()
+	f.simulation = simulation
+	f.mu.Unlock()
+	f.Recheck()
+}

@@ -23,6 +23,8 @@ const (
 type machine struct {
 	number int
 	power  power
+	// version is the kubelet's. It is empty until the machine first registers.
+	version string
 	// uid is that of the Node, once registered. Like a kubelet, a machine whose
 	// Node was deleted registers again only when it is started.
 	uid types.UID

@@ -1,6 +1,7 @@
 package hollow
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
@@ -25,7 +26,7 @@ func (f *Fleet) syncNode(ctx context.Context, name string) error {
 	}
 	settle := func(settled bool) {
 		f.with(name, func(current *machine) {
-			current.settled = settled && current.power == m.power && current.uid == m.uid
+			current.settled = settled && current.power == m.power && current.uid == m.uid && current.version == m.version
 		})
 	}
 	node := new(corev1.Node)
@@ -49,7 +50,7 @@ func (f *Fleet) syncNode(ctx context.Context, name string) error {
 	} else {
 		due := markHealthy(status, time.Now())
 		mirrorExtendedResources(status)
-		status.VolumesInUse = inUse
+		status.VolumesInUse, status.NodeInfo.KubeletVersion = inUse, m.version
 		f.nodeQueue.AddAfter(name, time.Until(due)+rand.N(reportInterval/25))
 	}
 	if equality.Semantic.DeepEqual(status, &node.Status) {
@@ -64,7 +65,12 @@ func (f *Fleet) syncNode(ctx context.Context, name string) error {
 // register creates the Node, or adopts the one that exists.
 func (f *Fleet) register(ctx context.Context, number int) error {
 	name := f.config.Name(number)
-	node, err := f.client.CoreV1().Nodes().Create(ctx, f.newNode(number), metav1.CreateOptions{})
+	node := f.newNode(number)
+	f.with(name, func(m *machine) {
+		m.version = cmp.Or(m.version, f.version)
+		node.Status.NodeInfo.KubeletVersion = m.version
+	})
+	node, err := f.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		node, err = f.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	}

@@ -39,10 +39,7 @@ func (f *Fleet) setSize(count int) error {
 	}
 	f.size = count
 	f.mu.Unlock()
-	// Pods may have been bound to a name before a machine had it.
-	for _, pod := range f.pods.GetStore().List() {
-		f.podChanged(pod.(*packed), false)
-	}
+	f.Recheck() // pods may have been bound to a name before a machine had it
 	return nil
 }
 
@@ -117,10 +114,36 @@ func (f *Fleet) setPower(ctx context.Context, name string, p power) error {
 	if !known {
 		return fmt.Errorf("there is no hollow node %q", name)
 	}
+	return f.awaitNode(ctx, name)
+}
+
+// Names returns the names of the fleet's nodes, in order.
+func (f *Fleet) Names() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	names := make([]string, f.size)
+	for i := range names {
+		names[i] = f.config.Name(f.config.First + i)
+	}
+	return names
+}
+
+// UpgradeNode returns when a node reports this kubelet version, which nodes that are added later have too.
+func (f *Fleet) UpgradeNode(ctx context.Context, name, version string) error {
+	if !f.with(name, func(m *machine) {
+		f.version, m.version, m.settled = version, version, false
+		f.nodeQueue.Add(name)
+	}) {
+		return fmt.Errorf("there is no hollow node %q", name)
+	}
+	return f.awaitNode(ctx, name)
+}
+
+func (f *Fleet) awaitNode(ctx context.Context, name string) error {
 	return kube.Until(ctx, "the node "+name, func(context.Context) (err error) {
 		f.with(name, func(m *machine) {
 			if !m.settled {
-				err = errors.Join(errors.New("its readiness has not changed"), f.lastError)
+				err = errors.Join(errors.New("its status has not changed"), f.lastError)
 			}
 		})
 		return err

@@ -44,7 +44,7 @@ func (f *Fleet) newNode(number int) *corev1.Node {
 			},
 			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: 10250}},
 			NodeInfo: corev1.NodeSystemInfo{
-				KubeletVersion: f.version, OperatingSystem: "linux", Architecture: runtime.GOARCH,
+				OperatingSystem: "linux", Architecture: runtime.GOARCH,
 				OSImage: "hollow", ContainerRuntimeVersion: "hollow://1",
 			},
 		},
