@@ -21,6 +21,12 @@ func (f Fetcher) Binaries(ctx context.Context, r Release, names ...string) (map[
 	paths := map[string]string{}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	var err error
+	if i := slices.Index(names, etcd); i >= 0 {
+		names = slices.Delete(names, i, i+1)
+		if paths[etcd], err = f.etcd(ctx, r); err != nil {
+			return nil, classify(ctx, err)
+		}
+	}
 	if r.Path != "" {
 		err = f.localBinaries(ctx, r, names, paths)
 	} else {
@@ -32,18 +38,23 @@ func (f Fetcher) Binaries(ctx context.Context, r Release, names ...string) (map[
 	return paths, nil
 }
 
-// PathDir returns a directory, for PATH, that holds the given binary and nothing else.
-func (f Fetcher) PathDir(binary string) (string, error) {
-	binary, err := filepath.Abs(binary)
-	if err != nil {
-		return "", err
+// PathDir returns a directory, for PATH, that holds the given binaries and nothing else.
+func (f Fetcher) PathDir(binaries ...string) (string, error) {
+	targets := make([]string, len(binaries))
+	for i, binary := range binaries {
+		var err error
+		if targets[i], err = filepath.Abs(binary); err != nil {
+			return "", err
+		}
 	}
-	dir := filepath.Join(f.cache().root, ".path", fingerprint(binary))
+	dir := filepath.Join(f.cache().root, ".path", fingerprint(targets...))
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
-	if err := os.Symlink(binary, filepath.Join(dir, filepath.Base(binary))); err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", err
+	for _, target := range targets {
+		if err := os.Symlink(target, filepath.Join(dir, filepath.Base(target))); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", err
+		}
 	}
 	return dir, nil
 }
@@ -106,6 +117,8 @@ func (o *order) take(ctx context.Context) error {
 	switch {
 	case o.source == tarballs:
 		return o.fromTarballs(ctx)
+	case o.source == builtIn:
+		return o.deliverCopy(etcd, o.Etcd)
 	case o.source == Official:
 		return o.fromOfficial(ctx)
 	case !isTagged(o.release.Version):

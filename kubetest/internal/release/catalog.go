@@ -29,7 +29,7 @@ func (p part) tarball() string { return "kubernetes-" + string(p) + "-" + hostSu
 
 // binary says where each source keeps a program.
 type binary struct {
-	part  part
+	part  part   // empty if no tarball has it
 	conda string // the conda-forge package, if there is one
 	goPkg string
 }
@@ -46,6 +46,8 @@ func catalog() map[string]binary {
 		"kubectl":                 {client, "kubernetes-client", cmd + "kubectl"},
 		"kubemark":                {tests, "", cmd + "kubemark"},
 		"e2e.test":                {tests, "", "k8s.io/kubernetes/test/e2e"},
+		"e2e_node.test":           {tests, "", "k8s.io/kubernetes/test/e2e_node"},
+		etcd:                      {"", "", "go.etcd.io/etcd/server/v3"},
 		"ginkgo":                  {tests, "", "github.com/onsi/ginkgo/v2/ginkgo"},
 	}
 }

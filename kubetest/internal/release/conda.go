@@ -30,22 +30,15 @@ func (o *order) fromConda(ctx context.Context) error {
 	if len(names) == 0 || semver.Prerelease(o.release.Version) != "" {
 		return errNotPackaged
 	}
-	tool := o.condaTool()
-	if tool == "" {
-		return errors.New("micromamba, mamba and conda are not installed")
-	}
 	specs = slices.Compact(slices.Sorted(slices.Values(specs)))
-	o.log().Info(fmt.Sprintf("installing %s from conda-forge", strings.Join(specs, " ")))
 	prefix := filepath.Join(o.work.path, "env")
-	command := proc.Command{
-		Path:   tool,
-		Name:   filepath.Base(tool),
-		Args:   append([]string{"create", "-y", "-p", prefix, "-c", "conda-forge", "--override-channels", "--no-deps"}, specs...),
-		Env:    o.environ("CONDA_PKGS_DIRS="+filepath.Join(o.work.path, "pkgs"), "MAMBA_ROOT_PREFIX="+filepath.Join(o.work.path, "root")),
-		Output: o.Output,
-		Stdout: cmp.Or(o.Output, io.Discard), // leaves the complaint, not the chatter, in the error
+	command, err := o.condaCommand(append([]string{"create", "-y", "-p", prefix, "-c", "conda-forge", "--override-channels", "--no-deps"}, specs...)...)
+	if err != nil {
+		return err
 	}
-	err := proc.Run(ctx, command)
+	command.Stdout = cmp.Or(o.Output, io.Discard) // leaves the complaint, not the chatter, in the error
+	o.log().Info(fmt.Sprintf("installing %s from conda-forge", strings.Join(specs, " ")))
+	err = proc.Run(ctx, command)
 	if err != nil {
 		return fmt.Errorf("install %s: %w", strings.Join(specs, " "), err)
 	}
@@ -59,6 +52,17 @@ func (o *order) fromConda(ctx context.Context) error {
 		return errNotPackaged
 	}
 	return err
+}
+
+func (o *order) condaCommand(args ...string) (proc.Command, error) {
+	tool := o.condaTool()
+	if tool == "" {
+		return proc.Command{}, errors.New("micromamba, mamba and conda are not installed")
+	}
+	return proc.Command{
+		Path: tool, Name: filepath.Base(tool), Args: args, Output: o.Output,
+		Env: o.environ("CONDA_PKGS_DIRS="+filepath.Join(o.work.path, "pkgs"), "MAMBA_ROOT_PREFIX="+filepath.Join(o.work.path, "root")),
+	}, nil
 }
 
 func (f Fetcher) condaTool() string {

@@ -18,10 +18,12 @@ import (
 
 const kubernetesModule = "k8s.io/kubernetes"
 
+var errNoGo = errors.New("go is not installed")
+
 // fromModule builds binaries in a scratch module, one at a time: go uses every core.
 func (o *order) fromModule(ctx context.Context) error {
 	if o.program("go") == "" {
-		return errors.New("go is not installed")
+		return errNoGo
 	}
 	if err := o.writeModule(ctx); err != nil {
 		return err

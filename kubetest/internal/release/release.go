@@ -51,6 +51,9 @@ type Fetcher struct {
 	Sources []Source
 	// Env is the environment for conda, go and make; nil is our own.
 	Env []string
+	// Etcd is a program that acts as etcd when it has that name, as kubetest's own binary
+	// does. A copy of it is the etcd of every release; without one, the module source builds etcd.
+	Etcd string
 	// Log's Warn is a line on the console, its Info the step's progress.
 	Log *slog.Logger
 	// Output receives what commands print.

@@ -23,6 +23,9 @@ const (
 // tarballs is the source of what came out of the user's own archives.
 const tarballs Source = "tarball"
 
+// builtIn is the source of the etcd that is a copy of Fetcher.Etcd.
+const builtIn Source = "kubetest"
+
 func defaultSources() []Source { return []Source{Official, Conda, Module} }
 
 // ParseSources reads a value of KUBETEST_SOURCES; empty is the default order.
