@@ -6,9 +6,9 @@ import (
 	"github.com/kubetest/kubetest/deployers/control"
 )
 
-// Suites reach these interfaces through package control. Each is offered only
-// by a Cluster that also states the feature named in its comment. Every call
-// returns when the change has taken effect.
+// These interfaces change a running cluster. Find them with As. One whose comment names
+// a feature is offered to suites, through package control, by a Cluster that states that
+// feature. Every call returns when the change has taken effect. Each method has a row in verbs.go.
 
 // Resizer sets the number of worker nodes (control.Resize).
 type Resizer interface {
@@ -61,4 +61,10 @@ type Upgrade struct {
 	Spec Spec `json:"spec"`
 	// ControlPlaneOnly leaves the nodes at their version.
 	ControlPlaneOnly bool `json:"controlPlaneOnly,omitempty"`
+}
+
+// Expirer has a cluster that ends by itself at Ref.Expires.
+type Expirer interface {
+	// SetExpiry moves that time to ref.Expires.
+	SetExpiry(ctx context.Context, ref Ref) error
 }

@@ -34,7 +34,8 @@ type Ref struct {
 	ID string `json:"id"`
 	// StateDir is private, exists before Up and is removed after Down succeeds.
 	StateDir string `json:"stateDir"`
-	// Expires is when a sweep from any machine may remove the cluster.
+	// Expires is when a sweep from any machine may remove the cluster, and when one
+	// that is an Expirer ends by itself. Zero means never.
 	Expires time.Time `json:"expires"`
 	Options Options   `json:"options,omitempty"`
 	Lease   *Lease    `json:"lease,omitempty"`

@@ -8,7 +8,7 @@ import (
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
-// The runner looks for these interfaces on a Deployer.
+// The runner looks for these interfaces on a Deployer, with As.
 
 // BinaryUser names the Kubernetes binaries that Up needs in Spec.Binaries. It must do no I/O.
 type BinaryUser interface {

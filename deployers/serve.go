@@ -3,68 +3,69 @@ package deployers
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/kubetest/kubetest/deployers/control"
 )
 
-// Handler answers a suite's requests about ref's cluster. Each ability goes to
-// the first of providers (installers and deployers) that implements it.
+// PlannedUpgrade, as a provider of Handler, lets a suite choose the moment of the run's upgrade.
+type PlannedUpgrade struct {
+	Version          string
+	ControlPlaneOnly bool
+	Run              func(context.Context) error
+}
+
+// Handler answers requests about ref's cluster. Each ability goes to the
+// first of providers (installers and deployers) that has it.
 func Handler(ref Ref, cluster Cluster, providers ...any) control.Handler {
 	info := control.Info{
 		Deployment: ref.Deployment, Cluster: ref.Name,
 		Features: cluster.Features, Zones: cluster.Zones, Federation: cluster.Federation,
 		Timeouts: control.DefaultTimeouts().With(cluster.Timeouts),
 	}
-	return func(ctx context.Context, req control.Request) (control.Reply, error) {
-		var reply control.Reply
-		err := errors.ErrUnsupported
-		switch req.Verb {
-		case control.VerbInfo:
-			reply.Info, err = info, nil
-		case control.VerbResize:
-			err = ask(providers, func(p Resizer) error { return p.Resize(ctx, ref, req.Nodes) })
-		case control.VerbReplicas:
-			err = ask(providers, func(p Replicator) (err error) {
-				reply.Replicas, err = p.Replicas(ctx, ref)
-				return err
-			})
-		case control.VerbAddReplica:
-			err = ask(providers, func(p Replicator) error {
-				added, err := p.AddReplica(ctx, ref, req.Zone)
-				reply.Replicas = []control.Replica{added}
-				return err
-			})
-		case control.VerbRemoveReplica:
-			err = ask(providers, func(p Replicator) error { return p.RemoveReplica(ctx, ref, req.Name) })
-		case control.VerbStopNode:
-			err = ask(providers, func(p NodeStopper) error { return p.StopNode(ctx, ref, req.Node) })
-		case control.VerbStartNode:
-			err = ask(providers, func(p NodeStopper) error { return p.StartNode(ctx, ref, req.Node) })
-		case control.VerbStopComponent:
-			err = ask(providers, func(p ComponentStopper) error { return p.StopComponent(ctx, ref, req.Name) })
-		case control.VerbStartComponent:
-			err = ask(providers, func(p ComponentStopper) error { return p.StartComponent(ctx, ref, req.Name) })
-		case control.VerbStopMember:
-			err = ask(providers, func(p MemberStopper) error { return p.StopMember(ctx, ref, req.Name) })
-		case control.VerbStartMember:
-			err = ask(providers, func(p MemberStopper) error { return p.StartMember(ctx, ref, req.Name) })
-		case control.VerbDisk:
-			err = ask(providers, func(p DiskManager) (err error) {
-				reply.Disk, err = p.Disk(ctx, ref, req.Name)
-				return err
-			})
-		case control.VerbDetachDisk:
-			err = ask(providers, func(p DiskManager) error { return p.DetachDisk(ctx, ref, req.Name, req.Node) })
+	var upgrade func(context.Context) error
+	for _, provider := range providers {
+		if planned, ok := provider.(PlannedUpgrade); ok {
+			upgrade = planned.Run
+			info.Upgrade = &control.PlannedUpgrade{Version: planned.Version, ControlPlaneOnly: planned.ControlPlaneOnly}
+			info.Features = append(slices.Clip(info.Features), control.Feature{Name: control.Upgrade})
 		}
-		return reply, err
+	}
+	return func(ctx context.Context, r request) (reply, error) {
+		switch {
+		case r.Verb == control.VerbInfo:
+			return reply{Info: info}, nil
+		case r.Verb == control.VerbRunUpgrade && upgrade != nil:
+			return reply{}, upgrade(ctx)
+		}
+		return serve(ctx, ref, r, providers...)
 	}
 }
 
-func ask[Ability any](providers []any, call func(Ability) error) error {
-	for _, provider := range providers {
-		if able, ok := provider.(Ability); ok {
-			return call(able)
+// Serves reports whether a Handler with these providers would carry out a verb.
+func Serves(ref Ref, name control.Verb, providers ...any) bool {
+	_, able := providerOf(ref, name, providers)
+	return able != nil
+}
+
+func serve(ctx context.Context, ref Ref, r request, providers ...any) (reply, error) {
+	v, able := providerOf(ref, r.Verb, providers)
+	if able == nil {
+		return reply{}, errors.ErrUnsupported
+	}
+	return v.call(able, ctx, ref, r)
+}
+
+func providerOf(ref Ref, name control.Verb, providers []any) (verb, any) {
+	for _, v := range verbs() {
+		if v.name != name {
+			continue
+		}
+		for _, provider := range providers {
+			if able := find(provider, ref, v.ability); able != nil {
+				return v, able
+			}
 		}
 	}
-	return errors.ErrUnsupported
+	return verb{}, nil
 }

@@ -137,3 +137,8 @@ func (c *Client) Disk(ctx context.Context, handle string) (Disk, error) {
 func (c *Client) DetachDisk(ctx context.Context, handle, node string) error {
 	return c.tell(ctx, Request{Verb: VerbDetachDisk, Name: handle, Node: node})
 }
+
+// Upgrade moves the cluster to the version in Info.Upgrade, and returns when that is done.
+func (c *Client) Upgrade(ctx context.Context) error {
+	return c.tell(ctx, Request{Verb: VerbRunUpgrade})
+}

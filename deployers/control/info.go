@@ -21,6 +21,8 @@ const (
 	StopNode      = "StopNode"
 	StopComponent = "StopComponent"
 	StopMember    = "StopMember"
+	// Upgrade means that the run has an upgrade for a suite to ask for.
+	Upgrade = "Upgrade"
 )
 
 // Feature is something that a cluster has or can do.
@@ -38,6 +40,15 @@ type Info struct {
 	Timeouts   Timeouts    `json:"timeouts"`
 	Zones      []string    `json:"zones,omitempty"`
 	Federation *Federation `json:"federation,omitempty"`
+	// Upgrade is what Client.Upgrade does, if the cluster has that feature.
+	Upgrade *PlannedUpgrade `json:"upgrade,omitempty"`
+}
+
+// PlannedUpgrade is the upgrade that the user asked for.
+type PlannedUpgrade struct {
+	Version string `json:"version"`
+	// ControlPlaneOnly says that the nodes stay at their version.
+	ControlPlaneOnly bool `json:"controlPlaneOnly,omitempty"`
 }
 
 // Feature returns the named feature, if the cluster has it.

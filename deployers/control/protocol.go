@@ -1,5 +1,7 @@
 package control
 
+import "encoding/json"
+
 // endpoint is the protocol's version. Within one, verbs and fields are only ever added:
 // a suite and a runner may come from different releases.
 const endpoint = "/v1"
@@ -23,6 +25,12 @@ const (
 	VerbStartMember    Verb = "start-member"
 	VerbDisk           Verb = "disk"
 	VerbDetachDisk     Verb = "detach-disk"
+	VerbRunUpgrade     Verb = "run-upgrade"
+
+	// These pass between the runner and a deployer only.
+	VerbUpgrade    Verb = "upgrade"
+	VerbLoadImages Verb = "load-images"
+	VerbSetExpiry  Verb = "set-expiry"
 )
 
 // Request is a verb and the fields that it uses.
@@ -33,6 +41,8 @@ type Request struct {
 	Zone     string    `json:"zone,omitempty"`
 	Nodes    int       `json:"nodes,omitempty"`
 	Progress *Progress `json:"progress,omitempty"`
+	// Body holds an argument whose type belongs to package deployers.
+	Body json.RawMessage `json:"body,omitempty"`
 }
 
 // Reply holds the field that the request's verb asks for.

@@ -22,6 +22,7 @@ const (
 	DNSScale            Wait = "dns-scale"            // the DNS replica count follows a change
 	FederationSync      Wait = "federation-sync"      // members follow the hub
 	ReplicaChange       Wait = "replica-change"       // the control plane grows or shrinks
+	ClusterUpgrade      Wait = "upgrade"              // the whole cluster moves to another version
 )
 
 // Timeouts is a provider's profile: how long each wait may take.
@@ -42,6 +43,7 @@ func DefaultTimeouts() Timeouts {
 		DNSScale:            5 * time.Minute,
 		FederationSync:      2 * time.Minute,
 		ReplicaChange:       10 * time.Minute,
+		ClusterUpgrade:      time.Hour,
 	}
 }
 

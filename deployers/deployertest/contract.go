@@ -42,7 +42,7 @@ func (c Config) lifecycle(t *testing.T) {
 	if files, collects := c.collectLogs(t, ref); collects && files == 0 && !c.Borrowed {
 		t.Error("CollectLogs wrote nothing")
 	}
-	if watcher, ok := c.deployer(t).(deployers.Watcher); ok {
+	if watcher, ok := deployers.As[deployers.Watcher](c.deployer(t), ref); ok {
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		defer cancel()
 		if err := watcher.Watch(ctx, ref); err != nil {
@@ -101,7 +101,7 @@ func (c Config) cancelled(t *testing.T) {
 		t.Error("Up ignores the end of its context")
 		<-returned
 	}
-	if collector, ok := deployer.(deployers.LogCollector); ok {
+	if collector, ok := deployers.As[deployers.LogCollector](deployer, ref); ok {
 		t.Logf("CollectLogs returned: %v", collector.CollectLogs(t.Context(), ref, t.TempDir()))
 	}
 	c.down(t, ref)
@@ -124,7 +124,7 @@ func awaitWork(ref deployers.Ref, returned <-chan struct{}) {
 }
 
 func (c Config) collectLogs(t *testing.T, ref deployers.Ref) (files int, collects bool) {
-	collector, ok := c.deployer(t).(deployers.LogCollector)
+	collector, ok := deployers.As[deployers.LogCollector](c.deployer(t), ref)
 	if !ok {
 		return 0, false
 	}

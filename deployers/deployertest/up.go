@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -66,6 +67,16 @@ func Up(t testing.TB, c Config) (deployers.Ref, deployers.Cluster, deployers.Dep
 		t.Fatalf("Up: %v", err)
 	}
 	return ref, cluster, deployer
+}
+
+// As is deployers.As for an interface that the deployer must have.
+func As[T any](t testing.TB, deployer deployers.Deployer, ref deployers.Ref) T {
+	t.Helper()
+	able, ok := deployers.As[T](deployer, ref)
+	if !ok {
+		t.Fatalf("the deployer %s is no %s", ref.Deployment, reflect.TypeFor[T]())
+	}
+	return able
 }
 
 func (c Config) host(t testing.TB) deployers.Host {

@@ -2,69 +2,33 @@ package kubemark
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
 )
 
-// Resize sets the number of hollow nodes.
-func (d deployer) Resize(ctx context.Context, ref deployers.Ref, nodes int) error {
-	return d.tellNodes(ctx, ref, control.Request{Verb: control.VerbResize, Nodes: nodes})
+// Unwrap gives the cluster every ability of its base that the hollow nodes do not take over.
+func (d deployer) Unwrap(ref deployers.Ref) (deployers.Deployer, deployers.Ref, error) {
+	l, err := d.locate(ref)
+	return l.base, l.baseRef, err
 }
 
-func (d deployer) StopNode(ctx context.Context, ref deployers.Ref, node string) error {
-	return d.tellNodes(ctx, ref, control.Request{Verb: control.VerbStopNode, Node: node})
+// Forwards is true of the verbs about nodes, unless the base holds the hollow nodes itself.
+func (d deployer) Forwards(ref deployers.Ref, verb control.Verb) bool {
+	l, err := d.locate(ref)
+	return err == nil && !l.inBase() && slices.Contains([]control.Verb{control.VerbResize, control.VerbStopNode, control.VerbStartNode}, verb)
 }
 
-func (d deployer) StartNode(ctx context.Context, ref deployers.Ref, node string) error {
-	return d.tellNodes(ctx, ref, control.Request{Verb: control.VerbStartNode, Node: node})
-}
-
-// tellNodes hands a request to whatever holds the hollow nodes.
-func (d deployer) tellNodes(ctx context.Context, ref deployers.Ref, request control.Request) error {
+// Forward hands a request to whatever holds the hollow nodes.
+func (d deployer) Forward(ctx context.Context, ref deployers.Ref, request control.Request) (control.Reply, error) {
 	l, err := d.layout(ref)
 	switch {
 	case err != nil:
-	case l.inBase():
-		_, err = deployers.Handler(l.baseRef, deployers.Cluster{}, l.base)(ctx, request)
+		return control.Reply{}, err
 	case l.inPods:
-		_, err = deployers.Handler(ref, deployers.Cluster{}, carriers{l})(ctx, request)
+		return deployers.Handler(ref, deployers.Cluster{}, carriers{l})(ctx, request)
 	default:
-		err = l.daemon().Tell(ctx, request)
+		return l.daemon().Ask(ctx, request)
 	}
-	return err
-}
-
-func (d deployer) StopComponent(ctx context.Context, ref deployers.Ref, component string) error {
-	return withBase(d, ref, func(base deployers.ComponentStopper, ref deployers.Ref) error {
-		return base.StopComponent(ctx, ref, component)
-	})
-}
-
-func (d deployer) StartComponent(ctx context.Context, ref deployers.Ref, component string) error {
-	return withBase(d, ref, func(base deployers.ComponentStopper, ref deployers.Ref) error {
-		return base.StartComponent(ctx, ref, component)
-	})
-}
-
-func (d deployer) Replicas(ctx context.Context, ref deployers.Ref) (replicas []control.Replica, err error) {
-	err = withBase(d, ref, func(base deployers.Replicator, ref deployers.Ref) (err error) {
-		replicas, err = base.Replicas(ctx, ref)
-		return err
-	})
-	return replicas, err
-}
-
-func (d deployer) AddReplica(ctx context.Context, ref deployers.Ref, zone string) (added control.Replica, err error) {
-	err = withBase(d, ref, func(base deployers.Replicator, ref deployers.Ref) (err error) {
-		added, err = base.AddReplica(ctx, ref, zone)
-		return err
-	})
-	return added, err
-}
-
-func (d deployer) RemoveReplica(ctx context.Context, ref deployers.Ref, name string) error {
-	return withBase(d, ref, func(base deployers.Replicator, ref deployers.Ref) error {
-		return base.RemoveReplica(ctx, ref, name)
-	})
 }

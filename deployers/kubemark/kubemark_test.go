@@ -69,7 +69,7 @@ func resize(t *testing.T, deployer deployers.Deployer, ref deployers.Ref, nodes 
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
-	if err := deployer.(deployers.Resizer).Resize(ctx, ref, nodes); err != nil {
+	if err := deployertest.As[deployers.Resizer](t, deployer, ref).Resize(ctx, ref, nodes); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -3,41 +3,24 @@ package kubemark
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/internal/daemon"
 )
 
-// The optional interfaces are the base's, with the hollow nodes' part added.
-
-// withBase calls the base of ref, if that has the ability.
-func withBase[Ability any](d deployer, ref deployers.Ref, call func(Ability, deployers.Ref) error) error {
-	l, err := d.locate(ref)
-	if err != nil {
-		return err
-	}
-	able, ok := l.base.(Ability)
-	if !ok {
-		return fmt.Errorf("the base %s: %w", l.definition.Name, errors.ErrUnsupported)
-	}
-	return call(able, l.baseRef)
-}
-
-func ifSupported(err error) error {
-	if errors.Is(err, errors.ErrUnsupported) {
-		return nil
-	}
-	return err
-}
+// These optional interfaces are the base's, with the hollow nodes' part added.
 
 func (d deployer) Binaries(ref deployers.Ref) (names []string) {
-	_ = withBase(d, ref, func(base deployers.BinaryUser, ref deployers.Ref) error {
-		names = base.Binaries(ref)
+	l, err := d.locate(ref)
+	if err != nil {
 		return nil
-	})
-	if l, err := d.locate(ref); err == nil && l.upstream {
+	}
+	if base, ok := deployers.As[deployers.BinaryUser](l.base, l.baseRef); ok {
+		names = base.Binaries(l.baseRef)
+	}
+	if l.upstream {
 		names = append(names, upstreamBinary)
 	}
 	return names
@@ -48,7 +31,7 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 	if err != nil {
 		return []deployers.Check{{Name: "options", Detail: err.Error(), Remedy: "correct the options", Failed: true, Misused: true}}
 	}
-	if base, ok := l.base.(deployers.Preflighter); ok {
+	if base, ok := deployers.As[deployers.Preflighter](l.base, l.baseRef); ok {
 		checks = base.Preflight(ctx, l.baseRef, want)
 	}
 	if l.upstream {
@@ -69,9 +52,10 @@ func (d deployer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string
 	if err = l.daemon().CollectLogs(ctx, dir); l.inPods {
 		err = l.collectPodLogs(ctx, dir)
 	}
-	return errors.Join(err, ifSupported(withBase(d, ref, func(base deployers.LogCollector, ref deployers.Ref) error {
-		return base.CollectLogs(ctx, ref, dir)
-	})))
+	if base, ok := deployers.As[deployers.LogCollector](l.base, l.baseRef); ok {
+		err = errors.Join(err, base.CollectLogs(ctx, l.baseRef, dir))
+	}
+	return err
 }
 
 func (d deployer) Watch(ctx context.Context, ref deployers.Ref) error {
@@ -80,7 +64,7 @@ func (d deployer) Watch(ctx context.Context, ref deployers.Ref) error {
 		return err
 	}
 	watchers, ctx := errgroup.WithContext(ctx)
-	if base, ok := l.base.(deployers.Watcher); ok {
+	if base, ok := deployers.As[deployers.Watcher](l.base, l.baseRef); ok {
 		watchers.Go(func() error { return base.Watch(ctx, l.baseRef) })
 	}
 	if !l.inBase() && !l.inPods {
@@ -90,36 +74,14 @@ func (d deployer) Watch(ctx context.Context, ref deployers.Ref) error {
 	return watchers.Wait()
 }
 
-func (d deployer) ListResources(ctx context.Context, ref deployers.Ref) (list []string, err error) {
-	err = withBase(d, ref, func(base deployers.ResourceLister, ref deployers.Ref) (err error) {
-		list, err = base.ListResources(ctx, ref)
+// SetExpiry reaches the hollow nodes' daemon, and the base if that ends by itself too.
+func (d deployer) SetExpiry(ctx context.Context, ref deployers.Ref) error {
+	l, err := d.locate(ref)
+	if err != nil {
 		return err
-	})
-	return list, err
-}
-
-func (d deployer) Acquire(ctx context.Context, ref deployers.Ref) (lease *deployers.Lease, err error) {
-	err = withBase(d, ref, func(base deployers.Leaser, ref deployers.Ref) (err error) {
-		lease, err = base.Acquire(ctx, ref)
-		return err
-	})
-	return lease, ifSupported(err)
-}
-
-func (d deployer) Renew(ctx context.Context, lease deployers.Lease) error {
-	return d.withLeaser(func(base deployers.Leaser) error { return base.Renew(ctx, lease) })
-}
-
-func (d deployer) Release(ctx context.Context, lease deployers.Lease) error {
-	return d.withLeaser(func(base deployers.Leaser) error { return base.Release(ctx, lease) })
-}
-
-// withLeaser takes any base that leases, since a Lease names its own server.
-func (d deployer) withLeaser(call func(deployers.Leaser) error) error {
-	for _, base := range d.bases {
-		if leaser, ok := base.New(d.host).(deployers.Leaser); ok {
-			return call(leaser)
-		}
 	}
-	return fmt.Errorf("no base deployment takes leases: %w", errors.ErrUnsupported)
+	if base, ok := deployers.As[deployers.Expirer](l.base, l.baseRef); ok {
+		err = base.SetExpiry(ctx, l.baseRef)
+	}
+	return errors.Join(err, daemon.SetExpiry(ref))
 }

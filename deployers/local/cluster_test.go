@@ -176,7 +176,7 @@ func (f fixture) volumes(t *testing.T) {
 }
 
 func (f fixture) stopNode(t *testing.T) {
-	ctx, stopper := patient(t), f.deployer.(deployers.NodeStopper)
+	ctx, stopper := patient(t), deployertest.As[deployers.NodeStopper](t, f.deployer, f.ref)
 	must(f.client.CoreV1().Nodes().Patch(ctx, "node-1", types.MergePatchType, []byte(`{"metadata":{"labels":{"mine":"yes"}}}`), metav1.PatchOptions{}))(t)
 	f.createPod(t, "stranded", "node-1")
 	f.awaitPod(t, "stranded", "Ready")
@@ -210,7 +210,7 @@ func (f fixture) stopNode(t *testing.T) {
 
 func (f fixture) resize(t *testing.T) {
 	for _, size := range []int{5, 2, 5, 3} {
-		check(t, f.deployer.(deployers.Resizer).Resize(patient(t), f.ref, size))
+		check(t, deployertest.As[deployers.Resizer](t, f.deployer, f.ref).Resize(patient(t), f.ref, size))
 		nodes := must(f.client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{}))(t).Items
 		if len(nodes) != size {
 			t.Fatalf("%d nodes, want %d", len(nodes), size)
@@ -246,7 +246,7 @@ func (f fixture) awaitDeployment(t *testing.T, name string) {
 }
 
 func (f fixture) components(t *testing.T) {
-	ctx, stopper := patient(t), f.deployer.(deployers.ComponentStopper)
+	ctx, stopper := patient(t), deployertest.As[deployers.ComponentStopper](t, f.deployer, f.ref)
 	check(t, stopper.StopComponent(ctx, f.ref, "kube-controller-manager"))
 	if f.pid(t, "kube-controller-manager") != 0 {
 		t.Error("the controller manager still runs")
@@ -261,7 +261,7 @@ func (f fixture) components(t *testing.T) {
 
 // replicas removes the oldest first, so that the data must really have been replicated.
 func (f fixture) replicas(t *testing.T) {
-	ctx, replicator := patient(t), f.deployer.(deployers.Replicator)
+	ctx, replicator := patient(t), deployertest.As[deployers.Replicator](t, f.deployer, f.ref)
 	for _, zone := range []string{"", "west"} {
 		must(replicator.AddReplica(ctx, f.ref, zone))(t)
 	}

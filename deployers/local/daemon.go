@@ -53,7 +53,7 @@ func serve(ctx context.Context, self *daemon.Self, s settings) error {
 	if err := c.start(life, self, s.Count); err != nil {
 		return err
 	}
-	self.Started(deployers.Handler(self.Ref, deployers.Cluster{}, c, hollow.Abilities{Fleet: c.fleet}))
+	self.Started(deployers.Handler(self.Ref, deployers.Cluster{}, c.providers()...))
 	if <-life.Done(); ctx.Err() != nil {
 		return errors.New("the cluster's daemon was told to stop by a signal")
 	}
@@ -65,6 +65,11 @@ type cluster struct {
 	plane  *controlplane.Plane
 	fleet  *hollow.Fleet
 	client kubernetes.Interface
+}
+
+// providers have the abilities that the deployer forwards to the daemon.
+func (c *cluster) providers() []any {
+	return []any{c, hollow.Abilities{Fleet: c.fleet}}
 }
 
 func (c *cluster) start(ctx context.Context, self *daemon.Self, nodes int) error {

@@ -36,7 +36,7 @@ func (f fixture) pid(t *testing.T, word string) int {
 }
 
 func (f fixture) deaths(t *testing.T) {
-	watcher := f.deployer.(deployers.Watcher)
+	watcher := deployertest.As[deployers.Watcher](t, f.deployer, f.ref)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	check(t, watcher.Watch(ended, f.ref))
@@ -76,7 +76,7 @@ func TestAComponentThatDiesFailsUpWithItsLastWords(t *testing.T) {
 				t.Errorf("Up: %v", err)
 			}
 			logs := t.TempDir()
-			check(t, f.deployer.(deployers.LogCollector).CollectLogs(t.Context(), f.ref, logs))
+			check(t, deployertest.As[deployers.LogCollector](t, f.deployer, f.ref).CollectLogs(t.Context(), f.ref, logs))
 			must(os.Stat(filepath.Join(logs, "kube-"+component+".log")))(t)
 		})
 	}
@@ -104,8 +104,8 @@ func TestALostPortIsRetriedAndADeadDaemonIsReported(t *testing.T) {
 	}
 	check(t, syscall.Kill(pid, syscall.SIGKILL))
 	for _, err := range []error{
-		f.deployer.(deployers.Watcher).Watch(patient(t), f.ref),
-		f.deployer.(deployers.Resizer).Resize(t.Context(), f.ref, 1),
+		deployertest.As[deployers.Watcher](t, f.deployer, f.ref).Watch(patient(t), f.ref),
+		deployertest.As[deployers.Resizer](t, f.deployer, f.ref).Resize(t.Context(), f.ref, 1),
 	} {
 		if err == nil || !strings.Contains(err.Error(), "has died") {
 			t.Errorf("after the daemon's death: %v", err)

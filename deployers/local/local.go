@@ -61,7 +61,7 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	}
 	s := settings{Nodes: nodes, Count: cmp.Or(want.Nodes, defaultNodes)}
 	foreign := ref.Options.Int("foreign-nodes")
-	if foreign > 0 {
+	if foreign > 0 || want.NoNodes {
 		s.Count = want.Nodes
 	}
 	s.Plane = controlplane.Config{
@@ -110,3 +110,14 @@ func (deployer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string) 
 }
 
 func (deployer) Watch(ctx context.Context, ref deployers.Ref) error { return daemonOf(ref).Watch(ctx) }
+
+func (deployer) SetExpiry(_ context.Context, ref deployers.Ref) error { return daemon.SetExpiry(ref) }
+
+func (deployer) Forwards(ref deployers.Ref, verb control.Verb) bool {
+	return deployers.Serves(ref, verb, new(cluster).providers()...)
+}
+
+// Forward passes a request on to the daemon, which holds the cluster.
+func (deployer) Forward(ctx context.Context, ref deployers.Ref, request control.Request) (control.Reply, error) {
+	return daemonOf(ref).Ask(ctx, request)
+}

@@ -14,15 +14,12 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/internal/atomicfile"
 	"github.com/kubetest/kubetest/internal/kubeapi"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
 // Prefix precedes the deployment's name in a plugin's file name.
 const Prefix = "kubetest-deployer-"
-
-const protocol = 1
 
 // Definition returns the deployer that the executable at path implements.
 func Definition(name, path string) deployers.Definition {
@@ -35,14 +32,6 @@ func Definition(name, path string) deployers.Definition {
 type deployer struct {
 	host deployers.Host
 	path string
-}
-
-// description is the answer to "describe".
-type description struct {
-	Protocol   int      `json:"protocol"`
-	Verbs      []string `json:"verbs"`
-	Kubeconfig bool     `json:"kubeconfig"`
-	Features   []string `json:"features"`
 }
 
 func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec) (deployers.Cluster, error) {
@@ -68,50 +57,19 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	return cluster, nil
 }
 
-// describe asks the plugin what it can do and saves the answer, which from then
-// on says that "up" may have been called.
-func (d deployer) describe(ctx context.Context, ref deployers.Ref) (description, error) {
-	command := d.command(ref, "describe")
-	answer, err := proc.Text(ctx, d.hosted(command))
-	if err != nil {
-		return description{}, err
-	}
-	described, err := parse([]byte(answer))
-	if err != nil {
-		return description{}, fmt.Errorf(`%s printed %.200q: %w; want, for example, {"protocol": 1, "verbs": ["up", "down"], "kubeconfig": true}`, command.Name, answer, err)
-	}
-	return described, atomicfile.WriteDurable(descriptionFile(ref), []byte(answer), 0o600)
-}
-
-func parse(answer []byte) (description, error) {
-	described := description{Kubeconfig: true}
-	switch err := json.Unmarshal(answer, &described); {
-	case err != nil:
-		return described, err
-	case described.Protocol != protocol:
-		return described, fmt.Errorf("this kubetest speaks protocol %d", protocol)
-	case !slices.Contains(described.Verbs, "up") || !slices.Contains(described.Verbs, "down"):
-		return described, errors.New("the verbs up and down are required")
-	}
-	return described, nil
-}
-
 func (d deployer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string) error {
-	answer, err := os.ReadFile(descriptionFile(ref))
+	saved, err := readRecord(ref)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err != nil {
-		return err
-	}
-	if described, err := parse(answer); err != nil || !slices.Contains(described.Verbs, "logs") {
+	if err != nil || !slices.Contains(saved.Verbs, "logs") {
 		return err
 	}
 	return proc.Run(ctx, d.hosted(d.logs(ref, dir)))
 }
 
 func (d deployer) Down(ctx context.Context, ref deployers.Ref) error {
-	if _, err := os.Stat(descriptionFile(ref)); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(recordFile(ref)); errors.Is(err, fs.ErrNotExist) {
 		return nil // "up" was never called, so a cluster of this name is not ours
 	}
 	if err := proc.Run(ctx, d.hosted(d.command(ref, "down"))); err != nil {
@@ -130,7 +88,7 @@ func (d deployer) Commands(ref deployers.Ref, want deployers.Spec, logDir string
 
 func (d deployer) up(ref deployers.Ref, want deployers.Spec) proc.Command {
 	command := d.command(ref, "up")
-	if want.Nodes > 0 {
+	if want.Nodes > 0 || want.NoNodes {
 		command.Env = append(command.Env, "KUBETEST_NODES="+strconv.Itoa(want.Nodes))
 	}
 	if want.VersionChosen {
@@ -147,6 +105,9 @@ func (d deployer) logs(ref deployers.Ref, dir string) proc.Command {
 
 // command returns a call whose Env holds the protocol's variables only.
 func (d deployer) command(ref deployers.Ref, verb string) proc.Command {
+	if saved, _ := readRecord(ref); saved.Resolved != nil {
+		ref.Options = saved.Resolved
+	}
 	options, _ := json.Marshal(ref.Options.WithDefaults(nil)) // never nil, and strings always marshal
 	return proc.Command{
 		Path: d.path, Args: []string{verb}, Name: filepath.Base(d.path) + " " + verb,
@@ -165,5 +126,3 @@ func (d deployer) hosted(command proc.Command) proc.Command {
 
 // stateDir is the plugin's alone, so that nothing it does there can lose our files.
 func stateDir(ref deployers.Ref) string { return filepath.Join(ref.StateDir, "plugin") }
-
-func descriptionFile(ref deployers.Ref) string { return filepath.Join(ref.StateDir, "describe.json") }

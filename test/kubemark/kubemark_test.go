@@ -62,7 +62,7 @@ func exercise(t *testing.T, ref deployers.Ref, deployer deployers.Deployer, size
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	defer cancel()
 	for _, size := range sizes {
-		check(t, deployer.(deployers.Resizer).Resize(ctx, ref, size))
+		check(t, deployertest.As[deployers.Resizer](t, deployer, ref).Resize(ctx, ref, size))
 		if got := len(hollowNodes(t, client)); got != size {
 			t.Fatalf("%d hollow nodes, want %d", got, size)
 		}
@@ -137,7 +137,7 @@ func TestNodesInPods(t *testing.T) {
 
 	// One cluster plays both parts, each reached by a kubeconfig of its own, as two would be.
 	t.Run("on a host named apart from the base", func(t *testing.T) {
-		check(t, deployer.(deployers.Resizer).Resize(t.Context(), host, 0))
+		check(t, deployertest.As[deployers.Resizer](t, deployer, host).Resize(t.Context(), host, 0))
 		endpoints, err := client.DiscoveryV1().EndpointSlices("default").Get(t.Context(), "kubernetes", metav1.GetOptions{})
 		check(t, err)
 		var guest deployers.Ref

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
@@ -68,26 +67,17 @@ func Role[Settings any](name string, main func(context.Context, *Self, Settings)
 		go func() { _ = server.Serve(listener) }()
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		go stopWhenGone(ctx, args[0], stop)
+		go func() {
+			if err := self.awaitEnd(ctx, args[0]); ctx.Err() == nil {
+				self.Fail(err)
+				stop()
+			}
+		}()
 		if err = main(ctx, self, j.Settings); err != nil {
 			self.Fail(err)
 		}
 		return err
 	}}
-}
-
-// stopWhenGone ends a daemon whose state was deleted, since no command could find it any more.
-func stopWhenGone(ctx context.Context, path string, stop func()) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-		}
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			stop()
-		}
-	}
 }
 
 // Doing tells Start what it is waiting for.
