@@ -94,6 +94,7 @@ func TestEveryVerbPassesThroughAWrapperUnchanged(t *testing.T) {
 		control.VerbDisk: {Name: "i"}, control.VerbDetachDisk: {Name: "j", Node: "k"},
 		control.VerbSetExpiry:  {Body: body(time.Unix(1e9, 0).UTC())},
 		control.VerbUpgrade:    {Body: body(Upgrade{Spec: Spec{Version: "v1.34.3"}, ControlPlaneOnly: true})},
+		control.VerbSimulate:   {Body: body(Simulation{All: true})},
 		control.VerbLoadImages: {Body: body([]Image{{Name: "l"}})},
 	}
 	var all []control.Verb

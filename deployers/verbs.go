@@ -56,6 +56,7 @@ func verbs() []verb {
 		}),
 		withBody(control.VerbUpgrade, Upgrader.Upgrade),
 		withBody(control.VerbLoadImages, ImageLoader.LoadImages),
+		withBody(control.VerbSimulate, Simulator.Simulate),
 	}
 }
 
@@ -170,4 +171,8 @@ func (f forwarded) Upgrade(ctx context.Context, ref Ref, to Upgrade) error {
 
 func (f forwarded) LoadImages(ctx context.Context, ref Ref, images []Image) error {
 	return f.withBody(ctx, ref, control.VerbLoadImages, images)
+}
+
+func (f forwarded) Simulate(ctx context.Context, ref Ref, simulation Simulation) error {
+	return f.withBody(ctx, ref, control.VerbSimulate, simulation)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/addons/loadbalancer"
 	"github.com/kubetest/kubetest/deployers/aws"
 	"github.com/kubetest/kubetest/deployers/bash"
+	"github.com/kubetest/kubetest/deployers/envtest"
 	"github.com/kubetest/kubetest/deployers/existing"
 	"github.com/kubetest/kubetest/deployers/gce"
 	"github.com/kubetest/kubetest/deployers/gke"
@@ -33,7 +34,7 @@ func main() {
 		existing.Definition(),
 	}
 	os.Exit(app.Main(app.Program{
-		Deployers: append(bases, kubemark.Definition(bases...), bash.Definition(), bash.NodeDefinition(), bash.NoneDefinition()),
+		Deployers: append(bases, kubemark.Definition(bases...), envtest.Definition(), bash.Definition(), bash.NodeDefinition(), bash.NoneDefinition()),
 		Addons: []deployers.Addon{
 			loadbalancer.Addon(),
 			disks.Addon(),

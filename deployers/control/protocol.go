@@ -31,6 +31,7 @@ const (
 	VerbUpgrade    Verb = "upgrade"
 	VerbLoadImages Verb = "load-images"
 	VerbSetExpiry  Verb = "set-expiry"
+	VerbSimulate   Verb = "simulate"
 )
 
 // Request is a verb and the fields that it uses.

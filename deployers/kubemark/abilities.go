@@ -2,10 +2,10 @@ package kubemark
 
 import (
 	"context"
-	"slices"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/deployers/internal/hollow"
 )
 
 // Unwrap gives the cluster every ability of its base that the hollow nodes do not take over.
@@ -17,7 +17,23 @@ func (d deployer) Unwrap(ref deployers.Ref) (deployers.Deployer, deployers.Ref, 
 // Forwards is true of the verbs about nodes, unless the base holds the hollow nodes itself.
 func (d deployer) Forwards(ref deployers.Ref, verb control.Verb) bool {
 	l, err := d.locate(ref)
-	return err == nil && !l.inBase() && slices.Contains([]control.Verb{control.VerbResize, control.VerbStopNode, control.VerbStartNode}, verb)
+	if err != nil || l.inBase() {
+		return false
+	}
+	// The base must never be asked to stop a node: it would not know a hollow one.
+	return verb == control.VerbStopNode || verb == control.VerbStartNode || deployers.Serves(ref, verb, l.holder())
+}
+
+// holder is a value of the type that holds the hollow nodes, and so has its abilities.
+func (l layout) holder() any {
+	switch {
+	case l.inPods:
+		return carriers{l}
+	case l.upstream:
+		return new(kubelets)
+	default:
+		return hollow.Abilities{}
+	}
 }
 
 // Forward hands a request to whatever holds the hollow nodes.
