@@ -1,12 +1,15 @@
 package artifacts
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,9 +19,9 @@ import (
 
 var errHeld = errors.New("a live run holds the directory")
 
-// Claim takes path, creating it if need be, as the directory of a new run. If a
-// live run holds it, Claim takes a new subdirectory, run-N. The files of an
-// earlier run move to previous/N; all others stay as they are.
+// Claim takes path, creating it if need be, as the directory of a new run. If a live run
+// holds it, or a report would replace a file of the user's, Claim takes a new subdirectory, run-N.
+// The files of an earlier run move to previous/N, unless this one continues it; all others stay as they are.
 func Claim(ctx context.Context, path string, options Options) (*Dir, error) {
 	d, err := claim(ctx, path, options)
 	if err != nil {
@@ -37,6 +40,10 @@ func claim(ctx context.Context, path string, options Options) (*Dir, error) {
 	}
 	path = root
 	lock, err := lockDir(path)
+	diverted := "another run is using " + root
+	if name := usersReport(root); err == nil && name != "" {
+		diverted, err = filepath.Join(root, name)+" is not a run's", errors.Join(errHeld, lock.Close())
+	}
 	for n := 2; errors.Is(err, errHeld); n++ {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
@@ -45,33 +52,75 @@ func claim(ctx context.Context, path string, options Options) (*Dir, error) {
 		if err = os.Mkdir(path, 0o755); err == nil {
 			lock, err = lockDir(path)
 		} else if errors.Is(err, fs.ErrExist) {
-			err = errHeld
+			if err = errHeld; continues(path, options.Continues) {
+				lock, err = lockDir(path)
+			}
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	d, err := begin(path, lock, options)
+	d, err := begin(ctx, path, lock, options)
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
+	}
+	if path != root {
+		d.diverted = fmt.Sprintf("%s, so this run writes to %s", diverted, path)
 	}
 	return d, nil
 }
 
-func begin(path string, lock *os.File, options Options) (*Dir, error) {
-	if err := setAside(path); err != nil {
-		return nil, fmt.Errorf("move the earlier run aside: %w", err)
+func begin(ctx context.Context, path string, lock *os.File, options Options) (*Dir, error) {
+	d := newDir(path, lock, &record{}, options)
+	if !continues(path, options.Continues) {
+		if err := setAside(path); err != nil {
+			return nil, fmt.Errorf("move the earlier run aside: %w", err)
+		}
 	}
-	if err := os.MkdirAll(filepath.Join(path, logsDir), 0o755); err != nil {
+	if err := os.MkdirAll(d.join(logsDir), 0o755); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(path, eventsFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
+	if err := d.noteOwnership(ctx); err != nil {
 		return nil, err
 	}
-	d := newDir(path, lock, &record{file: file}, options)
-	d.since = nextTick(file.Name())
+	if err := d.openRecord(); err != nil {
+		return nil, err
+	}
+	d.since = nextTick(d.join(eventsFile))
 	return d, nil
+}
+
+// continues reports whether the run in dir had one of the clusters.
+func continues(dir string, clusterIDs []string) (found bool) {
+	if len(clusterIDs) == 0 {
+		return false
+	}
+	_, err := replay(filepath.Join(dir, eventsFile), func(e events.Event) bool {
+		found = found || e.Cluster != nil && e.Cluster.ID != "" && slices.Contains(clusterIDs, e.Cluster.ID)
+		return e.Run == nil || !(part{Result: events.Result{Run: *e.Run}}).aggregate()
+	})
+	return found && err == nil
+}
+
+// openRecord reads the events that the directory has, if any, and makes ready to add to them.
+func (d *Dir) openRecord() error {
+	file, err := os.OpenFile(d.join(eventsFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	length, err := replay(file.Name(), func(e events.Event) bool {
+		d.fold.Add(e)
+		return true
+	})
+	if err == nil {
+		err = file.Truncate(length)
+	}
+	if err != nil {
+		return errors.Join(err, file.Close())
+	}
+	d.record.file = file
+	d.reports.inherit()
+	return nil
 }
 
 // nextTick returns a time of the file system's coarse clock that is later than
@@ -144,8 +193,8 @@ func Reopen(ctx context.Context, path, runID string, options Options) (*Dir, err
 func belongsTo(path, runID string) error {
 	var run *events.Run
 	_, err := replay(filepath.Join(path, eventsFile), func(e events.Event) bool {
-		run = e.Run
-		return run == nil
+		run = cmp.Or(e.Run, run)
+		return true
 	})
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR) {
 		return err
@@ -161,20 +210,15 @@ func resume(path, runID string, lock *os.File, options Options) (*Dir, error) {
 		return nil, err
 	}
 	d := newDir(path, lock, &record{}, options)
-	length, err := replay(d.join(eventsFile), func(e events.Event) bool {
-		d.fold.Add(e)
-		return true
-	})
-	if err != nil {
+	if saved, err := os.ReadFile(d.join(ownershipFile)); err == nil {
+		if err := json.Unmarshal(saved, &d.owner); err != nil {
+			return nil, fmt.Errorf("%s: %w", d.join(ownershipFile), err)
+		}
+	}
+	d.owner.Project = d.owner.Project || exists(d.join(".git"))
+	if err := d.openRecord(); err != nil {
 		return nil, err
 	}
-	if err := os.Truncate(d.join(eventsFile), length); err != nil {
-		return nil, err
-	}
-	if d.record.file, err = os.OpenFile(d.join(eventsFile), os.O_WRONLY|os.O_APPEND, 0); err != nil {
-		return nil, err
-	}
-	d.since = d.fold.Result().Started
-	d.reports.inherit()
+	d.since = d.fold.Latest().Started
 	return d, nil
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,6 +28,9 @@ const (
 	pageFile     = "report.html"
 	logsDir      = "logs"
 	previousDir  = "previous"
+	variantsDir  = "variants"
+	// ownershipFile exists while a run is live in a directory that has other files too.
+	ownershipFile = logsDir + "/.before"
 )
 
 // reportFiles ends with the file by which a directory is known to hold a run.
@@ -42,6 +46,11 @@ type Options struct {
 	Observers []events.Sink
 	// Spare lists directories that RedactFiles must not enter, should they lie in the run directory.
 	Spare []string
+	// Continues lists the IDs of the kept clusters that the command uses. If the run in
+	// the directory had one of them, the command is added to it, and they make one report.
+	Continues []string
+	// Spyglass writes a flaky test as Prow shows one: a failed case and a passed case of one name.
+	Spyglass bool
 }
 
 // Dir is a run directory that this process holds. It is an events.Sink, and safe for concurrent use.
@@ -49,12 +58,16 @@ type Dir struct {
 	path    string
 	options Options
 	lock    *os.File
-	since   time.Time // files that changed before are not this run's
+	since   time.Time // files that changed before are not this command's
+	owner   ownership
+	// diverted says why path is not the directory that was asked for.
+	diverted string
 
-	emitting sync.Mutex // keeps the record, the fold and the observers in one order
-	scrubber scrubber
-	record   *record
-	copied   map[string]string // logs, by where they came from
+	emitting  sync.Mutex // keeps the record, the fold and the observers in one order
+	scrubber  scrubber
+	record    *record
+	copied    map[string]string // logs, by where they came from
+	observers []*events.Sink
 
 	mu       sync.Mutex
 	fold     events.Fold
@@ -62,6 +75,8 @@ type Dir struct {
 	logNames map[string]int
 	err      error
 	failed   chan struct{}
+	// unredacted are the user's files that got a secret during the run.
+	unredacted []string
 
 	files   manifest
 	reports reportWriter
@@ -80,12 +95,27 @@ func newDir(path string, lock *os.File, record *record, options Options) *Dir {
 		logNames: map[string]int{},
 		failed:   make(chan struct{}),
 		files:    manifest{dir: path},
-		reports:  reportWriter{dir: path, redactor: options.Redactor},
+		reports:  reportWriter{dir: path, redactor: options.Redactor, spyglass: options.Spyglass},
 	}
 }
 
 // Path returns the absolute path of the directory.
 func (d *Dir) Path() string { return d.path }
+
+// Diverted says why the run is in a subdirectory of the one that was asked for, or returns "".
+func (d *Dir) Diverted() string { return d.diverted }
+
+// Observe adds an observer, as those of Options are, until stop is called. An observer must not call Emit itself.
+func (d *Dir) Observe(observer events.Sink) (stop func()) {
+	d.emitting.Lock()
+	defer d.emitting.Unlock()
+	d.observers = append(d.observers, &observer)
+	return func() {
+		d.emitting.Lock()
+		defer d.emitting.Unlock()
+		d.observers = slices.DeleteFunc(d.observers, func(other *events.Sink) bool { return other == &observer })
+	}
+}
 
 // Emit redacts and records e, and shows it to the observers. If it cannot be
 // stored, Err says so, and it still counts toward Result. A log that e names by
@@ -100,7 +130,10 @@ func (d *Dir) Emit(e events.Event) {
 	if e.Step != nil {
 		e.Step.Log = d.ownLog(e.Step.Log)
 	} else if e.Spec != nil {
-		e.Spec.Log = d.ownLog(e.Spec.Log)
+		e.Spec.Log, e.Spec.Files = d.ownLog(e.Spec.Log), d.ownFiles(e.Spec.Files)
+		if e.Spec.Evidence != nil {
+			e.Spec.Evidence.Files = d.ownFiles(e.Spec.Evidence.Files)
+		}
 	}
 	if e.Progress == nil {
 		line, err := json.Marshal(e)
@@ -115,10 +148,20 @@ func (d *Dir) Emit(e events.Event) {
 	for _, observer := range d.options.Observers {
 		observer.Emit(e)
 	}
+	for _, observer := range d.observers {
+		(*observer).Emit(e)
+	}
 }
 
-// Result judges the events so far. Until the End event, that is never a pass.
+// Result judges this command's events so far. Until the End event, that is never a pass.
 func (d *Dir) Result() events.Result {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.fold.Latest()
+}
+
+// Reported returns what the reports show: Result, together with the earlier commands on the cluster.
+func (d *Dir) Reported() events.Result {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.fold.Result()

@@ -51,7 +51,7 @@ func TestAnEarlierRunMovesAsideAndTheUsersFilesStay(t *testing.T) {
 	first.log("up", "ours")
 	write(t, dir, "logs/node/kubelet.log", "collected")
 	write(t, dir, "junit_01.xml", "a tester's")
-	write(t, dir, "suite-002/junit_01.xml", "a suite's")
+	write(t, dir, "suite-002/junit_01.xml.old", "a suite's")
 	must(t, first.RedactFiles(t.Context()))
 	first.finish()
 	write(t, dir, "logs/later.txt", secret)
@@ -60,9 +60,9 @@ func TestAnEarlierRunMovesAsideAndTheUsersFilesStay(t *testing.T) {
 	got := files(t, dir)
 	want := []string{
 		"events.jsonl", "junit_runner.xml", "junit_unit.xml", "logs/later.txt", "logs/up.log", "metadata.json", "notes.txt",
-		"previous/1/events.jsonl", "previous/1/junit_01.xml", "previous/1/junit_runner.xml", "previous/1/junit_specs.xml", "previous/1/logs/.files",
+		"previous/1/events.jsonl", "previous/1/junit_01.xml.old", "previous/1/junit_runner.xml.old", "previous/1/junit_specs.xml.old", "previous/1/logs/.files",
 		"previous/1/logs/node/kubelet.log", "previous/1/logs/up-2.log", "previous/1/metadata.json", "previous/1/report.html", "previous/1/result.json",
-		"previous/1/suite-002/junit_01.xml", "report.html", "result.json",
+		"previous/1/suite-002/junit_01.xml.old", "report.html", "result.json",
 	}
 	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(got))); diff != "" {
 		t.Error(diff)

@@ -75,6 +75,15 @@ func (d *Dir) ownLog(source string) string {
 	return relative
 }
 
+func (d *Dir) ownFiles(sources []string) (names []string) {
+	for _, source := range sources {
+		if name := d.ownLog(source); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 func (d *Dir) copyLog(source string) string {
 	here, _ := filepath.EvalSymlinks(d.path)
 	if inside, err := filepath.Rel(here, source); err == nil && filepath.IsLocal(inside) {
@@ -96,11 +105,15 @@ func (d *Dir) copyLog(source string) string {
 	if at := strings.LastIndex(source, "/"+logsDir+"/"); at >= 0 {
 		name = filepath.Base(source[:at]) + source[at+len(logsDir)+1:]
 	}
-	to, relative, _ := d.Log(name) // Err has the error
-	defer to.Close()
-	if _, err := io.Copy(to, from); err != nil {
-		d.fail(err)
+	// The run that wrote the file has redacted it, and it need not be text.
+	extension := path.Ext(name)
+	stem, _ := logPath(strings.TrimSuffix(name, extension) + ".log")
+	to, relative, err := d.createLog(stem, unsafeInName.ReplaceAllString(extension, "-"))
+	if err == nil {
+		_, err = io.Copy(to, from)
+		err = errors.Join(err, to.Close(), d.files.add(written, relative))
 	}
+	d.fail(err)
 	return relative
 }
 

@@ -1,78 +1,154 @@
 package artifacts
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
+	"context"
+	"errors"
 	"path/filepath"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 )
 
+// mergedID is the Run.ID of a report that Merge made.
+const mergedID = "merged"
+
+// Report merges the runs in dirs into a new run directory at out, and returns the result and the directory's path.
+// An error in finding or reading the runs is classed as wrong usage.
+func Report(ctx context.Context, dirs []string, out string, options Options) (events.Result, string, error) {
+	parts, err := findParts(dirs)
+	if err != nil {
+		return events.Result{}, "", events.Classify(events.Usage, err)
+	}
+	merged := mergeParts(parts, dirs)
+	coverage, err := readCoverage(coverageFiles(parts))
+	if err != nil {
+		return events.Result{}, "", events.Classify(events.Usage, err)
+	}
+	d, err := Claim(ctx, out, options)
+	if err != nil {
+		return events.Result{}, "", err
+	}
+	for _, e := range merged {
+		d.Emit(e)
+	}
+	err = errors.Join(coverage.write(d.join(CoverageFile)), d.WriteReports(), d.Close())
+	return d.Result(), d.path, err
+}
+
 // Merge returns the events of one run that stands for all the runs in dirs, from
 // Run to End, to be emitted into a new Dir. Each of dirs is a run directory or
 // holds some. What keeps them from being one whole run, such as a missing
-// shard, becomes a Problem. Logs are named by absolute paths, so Emit copies them.
+// shard, becomes a Problem. Files are named by absolute paths, so Emit copies them.
 func Merge(dirs []string) ([]events.Event, error) {
 	parts, err := findParts(dirs)
 	if err != nil {
 		return nil, err
 	}
-	first := parts[0].Result
-	run := events.Run{Schema: events.Schema, ID: mergedID, Version: first.Run.Version, Args: []string{"kubetest", "report"}}
+	return mergeParts(parts, dirs), nil
+}
+
+func mergeParts(parts []part, dirs []string) []events.Event {
+	run := events.Run{Schema: events.Schema, ID: mergedID, Version: parts[0].Run.Version, Args: []string{"kubetest", "report"}}
 	for _, dir := range dirs {
 		dir, _ = resolve(dir) // it worked in findParts
 		run.Args = append(run.Args, dir)
 	}
-	start, end := first.Started, first.Started
-	var body []events.Event
+	start, end := parts[0].Started, parts[0].Started
 	for _, p := range parts {
-		run.Tests = run.Tests || p.Run.Tests
+		run.Tests, run.Merged = run.Tests || p.Run.Tests, append(run.Merged, p.sources()...)
 		if run.Rerun == nil {
 			run.Rerun = p.Run.Rerun
 		}
-		start = slices.MinFunc([]time.Time{start, p.Started}, time.Time.Compare)
-		end = slices.MaxFunc([]time.Time{end, p.ended()}, time.Time.Compare)
+		for _, variant := range p.Run.Matrix {
+			if !slices.Contains(run.Matrix, variant) {
+				run.Matrix = append(run.Matrix, variant)
+			}
+		}
+		if p.Started.Before(start) {
+			start = p.Started
+		}
+		if p.Ended().After(end) {
+			end = p.Ended()
+		}
 	}
-	specs := specMerger{latest: map[string]events.Test{}}
+	parts = withVariants(parts)
+	results := publishedResults(parts)
+	for _, problem := range slices.Concat(checkVariants(parts, run.Matrix), checkShards(parts)) {
+		results = append(results, failedResult(problem, end))
+	}
+	return slices.Concat([]events.Event{{Time: start, Run: &run}}, events.Combine(results), []events.Event{{Time: end, End: &events.End{}}})
+}
+
+func withVariants(parts []part) []part {
+	results := make([]events.Result, len(parts))
+	for i, p := range parts {
+		results[i] = p.Result
+	}
+	parts = slices.Clone(parts)
+	for i, r := range events.WithVariants(results) {
+		parts[i].Result = r
+	}
+	return parts
+}
+
+// publishedResults returns the results of parts as another directory shows them: with absolute
+// paths, and with the name of their run where the variant does not say which it was.
+func publishedResults(parts []part) (results []events.Result) {
 	for _, p := range parts {
-		body = append(body, specs.add(p)...)
-		body = append(body, p.events(len(parts) > 1)...)
+		if !slices.ContainsFunc(parts, func(other part) bool { return other.dir != p.dir && other.Run.Variant == p.Run.Variant }) {
+			p.label = ""
+		}
+		results = append(results, p.published())
 	}
-	for _, message := range checkShards(parts) {
-		body = append(body, events.Event{Time: end, Problem: &events.Problem{Class: events.TestFailure, Message: message, Incomplete: true}})
+	return results
+}
+
+func (p part) published() events.Result {
+	r := p.Result
+	r.Steps, r.Specs, r.Groups = slices.Clone(r.Steps), slices.Clone(r.Specs), slices.Clone(r.Groups)
+	r.Notices, r.Problems = slices.Clone(r.Notices), slices.Clone(r.Problems)
+	for i := range r.Steps {
+		step := &r.Steps[i]
+		step.Cluster, step.Log = p.qualify("/", step.Cluster), p.file(step.Log)
+		if step.NoneRan && p.Shard != nil {
+			step.Status, step.Class = events.Skipped, "" // the merged verdict still needs a spec that passed
+		}
 	}
-	return slices.Concat([]events.Event{{Time: start, Run: &run}}, body, []events.Event{{Time: end, End: &events.End{}}}), nil
+	if r.Verdict == string(events.TestFailure) && len(r.Problems)+r.Count(events.Failed) == 0 &&
+		!slices.ContainsFunc(r.Steps, func(step events.Step) bool { return step.Status == events.Failed }) {
+		r.Verdict = events.VerdictPassed
+	}
+	for i := range r.Specs {
+		test := &r.Specs[i]
+		test.Cluster, test.Log, test.Files = p.qualify("/", test.Cluster), p.file(test.Log), p.files(test.Files)
+		test.Evidence = edit(test.Evidence, func(e *events.Evidence) { e.Files = p.files(e.Files) })
+		test.ID, test.InJUnit = strings.TrimPrefix(test.ID, events.FromJUnit), false // the tester's file is not copied
+	}
+	for i := range r.Groups {
+		r.Groups[i].Log, r.Groups[i].Files, r.Groups[i].Evidence = p.file(r.Groups[i].Log), nil, nil
+	}
+	for i := range r.Notices {
+		if r.Notices[i] = p.qualify(": ", r.Notices[i]); r.Run.Variant != "" {
+			r.Notices[i] = r.Run.Variant + ": " + r.Notices[i]
+		}
+	}
+	for i := range r.Problems {
+		r.Problems[i].Message = p.qualify(": ", r.Problems[i].Message)
+	}
+	return r
 }
 
-// mergedID is the Run.ID of a merged report.
-const mergedID = "merged"
-
-// part is one of the runs being merged.
-type part struct {
-	events.Result
-	dir   string // absolute
-	label string // unique among the parts
+func (p part) qualify(separator, text string) string {
+	if p.label == "" || text == "" {
+		return p.label + text
+	}
+	return p.label + separator + text
 }
 
-func (p part) merged() bool { return p.Run.ID == mergedID }
-
-// mergedFrom reports whether p is a merged report of runs in or around dir.
-func (p part) mergedFrom(dir string) bool {
-	return p.merged() && slices.ContainsFunc(p.Run.Args, func(input string) bool { return within(input, dir) || within(dir, input) })
-}
-
-func (p part) ended() time.Time { return after(p.Started, p.Seconds) }
-
-func after(t time.Time, seconds float64) time.Time {
-	return t.Add(time.Duration(seconds*1000+0.5) * time.Millisecond)
-}
-
-// log returns the absolute path of a log, if it lies in the part's directory.
+// file returns the absolute path of a file, if it lies in the part's directory.
 // The directory may have come from anywhere, and must not make us publish other files.
-func (p part) log(relative string) string {
+func (p part) file(relative string) string {
 	if relative == "" || !filepath.IsLocal(relative) {
 		return ""
 	}
@@ -83,102 +159,11 @@ func (p part) log(relative string) string {
 	return path
 }
 
-func (p part) qualify(cluster string) string {
-	if cluster == "" {
-		return p.label
-	}
-	return p.label + "/" + cluster
-}
-
-// events returns all but the part's specs.
-func (p part) events(several bool) (all []events.Event) {
-	prefix := ""
-	if several {
-		prefix = p.label + ": "
-	}
-	for _, step := range p.Steps {
-		if several {
-			step.Cluster = p.qualify(step.Cluster)
-		}
-		if step.NoneRan && p.Shard != nil {
-			step.Status, step.Class = events.Skipped, "" // the merged verdict still needs a spec that passed
-		}
-		step.Log = p.log(step.Log)
-		all = append(all,
-			events.Event{Time: cmp.Or(step.Started, p.Started), Step: &events.Step{Name: step.Name, Cluster: step.Cluster, Status: events.Running}},
-			events.Event{Time: after(cmp.Or(step.Started, p.Started), step.Seconds), Step: &step})
-	}
-	at := p.ended()
-	for _, cluster := range p.Clusters {
-		all = append(all, events.Event{Time: at, Cluster: &cluster})
-	}
-	for _, notice := range p.Notices {
-		all = append(all, events.Event{Time: at, Notice: prefix + notice})
-	}
-	for _, problem := range p.Problems {
-		problem.Message = prefix + problem.Message
-		all = append(all, events.Event{Time: at, Problem: &problem})
-	}
-	if len(p.Metadata) > 0 {
-		all = append(all, events.Event{Time: at, Metadata: maps.Clone(p.Metadata)})
-	}
-	return all
-}
-
-// specMerger makes each further run of a spec another attempt, so that the
-// worst one counts and the failure rate covers them all.
-type specMerger struct {
-	latest map[string]events.Test
-}
-
-func (m *specMerger) add(p part) []events.Event {
-	if len(p.Specs) == 0 {
-		return nil
-	}
-	plan := &events.Plan{Suite: p.Suite}
-	all := []events.Event{{Time: p.Started, Plan: plan}}
-	occurrences := map[string]int{}
-	for _, spec := range p.Specs {
-		// An ID means something within one selection only; across runs a spec is known by its name.
-		occurrences[spec.Name]++
-		key := fmt.Sprintf("%q %q %d", p.Suite, spec.Name, occurrences[spec.Name])
-		if p.Shard != nil {
-			key = p.Shard.Digest + " " + spec.ID
-		}
-		previous, seen := m.latest[key]
-		spec.ID, spec.Attempt = previous.ID, previous.Attempt+1
-		if !seen {
-			spec.ID, spec.Attempt = fmt.Sprintf("merged-%d", len(m.latest)+1), 0
-			plan.Specs = append(plan.Specs, events.Test{ID: spec.ID, Name: spec.Name, Labels: spec.Labels, Owner: spec.Owner, Location: spec.Location})
-		}
-		spec.Cluster, spec.Log = p.qualify(spec.Cluster), p.log(spec.Log)
-		for _, attempt := range attempts(spec) {
-			all = append(all, events.Event{Time: p.ended(), Spec: &attempt})
-			m.latest[key] = attempt
+func (p part) files(relative []string) (paths []string) {
+	for _, name := range relative {
+		if path := p.file(name); path != "" {
+			paths = append(paths, path)
 		}
 	}
-	return all
-}
-
-// attempts undoes the summing up of a repeated spec: it returns the spec, then
-// bare attempts that add up to its Runs and Failures.
-func attempts(spec events.Test) []events.Test {
-	const mostRuns = 1_000_000
-	runs, failures := min(spec.Runs, mostRuns), spec.Failures
-	spec.Runs, spec.Failures = 0, 0
-	if spec.Status != events.NotRun && spec.Status != events.Skipped {
-		runs--
-	}
-	if spec.Status == events.Failed || spec.Status == events.Flaky {
-		failures--
-	}
-	all := []events.Test{spec}
-	for i := range runs {
-		bare := events.Test{ID: spec.ID, Name: spec.Name, Attempt: spec.Attempt + 1 + i, Status: events.Passed}
-		if i < failures {
-			bare.Status = events.Flaky // counts as a failure, and never outranks the real attempt
-		}
-		all = append(all, bare)
-	}
-	return all
+	return paths
 }

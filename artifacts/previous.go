@@ -17,10 +17,11 @@ import (
 // a line. Nothing else tells them from the user's, which must stay where they are.
 const manifestFile = logsDir + "/.files"
 
-// The two kinds of line in the manifest.
+// The kinds of line in the manifest.
 const (
 	written = "written" // by us, so redacted already
 	adopted = "adopted" // a collected log or a tester's report
+	output  = "output"  // anything else that a test wrote; it stays, and a later run may write it again
 )
 
 type manifest struct {
@@ -59,33 +60,66 @@ func (m *manifest) read() map[string]string {
 	return kinds
 }
 
-// setAside moves the files of the earlier run in dir, and any other that has
-// the name of a report, to previous/N. A job's own metadata.json stays, to be added to.
+// setAside moves the files of the earlier run in dir to previous/N. A job's own metadata.json stays,
+// to be added to. JUnit files get the suffix ".old", or dashboards would count them with the next run's.
 func setAside(dir string) error {
-	var names []string
-	for name := range (&manifest{dir: dir}).read() {
-		names = append(names, name)
+	files := &manifest{dir: dir}
+	var names, staying []string
+	for name, kind := range files.read() {
+		if kind != output {
+			names = append(names, name)
+		} else if exists(filepath.Join(dir, name)) {
+			staying = append(staying, name)
+		}
 	}
-	names = slices.DeleteFunc(slices.Concat(names, []string{manifestFile}, reportFiles()), func(name string) bool {
-		return !exists(filepath.Join(dir, name)) || name == metadataFile && !hasRecord(dir)
-	})
-	if len(names) == 0 {
-		return nil
+	variants, _ := os.ReadDir(filepath.Join(dir, variantsDir))
+	for _, variant := range variants {
+		if name := path.Join(variantsDir, variant.Name()); hasRecord(dir) && HoldsRun(filepath.Join(dir, name)) {
+			names = slices.Insert(names, 0, name)
+		}
 	}
 	target := filepath.Join(dir, previousDir, strconv.Itoa(lastPrevious(dir)+1))
-	for _, name := range names {
-		to := filepath.Join(target, name)
+	for _, name := range slices.Concat(names, []string{manifestFile, ownershipFile}, reportFiles()) {
+		from, to := filepath.Join(dir, name), filepath.Join(target, name)
+		if !exists(from) || name == metadataFile && !hasRecord(dir) {
+			continue
+		}
+		if isJUnit(from) {
+			to += ".old"
+		}
 		if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
 			return err
 		}
-		if err := os.Rename(filepath.Join(dir, name), to); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		// A container may have written a log as another user. It stays, and is nobody's from now on.
+		if err := move(from, to); err != nil && (isRecordFile(name) || !errors.Is(err, fs.ErrPermission)) {
 			return err
 		}
 		for parent := path.Dir(name); parent != "." && parent != logsDir; parent = path.Dir(parent) {
-			_ = syscall.Rmdir(filepath.Join(dir, parent)) // succeeds once it is empty
+			_ = withWritable(filepath.Join(dir, path.Dir(parent)), func() error { return syscall.Rmdir(filepath.Join(dir, parent)) }) // succeeds once it is empty
 		}
 	}
-	return nil
+	if err := os.MkdirAll(filepath.Join(dir, logsDir), 0o755); err != nil {
+		return err
+	}
+	return files.add(output, staying...)
+}
+
+// move renames a file, also out of a directory that was left read-only.
+func move(from, to string) error {
+	return withWritable(filepath.Dir(from), func() error { return os.Rename(from, to) })
+}
+
+// withWritable changes a directory's entries. If it is read-only, it is made writable for that time.
+func withWritable(dir string, change func() error) error {
+	err := change()
+	if !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	info, statErr := os.Stat(dir)
+	if statErr != nil || os.Chmod(dir, info.Mode()|0o700) != nil {
+		return err
+	}
+	return errors.Join(change(), os.Chmod(dir, info.Mode()))
 }
 
 // lastPrevious returns the highest N of previous/N, or 0.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -23,11 +24,7 @@ func ReadResult(dir string) (events.Result, error) {
 	} else if !info.IsDir() {
 		dir = filepath.Dir(dir)
 	}
-	var fold events.Fold
-	_, err := replay(filepath.Join(dir, eventsFile), func(e events.Event) bool {
-		fold.Add(e)
-		return true
-	})
+	fold, err := foldRecord(dir)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return fold.Result(), err
 	}
@@ -36,6 +33,28 @@ func ReadResult(dir string) (events.Result, error) {
 		err = notARun(dir)
 	}
 	return result, err
+}
+
+func foldRecord(dir string) (*events.Fold, error) {
+	fold := &events.Fold{}
+	_, err := replay(filepath.Join(dir, eventsFile), func(e events.Event) bool {
+		fold.Add(e)
+		return true
+	})
+	return fold, err
+}
+
+// readCommands returns the result of each command of the run in dir.
+func readCommands(dir string) ([]events.Result, error) {
+	fold, err := foldRecord(dir)
+	if err == nil {
+		return fold.Commands(), nil
+	}
+	result, err := ReadResult(dir)
+	if err != nil {
+		return nil, err
+	}
+	return []events.Result{result}, nil
 }
 
 // HoldsRun reports whether dir is a run directory. Another program's events.jsonl does not make it one.
@@ -70,6 +89,11 @@ func readResultFile(path string) (result events.Result, err error) {
 	if result.Schema < 1 || result.Verdict == "" {
 		return result, fmt.Errorf("%s is not a kubetest result: it has no schema or no verdict", path)
 	}
+	for i, test := range result.Specs {
+		if test.Suite == "" && test.Step == "" && test.Package == "" { // only the run names its suite
+			result.Specs[i].Suite = result.Suite
+		}
+	}
 	return result, nil
 }
 
@@ -87,4 +111,26 @@ func LastTestRun(dir string) string {
 		}
 		candidate = filepath.Join(dir, previousDir, strconv.Itoa(n))
 	}
+}
+
+// LastTests returns the result of the latest command in dir that was asked to test,
+// which a later one may have moved to previous/N. Without one it merges the runs below dir.
+func LastTests(dir string) (events.Result, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() && filepath.Base(dir) != eventsFile {
+		return ReadResult(dir)
+	} else if !info.IsDir() {
+		dir = filepath.Dir(dir)
+	}
+	commands, _ := readCommands(LastTestRun(dir)) // Merge says what is wrong
+	for _, command := range slices.Backward(commands) {
+		if command.Run.Tests {
+			return command, nil
+		}
+	}
+	merged, err := Merge([]string{dir})
+	var fold events.Fold
+	for _, e := range merged {
+		fold.Add(e)
+	}
+	return fold.Result(), err
 }

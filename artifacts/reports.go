@@ -22,7 +22,7 @@ import (
 func (d *Dir) WriteReports() error {
 	d.reports.mu.Lock()
 	defer d.reports.mu.Unlock()
-	if err := d.reports.write(d.Result()); err != nil {
+	if err := d.reports.write(d.Reported()); err != nil {
 		d.fail(err)
 		return writeError(err)
 	}
@@ -32,6 +32,7 @@ func (d *Dir) WriteReports() error {
 type reportWriter struct {
 	dir      string
 	redactor *Redactor
+	spyglass bool
 
 	mu   sync.Mutex
 	last map[string]fs.FileInfo // what we wrote, to notice when a tester takes one of our names
@@ -60,7 +61,7 @@ func (w *reportWriter) write(result events.Result) error {
 		errs = append(errs, err)
 	}
 	if len(result.Specs) > 0 {
-		save(specsFile, junit.Specs(result), nil)
+		save(specsFile, junit.Specs(result, w.spyglass), nil)
 	}
 	data, err := w.metadata(result)
 	save(metadataFile, data, err)
@@ -105,7 +106,7 @@ func (w *reportWriter) metadata(result events.Result) ([]byte, error) {
 	path := filepath.Join(w.dir, metadataFile)
 	if data, err := os.ReadFile(path); err == nil {
 		data = bytes.TrimPrefix(data, []byte(byteOrderMark))
-		if json.Unmarshal([]byte(w.redactor.String(string(data))), &object) != nil {
+		if json.Unmarshal(w.redactor.secrets.JSON(data), &object) != nil {
 			if err := os.Rename(path, testersName(path)); err != nil {
 				return nil, err
 			}
@@ -130,4 +131,18 @@ func indented[T any](value T) ([]byte, error) {
 	encoder.SetIndent("", "  ")
 	err := encoder.Encode(value)
 	return b.Bytes(), err
+}
+
+func writeJSON[T any](path string, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(path, data, 0o644)
+}
+
+func isJSONObject(path string) bool {
+	var object map[string]json.RawMessage
+	data, err := os.ReadFile(path)
+	return err == nil && json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &object) == nil
 }

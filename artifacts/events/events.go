@@ -6,7 +6,10 @@
 // [Sink], [Classify] and [ClassOf] are for the runner alone.
 package events
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Schema is the version of events.jsonl and result.json.
 const Schema = 1
@@ -30,21 +33,39 @@ type Event struct {
 	Progress *Progress         `json:"progress,omitempty"` // shown, never stored
 	Metadata map[string]string `json:"metadata,omitempty"` // merged into metadata.json
 	End      *End              `json:"end,omitempty"`
+
+	Evidence   *Evidence   `json:"evidence,omitempty"`
+	Simulation *Simulation `json:"simulation,omitempty"`
+	Variant    *Variant    `json:"variant,omitempty"` // in a merged report
 }
 
-// Run is the first event.
+// Run is the first event of a command. The commands on one kept cluster follow one another in one record.
 type Run struct {
 	Schema  int      `json:"schema"`
 	ID      string   `json:"id"`
 	Version string   `json:"version"` // of kubetest
 	Args    []string `json:"args"`
-	// Rerun is the command that repeats the run, less its selection of specs.
+	// Rerun is the command that repeats the run on any machine, less its selection of specs.
 	Rerun []string `json:"rerun,omitempty"`
 	// Tests says that tests were asked for, so that a run without a passed spec fails.
 	Tests bool `json:"tests"`
+	// Variant is the run's place in a matrix, such as extract=v1.32.3, and Matrix lists all the variants.
+	Variant string   `json:"variant,omitempty"`
+	Matrix  []string `json:"matrix,omitempty"`
+	// Merged lists the IDs of the runs that a merged report was made of.
+	Merged []string `json:"merged,omitempty"`
 }
 
-// End is the last event. A run without one never passes.
+// Variant is how one variant of a matrix fared.
+type Variant struct {
+	Name          string `json:"name"`
+	Verdict       string `json:"verdict"`
+	ServerVersion string `json:"serverVersion"`
+	// Untested says why a variant that failed has no test results, such as "Up failed".
+	Untested string `json:"untested,omitempty"`
+}
+
+// End is the last event of a command. A run without one never passes.
 type End struct{}
 
 // Plan adds specs that must each get a result. A run may have several.
@@ -53,6 +74,7 @@ type Plan struct {
 	Suite string `json:"suite,omitempty"`
 	// Specs have no Status.
 	Specs []Test `json:"specs"`
+	// Shard is on the plans of the tests that were divided. A later one replaces an earlier one.
 	Shard *Shard `json:"shard,omitempty"`
 }
 
@@ -93,17 +115,18 @@ type Step struct {
 	Log     string `json:"log,omitempty"` // relative to the run directory
 
 	// Fold fills these in.
-	Started time.Time `json:"started,omitzero"`
-	Seconds float64   `json:"seconds"`
+	Started  time.Time `json:"started,omitzero"`
+	Seconds  float64   `json:"seconds"`
+	Evidence *Evidence `json:"evidence,omitempty"`
 }
 
 // FromJUnit begins the ID of a spec that was read from a JUnit file in the run directory.
 const FromJUnit = "junit:"
 
 // Test is one test: planned, begun (Running) or ended. A later event with the
-// same ID and Attempt replaces an earlier one; another Attempt adds to it.
+// same Key and Attempt replaces an earlier one; another Attempt adds to it.
 type Test struct {
-	// ID is unique in the run and, for a Ginkgo spec, the same in every shard of one selection.
+	// ID is unique in its step and package, and the same in every shard of one selection.
 	ID string `json:"id"`
 	// Variant, Step, Package and Name say which test this is.
 	Variant  string   `json:"variant,omitempty"` // of a matrix, such as extract=v1.32.3
@@ -113,6 +136,13 @@ type Test struct {
 	Labels   []string `json:"labels"`
 	Owner    string   `json:"owner"`
 	Location string   `json:"location,omitempty"` // file:line of the spec, or of its failure
+	Suite    string   `json:"suite,omitempty"`    // that of its Plan
+	// Parent is the ID of the planned test that this subtest or JUnit case is part of.
+	Parent string `json:"parent,omitempty"`
+	// Group says that the test's parts stand for it, so that it is not counted itself.
+	Group bool `json:"group,omitempty"`
+	// InJUnit says that a tester's own JUnit file in the run directory reports the test, so that ours does not.
+	InJUnit bool `json:"inJUnit,omitempty"`
 
 	Status  Status    `json:"status,omitempty"`
 	Attempt int       `json:"attempt,omitempty"` // from 0: the repetition
@@ -126,9 +156,51 @@ type Test struct {
 
 	Measurements []Measurement `json:"measurements,omitempty"`
 
-	// Fold counts these for a spec that ran more than once.
+	// Seed is the seed of the random order in which the test ran.
+	Seed int64 `json:"seed,omitempty"`
+	// Rerun holds the arguments that make the run's Rerun command repeat this test.
+	Rerun []string `json:"rerun,omitempty"`
+	// Files are what the test wrote, relative to the run directory.
+	Files []string `json:"files,omitempty"`
+
+	// Fold fills in the rest. It counts runs for a spec that ran more than once.
 	Runs     int `json:"runs,omitempty"`
 	Failures int `json:"failures,omitempty"`
+	// Undivided says that the run is a shard, and the test is not one of those that the shards divide.
+	Undivided bool      `json:"undivided,omitempty"`
+	Evidence  *Evidence `json:"evidence,omitempty"`
+	// Command takes the place of the run's Rerun command, for a test that another command ran.
+	Command []string `json:"command,omitempty"`
+}
+
+// Key tells a test from all others in a run.
+type Key struct {
+	Variant string `json:"variant,omitempty"`
+	Step    string `json:"step,omitempty"`
+	Package string `json:"package,omitempty"`
+	ID      string `json:"id"`
+}
+
+// Key returns the test's key.
+func (t Test) Key() Key { return Key{t.Variant, t.Step, t.Package, t.ID} }
+
+// Troubled reports whether the test failed, for good or before it passed.
+func (t Test) Troubled() bool { return t.Status == Failed || t.Status == Flaky }
+
+// InStep returns e with the tests in it assigned to the named step. It leaves e's own as they are.
+func InStep(step string, e Event) Event {
+	if e.Spec != nil {
+		e.Spec = new(*e.Spec)
+		e.Spec.Step = step
+	}
+	if e.Plan != nil {
+		e.Plan = new(*e.Plan)
+		e.Plan.Specs = slices.Clone(e.Plan.Specs)
+		for i := range e.Plan.Specs {
+			e.Plan.Specs[i].Step = step
+		}
+	}
+	return e
 }
 
 // Measurement is a figure that a spec took. Those named "GROUP/ITEM" are charted together.
@@ -141,8 +213,12 @@ type Measurement struct {
 
 // Cluster is sent when a cluster is ready for use, and again if it is kept.
 type Cluster struct {
-	Name       string `json:"name"`
-	Deployment string `json:"deployment"`
+	Name string `json:"name"`
+	// ID tells the cluster from others that had its name.
+	ID            string `json:"id,omitempty"`
+	Variant       string `json:"variant,omitempty"`
+	Deployment    string `json:"deployment"`
+	ServerVersion string `json:"serverVersion,omitempty"`
 	// Simulated has one line for each part that is not the real thing.
 	Simulated []string `json:"simulated,omitempty"`
 	Kept      *Kept    `json:"kept,omitempty"`
@@ -153,6 +229,8 @@ type Kept struct {
 	Kubeconfig string    `json:"kubeconfig"` // a path
 	Remove     string    `json:"remove"`     // a command
 	Expires    time.Time `json:"expires,omitzero"`
+	// Rerun takes the place of the run's Rerun command while the cluster stays.
+	Rerun []string `json:"rerun,omitempty"`
 }
 
 // Problem is a failure of the run that is no single step's or spec's.
@@ -160,8 +238,17 @@ type Problem struct {
 	Class   Class  `json:"class"`
 	Message string `json:"message"`
 	Signal  int    `json:"signal,omitempty"` // with Interrupted
+	Variant string `json:"variant,omitempty"`
 	// Incomplete says that merged shards do not add up, so that specs may be missing from the result.
 	Incomplete bool `json:"incomplete,omitempty"`
+}
+
+// Text is the message, after the variant if there is one.
+func (p Problem) Text() string {
+	if p.Variant == "" {
+		return p.Message
+	}
+	return p.Variant + ": " + p.Message
 }
 
 // Progress is what a running step is doing. With a Total it is a bar, named Text.

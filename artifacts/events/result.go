@@ -1,6 +1,9 @@
 package events
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // VerdictPassed is the verdict of exit code 0. Every other verdict is a Class.
 const VerdictPassed = "passed"
@@ -14,6 +17,7 @@ type Result struct {
 	// Specs holds the planned specs only, in the order of the plan.
 	Specs    []Test    `json:"specs"`
 	Problems []Problem `json:"problems,omitempty"`
+	Variants []Variant `json:"variants,omitempty"`
 
 	Run      Run               `json:"run"`
 	Finished bool              `json:"finished"`
@@ -24,6 +28,34 @@ type Result struct {
 	Clusters []Cluster         `json:"clusters,omitempty"`
 	Notices  []string          `json:"notices,omitempty"`
 	Metadata map[string]string `json:"metadata,omitempty"`
+
+	// Groups are the planned tests whose parts are in Specs in their place.
+	Groups     []Test     `json:"groups,omitempty"`
+	Simulation Simulation `json:"simulation,omitzero"`
+	// Commands lists the commands on a kept cluster, if the result is that of several.
+	Commands []Command `json:"commands,omitempty"`
+}
+
+// Command is one of the commands that a result is made of.
+type Command struct {
+	Args     []string  `json:"args"`
+	Verdict  string    `json:"verdict"`
+	ExitCode int       `json:"exitCode"`
+	Started  time.Time `json:"started"`
+	Seconds  float64   `json:"seconds"`
+}
+
+// Ended returns the time of the last event.
+func (r Result) Ended() time.Time { return after(r.Started, r.Seconds) }
+
+// RerunCommand returns the command that repeats the run, on its kept cluster if there is one.
+func (r Result) RerunCommand() []string {
+	for _, cluster := range r.Clusters {
+		if cluster.Kept != nil && cluster.Kept.Rerun != nil {
+			return cluster.Kept.Rerun
+		}
+	}
+	return r.Run.Rerun
 }
 
 // Count returns how many specs have the status.
@@ -35,4 +67,16 @@ func (r Result) Count(status Status) int {
 		}
 	}
 	return n
+}
+
+// SimulatedParts returns, each once, the parts of the clusters that are not the real thing.
+func (r Result) SimulatedParts() (parts []string) {
+	for _, cluster := range r.Clusters {
+		for _, part := range cluster.Simulated {
+			if !slices.Contains(parts, part) {
+				parts = append(parts, part)
+			}
+		}
+	}
+	return parts
 }

@@ -1,4 +1,4 @@
-// Package rerun spells the command that runs one spec again.
+// Package rerun spells the command that runs one test again.
 package rerun
 
 import (
@@ -9,31 +9,54 @@ import (
 	"unicode"
 
 	"al.essio.dev/pkg/shellescape"
+
+	"github.com/kubetest/kubetest/artifacts/events"
 )
 
-// Command returns a line for a POSIX shell: base, with a --focus that matches
-// the named spec and no other name. A test command or script, which has no
-// suite, is repeated whole. Without a base there is no command.
-func Command(base []string, suite, name string) string {
-	if len(base) == 0 {
+// Line returns the command that repeats a test of r, for a POSIX shell, or "" if r does not say how it was run.
+// A test that cannot be selected, such as a case of a test command, is repeated with the whole run.
+func Line(r events.Result, test events.Test) string {
+	command := test.Command
+	if command == nil {
+		command = r.RerunCommand()
+	}
+	switch {
+	case len(command) == 0:
 		return ""
+	case test.Rerun != nil:
+		command = slices.Concat(command[:flagsEnd(command)], test.Rerun, command[flagsEnd(command):])
+	case test.Suite != "":
+		command = slices.Concat(command[:flagsEnd(command)], []string{"--focus=" + Pattern(test.Suite+" "+test.Name)}, command[flagsEnd(command):])
 	}
-	if suite == "" || slices.ContainsFunc(base, func(arg string) bool { return arg == "--test-cmd" || strings.HasPrefix(arg, "--test-cmd=") }) {
-		return shellescape.QuoteCommand(base)
+	words := make([]string, len(command))
+	for i, word := range command {
+		words[i] = shellescape.Quote(word)
+		if flag, value, ok := strings.Cut(word, "="); ok && strings.HasPrefix(flag, "--") && shellescape.Quote(flag) == flag {
+			words[i] = flag + "=" + shellescape.Quote(value)
+		}
 	}
-	return shellescape.QuoteCommand(base) + " --focus=" + shellescape.Quote(Focus(suite, name))
+	return strings.Join(words, " ")
 }
 
-// Focus returns the pattern for exactly one spec. What would not survive being
+// flagsEnd returns the place of the "--" before a test command, or the length of command.
+func flagsEnd(command []string) int {
+	if i := slices.Index(command, "--"); i >= 0 {
+		return i
+	}
+	return len(command)
+}
+
+// Pattern returns the regular expression for exactly this text. What would not survive being
 // shown and pasted, or would look like a slip of the keyboard, is given by its code.
-func Focus(suite, name string) string {
+func Pattern(text string) string {
 	var b strings.Builder
-	for _, r := range regexp.QuoteMeta(suite + " " + name) {
+	for _, r := range regexp.QuoteMeta(text) {
 		if !unicode.IsPrint(r) || r == unicode.ReplacementChar || unicode.In(r, unicode.Pi, unicode.Pf) {
 			fmt.Fprintf(&b, `\x{%x}`, r)
 		} else {
 			b.WriteRune(r)
 		}
 	}
-	return "^" + b.String() + "$"
+	// A CI system would read "##[" as the start of a command, and the console would have to change it.
+	return "^" + strings.ReplaceAll(b.String(), "##", `#\x{23}`) + "$"
 }

@@ -27,20 +27,21 @@ func textLimit(failures int) int {
 func Runner(r events.Result) []byte {
 	const classname = "e2e.go"
 	var cases []testCase
+	names := caseNames{}
 	limit, failing := textLimit(len(r.Steps)), false
 	for _, step := range r.Steps {
 		c := testCase{Name: step.Name, Classname: classname, Time: seconds(step.Seconds)}
 		if step.Cluster != "" {
 			c.Name += " " + step.Cluster
 		}
-		c.Name = attribute(c.Name, maxName)
+		c.Name = names.unique(classname, attribute(inVariant(c.Name, step.Variant), maxName))
 		c.addProperty("log", step.Log)
 		switch step.Status {
 		case events.Passed:
 		case events.Skipped:
 			c.Skipped = newOutcome("", cmp.Or(step.Message, "the step was skipped"), limit)
 		default:
-			c.Failure, failing = newOutcome(string(step.Class), cmp.Or(step.Message, "the step failed"), limit), true
+			c.Failure, failing = newOutcome(string(step.Class), cmp.Or(step.Message, "the step failed")+findings(step.Evidence), limit), true
 		}
 		cases = append(cases, c)
 	}
@@ -54,13 +55,13 @@ func Runner(r events.Result) []byte {
 		if messages[problem.Class] == nil {
 			classes = append(classes, problem.Class)
 		}
-		messages[problem.Class] = append(messages[problem.Class], problem.Message)
+		messages[problem.Class] = append(messages[problem.Class], problem.Text())
 	}
 	for _, class := range classes {
 		failure := newOutcome(string(class), strings.Join(messages[class], "\n"), mostText)
 		cases = append(cases, testCase{Name: problemName(class), Classname: classname, Time: seconds(0), Failure: failure})
 	}
-	return render("kubetest", r.Started, r.Seconds, cases)
+	return render("kubetest", r, r.Seconds, cases)
 }
 
 func problemName(class events.Class) string {
@@ -73,29 +74,81 @@ func problemName(class events.Class) string {
 	}[class], "Infrastructure")
 }
 
-// Specs returns junit_specs.xml: a case for each planned spec, but for those
-// that a test command's own JUnit file holds, which dashboards would count twice.
-func Specs(r events.Result) []byte {
+// Specs returns junit_specs.xml: a case for each planned spec, but for those that a tester's own
+// JUnit file holds, which dashboards would count twice. Spyglass knows a flaky test only as a
+// failed and a passed case of one name, which other readers take for a failure.
+func Specs(r events.Result, spyglass bool) []byte {
 	suite := attribute(cmp.Or(r.Suite, "specs"), maxSummary)
 	limit := textLimit(r.Count(events.Failed) + r.Count(events.Flaky))
 	cases := make([]testCase, 0, len(r.Specs)+1)
-	seen, took := map[string]int{}, 0.0
+	names, took := caseNames{}, 0.0
 	for _, spec := range r.Specs {
-		if strings.HasPrefix(spec.ID, events.FromJUnit) {
+		if spec.InJUnit || strings.HasPrefix(spec.ID, events.FromJUnit) {
 			continue
 		}
 		c := specCase(spec, limit)
-		c.Classname = suite
-		// Spyglass takes a pass and a failure of one name for a flake.
-		if seen[c.Name]++; seen[c.Name] > 1 {
-			c.Name += fmt.Sprintf(" (%d)", seen[c.Name])
+		c.Classname = attribute(cmp.Or(spec.Suite, spec.Package, r.Suite, spec.Step, "specs"), maxSummary)
+		if names[[2]string{c.Classname, c.Name}] > 0 && spec.Step != "" {
+			c.Name += " [" + attribute(spec.Step, maxSummary) + "]"
+		}
+		c.Name = names.unique(c.Classname, c.Name)
+		if spyglass && c.Flake != nil {
+			cases = append(cases, testCase{Name: c.Name, Classname: c.Classname, Time: seconds(0), Failure: c.Flake, Output: c.Output})
 		}
 		cases, took = append(cases, c), took+spec.Seconds
 	}
 	if gap := shortfall(r); gap != "" {
 		cases = append(cases, testCase{Name: "[kubetest] the run is complete", Classname: suite, Time: seconds(0), Failure: newOutcome("incomplete", gap, mostText)})
 	}
-	return render(suite, r.Started, took, cases)
+	return render(suite, r, took, cases)
+}
+
+// caseNames numbers the cases of one class and name, since Spyglass takes a pass and a failure of one name for a flake.
+type caseNames map[[2]string]int
+
+func (seen caseNames) unique(class, name string) string {
+	key := [2]string{class, name}
+	if seen[key]++; seen[key] > 1 {
+		return fmt.Sprintf("%s (%d)", name, seen[key])
+	}
+	return name
+}
+
+func inVariant(name, variant string) string {
+	if variant == "" {
+		return name
+	}
+	return name + " [" + variant + "]"
+}
+
+// findings words the Warning events and the unready pods, to follow a failure's message.
+func findings(evidence *events.Evidence) string {
+	if evidence == nil {
+		return ""
+	}
+	var b strings.Builder
+	for _, pod := range evidence.Pods {
+		b.WriteString("\n" + pod.String())
+	}
+	for _, warning := range evidence.Warnings {
+		b.WriteString("\n" + warning.String())
+	}
+	return b.String()
+}
+
+// simulated lists what was not the real thing, as properties of a suite.
+func simulated(r events.Result) *properties {
+	var all testCase
+	for _, line := range r.SimulatedParts() {
+		all.addProperty("simulated", line)
+	}
+	for _, line := range r.Simulation.SimulatedLines() {
+		all.addProperty("simulated-container", line)
+	}
+	for _, line := range r.Simulation.WaitingLines() {
+		all.addProperty("waiting-container", line)
+	}
+	return all.Properties
 }
 
 // shortfall says why a file without a failed spec must still not read as a pass.
@@ -112,11 +165,14 @@ func shortfall(r events.Result) string {
 }
 
 func specCase(spec events.Test, limit int) testCase {
-	c := testCase{Name: attribute(spec.Name, maxName), Status: string(spec.Status), Time: seconds(spec.Seconds)}
+	c := testCase{Name: attribute(inVariant(spec.Name, spec.Variant), maxName), Status: string(spec.Status), Time: seconds(spec.Seconds)}
 	c.addProperty("owner", spec.Owner)
 	for _, label := range spec.Labels {
 		c.addProperty("label", label)
 	}
+	c.addProperty("step", spec.Step)
+	c.addProperty("package", spec.Package)
+	c.addProperty("variant", spec.Variant)
 	c.addProperty("cluster", spec.Cluster)
 	c.addProperty("log", spec.Log)
 	if spec.Runs > 0 {
@@ -145,6 +201,10 @@ func explain(spec events.Test, fallback string, limit int) (why, output *outcome
 	if spec.Location != "" {
 		message += "\nat " + spec.Location
 	}
+	if spec.Seed != 0 {
+		message += fmt.Sprintf("\nseed %d", spec.Seed)
+	}
+	message += findings(spec.Evidence)
 	if spec.Output != "" {
 		output = &outcome{Text: escaper.Replace(plaintext.Tail(plaintext.Clean(plaintext.Tail(spec.Output, 2*limit)), limit))}
 	}

@@ -5,8 +5,8 @@ import (
 	"encoding/xml"
 	"strconv"
 	"strings"
-	"time"
 
+	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/plaintext"
 )
 
@@ -27,8 +27,9 @@ type totals struct {
 type suite struct {
 	Name string `xml:"name,attr"`
 	totals
-	Timestamp string     `xml:"timestamp,attr,omitempty"`
-	Cases     []testCase `xml:"testcase"`
+	Timestamp  string      `xml:"timestamp,attr,omitempty"`
+	Properties *properties `xml:"properties"`
+	Cases      []testCase  `xml:"testcase"`
 }
 
 type testCase struct {
@@ -88,7 +89,7 @@ func (c *testCase) addProperty(name, value string) {
 
 func seconds(s float64) string { return strconv.FormatFloat(s, 'f', 3, 64) }
 
-func render(name string, started time.Time, took float64, cases []testCase) []byte {
+func render(name string, r events.Result, took float64, cases []testCase) []byte {
 	sum := totals{Tests: len(cases), Time: seconds(took)}
 	for _, c := range cases {
 		if c.Failure != nil {
@@ -97,9 +98,9 @@ func render(name string, started time.Time, took float64, cases []testCase) []by
 			sum.Skipped++
 		}
 	}
-	doc := document{totals: sum, Suite: suite{Name: name, totals: sum, Cases: cases}}
-	if !started.IsZero() {
-		doc.Suite.Timestamp = started.UTC().Format("2006-01-02T15:04:05")
+	doc := document{totals: sum, Suite: suite{Name: name, totals: sum, Properties: simulated(r), Cases: cases}}
+	if !r.Started.IsZero() {
+		doc.Suite.Timestamp = r.Started.UTC().Format("2006-01-02T15:04:05")
 	}
 	data, _ := xml.MarshalIndent(doc, "", "  ") // fails only on a type that it cannot encode
 	return append(append([]byte(xml.Header), data...), '\n')

@@ -141,7 +141,7 @@ func specItem(r events.Result, spec events.Test, limit int) item {
 	}
 	if spec.Status == events.Failed || spec.Status == events.Flaky {
 		it.Output = plaintext.Clean(plaintext.Tail(spec.Output, limit))
-		it.Rerun = rerun.Command(r.Run.Rerun, r.Suite, spec.Name)
+		it.Rerun = rerun.Line(r, spec)
 	} else {
 		limit = leastText
 	}

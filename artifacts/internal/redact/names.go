@@ -1,15 +1,26 @@
 package redact
 
 import (
+	"encoding/base64"
+	"net/url"
 	"os"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 var (
 	word        = regexp.MustCompile(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
 	urlPassword = regexp.MustCompile(`://[^/:@\s]*:([^/\s]+)@`)
+	// inlineSecret finds the password in root:PASSWORD@tcp(db)/x, and the
+	// secret parts of a connection string, of a URL's query and of a registry's login.
+	inlineSecret = regexp.MustCompile(`(?i)^[\w.-]*:(\S+)@(?:tcp|unix)?[(/]` +
+		`|(?:^|[;&?\s])(?:\w*(?:password|secret|token|accountkey|accesskey|api_?key)|pwd|sig)=([^;&\s]+)` +
+		`|"(?:auth|\w*(?:password|secret|token))"\s*:\s*"([^"]+)"`)
+	// urlCredential is the lone user of https://TOKEN@host.
+	urlCredential = regexp.MustCompile(`://([^/:@\s]{16,})@`)
 	// argument is a word of a command line that was given as one string.
 	argument = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
 )
@@ -23,7 +34,16 @@ func secretName(name string) bool {
 	for i := range words {
 		words[i] = strings.ToUpper(words[i])
 	}
+	if n := len(words); n > 1 && slices.Contains([]string{"B64", "BASE64", "DATA", "CONTENT", "CONTENTS"}, words[n-1]) {
+		whole := strings.Join(words[:n-1], "_")
+		return strings.Contains(whole, "KUBECONFIG") || strings.Contains(whole, "KUBE_CONFIG") || secretName(whole)
+	}
+	if whole := strings.Join(words, ""); strings.HasSuffix(whole, "AUTHCONFIG") || strings.HasSuffix(whole, "DOCKERCONFIGJSON") {
+		return true
+	}
 	switch words[len(words)-1] {
+	case "COOKIE", "AUTHORIZATION", "CREDS", "SAS":
+		return true
 	case "FILE", "FILES", "PATH", "DIR", "URL", "URI", "ENDPOINT", "NAME", "NAMESPACE", "TYPE", "MODE", "TTL", "TIMEOUT", "STORE", "HELPER", "USER", "USERNAME":
 		return false
 	case "PASS", "PAT", "PWD", "AUTH":
@@ -45,10 +65,11 @@ func namesSecretKey(words []string) bool {
 }
 
 // AddNamed adds value if name marks it as a secret and it is not the path of
-// one, and in any case the password of a URL in it.
+// one, and in any case the passwords and keys that it has inside.
 func (s *Set) AddNamed(name, value string) {
-	for _, match := range urlPassword.FindAllStringSubmatch(value, -1) {
-		s.Add(match[1])
+	s.addParts(value)
+	if address, err := url.Parse(value); err == nil && address.Host != "" && strings.Contains(strings.ToUpper(name), "WEBHOOK") && looksRandom(address.Path) {
+		s.Add(path.Base(address.Path)) // who knows the address may post to it
 	}
 	if !secretName(name) {
 		return
@@ -62,6 +83,29 @@ func (s *Set) AddNamed(name, value string) {
 		value = value[1 : len(value)-1]
 	}
 	s.Add(value)
+	if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
+		s.addParts(string(decoded))
+		for _, match := range encodedCredential.FindAllSubmatch(decoded, -1) {
+			s.Add(string(match[1]))
+		}
+	}
+}
+
+// encodedCredential finds the credentials of a kubeconfig that a variable holds in base64.
+var encodedCredential = regexp.MustCompile(`(?:token|password|client-key-data): *"?([^\s"]+)`)
+
+func (s *Set) addParts(value string) {
+	for _, pattern := range []*regexp.Regexp{urlPassword, urlCredential, inlineSecret} {
+		for _, match := range pattern.FindAllStringSubmatch(value, -1) {
+			secret := strings.Join(match[1:], "")
+			s.Add(secret)
+			// A registry's auth is USER:PASSWORD in base64.
+			if login, err := base64.StdEncoding.DecodeString(secret); err == nil && utf8.Valid(login) {
+				_, password, _ := strings.Cut(string(login), ":")
+				s.Add(password)
+			}
+		}
+	}
 }
 
 // AddArgs adds the secrets of a command line: --name=value, --name value and

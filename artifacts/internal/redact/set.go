@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -24,6 +26,8 @@ type Set struct {
 	literals map[uint32][]string
 	shapes   map[uint32][]shape
 	longest  int
+	// random are the secrets that no name holds by chance.
+	random []string
 }
 
 // span is a part of a text that is to be hidden.
@@ -52,6 +56,9 @@ func (s *Set) Add(secret string) {
 	forms := spellings(secret)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if secret = strings.TrimSpace(secret); forms != nil && looksRandom(secret) && !slices.Contains(s.random, secret) {
+		s.random = append(s.random, secret)
+	}
 	for _, form := range forms {
 		if key := s.index(form); !slices.Contains(s.literals[key], form) {
 			s.literals[key] = append(s.literals[key], form)
@@ -70,8 +77,30 @@ func (s *Set) String(text string) string {
 	if len(spans) == 0 {
 		return text
 	}
-	return string(appendMasked(nil, b, spans, 0, len(b)))
+	return string(appendMasked(nil, b, spans, 0, len(b), Mask))
 }
+
+// Name is String for a text that identifies something, such as a test. A password like
+// "postgres" may be a word of it, so it hides only a known secret that looks random.
+func (s *Set) Name(text string) string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, secret := range s.random {
+		text = strings.ReplaceAll(text, secret, Mask)
+	}
+	return text
+}
+
+// looksRandom reports whether secret is unlike the words of a name: it is long, and has digits between letters.
+func looksRandom(secret string) bool {
+	const shortestRandom = 10
+	return len(secret) >= shortestRandom && digitsInLetters.MatchString(wordWithDigits.ReplaceAllString(secret, "-"))
+}
+
+var (
+	digitsInLetters = regexp.MustCompile(`[A-Za-z]\d+[A-Za-z]|[0-9a-f]{16}`)
+	wordWithDigits  = regexp.MustCompile(`(?i)k[38]s|e2e|neo4j|v\d+(alpha|beta)\d+`)
+)
 
 // reach is how far from a byte the text can lie that decides whether it is hidden.
 func (s *Set) reach() int {
@@ -113,14 +142,14 @@ func (s *Set) find(text []byte) []span {
 	return joined
 }
 
-// appendMasked appends text[from:to], with a Mask for each span that starts in it.
-func appendMasked(out, text []byte, spans []span, from, to int) []byte {
+// appendMasked appends text[from:to], with a mask for each span that starts in it.
+func appendMasked(out, text []byte, spans []span, from, to int, mask string) []byte {
 	for _, hidden := range spans {
 		if hidden.start >= to {
 			break
 		}
 		if hidden.start >= from {
-			out = append(append(out, text[from:hidden.start]...), Mask...)
+			out = append(append(out, text[from:hidden.start]...), mask...)
 		}
 		from = max(from, min(hidden.end, to))
 	}

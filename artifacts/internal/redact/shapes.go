@@ -25,6 +25,15 @@ func shapes() []shape {
 		token("AIza", 35, isToken),
 		token("GOCSPX-", 20, isToken),
 		token("github_pat_", 30, isToken),
+		token("glpat-", 20, isToken), // GitLab
+		token("xoxb-", 20, isToken),  // Slack
+		token("xoxp-", 20, isToken),
+		token("dckr_pat_", 20, isToken), // Docker Hub
+		token("npm_", 36, isAlnum),
+		token("pypi-AgE", 40, isToken),
+		token("hvs.", 24, isToken),     // Vault
+		token("sk_live_", 20, isToken), // Stripe
+		token("AGE-SECRET-KEY-", 40, isToken),
 		token("k8s-aws-v1.", 30, isToken), // EKS
 		token("sha256~", 30, isToken),     // OpenShift
 		token("eyJhbGciOi", 30, isToken),  // JSON web tokens, as of service accounts
@@ -32,6 +41,9 @@ func shapes() []shape {
 		token("eyJraWQiOi", 30, isToken),
 		valueAfter("Bearer ", 20),
 		valueAfter("Authorization: Basic ", 8),
+		valueAfter("AccountKey=", 16), // Azure
+		valueAfter("SharedAccessKey=", 16),
+		valueAfter("hooks.slack.com/services/", 20),
 		valueAfter("client-key-data: ", 20),
 		valueAfter(`client-key-data": "`, 20),
 		valueAfter(`client-key-data":"`, 20),

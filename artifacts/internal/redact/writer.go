@@ -56,7 +56,7 @@ func (w *Writer) Write(p []byte) (int, error) {
 func (w *Writer) send(text []byte, end int) {
 	out := text[w.sent:end]
 	if spans := w.set.find(text); len(spans) > 0 {
-		w.out = appendMasked(w.out[:0], text, spans, w.sent, end)
+		w.out = appendMasked(w.out[:0], text, spans, w.sent, end, Mask)
 		out, w.hidden = w.out, true
 	}
 	if w.sent = end; len(out) > 0 && w.err == nil {

@@ -36,7 +36,7 @@ func allFailures(r events.Result) (all []failure) {
 		if spec.Runs > 1 {
 			f.message = plaintext.FailureRate(spec.Failures, spec.Runs) + "\n" + f.message
 		}
-		f.rerun = rerun.Command(r.Run.Rerun, r.Suite, spec.Name)
+		f.rerun = rerun.Line(r, spec)
 		all = append(all, f)
 	}
 	return all

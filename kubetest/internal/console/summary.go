@@ -70,7 +70,7 @@ func (s *summary) failures() {
 			}
 			s.field("at", spec.Location)
 			s.file("log", spec.Log)
-			s.field("rerun", rerun.Command(r.Run.Rerun, r.Suite, spec.Name))
+			s.field("rerun", rerun.Line(r, spec))
 			if i+1 < len(specs)+len(steps)+len(r.Problems) {
 				s.add("\n")
 			}

@@ -1,0 +1,45 @@
+package artifacts
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+)
+
+// linkTestFiles gives each failed test the files that were last written while it ran.
+func (d *Dir) linkTestFiles(ctx context.Context, names []string) {
+	const (
+		mostTests, mostFiles = 200, 20
+		// A file's time comes from a coarser clock than a test's.
+		slack = 20 * time.Millisecond
+	)
+	tests := slices.DeleteFunc(d.Result().Specs, func(test events.Test) bool {
+		return !test.Troubled() || test.Started.IsZero() || len(test.Files) > 0
+	})
+	tests = tests[:min(len(tests), mostTests)]
+	files := make([][]string, len(tests))
+	for _, name := range names {
+		if len(tests) == 0 || ctx.Err() != nil {
+			break
+		}
+		info, err := os.Lstat(d.join(name))
+		if err != nil || strings.HasPrefix(name, logsDir+"/cluster") || strings.HasPrefix(name, variantsDir+"/") || isJUnit(d.join(name)) {
+			continue
+		}
+		for i, test := range tests {
+			since := info.ModTime().Sub(test.Started)
+			if since >= -slack && (since-slack).Seconds() <= test.Seconds && len(files[i]) < mostFiles {
+				files[i] = append(files[i], name)
+			}
+		}
+	}
+	for i, test := range tests {
+		if files[i] != nil && (test.Evidence == nil || test.Evidence.Files == nil) {
+			d.Emit(events.Event{Evidence: &events.Evidence{Test: new(test.Key()), Attempt: test.Attempt, Files: files[i]}})
+		}
+	}
+}
