@@ -1,17 +1,17 @@
 package gcs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"net/http"
 	"strings"
 	"time"
 
-	"cloud.google.com/go/storage"
 	"google.golang.org/api/googleapi"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const attempts = 10
@@ -20,42 +20,42 @@ const attempts = 10
 // call alive for a while is cancelled; each gets longer, in case the line is just
 // slow. The context of the one that succeeds stays alive, for a body to be read under.
 func (s *store) retry(ctx context.Context, attempt func(ctx context.Context, alive func()) error) error {
-	for n := 1; ; n++ {
-		patience := time.Duration(n) * s.stall
-		attemptCtx, cancel := context.WithCancel(ctx)
-		watchdog := time.AfterFunc(patience, cancel)
-		err := attempt(attemptCtx, func() { watchdog.Reset(patience) })
-		watchdog.Stop()
-		if attemptCtx.Err() != nil {
-			err = fmt.Errorf("no answer for %v", patience)
-		}
-		if err == nil {
-			return nil
-		}
-		cancel()
-		switch {
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case !transient(err):
-			return err
+	var last error
+	n := 0
+	pauses := wait.Backoff{Duration: s.backoff / 2, Factor: 2, Jitter: 1, Steps: attempts, Cap: 8 * s.backoff}
+	err := pauses.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		n++
+		switch last = unlessStalled(ctx, time.Duration(n)*s.stall, attempt); {
+		case last == nil || !transient(last):
+			return true, last
 		case n == attempts:
-			return fmt.Errorf("gave up after %d attempts: %w", n, err)
+			return true, fmt.Errorf("gave up after %d attempts: %w", n, last)
 		}
-		step := s.backoff << min(n-1, 4)
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w; last failure: %w", context.Cause(ctx), err)
-		case <-time.After(step/2 + rand.N(step/2+1)):
-		}
+		return false, nil
+	})
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("%w; last failure: %w", context.Cause(ctx), last)
 	}
+	return err
+}
+
+func unlessStalled(ctx context.Context, patience time.Duration, attempt func(ctx context.Context, alive func()) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	watchdog := time.AfterFunc(patience, func() { cancel(fmt.Errorf("no answer for %v", patience)) })
+	err := attempt(ctx, func() { watchdog.Reset(patience) })
+	watchdog.Stop()
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		cancel(err)
+	}
+	return err
 }
 
 // transient is true of everything but a refusal by the server or by our own disk.
 func transient(err error) bool {
 	if answer, ok := errors.AsType[*googleapi.Error](err); ok {
 		garbled := answer.Code == http.StatusBadRequest && strings.Contains(strings.ToUpper(answer.Error()), "CRC32C")
-		return garbled || storage.ShouldRetry(answer)
+		return garbled || answer.Code == http.StatusRequestTimeout || answer.Code == http.StatusTooManyRequests || answer.Code >= 500
 	}
 	_, local := errors.AsType[*fs.PathError](err)
-	return !local && !errors.Is(err, storage.ErrObjectNotExist)
+	return !local
 }

@@ -12,14 +12,10 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
-	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	"github.com/aws/aws-sdk-go-v2/service/iam"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/aws/internal/api"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
@@ -33,15 +29,11 @@ type account struct {
 	ref    deployers.Ref
 	region string
 	// madeBy is where Up put the cluster, if this machine knows.
-	madeBy identity
-	pace   cloud.Pace
-	log    *slog.Logger
+	madeBy  identity
+	backoff cloud.Backoff
+	log     *slog.Logger
 
-	ec2   *ec2Calls
-	elb   *elb.Client
-	elbv2 *elbv2.Client
-	iam   *iamCalls
-	sts   *sts.Client
+	client api.Client
 }
 
 // identity comes from the environment, which may be another by the time of Down.
@@ -51,7 +43,7 @@ type identity struct {
 }
 
 func connect(ctx context.Context, host deployers.Host, ref deployers.Ref) (*account, error) {
-	a := &account{ref: ref, pace: cloud.PaceOf(ref.Options), log: host.Log}
+	a := &account{ref: ref, backoff: cloud.BackoffOf(ref.Options), log: host.Log}
 	if ref.StateDir != "" {
 		var err error
 		if a.madeBy, err = cloud.Load[identity](ref, identityState); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -64,19 +56,15 @@ func connect(ctx context.Context, host deployers.Host, ref deployers.Ref) (*acco
 	}
 	settings, err := config.LoadDefaultConfig(ctx,
 		config.WithRegion(region), config.WithDefaultRegion(defaultRegion), config.WithLogger(logging.Nop{}),
-		// The SDK would repeat calls that are not idempotent, and wait out a stockout.
-		config.WithRetryer(func() sdk.Retryer { return sdk.NopRetryer{} }),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.DialContext = cloud.Dial })))
 	if err != nil {
 		return nil, fmt.Errorf("read the AWS configuration: %w", err)
 	}
 	if endpoint := ref.Options["endpoint"]; endpoint != "" {
-		settings.BaseEndpoint = &endpoint
+		settings.BaseEndpoint, settings.ConfigSources = &endpoint, nil
 	}
 	settings.Credentials = sdk.NewCredentialsCache(redacting{settings.Credentials, host.Redact})
-	a.region = settings.Region
-	a.ec2, a.iam, a.sts = ec2CallsOf(ec2.NewFromConfig(settings)), iamCallsOf(iam.NewFromConfig(settings)), sts.NewFromConfig(settings)
-	a.elb, a.elbv2 = elb.NewFromConfig(settings), elbv2.NewFromConfig(settings)
+	a.region, a.client = settings.Region, api.Client{Config: settings}
 	return a, nil
 }
 
@@ -97,11 +85,11 @@ func (r redacting) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 }
 
 func (a *account) identify(ctx context.Context) (identity, error) {
-	caller, err := read(ctx, a, a.sts.GetCallerIdentity, &sts.GetCallerIdentityInput{})
+	caller, err := read(ctx, a, api.GetCallerIdentity{})
 	if err != nil {
 		return identity{}, err
 	}
-	return identity{Account: sdk.ToString(caller.Account), Region: a.region}, nil
+	return identity{Account: caller.Account, Region: a.region}, nil
 }
 
 // confirmIdentity keeps Down from finding nothing in the wrong account, and calling that success.

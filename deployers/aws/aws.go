@@ -56,7 +56,7 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 	a, err := connect(ctx, d.Host, ref)
 	var who identity
 	if err == nil {
-		a.pace = a.pace.Brief()
+		a.backoff = a.backoff.Brief()
 		who, err = a.identify(ctx)
 	}
 	checks := []deployers.Check{kubeadm.Check(ref, want), cloud.Finding("credentials", "account "+who.Account+", in "+who.Region, err,
@@ -90,7 +90,7 @@ func (d deployer) Down(ctx context.Context, ref deployers.Ref) error {
 	if err := a.confirmIdentity(ctx); err != nil {
 		return err
 	}
-	return cloud.Teardown(ctx, d.Host.Log, a.pace, a.owned)
+	return cloud.Teardown(ctx, d.Host.Log, a.backoff, a.owned)
 }
 
 func (d deployer) ListResources(ctx context.Context, ref deployers.Ref) ([]string, error) {

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,29 +11,25 @@ import (
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/smithy-go"
 
+	"github.com/kubetest/kubetest/deployers/aws/internal/api"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
-// operation is any method of an SDK client.
-type operation[In, Out, Option any] = func(context.Context, In, ...Option) (Out, error)
-
 // read makes a call that changes nothing.
-func read[In, Out, Option any](ctx context.Context, a *account, call operation[In, Out, Option], in In) (out Out, err error) {
-	err = a.pace.Retry(ctx, passing, func(ctx context.Context) (err error) {
-		out, err = call(ctx, in)
+func read[Out any](ctx context.Context, a *account, request api.Request[Out]) (out Out, err error) {
+	err = a.backoff.Retry(ctx, transient, func(ctx context.Context) (err error) {
+		out, err = api.Do(ctx, a.client, request)
 		return err
 	})
 	return out, err
 }
 
 // change makes a call that is safe to repeat, and waits for what it names to become visible.
-// The codes in done say that an earlier attempt got through, in which case out is nil.
-func change[In, Out, Option any](ctx context.Context, a *account, call operation[In, Out, Option], in In, done ...string) (out Out, err error) {
-	err = a.pace.Change(ctx, passingOrEarly, func(ctx context.Context) (err error) {
-		if out, err = call(ctx, in); hasCode(err, done...) {
+// The codes in done say that an earlier attempt got through, in which case out is zero.
+func change[Out any](ctx context.Context, a *account, request api.Request[Out], done ...string) (out Out, err error) {
+	err = a.backoff.Change(ctx, transientOrEarly, func(ctx context.Context) (err error) {
+		if out, err = api.Do(ctx, a.client, request); hasCode(err, done...) {
 			return nil
 		}
 		return err
@@ -41,19 +38,19 @@ func change[In, Out, Option any](ctx context.Context, a *account, call operation
 }
 
 // apply is change for a call whose reply does not matter.
-func apply[In, Out, Option any](ctx context.Context, a *account, call operation[In, Out, Option], in In, done ...string) error {
-	_, err := change(ctx, a, call, in, done...)
+func apply[Out any](ctx context.Context, a *account, request api.Request[Out], done ...string) error {
+	_, err := change(ctx, a, request, done...)
 	return err
 }
 
 // createOnce makes a call that takes no client token. Before it tries again, it
 // looks for what the last try may have made.
-func (a *account) createOnce(ctx context.Context, create func(context.Context) (string, error), find listing) (id string, err error) {
+func (a *account) createOnce(ctx context.Context, request api.Request[api.Created], find listing) (id string, err error) {
 	tried := false
 	again := func(err error) bool {
-		return passingOrEarly(err) || hasCode(err, "InvalidSubnet.Conflict", "InvalidGroup.Duplicate")
+		return transientOrEarly(err) || hasCode(err, "InvalidSubnet.Conflict", "InvalidGroup.Duplicate")
 	}
-	err = a.pace.Change(ctx, again, func(ctx context.Context) (err error) {
+	err = a.backoff.Change(ctx, again, func(ctx context.Context) error {
 		if tried {
 			found, err := find(ctx)
 			if err != nil {
@@ -65,15 +62,16 @@ func (a *account) createOnce(ctx context.Context, create func(context.Context) (
 			}
 		}
 		tried = true
-		id, err = create(ctx)
+		made, err := api.Do(ctx, a.client, request)
+		id = cmp.Or(made.VPC, made.Subnet, made.Gateway, made.Group)
 		return err
 	})
 	return id, err
 }
 
 // remove makes a call for which absent is success. It wraps cloud.ErrBusy while the resource is in use.
-func remove[In, Out, Option any](ctx context.Context, a *account, call operation[In, Out, Option], in In) error {
-	_, err := read(ctx, a, call, in)
+func remove[Out any](ctx context.Context, a *account, request api.Request[Out]) error {
+	_, err := read(ctx, a, request)
 	switch {
 	case isNotFound(err) || hasCode(err, "Gateway.NotAttached"):
 		return nil
@@ -83,40 +81,32 @@ func remove[In, Out, Option any](ctx context.Context, a *account, call operation
 	return err
 }
 
-type paginator[Page, Option any] interface {
-	HasMorePages() bool
-	NextPage(context.Context, ...Option) (Page, error)
-}
-
-// pages hands every page to visit. A paginator stays where it is when a page fails.
-func pages[Page, Option any](ctx context.Context, a *account, p paginator[Page, Option], visit func(Page)) error {
-	for p.HasMorePages() {
-		err := a.pace.Retry(ctx, passing, func(ctx context.Context) error {
-			page, err := p.NextPage(ctx)
+// list returns every page of a listing.
+func list[T any](ctx context.Context, a *account, request api.Request[api.Page[T]]) (all []T, err error) {
+	for token, more := "", true; more && err == nil; more = token != "" {
+		err = a.backoff.Retry(ctx, transient, func(ctx context.Context) error {
+			items, next, err := api.List(ctx, a.client, request, token)
 			if err == nil {
-				visit(page)
+				all, token = append(all, items...), next
 			}
 			return err
 		})
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return all, err
 }
 
-func passing(err error) bool {
+func transient(err error) bool {
 	if isStockout(err) {
 		return false
 	}
-	reply, answered := errors.AsType[*awshttp.ResponseError](err)
-	return answered && reply.HTTPStatusCode() == http.StatusTooManyRequests ||
+	reply, answered := errors.AsType[*api.Error](err)
+	return answered && reply.Status == http.StatusTooManyRequests ||
 		retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err) == sdk.TrueTernary
 }
 
-// passingOrEarly also accepts the errors of a call that names something too new to be seen everywhere.
-func passingOrEarly(err error) bool {
-	return passing(err) || hasCode(err,
+// transientOrEarly also accepts the errors of a call that names something too new to be seen everywhere.
+func transientOrEarly(err error) bool {
+	return transient(err) || hasCode(err,
 		"InvalidVpcID.NotFound", "InvalidSubnetID.NotFound", "InvalidGroup.NotFound", "InvalidInternetGatewayID.NotFound",
 		"InvalidGatewayID.NotFound", "InvalidRouteTableID.NotFound", "InvalidInstanceID.NotFound", "NoSuchEntity",
 		"SubnetNotFound", "InvalidSubnet", "InvalidSecurityGroup", "InvalidInstance", "LoadBalancerNotFound") ||
@@ -126,11 +116,11 @@ func passingOrEarly(err error) bool {
 func isStockout(err error) bool { return hasCode(err, "InsufficientInstanceCapacity", "Unsupported") }
 
 func isNotFound(err error) bool {
-	refusal, ok := errors.AsType[smithy.APIError](err)
-	return ok && (strings.HasSuffix(refusal.ErrorCode(), "NotFound") || refusal.ErrorCode() == "NoSuchEntity")
+	refusal, ok := errors.AsType[*api.Error](err)
+	return ok && (strings.HasSuffix(refusal.Code, "NotFound") || refusal.Code == "NoSuchEntity")
 }
 
 func hasCode(err error, codes ...string) bool {
-	refusal, ok := errors.AsType[smithy.APIError](err)
-	return ok && slices.Contains(codes, refusal.ErrorCode())
+	refusal, ok := errors.AsType[*api.Error](err)
+	return ok && slices.Contains(codes, refusal.Code)
 }

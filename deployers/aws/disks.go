@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/aws/internal/api"
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
 )
@@ -48,12 +45,12 @@ func (d deployer) DetachDisk(ctx context.Context, ref deployers.Ref, handle, nod
 	if err != nil {
 		return err
 	}
-	err = apply(ctx, a, a.ec2.DetachVolume, &ec2.DetachVolumeInput{VolumeId: &handle, InstanceId: &m.ID, Force: new(true)},
+	err = apply(ctx, a, api.DetachVolume{VolumeId: handle, InstanceId: m.ID, Force: true},
 		"IncorrectState", "InvalidAttachment.NotFound", "InvalidVolume.NotFound")
 	if err != nil {
 		return fmt.Errorf("detach %s from %s: %w", handle, node, err)
 	}
-	return a.pace.Poll(ctx, func() (bool, error) {
+	return a.backoff.Poll(ctx, func() (bool, error) {
 		disk, err := a.volume(ctx, handle)
 		return !slices.Contains(disk.AttachedTo, m.ID), err
 	})
@@ -61,17 +58,17 @@ func (d deployer) DetachDisk(ctx context.Context, ref deployers.Ref, handle, nod
 
 // volume names the instances that it is attached to by their IDs.
 func (a *account) volume(ctx context.Context, id string) (control.Disk, error) {
-	found, err := read(ctx, a, a.ec2.DescribeVolumes, &ec2.DescribeVolumesInput{VolumeIds: []string{id}})
-	if isNotFound(err) || err == nil && (len(found.Volumes) == 0 || isGoing(found.Volumes[0])) {
+	found, err := list(ctx, a, api.DescribeVolumes{VolumeId: []string{id}})
+	if isNotFound(err) || err == nil && (len(found) == 0 || isGoing(found[0])) {
 		return control.Disk{}, nil
 	}
 	if err != nil {
 		return control.Disk{}, fmt.Errorf("look up the volume %s: %w", id, err)
 	}
 	disk := control.Disk{Exists: true}
-	for _, attachment := range found.Volumes[0].Attachments {
-		if attachment.State != types.VolumeAttachmentStateDetached {
-			disk.AttachedTo = append(disk.AttachedTo, sdk.ToString(attachment.InstanceId))
+	for _, attachment := range found[0].Attachments {
+		if attachment.State != "detached" {
+			disk.AttachedTo = append(disk.AttachedTo, attachment.Instance)
 		}
 	}
 	return disk, nil

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-
+	"github.com/kubetest/kubetest/deployers/aws/internal/api"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
@@ -26,16 +24,16 @@ type item struct {
 }
 
 type (
-	lister  func(context.Context, ...types.Filter) ([]item, error)
+	lister  func(context.Context, ...api.Filter) ([]item, error)
 	listing func(context.Context) ([]item, error)
 )
 
-func describe(kind string, id, vpc *string, mark cloud.Mark, stage int, remove func(context.Context) error) item {
-	name := sdk.ToString(id)
+func describe(kind string, id, vpc string, mark cloud.Mark, stage int, remove func(context.Context) error) item {
+	name := id
 	if mark["Name"] != "" {
 		name += " (" + mark["Name"] + ")"
 	}
-	return item{id: sdk.ToString(id), vpc: sdk.ToString(vpc), Resource: cloud.Resource{
+	return item{id: id, vpc: vpc, Resource: cloud.Resource{
 		Kind: kind, Name: name, Mark: mark, Stage: stage, Evidence: stage == stageLast, Delete: remove,
 	}}
 }
@@ -58,17 +56,17 @@ func (a *account) owned(ctx context.Context) ([]cloud.Resource, error) {
 			ids = append(ids, vpc.id)
 		}
 	}
-	lists := append(filtered([]types.Filter{a.marked()}, a.instances, a.volumes, a.gateways),
+	lists := append(filtered([]api.Filter{a.marked()}, a.instances, a.volumes, a.gateways),
 		func(context.Context) ([]item, error) { return vpcs, nil })
 	if len(ids) > 0 {
-		lists = append(lists, filtered([]types.Filter{filter("vpc-id", ids...)}, a.subnets, a.groups, a.interfaces)...)
+		lists = append(lists, filtered([]api.Filter{filter("vpc-id", ids...)}, a.subnets, a.groups, a.interfaces)...)
 	}
 	return a.gather(ctx, func(i item) bool { return i.Mark.Owns(a.ref) || i.id == a.prefix() || slices.Contains(ids, i.vpc) }, lists)
 }
 
-func filtered(filters []types.Filter, listers ...lister) (lists []listing) {
-	for _, list := range listers {
-		lists = append(lists, func(ctx context.Context) ([]item, error) { return list(ctx, filters...) })
+func filtered(filters []api.Filter, listers ...lister) (lists []listing) {
+	for _, kind := range listers {
+		lists = append(lists, func(ctx context.Context) ([]item, error) { return kind(ctx, filters...) })
 	}
 	return lists
 }
@@ -77,9 +75,9 @@ func filtered(filters []types.Filter, listers ...lister) (lists []listing) {
 func (a *account) gather(ctx context.Context, keep func(item) bool, lists []listing) ([]cloud.Resource, error) {
 	lists = append(lists, a.classicBalancers, a.balancers, a.targetGroups, a.profiles, a.roles)
 	var listings []func(context.Context) ([]cloud.Resource, error)
-	for _, list := range lists {
+	for _, kind := range lists {
 		listings = append(listings, func(ctx context.Context) (kept []cloud.Resource, err error) {
-			items, err := list(ctx)
+			items, err := kind(ctx)
 			for _, i := range items {
 				if keep(i) {
 					kept = append(kept, i.Resource)

@@ -4,9 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-
+	"github.com/kubetest/kubetest/deployers/aws/internal/api"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
@@ -14,34 +12,32 @@ import (
 func (a *account) clusterTag() string { return "kubernetes.io/cluster/" + a.prefix() }
 
 // tags returns what a creating call puts on a resource: the mark, a name, and each of extra with the value "owned".
-func (a *account) tags(kind types.ResourceType, name string, extra ...string) []types.TagSpecification {
+func (a *account) tags(kind, name string, extra ...string) []api.TagSpecification {
 	all := cloud.MarkOf(a.ref)
 	all["Name"] = name
 	for _, key := range extra {
 		all[key] = "owned"
 	}
-	return []types.TagSpecification{{ResourceType: kind, Tags: asTags(all, func(k, v *string) types.Tag { return types.Tag{Key: k, Value: v} })}}
+	return []api.TagSpecification{{ResourceType: kind, Tags: asTags(all)}}
 }
 
-// asTags converts a mark to the Tag type of one of the SDK's packages.
-func asTags[Tag any](mark cloud.Mark, tag func(key, value *string) Tag) []Tag {
-	var tags []Tag
+func asTags(mark cloud.Mark) (tags []api.Tag) {
 	for _, key := range slices.Sorted(maps.Keys(mark)) {
-		tags = append(tags, tag(&key, new(mark[key])))
+		tags = append(tags, api.Tag{Key: key, Value: mark[key]})
 	}
 	return tags
 }
 
-func markOf(tags []types.Tag) cloud.Mark {
+func markOf(tags []api.Tag) cloud.Mark {
 	mark := cloud.Mark{}
 	for _, tag := range tags {
-		mark[sdk.ToString(tag.Key)] = sdk.ToString(tag.Value)
+		mark[tag.Key] = tag.Value
 	}
 	return mark
 }
 
-func filter(name string, values ...string) types.Filter {
-	return types.Filter{Name: &name, Values: values}
+func filter(name string, values ...string) api.Filter {
+	return api.Filter{Name: name, Values: values}
 }
 
-func (a *account) marked() types.Filter { return filter("tag:"+cloud.KeyID, a.ref.ID) }
+func (a *account) marked() api.Filter { return filter("tag:"+cloud.KeyID, a.ref.ID) }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"google.golang.org/api/compute/v1"
-
 	"github.com/kubetest/kubetest/deployers/internal/google"
 )
 
@@ -37,16 +35,15 @@ func (c instances) findImages(ctx context.Context) (found images, err error) {
 
 func (c instances) findImage(ctx context.Context, name string) (string, error) {
 	project := c.Ref.Options["image-project"]
-	var image *compute.Image
-	var err error
+	images := "projects/" + project + "/global/images/"
+	at := images + name
 	if name == "" || name == "ubuntu" { // the old flags name a distribution
 		name = c.Ref.Options["image-family"]
-		image, err = google.Read(ctx, c.Project, google.Compute(c.Project).Images.GetFromFamily(project, name).Context(ctx).Do)
-	} else {
-		image, err = google.Read(ctx, c.Project, google.Compute(c.Project).Images.Get(project, name).Context(ctx).Do)
+		at = images + "family/" + name
 	}
+	image, err := google.Get[described](ctx, c.Project, at)
 	if err != nil {
 		return "", fmt.Errorf("look up the image %s in %s: %w", name, project, err)
 	}
-	return "projects/" + project + "/global/images/" + image.Name, nil
+	return images + image.Name, nil
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"google.golang.org/api/compute/v1"
-
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 	"github.com/kubetest/kubetest/deployers/internal/google"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
@@ -23,50 +21,44 @@ func (c instances) Launch(ctx context.Context, m kubeadm.Machine, script string)
 	}
 	mark, size, image := cloud.MarkOf(c.Ref), c.Ref.Options["node-size"], s.Images.Worker
 	// A worker gets no account: with one, any pod could read a replica's script, and so the CA's key.
-	var accounts []*compute.ServiceAccount
+	var accounts []serviceAccount
 	if m.IsReplica() {
 		size, image = c.Ref.Options["master-size"], s.Images.Replica
-		accounts = []*compute.ServiceAccount{{Email: c.Ref.Options["master-service-account"], Scopes: []string{compute.ComputeScope}}}
+		accounts = []serviceAccount{{Email: c.Ref.Options["master-service-account"], Scopes: []string{"https://www.googleapis.com/auth/compute"}}}
 	}
 	m.ID = m.Name
-	return m, google.Create(ctx, c.Project, "instance "+m.Name, google.Compute(c.Project).Instances.Insert(c.ID, m.Zone, &compute.Instance{
-		Name: m.Name, Labels: mark, Tags: &compute.Tags{Items: []string{c.Prefix()}},
+	return m, c.Create(ctx, "instance "+m.Name, c.Path("zones", m.Zone, "instances"), instance{
+		Name: m.Name, Labels: mark, Tags: networkTags{[]string{c.Prefix()}},
 		MachineType: "zones/" + m.Zone + "/machineTypes/" + size, ServiceAccounts: accounts,
-		Metadata: &compute.Metadata{Items: []*compute.MetadataItems{{Key: "startup-script", Value: &script}}},
-		Disks: []*compute.AttachedDisk{{
-			Boot: true, AutoDelete: true,
-			InitializeParams: &compute.AttachedDiskInitializeParams{SourceImage: image, DiskSizeGb: bootDiskGB, Labels: mark},
-		}},
-		NetworkInterfaces: []*compute.NetworkInterface{{
-			Subnetwork: s.Place.Subnetwork, AccessConfigs: []*compute.AccessConfig{{Type: "ONE_TO_ONE_NAT"}},
-		}},
-	}).Context(ctx).Do)
+		Metadata:          metadata{Items: []metadataItem{{"startup-script", script}}},
+		Disks:             []attachedDisk{{Boot: true, AutoDelete: true, New: newDisk{SourceImage: image, GB: bootDiskGB, Labels: mark}}},
+		NetworkInterfaces: []networkInterface{{Subnetwork: s.Place.Subnetwork, AccessConfigs: []accessConfig{{"ONE_TO_ONE_NAT"}}}},
+	})
 }
 
 func (c instances) Terminate(ctx context.Context, m kubeadm.Machine) error {
-	return google.Delete(ctx, c.Project, google.Compute(c.Project).Instances.Delete(c.ID, m.Zone, m.Name).Context(ctx).Do)
+	return c.Delete(ctx, c.MachinePath(m))
 }
 
-func (c instances) Power(ctx context.Context, m kubeadm.Machine, on bool) (err error) {
+func (c instances) Power(ctx context.Context, m kubeadm.Machine, on bool) error {
+	verb := "stop"
 	if on {
-		err = google.Change(ctx, c.Project, google.Compute(c.Project).Instances.Start(c.ID, m.Zone, m.Name).Context(ctx).Do)
-	} else {
-		err = google.Change(ctx, c.Project, google.Compute(c.Project).Instances.Stop(c.ID, m.Zone, m.Name).Context(ctx).Do)
+		verb = "start"
 	}
-	if err != nil {
-		return fmt.Errorf("switch the power of %s: %w", m.Name, err)
+	if err := c.Change(ctx, google.Request{Path: c.MachinePath(m) + "/" + verb}); err != nil {
+		return fmt.Errorf("%s %s: %w", verb, m.Name, err)
 	}
 	return nil
 }
 
-func (c instances) Balance(ctx context.Context, m kubeadm.Machine, serving bool) (err error) {
-	pools, region := google.Compute(c.Project).TargetPools, google.RegionOf(m.Zone)
-	members := []*compute.InstanceReference{{Instance: "projects/" + c.ID + "/zones/" + m.Zone + "/instances/" + m.Name}}
+func (c instances) Balance(ctx context.Context, m kubeadm.Machine, serving bool) error {
+	verb := "removeInstance"
 	if serving {
-		err = google.Change(ctx, c.Project, pools.AddInstance(c.ID, region, c.balancerName(), &compute.TargetPoolsAddInstanceRequest{Instances: members}).Context(ctx).Do)
-	} else {
-		err = google.Change(ctx, c.Project, pools.RemoveInstance(c.ID, region, c.balancerName(), &compute.TargetPoolsRemoveInstanceRequest{Instances: members}).Context(ctx).Do)
+		verb = "addInstance"
 	}
+	err := c.Change(ctx, google.Request{
+		Path: c.Path("regions", google.RegionOf(m.Zone), "targetPools", c.balancerName(), verb), Body: poolChange{[]poolMember{{c.MachinePath(m)}}},
+	})
 	if err != nil {
 		return fmt.Errorf("change the API's balancer for %s: %w", m.Name, err)
 	}

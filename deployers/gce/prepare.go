@@ -7,8 +7,6 @@ import (
 	"path"
 	"strconv"
 
-	"google.golang.org/api/compute/v1"
-
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 	"github.com/kubetest/kubetest/deployers/internal/google"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
@@ -46,28 +44,20 @@ func (c instances) Prepare(ctx context.Context) (kubeadm.Site, error) {
 func (c instances) balancerName() string { return c.Prefix() + "-api" }
 
 func (c instances) createBalancer(ctx context.Context, region string) (string, error) {
-	mark, api := cloud.MarkOf(c.Ref), google.Compute(c.Project)
+	part, in := described{Name: c.balancerName(), Description: cloud.MarkOf(c.Ref).Description()}, c.Path("regions", region)
 	err := cloud.Together(ctx,
-		func(ctx context.Context) error {
-			address := &compute.Address{Name: c.balancerName(), Description: mark.Description()}
-			return google.Create(ctx, c.Project, "address", api.Addresses.Insert(c.ID, region, address).Context(ctx).Do)
-		},
-		func(ctx context.Context) error {
-			pool := &compute.TargetPool{Name: c.balancerName(), Description: mark.Description()}
-			return google.Create(ctx, c.Project, "target pool", api.TargetPools.Insert(c.ID, region, pool).Context(ctx).Do)
-		})
+		func(ctx context.Context) error { return c.Create(ctx, "address", in+"/addresses", part) },
+		func(ctx context.Context) error { return c.Create(ctx, "target pool", in+"/targetPools", part) })
 	if err != nil {
 		return "", err
 	}
-	address, err := google.Read(ctx, c.Project, api.Addresses.Get(c.ID, region, c.balancerName()).Context(ctx).Do)
+	reserved, err := google.Get[struct{ Address string }](ctx, c.Project, in+"/addresses/"+part.Name)
 	if err != nil {
 		return "", fmt.Errorf("read the address: %w", err)
 	}
-	return address.Address, google.Create(ctx, c.Project, "forwarding rule", api.ForwardingRules.Insert(c.ID, region, &compute.ForwardingRule{
-		Name: c.balancerName(), Description: mark.Description(),
-		IPAddress: address.Address, IPProtocol: "TCP", PortRange: strconv.Itoa(kubeadm.APIPort),
-		Target: "projects/" + c.ID + "/regions/" + region + "/targetPools/" + c.balancerName(),
-	}).Context(ctx).Do)
+	return reserved.Address, c.Create(ctx, "forwarding rule", in+"/forwardingRules", forwardingRule{
+		described: part, IPAddress: reserved.Address, IPProtocol: "TCP", PortRange: strconv.Itoa(kubeadm.APIPort), Target: in + "/targetPools/" + part.Name,
+	})
 }
 
 func (c instances) parts(place google.Place) kubeadm.Parts {

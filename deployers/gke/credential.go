@@ -15,6 +15,7 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 	"github.com/kubetest/kubetest/deployers/internal/google"
+	"github.com/kubetest/kubetest/internal/googleauth"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -39,12 +40,12 @@ func printCredential(ctx context.Context, args []string) error {
 	if len(args) != 1 {
 		return errors.New("want one argument: a key file, or an empty one")
 	}
-	credentials, err := google.Credentials(args[0])
+	credentials, err := googleauth.Find(args[0])
 	if err != nil {
 		return err
 	}
 	status := &clientauth.ExecCredentialStatus{}
-	err = cloud.PaceOf(nil).Brief().Retry(ctx, google.Passing, func(ctx context.Context) error {
+	err = cloud.BackoffOf(nil).Brief().Retry(ctx, google.Transient, func(ctx context.Context) error {
 		token, err := credentials.Token(ctx)
 		if err != nil {
 			return err

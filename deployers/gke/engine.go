@@ -9,9 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"google.golang.org/api/container/v1"
 	"google.golang.org/api/googleapi"
-	"google.golang.org/api/option"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
@@ -19,25 +17,11 @@ import (
 )
 
 // engine is one cluster's connection to GKE.
-type engine struct {
-	*google.Project
-	api *container.ProjectsLocationsService
-}
+type engine struct{ *google.Project }
 
-func (d deployer) connect(ctx context.Context, ref deployers.Ref) (engine, error) {
+func (d deployer) connect(ref deployers.Ref) (engine, error) {
 	project, err := google.Connect(d.host, ref)
-	if err != nil {
-		return engine{}, err
-	}
-	return engineOf(ctx, project)
-}
-
-func engineOf(ctx context.Context, project *google.Project) (engine, error) {
-	service, err := container.NewService(ctx, option.WithHTTPClient(project.Client), option.WithEndpoint(project.Endpoint("container")+"/"))
-	if err != nil {
-		return engine{}, err
-	}
-	return engine{project, service.Projects.Locations}, nil
+	return engine{project}, err
 }
 
 func (e engine) parent(location string) string { return "projects/" + e.ID + "/locations/" + location }
@@ -45,11 +29,11 @@ func (e engine) parent(location string) string { return "projects/" + e.ID + "/l
 func (e engine) path(location string) string { return e.parent(location) + "/clusters/" + e.Prefix() }
 
 // clusters lists the whole project. A list that lacks a zone of our region could hide our cluster, so it is an error.
-func (e engine) clusters(ctx context.Context) ([]*container.Cluster, error) {
+func (e engine) clusters(ctx context.Context) ([]clusterState, error) {
 	errPartial := errors.New("GKE's list is incomplete")
-	var list *container.ListClustersResponse
-	err := e.Pace.Retry(ctx, func(err error) bool { return errors.Is(err, errPartial) || google.Passing(err) }, func(ctx context.Context) (err error) {
-		list, err = e.api.Clusters.List(e.parent("-")).Context(ctx).Do()
+	var list clusterList
+	err := e.Backoff.Retry(ctx, func(err error) bool { return errors.Is(err, errPartial) || google.Transient(err) }, func(ctx context.Context) (err error) {
+		list, err = google.CallOnce[clusterList](ctx, e.Project, request("", e.parent("-")+"/clusters", nil))
 		if err == nil && slices.ContainsFunc(list.MissingZones, func(zone string) bool { return strings.HasPrefix(zone+"-", e.Region()+"-") }) {
 			return fmt.Errorf("%w: it lacks %s", errPartial, strings.Join(list.MissingZones, ", "))
 		}
@@ -61,12 +45,12 @@ func (e engine) clusters(ctx context.Context) ([]*container.Cluster, error) {
 	return list.Clusters, nil
 }
 
-func (e engine) ours(ctx context.Context) ([]*container.Cluster, error) {
+func (e engine) ours(ctx context.Context) ([]clusterState, error) {
 	clusters, err := e.clusters(ctx)
-	return slices.DeleteFunc(clusters, func(c *container.Cluster) bool { return !cloud.Mark(c.ResourceLabels).Owns(e.Ref) }), err
+	return slices.DeleteFunc(clusters, func(c clusterState) bool { return !cloud.Mark(c.ResourceLabels).Owns(e.Ref) }), err
 }
 
-func (e engine) describe(clusters []*container.Cluster) []cloud.Resource {
+func (e engine) describe(clusters []clusterState) []cloud.Resource {
 	var resources []cloud.Resource
 	for _, c := range clusters {
 		resources = append(resources, cloud.Resource{
@@ -78,18 +62,18 @@ func (e engine) describe(clusters []*container.Cluster) []cloud.Resource {
 }
 
 func (e engine) delete(ctx context.Context, location string) error {
-	if err := change(ctx, e, location, e.api.Clusters.Delete(e.path(location)).Context(ctx).Do); !google.IsNotFound(err) {
+	if err := e.change(ctx, location, request(http.MethodDelete, e.path(location), nil)); !google.IsNotFound(err) {
 		return err
 	}
 	return nil
 }
 
 // change starts an operation, as soon as no other runs on the cluster, and waits for its end.
-func change(ctx context.Context, e engine, location string, call google.Call[*container.Operation]) error {
-	var operation *container.Operation
+func (e engine) change(ctx context.Context, location string, call google.Request) error {
+	var started operation
 	announce := sync.OnceFunc(func() { e.Log.Info("waiting for another operation on the cluster to end") })
-	err := e.Pace.Poll(ctx, func() (_ bool, err error) {
-		if operation, err = google.Read(ctx, e.Project, call); isOccupied(err) {
+	err := e.Backoff.Poll(ctx, func() (_ bool, err error) {
+		if started, err = google.Call[operation](ctx, e.Project, call); isOccupied(err) {
 			announce()
 			return false, nil
 		}
@@ -98,7 +82,7 @@ func change(ctx context.Context, e engine, location string, call google.Call[*co
 	if err != nil {
 		return err
 	}
-	return e.await(ctx, location, operation.Name)
+	return e.await(ctx, location, started.Name)
 }
 
 func isOccupied(err error) bool {
@@ -108,20 +92,20 @@ func isOccupied(err error) bool {
 }
 
 func (e engine) await(ctx context.Context, location, name string) error {
-	return e.Pace.Poll(ctx, func() (bool, error) {
-		operation, err := google.Read(ctx, e.Project, e.api.Operations.Get(e.parent(location)+"/operations/"+name).Context(ctx).Do)
-		if err != nil || operation.Status != "DONE" {
+	return e.Backoff.Poll(ctx, func() (bool, error) {
+		op, err := get[operation](ctx, e, e.parent(location)+"/operations/"+name)
+		if err != nil || op.Status != "DONE" {
 			return false, err
 		}
-		if operation.Error != nil {
-			return true, failure(operation.Error.Message, append(operation.ClusterConditions, operation.NodepoolConditions...))
+		if op.Error != nil {
+			return true, failure(op.Error.Message, append(op.ClusterConditions, op.NodepoolConditions...))
 		}
 		return true, nil
 	})
 }
 
 // failure explains a failed operation or a broken cluster.
-func failure(message string, conditions []*container.StatusCondition) error {
+func failure(message string, conditions []condition) error {
 	for _, condition := range conditions {
 		if !strings.Contains(message, condition.Message) || !strings.Contains(message, condition.Code) {
 			message += "; " + condition.Code + ": " + condition.Message

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -51,17 +52,13 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 	if project == nil {
 		return checks
 	}
-	e, err := engineOf(ctx, project)
-	version := ""
-	if err == nil {
-		version, err = e.findVersion(ctx, place, want)
-	}
+	version, err := engine{project}.findVersion(ctx, place, want)
 	return append(checks, project.CheckSize(ctx, place, "node-size"),
 		cloud.Finding("version", version, err, "check that the Kubernetes Engine API is enabled, and the options cluster-version and release-channel"))
 }
 
 func (d deployer) Down(ctx context.Context, ref deployers.Ref) error {
-	e, err := d.connect(ctx, ref)
+	e, err := d.connect(ref)
 	if err != nil {
 		return err
 	}
@@ -82,7 +79,7 @@ func (d deployer) Find(ctx context.Context, options deployers.Options) ([]deploy
 }
 
 func (d deployer) resources(ctx context.Context, ref deployers.Ref) ([]cloud.Resource, error) {
-	e, err := d.connect(ctx, ref)
+	e, err := d.connect(ref)
 	if err != nil {
 		return nil, err
 	}
@@ -94,19 +91,28 @@ func (d deployer) resources(ctx context.Context, ref deployers.Ref) ([]cloud.Res
 
 // CollectLogs saves GKE's account of the cluster, and the nodes' consoles.
 func (d deployer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string) error {
-	e, err := d.connect(ctx, ref)
+	e, err := d.connect(ref)
 	if err != nil {
 		return err
 	}
 	clusters, problem := e.ours(ctx)
-	for _, cluster := range clusters {
-		cluster.MasterAuth = nil
-		data, err := json.MarshalIndent(cluster, "", "  ")
-		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, "cluster.json"), data, 0o644)
-		}
-		problem = errors.Join(problem, err)
+	for _, c := range clusters {
+		problem = errors.Join(problem, e.saveDescription(ctx, c.Location, filepath.Join(dir, "cluster.json")))
 	}
 	machines, err := e.List(ctx)
 	return errors.Join(problem, err, kubeadm.SaveConsoles(ctx, dir, machines, e.Console))
+}
+
+// saveDescription writes all that GKE says of the cluster, but its credentials.
+func (e engine) saveDescription(ctx context.Context, location, file string) error {
+	fields, err := get[map[string]json.RawMessage](ctx, e, e.path(location))
+	if err != nil {
+		return fmt.Errorf("describe the cluster: %w", err)
+	}
+	delete(fields, "masterAuth")
+	data, err := json.MarshalIndent(fields, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(file, data, 0o644)
 }

@@ -3,14 +3,12 @@ package gke
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 
-	"google.golang.org/api/container/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -23,7 +21,7 @@ import (
 const defaultNodes = 3
 
 func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec) (deployers.Cluster, error) {
-	e, err := d.connect(ctx, ref)
+	e, err := d.connect(ref)
 	if err != nil {
 		return deployers.Cluster{}, err
 	}
@@ -35,7 +33,7 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 		return deployers.Cluster{}, err
 	}
 	want.Nodes = cmp.Or(want.Nodes, defaultNodes)
-	var made *container.Cluster
+	var made clusterState
 	if ref.Options["region"] != "" && ref.Options["zone"] == "" {
 		made, err = e.create(ctx, place.Region, e.design(place, want, place.Zones))
 		if errors.Is(err, cloud.ErrStockout) {
@@ -59,68 +57,62 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 }
 
 // design gives each zone a pool of its own. One pool over all zones could only hold a multiple of their number.
-func (e engine) design(place google.Place, want deployers.Spec, zones []string) *container.Cluster {
+func (e engine) design(place google.Place, want deployers.Spec, zones []string) cluster {
 	options, mark := e.Ref.Options, cloud.MarkOf(e.Ref)
-	cluster := &container.Cluster{
+	design := cluster{
 		Name: e.Prefix(), ResourceLabels: mark, Locations: zones, InitialClusterVersion: wantedVersion(e.Ref, want),
 		Network: place.Network, Subnetwork: place.Subnetwork,
-		IpAllocationPolicy: &container.IPAllocationPolicy{
-			UseIpAliases: true, ClusterSecondaryRangeName: options["pod-range"], ServicesSecondaryRangeName: options["service-range"],
-		},
+		IPAllocationPolicy: ipAllocation{UseIPAliases: true, PodRange: options["pod-range"], ServiceRange: options["service-range"]},
 	}
 	if channel := options["release-channel"]; channel != "" {
-		cluster.ReleaseChannel = &container.ReleaseChannel{Channel: strings.ToUpper(strings.Replace(channel, "none", "unspecified", 1))}
+		design.ReleaseChannel = releaseChannel{Channel: strings.ToUpper(strings.Replace(channel, "none", "unspecified", 1))}
 	}
 	image := options["node-image"]
 	image = cmp.Or(map[string]string{"gci": "cos_containerd", "cos": "cos_containerd", "ubuntu": "ubuntu_containerd"}[image], image)
 	for i, zone := range zones {
-		cluster.NodePools = append(cluster.NodePools, &container.NodePool{
+		design.NodePools = append(design.NodePools, nodePool{
 			Name: "p" + strconv.Itoa(i), Locations: []string{zone}, InitialNodeCount: share(want.Nodes, len(zones), i),
-			Config: &container.NodeConfig{
+			Config: nodeConfig{
 				MachineType: options["node-size"], ImageType: strings.ToUpper(image), Tags: []string{e.Prefix()}, ResourceLabels: mark,
 			},
 		})
 	}
-	return cluster
+	return design
 }
 
 // share returns how many of the nodes the pool at index gets.
-func share(nodes, pools, index int) int64 { return int64((nodes + pools - 1 - index) / pools) }
+func share(nodes, pools, index int) int { return (nodes + pools - 1 - index) / pools }
 
-func (e engine) create(ctx context.Context, location string, design *container.Cluster) (*container.Cluster, error) {
+func (e engine) create(ctx context.Context, location string, design cluster) (made clusterState, err error) {
 	e.Log.Info("creating the cluster in " + location)
-	err := change(ctx, e, location, e.api.Clusters.Create(e.parent(location), &container.CreateClusterRequest{Cluster: design}).Context(ctx).Do)
+	err = e.change(ctx, location, request(http.MethodPost, e.parent(location)+"/clusters", createRequest{design}))
 	// The call takes no request ID. Our name is unique, so a conflict means that an earlier attempt got through.
 	if err != nil && !google.HasStatus(err, http.StatusConflict) {
-		return nil, fmt.Errorf("create the cluster: %w", err)
+		return made, fmt.Errorf("create the cluster: %w", err)
 	}
-	var cluster *container.Cluster
-	err = e.Pace.Poll(ctx, func() (_ bool, err error) {
-		if cluster, err = google.Read(ctx, e.Project, e.api.Clusters.Get(e.path(location)).Context(ctx).Do); err != nil {
+	err = e.Backoff.Poll(ctx, func() (_ bool, err error) {
+		if made, err = get[clusterState](ctx, e, e.path(location)); err != nil {
 			return false, err
 		}
-		switch cluster.Status {
+		switch made.Status {
 		case "PROVISIONING", "RECONCILING":
 			return false, nil
 		case "RUNNING":
 			return true, nil
 		}
-		return true, failure("it is "+cluster.Status+": "+cluster.StatusMessage, cluster.Conditions)
+		return true, failure("it is "+made.Status+": "+made.StatusMessage, made.Conditions)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("create the cluster: %w", err)
+		return made, fmt.Errorf("create the cluster: %w", err)
 	}
-	return cluster, nil
+	return made, nil
 }
 
 // attach writes the kubeconfig and waits until the cluster is usable.
-func (e engine) attach(ctx context.Context, made *container.Cluster, nodes int) (deployers.Cluster, error) {
-	if made.MasterAuth == nil || made.Endpoint == "" {
+func (e engine) attach(ctx context.Context, made clusterState, nodes int) (deployers.Cluster, error) {
+	authority := made.MasterAuth.ClusterCACertificate
+	if len(authority) == 0 || made.Endpoint == "" {
 		return deployers.Cluster{}, errors.New("GKE gave the cluster no endpoint or no certificate")
-	}
-	authority, err := base64.StdEncoding.DecodeString(made.MasterAuth.ClusterCaCertificate)
-	if err != nil {
-		return deployers.Cluster{}, fmt.Errorf("read the cluster's certificate: %w", err)
 	}
 	if err := cloud.WriteKubeconfig(e.Ref, made.Endpoint, authority, pluginUser(e.Ref)); err != nil {
 		return deployers.Cluster{}, err
@@ -139,13 +131,8 @@ func (e engine) attach(ctx context.Context, made *container.Cluster, nodes int) 
 	cluster := deployers.Cluster{Zones: made.Locations, Timeouts: google.Timeouts(), Features: []control.Feature{
 		{Name: control.Containers}, {Name: control.LoadBalancer}, {Name: control.PodDisks}, {Name: control.Resize},
 	}}
-	if !usesCloudDNS(made) {
+	if made.NetworkConfig.DNSConfig.ClusterDNS != "CLOUD_DNS" { // which does without kube-dns, and so without its autoscaler
 		cluster.Features = append(cluster.Features, control.Feature{Name: control.DNSAutoscaler})
 	}
 	return cluster, nil
-}
-
-// usesCloudDNS reports whether the cluster does without kube-dns, and so without its autoscaler.
-func usesCloudDNS(c *container.Cluster) bool {
-	return c.NetworkConfig != nil && c.NetworkConfig.DnsConfig != nil && c.NetworkConfig.DnsConfig.ClusterDns == "CLOUD_DNS"
 }

@@ -22,7 +22,7 @@ func wantedVersion(ref deployers.Ref, want deployers.Spec) string {
 
 // findVersion returns the version that GKE would run, or says which ones it has.
 func (e engine) findVersion(ctx context.Context, place google.Place, want deployers.Spec) (string, error) {
-	config, err := google.Read(ctx, e.Project, e.api.GetServerConfig(e.parent(place.Region)).Context(ctx).Do)
+	config, err := get[serverConfig](ctx, e, e.parent(place.Region)+"/serverConfig")
 	if err != nil {
 		return "", fmt.Errorf("ask GKE for its versions: %w", err)
 	}

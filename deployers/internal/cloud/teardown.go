@@ -45,7 +45,7 @@ func Lines(resources []Resource) []string {
 // Teardown deletes what list returns, stage by stage, until list has come back
 // empty twice: a cloud's listings can lag behind its changes. When something
 // cannot be deleted, the rest still is.
-func Teardown(ctx context.Context, log *slog.Logger, pace Pace, list func(context.Context) ([]Resource, error)) error {
+func Teardown(ctx context.Context, log *slog.Logger, backoff Backoff, list func(context.Context) ([]Resource, error)) error {
 	var last error
 	for empty := 0; ; {
 		resources, err := list(ctx)
@@ -69,7 +69,7 @@ func Teardown(ctx context.Context, log *slog.Logger, pace Pace, list func(contex
 				rest, last = 5, busy
 			}
 		}
-		if err := pace.Rest(ctx, max(rest, 1)); err != nil {
+		if err := backoff.Pause(ctx, max(rest, 1)); err != nil {
 			return errors.Join(err, last)
 		}
 	}

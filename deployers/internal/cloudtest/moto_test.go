@@ -17,12 +17,6 @@ import (
 	"testing"
 	"time"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/credentials"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/testutil/fakecloud"
@@ -149,33 +143,39 @@ func TestAWSAgainstMoto(t *testing.T) {
 
 // litterMoto makes what a cluster's controllers would, and returns the ID of a volume that is attached to node.
 func litterMoto(t *testing.T, moto, node string) string {
-	settings := sdk.Config{
-		Region: "us-east-1", BaseEndpoint: &moto, HTTPClient: http.DefaultClient,
-		Credentials: credentials.NewStaticCredentialsProvider(fakecloud.AccessKey, fakecloud.SecretKey, ""),
+	instance := askMoto(t, moto, "ec2", "Action=DescribeInstances&Filter.1.Name=tag:Name&Filter.1.Value.1="+node)
+	id, vpc := element(instance, "instanceId"), element(instance, "vpcId")
+	volume := element(askMoto(t, moto, "ec2", "Action=CreateVolume&Size=1&AvailabilityZone="+element(instance, "availabilityZone")+
+		"&TagSpecification.1.ResourceType=volume&TagSpecification.1.Tag.1.Key=kubetest-id&TagSpecification.1.Tag.1.Value=subject"), "volumeId")
+	askMoto(t, moto, "ec2", "Action=AttachVolume&Device=/dev/xvdb&VolumeId="+volume+"&InstanceId="+id)
+	group := element(askMoto(t, moto, "ec2", "Action=CreateSecurityGroup&GroupName=k8s-elb-a1&GroupDescription=a+Service&VpcId="+vpc), "groupId")
+	nodes := element(askMoto(t, moto, "ec2", "Action=DescribeSecurityGroups&Filter.1.Name=group-name&Filter.1.Value.1=kt-subject-nodes"), "groupId")
+	askMoto(t, moto, "ec2", "Action=AuthorizeSecurityGroupIngress&GroupId="+nodes+"&IpPermissions.1.IpProtocol=-1&IpPermissions.1.Groups.1.GroupId="+group)
+	askMoto(t, moto, "elasticloadbalancing", "Version=2015-12-01&Action=CreateLoadBalancer&Name=a2&Type=network&Subnets.member.1="+element(instance, "subnetId"))
+	askMoto(t, moto, "elasticloadbalancing", "Version=2015-12-01&Action=CreateTargetGroup&Name=k8s-a2&Protocol=TCP&Port=30000&VpcId="+vpc)
+	return volume
+}
+
+// askMoto makes a call without our client. moto reads the service from the signature, and checks no more of it.
+func askMoto(t *testing.T, moto, service, form string) string {
+	t.Helper()
+	req, err := http.NewRequestWithContext(bounded(t), http.MethodPost, moto, strings.NewReader(form))
+	check(t, err)
+	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	req.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential="+fakecloud.AccessKey+"/20300101/us-east-1/"+service+"/aws4_request, SignedHeaders=host, Signature=0")
+	resp, err := http.DefaultClient.Do(req)
+	check(t, err)
+	defer resp.Body.Close()
+	reply, err := io.ReadAll(resp.Body)
+	if err != nil || resp.StatusCode != http.StatusOK {
+		t.Errorf("%s: %s %s (%v)", form, resp.Status, reply, err)
 	}
-	ctx, compute, balancing := bounded(t), ec2.NewFromConfig(settings), elbv2.NewFromConfig(settings)
-	found, err := compute.DescribeInstances(ctx, &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{{Name: new("tag:Name"), Values: []string{node}}}})
-	check(t, err)
-	instance := found.Reservations[0].Instances[0]
-	volume, err := compute.CreateVolume(ctx, &ec2.CreateVolumeInput{
-		AvailabilityZone: instance.Placement.AvailabilityZone, Size: new(int32(1)),
-		TagSpecifications: []ec2types.TagSpecification{{ResourceType: ec2types.ResourceTypeVolume, Tags: []ec2types.Tag{{Key: new("kubetest-id"), Value: new("subject")}}}},
-	})
-	check(t, err)
-	_, err = compute.AttachVolume(ctx, &ec2.AttachVolumeInput{VolumeId: volume.VolumeId, InstanceId: instance.InstanceId, Device: new("/dev/xvdb")})
-	check(t, err)
-	group, err := compute.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{VpcId: instance.VpcId, GroupName: new("k8s-elb-a1"), Description: new("a Service")})
-	check(t, err)
-	nodes, err := compute.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{Filters: []ec2types.Filter{{Name: new("group-name"), Values: []string{"kt-subject-nodes"}}}})
-	check(t, err)
-	_, err = compute.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{
-		GroupId:       nodes.SecurityGroups[0].GroupId,
-		IpPermissions: []ec2types.IpPermission{{IpProtocol: new("-1"), UserIdGroupPairs: []ec2types.UserIdGroupPair{{GroupId: group.GroupId}}}},
-	})
-	check(t, err)
-	_, err = balancing.CreateLoadBalancer(ctx, &elbv2.CreateLoadBalancerInput{Name: new("a2"), Type: "network", Subnets: []string{*instance.SubnetId}})
-	check(t, err)
-	_, err = balancing.CreateTargetGroup(ctx, &elbv2.CreateTargetGroupInput{Name: new("k8s-a2"), VpcId: instance.VpcId, Protocol: "TCP", Port: new(int32(30000))})
-	check(t, err)
-	return *volume.VolumeId
+	return string(reply)
+}
+
+// element returns the text of the first XML element of a name.
+func element(document, name string) string {
+	_, text, _ := strings.Cut(document, "<"+name+">")
+	text, _, _ = strings.Cut(text, "<")
+	return text
 }

@@ -1,89 +1,89 @@
 package google
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"fmt"
-	"path"
+	"encoding/json"
+	"net/http"
+	"net/url"
 	"strings"
 
-	"github.com/google/uuid"
-	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/googleapi"
 
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
+	"github.com/kubetest/kubetest/internal/linger"
 )
 
-// Call is the Do method of any call of the SDK, which neither retries nor waits by itself.
-// Taking the method, and not the call, keeps the SDK's services out of our types; see Compute.
-type Call[Result any] = func(...googleapi.CallOption) (Result, error)
+// computeVersion is the revision of Compute Engine's API that our types follow.
+const computeVersion = "2026-11-01"
 
-// Mutation is a call that starts a Compute Engine operation.
-type Mutation = Call[*compute.Operation]
-
-// Read makes a call that can safely be repeated. The call must have ctx as its context.
-func Read[R any](ctx context.Context, p *Project, call Call[R], options ...googleapi.CallOption) (result R, err error) {
-	err = p.Pace.Retry(ctx, Passing, func(context.Context) (err error) {
-		result, err = call(options...)
-		return err
-	})
-	return result, err
+// Request is a call of one of Google's REST APIs. We use no generated client, since
+// that of Compute Engine alone is a tenth of the build.
+type Request struct {
+	// API is the first label of the service's host name. It defaults to compute.
+	API    string
+	Method string
+	// Path starts with projects/.
+	Path  string
+	Query url.Values
+	Body  any
 }
 
-// Change makes a mutation take effect once, however often it must be sent, and waits for its end.
-func Change(ctx context.Context, p *Project, call Mutation) error {
-	operation, err := Read(ctx, p, call, googleapi.QueryParameter("requestId", uuid.NewString()))
+// Get reads a resource of Compute Engine.
+func Get[Reply any](ctx context.Context, p *Project, path string) (Reply, error) {
+	return Call[Reply](ctx, p, Request{Path: path})
+}
+
+// Call makes a request that can safely be repeated.
+func Call[Reply any](ctx context.Context, p *Project, request Request) (reply Reply, err error) {
+	err = p.Backoff.Retry(ctx, Transient, func(ctx context.Context) (err error) {
+		reply, err = CallOnce[Reply](ctx, p, request)
+		return err
+	})
+	return reply, err
+}
+
+// CallOnce makes a request without repeating it. A change hears its reply even when ctx ends.
+func CallOnce[Reply any](ctx context.Context, p *Project, request Request) (reply Reply, err error) {
+	if request.Method != "" {
+		var stop func()
+		ctx, stop = linger.After(ctx, cloud.CancelGrace)
+		defer stop()
+	}
+	req, err := p.newRequest(ctx, request)
 	if err != nil {
-		return err
+		return reply, err
 	}
-	return p.await(ctx, operation)
+	resp, err := (&http.Client{Transport: p.Authorize(http.DefaultTransport)}).Do(req)
+	if err != nil {
+		return reply, err
+	}
+	defer resp.Body.Close()
+	if err = googleapi.CheckResponse(resp); err == nil {
+		err = json.NewDecoder(resp.Body).Decode(&reply)
+	}
+	return reply, err
 }
 
-// Create is Change with what is created named in the progress and in the error.
-func Create(ctx context.Context, p *Project, what string, call Mutation) error {
-	p.Log.Debug("creating the " + what)
-	if err := Change(ctx, p, call); err != nil {
-		return fmt.Errorf("create the %s: %w", what, err)
+func (p *Project) newRequest(ctx context.Context, request Request) (*http.Request, error) {
+	api, root, header := cmp.Or(request.API, "compute"), "/v1/", http.Header{"User-Agent": {"kubetest"}}
+	if api == "compute" {
+		root = "/compute/v1/"
+		header.Set("X-Goog-Api-Version", computeVersion)
 	}
-	return nil
-}
-
-// Delete is Change for which absent is success. It wraps cloud.ErrBusy while the resource is in use.
-func Delete(ctx context.Context, p *Project, call Mutation) error {
-	err := Change(ctx, p, call)
-	switch {
-	case IsNotFound(err):
-		return nil
-	case hasReason(err, "resourceInUseByAnotherResource", "RESOURCE_IN_USE_BY_ANOTHER_RESOURCE", "RESOURCE_NOT_READY"):
-		return fmt.Errorf("%w: %w", cloud.ErrBusy, err)
-	}
-	return err
-}
-
-func (p *Project) await(ctx context.Context, operation *compute.Operation) error {
-	_, project, _ := strings.Cut(operation.SelfLink, "projects/")
-	project, _, _ = strings.Cut(project, "/")
-	name, zone, region := operation.Name, operation.Zone, operation.Region
-	err := p.Pace.Poll(ctx, func() (_ bool, err error) {
-		switch {
-		case operation.Status == "DONE":
-		case zone != "":
-			operation, err = Read(ctx, p, Compute(p).ZoneOperations.Get(project, path.Base(zone), name).Context(ctx).Do)
-		case region != "":
-			operation, err = Read(ctx, p, Compute(p).RegionOperations.Get(project, path.Base(region), name).Context(ctx).Do)
-		default:
-			operation, err = Read(ctx, p, Compute(p).GlobalOperations.Get(project, name).Context(ctx).Do)
-		}
-		return err == nil && operation.Status == "DONE", err
-	})
-	if err != nil || operation.Error == nil && operation.HttpErrorStatusCode < 400 {
-		return err
-	}
-	failure := &operationError{status: int(operation.HttpErrorStatusCode), text: operation.HttpErrorMessage}
-	if operation.Error != nil {
-		for _, detail := range operation.Error.Errors {
-			failure.codes = append(failure.codes, detail.Code)
-			failure.text += fmt.Sprintf("; %s: %s", detail.Code, detail.Message)
+	var body bytes.Buffer
+	if request.Body != nil {
+		header.Set("Content-Type", "application/json")
+		if err := json.NewEncoder(&body).Encode(request.Body); err != nil {
+			return nil, err
 		}
 	}
-	return failure
+	host := strings.TrimRight(cmp.Or(p.Ref.Options["endpoint"], "https://"+api+".googleapis.com"), "/")
+	at := url.URL{Path: root + request.Path, RawQuery: request.Query.Encode()}
+	req, err := http.NewRequestWithContext(ctx, request.Method, host+at.String(), &body)
+	if err == nil {
+		req.Header = header
+	}
+	return req, err
 }

@@ -3,10 +3,9 @@ package google
 import (
 	"context"
 	"errors"
+	"net/url"
 	"path"
 	"slices"
-
-	"google.golang.org/api/compute/v1"
 
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
@@ -15,7 +14,7 @@ import (
 // such as a GKE cluster that would replace a deleted node, only that is deleted.
 func (p *Project) Down(ctx context.Context, managers func(context.Context) ([]cloud.Resource, error)) error {
 	owner := ownership{Project: p, names: map[string]bool{}}
-	return cloud.Teardown(ctx, p.Log, p.Pace, func(ctx context.Context) ([]cloud.Resource, error) {
+	return cloud.Teardown(ctx, p.Log, p.Backoff, func(ctx context.Context) ([]cloud.Resource, error) {
 		// Operations come first: one that ends between the two listings shows in the second.
 		pending, err := p.pendingOperations(ctx)
 		if err != nil {
@@ -39,26 +38,25 @@ func (p *Project) Down(ctx context.Context, managers func(context.Context) ([]cl
 }
 
 // pendingOperations finds what an Up that was cut off has asked for, and that does not exist yet.
-func (p *Project) pendingOperations(ctx context.Context) ([]item, error) {
-	var all []item
+func (p *Project) pendingOperations(ctx context.Context) (items []item, err error) {
 	for _, project := range slices.Compact([]string{p.ID, p.networkProject()}) {
-		call := Compute(p).GlobalOperations.AggregatedList(project).Filter("status ne DONE")
-		items, err := listing(p, call.Pages, func(page *compute.OperationAggregatedList) []item {
-			return scoped(page.Items, func(s compute.OperationsScopedList) []*compute.Operation { return s.Operations }, func(_ string, r *compute.Operation) item {
-				name := path.Base(r.TargetLink)
-				return item{name: name, Resource: cloud.Resource{Kind: "unfinished " + r.OperationType, Name: name, Delete: func(ctx context.Context) error {
-					err := p.await(ctx, r)
-					if _, over := errors.AsType[*operationError](err); over || IsNotFound(err) {
-						return nil
-					}
-					return err
-				}}}
-			})
-		})(ctx)
+		operations, err := list[operation](ctx, p, "projects/"+project+"/aggregated/operations", url.Values{"filter": {"status ne DONE"}})
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, slices.DeleteFunc(items, func(i item) bool { return !p.isOurName(i.name) })...)
+		for _, op := range operations {
+			name := path.Base(op.TargetLink)
+			if !p.isOurName(name) {
+				continue
+			}
+			items = append(items, item{Resource: cloud.Resource{Kind: "unfinished " + op.OperationType, Name: name, Delete: func(ctx context.Context) error {
+				err := p.await(ctx, op)
+				if _, over := errors.AsType[*operationError](err); over || IsNotFound(err) {
+					return nil
+				}
+				return err
+			}}})
+		}
 	}
-	return all, nil
+	return items, nil
 }

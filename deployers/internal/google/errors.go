@@ -29,8 +29,8 @@ func (e *operationError) Is(target error) bool {
 	})
 }
 
-// Passing reports whether a call that failed with err may succeed when it is repeated.
-func Passing(err error) bool {
+// Transient reports whether a call that failed with err may succeed when it is repeated.
+func Transient(err error) bool {
 	if refusal, ok := errors.AsType[*googleapi.Error](err); ok {
 		return refusal.Code == http.StatusTooManyRequests || refusal.Code >= 500 && refusal.Code != http.StatusNotImplemented ||
 			hasReason(err, "rateLimitExceeded", "userRateLimitExceeded", "resourceNotReady")

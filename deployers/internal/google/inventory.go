@@ -3,10 +3,8 @@ package google
 import (
 	"context"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
-	"sync"
 
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
@@ -21,6 +19,42 @@ const (
 	stageNetwork
 )
 
+// kind is a collection of Compute Engine.
+type kind struct {
+	name, collection string
+	stage            int
+}
+
+// kinds lists all that we, or a cluster's controllers, create.
+func (p *Project) kinds() []kind {
+	everywhere := p.Path("aggregated") + "/"
+	return []kind{
+		{"instance", everywhere + "instances", cloud.MachineStage},
+		{"disk", everywhere + "disks", stageFrontend},
+		{"forwarding-rule", everywhere + "forwardingRules", stageFrontend},
+		{"address", everywhere + "addresses", stageBackend},
+		{"target-pool", everywhere + "targetPools", stageBackend},
+		{"backend-service", everywhere + "backendServices", stageBackend},
+		{"instance-group", everywhere + "instanceGroups", stageTargets},
+		{"endpoint-group", everywhere + "networkEndpointGroups", stageTargets},
+		{"health-check", everywhere + "healthChecks", stageTargets},
+		{"http-health-check", p.Path("global", "httpHealthChecks"), stageTargets},
+		{"firewall", p.firewalls(), stageFirewall},
+		{"subnetwork", everywhere + "subnetworks", stageSubnetwork},
+		{"network", p.Path("global", "networks"), stageNetwork},
+	}
+}
+
+// listed is what we read of a resource of any kind.
+type listed struct {
+	Name, SelfLink, Description, Network, BackendService string
+	Labels                                               cloud.Mark
+	TargetTags, Instances                                []string
+}
+
+// scopeOf returns the zone or region in a link, or "global".
+func scopeOf(link string) string { return path.Base(path.Dir(path.Dir(link))) }
+
 // item is a resource, and what may show whose it is when it has no mark.
 type item struct {
 	cloud.Resource
@@ -34,72 +68,37 @@ type item struct {
 	cluster string
 }
 
-type lister func(context.Context) ([]item, error)
-
-// listing reads every page of a call, from the first again if one fails.
-func listing[Page any](p *Project, pages func(context.Context, func(Page) error) error, items func(Page) []item) lister {
-	return func(ctx context.Context) (all []item, err error) {
-		err = p.Pace.Retry(ctx, Passing, func(ctx context.Context) error {
-			all = nil
-			return pages(ctx, func(page Page) error {
-				all = append(all, items(page)...)
-				return nil
-			})
-		})
-		return all, err
+func (p *Project) describe(k kind, r listed) item {
+	mark := r.Labels
+	if mark[cloud.KeyID] == "" {
+		mark = cloud.ParseDescription(r.Description)
+	}
+	return item{
+		name: r.Name, network: r.Network, targets: append(r.TargetTags, r.Instances...),
+		backend: path.Base(r.BackendService), cluster: r.Labels["goog-k8s-cluster-name"],
+		Resource: cloud.Resource{
+			Kind: k.name, Name: scopeOf(r.SelfLink) + "/" + r.Name, Mark: mark, Stage: k.stage, Evidence: k.stage == stageFirewall,
+			Delete: func(ctx context.Context) error { return p.Delete(ctx, relative(r.SelfLink)) },
+		},
 	}
 }
 
-// scoped flattens one page of an aggregated list, whose keys are such as zones/NAME or global.
-func scoped[Scope, T any](scopes map[string]Scope, of func(Scope) []T, describe func(where string, resource T) item) []item {
-	var items []item
-	for _, key := range slices.Sorted(maps.Keys(scopes)) {
-		for _, resource := range of(scopes[key]) {
-			items = append(items, describe(path.Base(key), resource))
-		}
-	}
-	return items
-}
-
-func each[T any](resources []T, describe func(T) item) []item {
-	var items []item
-	for _, resource := range resources {
-		items = append(items, describe(resource))
-	}
-	return items
-}
-
-func describe(p *Project, kind, where, name string, stage int, mark cloud.Mark, deletion func(context.Context) Mutation) item {
-	return item{name: name, Resource: cloud.Resource{
-		Kind: kind, Name: where + "/" + name, Mark: mark, Stage: stage,
-		Delete: func(ctx context.Context) error { return Delete(ctx, p, deletion(ctx)) },
-	}}
-}
-
-func (i item) in(network string, targets ...string) item {
-	i.network, i.targets = network, targets
-	return i
-}
-
-// inventory lists every kind that we, or a cluster's controllers, create.
 func (p *Project) inventory(ctx context.Context) ([]item, error) {
-	listings := slices.Concat(p.machineListings(), p.balancerListings(), p.networkListings())
-	var all []item
-	var mu sync.Mutex
-	tasks := make([]func(context.Context) error, len(listings))
-	for i, list := range listings {
+	kinds := p.kinds()
+	items, tasks := make([][]item, len(kinds)), make([]func(context.Context) error, len(kinds))
+	for i, k := range kinds {
 		tasks[i] = func(ctx context.Context) error {
-			items, err := list(ctx)
-			mu.Lock()
-			defer mu.Unlock()
-			all = append(all, items...)
+			found, err := list[listed](ctx, p, k.collection, nil)
+			for _, r := range found {
+				items[i] = append(items[i], p.describe(k, r))
+			}
 			return err
 		}
 	}
 	if err := cloud.Together(ctx, tasks...); err != nil {
 		return nil, fmt.Errorf("list the project %s: %w", p.ID, err)
 	}
-	return all, nil
+	return slices.Concat(items...), nil
 }
 
 // Resources lists all that exists in the project, ours or not.

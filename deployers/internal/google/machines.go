@@ -3,26 +3,31 @@ package google
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
-
-	"google.golang.org/api/compute/v1"
 
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
 )
 
+// instance is what we read of one.
+type instance struct {
+	Name, SelfLink string
+	Disks          []struct{ Source, DeviceName string }
+}
+
 // List returns the cluster's instances.
 func (p *Project) List(ctx context.Context) ([]kubeadm.Machine, error) {
-	items, err := p.instances()(ctx)
+	items, err := list[instance](ctx, p, p.Path("aggregated", "instances"), nil)
 	if err != nil {
 		return nil, fmt.Errorf("list the instances: %w", err)
 	}
 	var machines []kubeadm.Machine
 	for _, i := range items {
-		if p.isOurName(i.name) {
-			machines = append(machines, kubeadm.Machine{Name: i.name, ID: i.name, Zone: path.Dir(i.Name)})
+		if p.isOurName(i.Name) {
+			machines = append(machines, kubeadm.Machine{Name: i.Name, ID: i.Name, Zone: scopeOf(i.SelfLink)})
 		}
 	}
 	return machines, nil
@@ -30,25 +35,17 @@ func (p *Project) List(ctx context.Context) ([]kubeadm.Machine, error) {
 
 // Console returns the last megabyte of an instance's serial port.
 func (p *Project) Console(ctx context.Context, m kubeadm.Machine) (string, error) {
-	output, err := Read(ctx, p, Compute(p).Instances.GetSerialPortOutput(p.ID, m.Zone, m.Name).Context(ctx).Do)
-	if err != nil {
-		return "", err
-	}
-	return output.Contents, nil
+	output, err := Get[struct{ Contents string }](ctx, p, p.MachinePath(m)+"/serialPort")
+	return output.Contents, err
 }
 
 // disk is Compute Engine's view of the disk with a CSI volume handle.
 func (p *Project) disk(ctx context.Context, handle string) (control.Disk, error) {
-	var disk *compute.Disk
-	var err error
-	switch parts := strings.Split(handle, "/"); {
-	case len(parts) != 6 || parts[0] != "projects" || parts[4] != "disks":
+	parts := strings.Split(handle, "/")
+	if len(parts) != 6 || parts[0] != "projects" || parts[4] != "disks" {
 		return control.Disk{}, fmt.Errorf("%q is not a disk's handle, which is projects/PROJECT/zones/ZONE/disks/NAME", handle)
-	case parts[2] == "regions":
-		disk, err = Read(ctx, p, Compute(p).RegionDisks.Get(p.ID, parts[3], parts[5]).Context(ctx).Do)
-	default:
-		disk, err = Read(ctx, p, Compute(p).Disks.Get(p.ID, parts[3], parts[5]).Context(ctx).Do)
 	}
+	disk, err := Get[struct{ Users []string }](ctx, p, p.Path(parts[2:]...))
 	if IsNotFound(err) {
 		return control.Disk{}, nil
 	}
@@ -79,15 +76,15 @@ func (p *Project) detachDisk(ctx context.Context, handle, node string) error {
 	if err != nil {
 		return err
 	}
-	instance, err := Read(ctx, p, Compute(p).Instances.Get(p.ID, m.Zone, m.Name).Context(ctx).Do)
+	holder, err := Get[instance](ctx, p, p.MachinePath(m))
 	if err != nil {
 		return fmt.Errorf("look up %s: %w", node, err)
 	}
-	for _, disk := range instance.Disks {
+	for _, disk := range holder.Disks {
 		if path.Base(disk.Source) != path.Base(handle) {
 			continue
 		}
-		if err := Change(ctx, p, Compute(p).Instances.DetachDisk(p.ID, m.Zone, m.Name, disk.DeviceName).Context(ctx).Do); err != nil {
+		if err := p.Change(ctx, Request{Path: p.MachinePath(m) + "/detachDisk", Query: url.Values{"deviceName": {disk.DeviceName}}}); err != nil {
 			if yes, unknown := attached(); yes || unknown != nil { // else the cluster's own detach came first
 				return fmt.Errorf("detach %s from %s: %w", handle, node, err)
 			}

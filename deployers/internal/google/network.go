@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/api/compute/v1"
-
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
@@ -46,7 +44,7 @@ func (p *Project) Region() string {
 // Locate works out the place from the options, and creates nothing.
 func (p *Project) Locate(ctx context.Context) (Place, error) {
 	place := Place{Region: p.Region(), Zones: p.Ref.Options.List("zone")}
-	region, err := Read(ctx, p, Compute(p).Regions.Get(p.ID, place.Region).Context(ctx).Do)
+	region, err := Get[struct{ Zones []string }](ctx, p, p.Path("regions", place.Region))
 	if err != nil {
 		return place, fmt.Errorf("look up the region %s in the project %s: %w", place.Region, p.ID, err)
 	}
@@ -73,7 +71,7 @@ func (p *Project) locateNetwork(ctx context.Context, place *Place) error {
 		return errors.New("the options network-project and subnetwork need the option network")
 	}
 	if name != "" {
-		network, err := Read(ctx, p, Compute(p).Networks.Get(p.networkProject(), name).Context(ctx).Do)
+		network, err := Get[existingNetwork](ctx, p, "projects/"+p.networkProject()+"/global/networks/"+name)
 		if err == nil {
 			return p.chooseSubnetwork(network, place)
 		}
@@ -89,7 +87,12 @@ func (p *Project) locateNetwork(ctx context.Context, place *Place) error {
 	return nil
 }
 
-func (p *Project) chooseSubnetwork(network *compute.Network, place *Place) error {
+type existingNetwork struct {
+	Name, SelfLink string
+	Subnetworks    []string
+}
+
+func (p *Project) chooseSubnetwork(network existingNetwork, place *Place) error {
 	wanted := p.Ref.Options["subnetwork"]
 	for _, link := range slices.Sorted(slices.Values(network.Subnetworks)) {
 		if strings.Contains(link, "/regions/"+place.Region+"/") && (wanted == "" || path.Base(link) == wanted) {
@@ -103,6 +106,33 @@ func (p *Project) chooseSubnetwork(network *compute.Network, place *Place) error
 // relative cuts a link down to the part that starts with projects/.
 func relative(link string) string { return link[max(0, strings.Index(link, "projects/")):] }
 
+type (
+	network struct {
+		Name                  string `json:"name"`
+		Description           string `json:"description"`
+		AutoCreateSubnetworks bool   `json:"autoCreateSubnetworks"` // left out, it would ask for a legacy network
+	}
+	subnetwork struct {
+		Name        string `json:"name"`
+		Description string `json:"description"`
+		Network     string `json:"network"`
+		Range       string `json:"ipCidrRange"`
+	}
+	firewall struct {
+		Name         string    `json:"name,omitempty"`
+		Description  string    `json:"description,omitempty"`
+		Network      string    `json:"network,omitempty"`
+		SourceTags   []string  `json:"sourceTags,omitempty"`
+		SourceRanges []string  `json:"sourceRanges,omitempty"`
+		TargetTags   []string  `json:"targetTags,omitempty"`
+		Allowed      []allowed `json:"allowed,omitempty"`
+	}
+	allowed struct {
+		Protocol string   `json:"IPProtocol"`
+		Ports    []string `json:"ports,omitempty"`
+	}
+)
+
 // CreateNetwork makes the network, if it is ours to make, and the firewall rules.
 // They let the nodes reach one another, and anybody reach NodePorts and publicTCP.
 func (p *Project) CreateNetwork(ctx context.Context, place Place, publicTCP ...string) error {
@@ -110,28 +140,27 @@ func (p *Project) CreateNetwork(ctx context.Context, place Place, publicTCP ...s
 	var tasks []func(context.Context) error
 	if place.own {
 		p.Log.Info("creating the network")
-		network := &compute.Network{Name: p.Prefix(), Description: description, ForceSendFields: []string{"AutoCreateSubnetworks"}}
-		if err := Create(ctx, p, "network", Compute(p).Networks.Insert(p.ID, network).Context(ctx).Do); err != nil {
+		if err := p.Create(ctx, "network", p.Path("global", "networks"), network{Name: p.Prefix(), Description: description}); err != nil {
 			return err
 		}
-		subnetwork := &compute.Subnetwork{Name: p.Prefix(), Description: description, Network: place.Network, IpCidrRange: nodeRange}
+		nodes := subnetwork{Name: p.Prefix(), Description: description, Network: place.Network, Range: nodeRange}
 		tasks = append(tasks, func(ctx context.Context) error {
-			return Create(ctx, p, "subnetwork", Compute(p).Subnetworks.Insert(p.ID, place.Region, subnetwork).Context(ctx).Do)
+			return p.Create(ctx, "subnetwork", p.Path("regions", place.Region, "subnetworks"), nodes)
 		})
 	}
-	rules := []*compute.Firewall{
-		{Name: "internal", SourceTags: []string{p.Prefix()}, Allowed: []*compute.FirewallAllowed{{IPProtocol: "all"}}},
-		{Name: "public", SourceRanges: []string{"0.0.0.0/0"}, Allowed: []*compute.FirewallAllowed{
-			{IPProtocol: "tcp", Ports: append([]string{nodePorts}, publicTCP...)}, {IPProtocol: "udp", Ports: []string{nodePorts}},
+	rules := []firewall{
+		{Name: "internal", SourceTags: []string{p.Prefix()}, Allowed: []allowed{{Protocol: "all"}}},
+		{Name: "public", SourceRanges: []string{"0.0.0.0/0"}, Allowed: []allowed{
+			{Protocol: "tcp", Ports: append([]string{nodePorts}, publicTCP...)}, {Protocol: "udp", Ports: []string{nodePorts}},
 		}},
 	}
 	if from := p.Ref.Options.List("ssh-from"); len(from) > 0 {
-		rules = append(rules, &compute.Firewall{Name: "ssh", SourceRanges: from, Allowed: []*compute.FirewallAllowed{{IPProtocol: "tcp", Ports: []string{"22"}}}})
+		rules = append(rules, firewall{Name: "ssh", SourceRanges: from, Allowed: []allowed{{Protocol: "tcp", Ports: []string{"22"}}}})
 	}
 	for _, rule := range rules {
 		rule.Name, rule.Description, rule.Network, rule.TargetTags = p.Prefix()+"-"+rule.Name, description, place.Network, []string{p.Prefix()}
 		tasks = append(tasks, func(ctx context.Context) error {
-			return Create(ctx, p, "firewall rule "+rule.Name, Compute(p).Firewalls.Insert(p.networkProject(), rule).Context(ctx).Do)
+			return p.Create(ctx, "firewall rule "+rule.Name, p.firewalls(), rule)
 		})
 	}
 	return cloud.Together(ctx, tasks...)

@@ -8,10 +8,11 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/boskos"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
+	"github.com/kubetest/kubetest/internal/googleauth"
 )
 
 // Preflight checks the credentials, the project and the place. It returns the
-// project, at a brief pace, if further checks can use it.
+// project, at a brief backoff, if further checks can use it.
 func Preflight(ctx context.Context, leaser boskos.Leaser, ref deployers.Ref) (*Project, Place, []deployers.Check) {
 	signedIn := cloud.Finding("credentials", "found", signIn(ctx, ref.Options),
 		"set --option service-account=KEY.json or GOOGLE_APPLICATION_CREDENTIALS, or run: gcloud auth application-default login")
@@ -28,7 +29,7 @@ func Preflight(ctx context.Context, leaser boskos.Leaser, ref deployers.Ref) (*P
 	p, err := Connect(leaser.Host, ref)
 	var place Place
 	if err == nil {
-		p.Pace = p.Pace.Brief()
+		p.Backoff = p.Backoff.Brief()
 		place, err = p.Locate(ctx)
 	}
 	checks = append(checks, cloud.Finding("project", boskos.Project(ref)+", in "+strings.Join(place.Zones, ", "), err,
@@ -43,11 +44,11 @@ func Preflight(ctx context.Context, leaser boskos.Leaser, ref deployers.Ref) (*P
 }
 
 func signIn(ctx context.Context, options deployers.Options) error {
-	credentials, err := Credentials(options[OptionKeyFile])
+	credentials, err := googleauth.Find(options[OptionKeyFile])
 	if err != nil {
 		return err
 	}
-	return cloud.PaceOf(options).Brief().Retry(ctx, Passing, func(ctx context.Context) error {
+	return cloud.BackoffOf(options).Brief().Retry(ctx, Transient, func(ctx context.Context) error {
 		_, err := credentials.Token(ctx)
 		return err
 	})
@@ -56,7 +57,7 @@ func signIn(ctx context.Context, options deployers.Options) error {
 // CheckSize checks that the first zone offers the machine type in an option.
 func (p *Project) CheckSize(ctx context.Context, place Place, key string) deployers.Check {
 	size := p.Ref.Options[key]
-	_, err := Read(ctx, p, Compute(p).MachineTypes.Get(p.ID, place.Zones[0], size).Context(ctx).Do)
+	_, err := Get[struct{}](ctx, p, p.Path("zones", place.Zones[0], "machineTypes", size))
 	if IsNotFound(err) {
 		err = errors.New(place.Zones[0] + " has no machine type " + size)
 	}

@@ -124,7 +124,7 @@ func (c *cluster) whileBooting(ctx context.Context, machines []Machine, wait fun
 		},
 		func(ctx context.Context) error {
 			// One console at a time, so that a large cluster does not use up the API's quota.
-			for i := 0; cloud.PaceOf(c.ref.Options).Rest(ctx, 5) == nil; i++ {
+			for i := 0; cloud.BackoffOf(c.ref.Options).Pause(ctx, 5) == nil; i++ {
 				m := machines[i%len(machines)]
 				console, _ := c.cloud.Console(ctx, m) // it can be minutes before there is one
 				if at := strings.Index(console, failureMarker); at >= 0 {
