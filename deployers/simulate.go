@@ -13,16 +13,9 @@ import (
 	"github.com/kubetest/kubetest/internal/suggest"
 )
 
-// Hollow nodes say which containers they do not really run, in events about
-// the pod. Each message is a sentence that names the container and its image.
-const (
-	// SimulationSource is the source of these events and of no others.
-	SimulationSource = "kubetest-simulation"
-	// ReasonSimulated is written before a simulated container is first reported as running.
-	ReasonSimulated = "Simulated"
-	// ReasonNotSimulated is also the waiting reason of a container that nothing declares.
-	ReasonNotSimulated = "NotSimulated"
-)
+// ReasonNotSimulated is why a container waits that hollow nodes neither run nor
+// simulate. The message beside it names the container and the remedies.
+const ReasonNotSimulated = "NotSimulated"
 
 // Simulator is a deployer whose nodes are hollow.
 type Simulator interface {

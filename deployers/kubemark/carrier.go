@@ -48,7 +48,11 @@ func servePod(ctx context.Context, args []string) error {
 // up. Each slice has its own, since the pods of one Deployment cannot be told apart.
 func (l layout) carrier(first, count int) (*appsv1.Deployment, error) {
 	s := settings{Nodes: l.nodes, Count: count}
-	s.Nodes.First = first
+	simulation, err := l.savedSimulation()
+	if err != nil {
+		return nil, err
+	}
+	s.Nodes.First, s.Nodes.Simulate = first, simulation
 	encoded, err := json.Marshal(s)
 	if err != nil {
 		return nil, err

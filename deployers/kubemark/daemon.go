@@ -23,6 +23,7 @@ type settings struct {
 
 func (l layout) startDaemon(ctx context.Context, host deployers.Host, want deployers.Spec) error {
 	s := settings{Nodes: l.nodes, Count: l.count}
+	s.Nodes.Simulate = want.Simulate
 	if l.upstream {
 		if s.Upstream = want.Binaries[upstreamBinary]; s.Upstream == "" {
 			return errors.New("no binary was given for " + upstreamBinary)

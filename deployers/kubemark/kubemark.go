@@ -40,6 +40,10 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	if err != nil {
 		return deployers.Cluster{}, err
 	}
+	want.Simulate.All = true
+	if l.upstream {
+		d.warnOfRules(want.Simulate)
+	}
 	if l.inBase() {
 		want.Nodes += l.count
 		return l.base.Up(ctx, l.baseRef, want)
@@ -52,7 +56,9 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 		return cluster, errors.New("the base deployment gives no kubeconfig for hollow nodes to use")
 	}
 	if l.inPods {
-		err = l.startPods(ctx, d.host.Log)
+		if err = l.saveSimulation(want.Simulate); err == nil {
+			err = l.startPods(ctx, d.host.Log)
+		}
 	} else {
 		err = l.startDaemon(ctx, d.host, want)
 	}

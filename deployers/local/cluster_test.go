@@ -73,9 +73,13 @@ func (f fixture) node(t *testing.T, name string) *corev1.Node {
 }
 
 func (f fixture) createPod(t *testing.T, name, node string, volumes ...corev1.Volume) {
+	container := corev1.Container{Name: "c", Image: "pause"}
+	for _, volume := range volumes {
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: volume.Name, MountPath: "/" + volume.Name})
+	}
 	must(f.client.CoreV1().Pods("default").Create(t.Context(), &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       corev1.PodSpec{NodeName: node, Volumes: volumes, Containers: []corev1.Container{{Name: "c", Image: "pause"}}},
+		Spec:       corev1.PodSpec{NodeName: node, Volumes: volumes, Containers: []corev1.Container{container}},
 	}, metav1.CreateOptions{}))(t)
 }
 

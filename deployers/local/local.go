@@ -59,6 +59,7 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	if err != nil {
 		return deployers.Cluster{}, err
 	}
+	nodes.Simulate = want.Simulate
 	s := settings{Nodes: nodes, Count: cmp.Or(want.Nodes, defaultNodes)}
 	foreign := ref.Options.Int("foreign-nodes")
 	if foreign > 0 || want.NoNodes {

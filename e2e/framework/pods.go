@@ -38,6 +38,22 @@ func Pod(name, image string, command ...string) *corev1.Pod {
 	}
 }
 
+// Simulated lets hollow nodes simulate the pod's containers, as --simulate would, and returns the pod.
+// Each rule is one of kubetest.yaml's simulate rules, such as "{container: main, exit: 1}". Real nodes ignore this.
+func Simulated(pod *corev1.Pod, rules ...string) *corev1.Pod {
+	value := "true"
+	if len(rules) > 0 {
+		value = "[" + strings.Join(rules, ", ") + ", {}]"
+	}
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "kubetest.io/simulate", value)
+	return pod
+}
+
+// IdlePod returns a pod that does nothing until it is deleted, on real and on hollow nodes.
+func IdlePod(name string) *corev1.Pod {
+	return Simulated(Pod(name, Agnhost(), "/agnhost", "pause"), "{container: main, forever: true}")
+}
+
 // Template returns a workload's template for pods like pod.
 func Template(pod *corev1.Pod) corev1.PodTemplateSpec {
 	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec}
@@ -81,6 +97,9 @@ func (f *Framework) awaitPod(ctx context.Context, name, goal string, reached fun
 		case pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
 			return GiveUp(errors.New(describePod(pod)))
 		}
+		if err := notSimulated(pod); err != nil {
+			return err
+		}
 		return errors.New(describePod(pod))
 	})
 	return pod
@@ -98,6 +117,9 @@ func (f *Framework) AwaitReadyPods(ctx context.Context, selector string, count i
 		ready = nil
 		var others []string
 		for _, pod := range list.Items {
+			if err := notSimulated(&pod); err != nil && count > 0 {
+				return err
+			}
 			if PodReady(&pod) {
 				ready = append(ready, pod)
 			} else if len(others) < 5 {
@@ -129,6 +151,16 @@ func PodReady(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
+}
+
+// notSimulated gives up on a pod with a container that hollow nodes will never start.
+func notSimulated(pod *corev1.Pod) error {
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if waiting := c.State.Waiting; waiting != nil && waiting.Reason == "NotSimulated" && pod.DeletionTimestamp == nil {
+			return GiveUp(errors.New(describePod(pod)))
+		}
+	}
+	return nil
 }
 
 // describePod says in one line where a pod is and what holds it up.

@@ -58,6 +58,8 @@ func createAutoscaler(ctx context.Context, client kubernetes.Interface, config s
 		SecurityContext: &corev1.SecurityContext{RunAsUser: new(int64(65534)), AllowPrivilegeEscalation: new(false)},
 	})
 	autoscaler.Spec.Template.Spec.ServiceAccountName = objectName
+	// On hollow nodes the pod only has to be Ready: the add-on's daemon does its work.
+	autoscaler.Spec.Template.Annotations = map[string]string{"kubetest.io/simulate": "true"}
 
 	rbac := client.RbacV1()
 	err := errors.Join(

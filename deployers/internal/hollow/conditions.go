@@ -2,70 +2,121 @@ package hollow
 
 import (
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-// complaint is why a condition is false. The zero value means that it is true.
-type complaint struct{ reason, message string }
-
-func (t *turn) setConditions() {
+// conditions returns a pod's conditions, in a kubelet's order and words.
+func (t *turn) conditions(phase corev1.PodPhase) []corev1.PodCondition {
+	list := foreignConditions(t.pod)
+	add := func(kind corev1.PodConditionType, holds bool, why complaint) {
+		c := newCondition(t.pod, kind, holds, why, t.now)
+		if t.features.generation {
+			c.ObservedGeneration = t.pod.Generation
+		}
+		list = append(list, c)
+	}
 	var incomplete, unready []string
-	for i, status := range t.status.InitContainerStatuses {
-		c := &t.pod.Spec.InitContainers[i]
-		if !initDone(c, status) {
-			incomplete = append(incomplete, c.Name)
+	mayRestartAll := false
+	for _, m := range t.members {
+		if !t.initialized && (m.role == initContainer && !m.succeeded() || m.role == sidecarContainer && !m.started) {
+			incomplete = append(incomplete, m.name)
 		}
-		if initRole(c) == sidecarContainer && !status.Ready {
-			unready = append(unready, c.Name)
+		if (m.role == mainContainer || m.role == sidecarContainer) && !m.ready {
+			unready = append(unready, m.name)
 		}
+		mayRestartAll = mayRestartAll || slices.ContainsFunc(m.spec.RestartPolicyRules, func(rule corev1.ContainerRestartRule) bool {
+			return rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers
+		})
 	}
-	for _, status := range t.status.ContainerStatuses {
-		if !status.Ready {
-			unready = append(unready, status.Name)
-		}
-	}
+	over := map[corev1.PodPhase]complaint{corev1.PodSucceeded: {reason: "PodCompleted"}, corev1.PodFailed: {reason: "PodFailed"}}[phase]
 
-	var sandbox, initialized, containers complaint
-	if t.status.PodIP == "" || ended(t.status.Phase) {
-		sandbox.reason = "NoSandbox"
+	if t.resizePending.reason != "" && !ended(phase) {
+		add(corev1.PodResizePending, true, t.resizePending)
 	}
-	if len(incomplete) > 0 {
-		initialized = complaint{"ContainersNotInitialized", fmt.Sprintf("containers with incomplete status: %v", incomplete)}
+	if t.features.sandboxCondition {
+		add(corev1.PodReadyToStartContainers, t.podIP != "" && !ended(phase), complaint{})
 	}
 	switch {
-	case t.status.Phase == corev1.PodSucceeded:
-		containers.reason = "PodCompleted"
-	case t.status.Phase == corev1.PodFailed:
-		containers.reason = "PodFailed"
-	case len(unready) > 0:
+	case phase == corev1.PodSucceeded:
+		add(corev1.PodInitialized, true, over)
+	case len(incomplete) > 0:
+		add(corev1.PodInitialized, false, complaint{"ContainersNotInitialized", fmt.Sprintf("containers with incomplete status: %v", incomplete)})
+	default:
+		add(corev1.PodInitialized, true, complaint{})
+	}
+	containers := over
+	if !ended(phase) && len(unready) > 0 {
 		containers = complaint{"ContainersNotReady", fmt.Sprintf("containers with unready status: %v", unready)}
 	}
 	ready := containers
-	for _, gate := range t.pod.Spec.ReadinessGates {
-		if c := t.condition(gate.ConditionType); ready.reason == "" && (c == nil || c.Status != corev1.ConditionTrue) {
-			ready = complaint{"ReadinessGatesNotReady", fmt.Sprintf("the readiness gate %q is not true", gate.ConditionType)}
-		}
+	if ready.reason == "" {
+		ready = closedGates(t.pod)
 	}
-	t.setCondition(corev1.PodReadyToStartContainers, sandbox)
-	t.setCondition(corev1.PodInitialized, initialized)
-	t.setCondition(corev1.PodReady, ready)
-	t.setCondition(corev1.ContainersReady, containers)
-	t.setCondition(corev1.PodScheduled, complaint{})
+	add(corev1.PodReady, ready.reason == "", ready)
+	add(corev1.ContainersReady, containers.reason == "", containers)
+	add(corev1.PodScheduled, true, complaint{})
+	if mayRestartAll {
+		add(corev1.AllContainersRestarting, t.restartingAll && !ended(phase), over)
+	}
+	return list
 }
 
-func (t *turn) setCondition(kind corev1.PodConditionType, why complaint) {
-	status := corev1.ConditionTrue
-	if why.reason != "" {
-		status = corev1.ConditionFalse
+func closedGates(pod *corev1.Pod) complaint {
+	var closed []string
+	for _, gate := range pod.Spec.ReadinessGates {
+		switch c := podCondition(&pod.Status, gate.ConditionType); {
+		case c == nil:
+			closed = append(closed, fmt.Sprintf("corresponding condition of pod readiness gate %q does not exist.", gate.ConditionType))
+		case c.Status != corev1.ConditionTrue:
+			closed = append(closed, fmt.Sprintf(`the status of pod readiness gate %q is not "True", but %s`, gate.ConditionType, c.Status))
+		}
 	}
-	c := t.condition(kind)
-	if c == nil {
-		t.status.Conditions = append(t.status.Conditions, corev1.PodCondition{Type: kind})
-		c = t.condition(kind)
+	if len(closed) == 0 {
+		return complaint{}
 	}
-	if c.Status != status {
-		c.Status, c.LastTransitionTime = status, t.stamp()
+	return complaint{"ReadinessGatesNotReady", strings.Join(closed, ", ")}
+}
+
+// foreignConditions returns the conditions that are not a kubelet's to set.
+func foreignConditions(pod *corev1.Pod) []corev1.PodCondition {
+	return slices.DeleteFunc(slices.Clone(pod.Status.Conditions), func(c corev1.PodCondition) bool {
+		switch c.Type {
+		case corev1.PodScheduled, corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady,
+			corev1.PodResizePending, corev1.PodResizeInProgress, corev1.AllContainersRestarting:
+			return true
+		}
+		return false
+	})
+}
+
+func newCondition(pod *corev1.Pod, kind corev1.PodConditionType, holds bool, why complaint, now time.Time) corev1.PodCondition {
+	c := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, Reason: why.reason, Message: why.message, LastTransitionTime: stamp(now)}
+	if holds {
+		c.Status = corev1.ConditionTrue
 	}
-	c.Reason, c.Message = why.reason, why.message
+	if old := podCondition(&pod.Status, kind); old != nil && old.Status == c.Status {
+		c.LastTransitionTime = old.LastTransitionTime
+	}
+	return c
+}
+
+func podCondition(status *corev1.PodStatus, kind corev1.PodConditionType) *corev1.PodCondition {
+	at := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
+	if at < 0 {
+		return nil
+	}
+	return &status.Conditions[at]
+}
+
+// lost returns the status that the node controller gives a pod whose node stopped answering.
+func lost(pod *corev1.Pod, now time.Time) *corev1.PodStatus {
+	status := pod.Status.DeepCopy()
+	if c := podCondition(status, corev1.PodReady); c != nil && c.Status == corev1.ConditionTrue {
+		*c = newCondition(pod, corev1.PodReady, false, complaint{reason: "NodeNotReady"}, now)
+	}
+	return status
 }

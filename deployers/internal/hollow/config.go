@@ -1,5 +1,5 @@
-// Package hollow plays the kubelets of many nodes, which run no containers:
-// they register, keep their leases and report what their pods would do.
+// Package hollow plays the kubelets of many nodes. They do all that a kubelet does without a
+// container. A container is run by a Runtime, is simulated as declared, or waits.
 package hollow
 
 import (
@@ -37,6 +37,8 @@ type Config struct {
 	Memory       resource.Quantity `json:"memory"`
 	Pods         int               `json:"pods"`
 	StartLatency time.Duration     `json:"startLatency,omitempty"`
+	// FeatureGates holds the kubelet's gates that differ from its version's defaults.
+	FeatureGates map[string]bool `json:"featureGates,omitempty"`
 	// Simulate is the simulation that the fleet begins with.
 	Simulate deployers.Simulation `json:"simulate,omitzero"`
 	// Tainted keeps off the pods that do not tolerate Label.
@@ -70,8 +72,13 @@ func FromOptions(prefix string, options deployers.Options) (Config, error) {
 		}
 	}
 	labels, _ := parseLabels(options["node-labels"])
+	gates := map[string]bool{}
+	for _, gate := range options.List("feature-gates") { // the control plane refuses a malformed one
+		name, value, _ := strings.Cut(gate, "=")
+		gates[strings.TrimSpace(name)], _ = strconv.ParseBool(strings.TrimSpace(value))
+	}
 	return Config{
-		Prefix: prefix, Zones: options.List("node-zones"), Labels: labels,
+		FeatureGates: gates, Prefix: prefix, Zones: options.List("node-zones"), Labels: labels,
 		CPU: resource.MustParse(options["node-cpu"]), Memory: resource.MustParse(options["node-memory"]),
 		Pods: options.Int("node-pods"), StartLatency: options.Duration("pod-start-latency"),
 	}, nil

@@ -12,7 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -35,7 +38,13 @@ type Fleet struct {
 
 	nodes, pods cache.SharedIndexInformer
 	// Leases have a queue of their own, so that no flood of pods delays them.
-	nodeQueue, leaseQueue, podQueue workqueue.TypedRateLimitingInterface[string]
+	nodeQueue, leaseQueue workqueue.TypedRateLimitingInterface[string]
+	podQueue              workqueue.TypedRateLimitingInterface[*tenant]
+
+	events                 record.EventBroadcaster // set before the workers start
+	normalEvents, warnings flowcontrol.PassiveRateLimiter
+	// sandboxes holds the open Sandbox of each *tenant.
+	sandboxes sync.Map
 
 	mu         sync.Mutex
 	machines   map[string]*machine
@@ -48,17 +57,20 @@ type Fleet struct {
 
 // New returns a fleet without nodes: see Run and Resize.
 func New(client kubernetes.Interface, config Config, log *slog.Logger) *Fleet {
-	queue := func() workqueue.TypedRateLimitingInterface[string] {
-		return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 5*time.Second))
-	}
 	core := client.CoreV1().RESTClient()
 	return &Fleet{
 		client: client, config: config, log: log, simulation: config.Simulate, machines: map[string]*machine{},
-		nodeQueue: queue(), leaseQueue: queue(), podQueue: queue(),
-		nodes: cache.NewSharedIndexInformer(cache.NewListWatchFromClient(core, "nodes", "", fields.Everything()), &corev1.Node{}, 0, nil),
+		nodeQueue: newQueue[string](), leaseQueue: newQueue[string](), podQueue: newQueue[*tenant](),
+		normalEvents: flowcontrol.NewTokenBucketPassiveRateLimiter(eventsPerSecond, eventBurst),
+		warnings:     flowcontrol.NewTokenBucketPassiveRateLimiter(eventsPerSecond, eventBurst),
+		nodes:        cache.NewSharedIndexInformer(cache.NewListWatchFromClient(core, "nodes", "", fields.Everything()), &corev1.Node{}, 0, nil),
 		pods: cache.NewSharedIndexInformer(
 			cache.NewListWatchFromClient(core, "pods", "", fields.OneTermNotEqualSelector("spec.nodeName", "")), &corev1.Pod{}, 0, nil),
 	}
+}
+
+func newQueue[Key comparable]() workqueue.TypedRateLimitingInterface[Key] {
+	return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[Key](20*time.Millisecond, 5*time.Second))
 }
 
 // Run registers count nodes and keeps them alive until ctx ends. It outlasts an API server that is down.
@@ -74,7 +86,14 @@ func (f *Fleet) Run(ctx context.Context, count int) error {
 		f.leaseQueue.ShutDown()
 		f.podQueue.ShutDown()
 		working.Wait()
+		for t := range f.sandboxes.Range {
+			if err := t.(*tenant).closeSandbox(); err != nil {
+				f.log.Warn("could not remove a pod's sandbox", "pod", t, "error", err)
+			}
+		}
 	}()
+	f.events = record.NewBroadcaster(record.WithContext(ctx))
+	f.events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: f.client.CoreV1().Events("")})
 	if err := f.connect(ctx); err != nil {
 		return err
 	}
@@ -91,14 +110,14 @@ func (f *Fleet) Run(ctx context.Context, count int) error {
 			return err
 		}
 	}
-	start := func(workers int, queue workqueue.TypedRateLimitingInterface[string], sync func(context.Context, string) error) {
+	start := func(workers int, work func()) {
 		for range workers {
-			working.Go(func() { f.work(ctx, queue, sync) })
+			working.Go(work)
 		}
 	}
-	start(nodeWorkers, f.nodeQueue, f.syncNode)
-	start(leaseWorkers, f.leaseQueue, f.renewLease)
-	start(podWorkers, f.podQueue, f.syncPod)
+	start(nodeWorkers, func() { work(ctx, f, f.nodeQueue, f.syncNode) })
+	start(leaseWorkers, func() { work(ctx, f, f.leaseQueue, f.renewLease) })
+	start(podWorkers, func() { work(ctx, f, f.podQueue, f.syncPod) })
 	<-ctx.Done()
 	return nil
 }
@@ -121,7 +140,7 @@ func synced(handler cache.ResourceEventHandlerRegistration) error {
 	return nil
 }
 
-func (f *Fleet) work(ctx context.Context, queue workqueue.TypedRateLimitingInterface[string], sync func(context.Context, string) error) {
+func work[Key comparable](ctx context.Context, f *Fleet, queue workqueue.TypedRateLimitingInterface[Key], sync func(context.Context, Key) error) {
 	for {
 		key, closed := queue.Get()
 		if closed || ctx.Err() != nil {
@@ -154,6 +173,12 @@ func (f *Fleet) remember(err error) {
 }
 
 func (f *Fleet) couldOwn(node string) bool { return strings.HasPrefix(node, f.config.Prefix+"-") }
+
+func (f *Fleet) currentSimulation() deployers.Simulation {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.simulation
+}
 
 // Simulate replaces the fleet's simulation, as deployers.Simulator describes.
 func (f *Fleet) Simulate(simulation deployers.Simulation) {

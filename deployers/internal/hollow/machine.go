@@ -24,7 +24,8 @@ type machine struct {
 	number int
 	power  power
 	// version is the kubelet's. It is empty until the machine first registers.
-	version string
+	version  string
+	features features
 	// uid is that of the Node, once registered. Like a kubelet, a machine whose
 	// Node was deleted registers again only when it is started.
 	uid types.UID
@@ -36,16 +37,6 @@ type machine struct {
 	tenants map[types.UID]*tenant
 	// lastHost is the last byte of the pod address that was given last.
 	lastHost byte
-}
-
-// tenant is a pod on a machine.
-type tenant struct {
-	key     string
-	arrived time.Time
-	ip      string
-	// volumes must be attached before the pod starts. They are known once resolved is set.
-	volumes  []corev1.UniqueVolumeName
-	resolved bool
 }
 
 // freeIP returns the next address that no tenant has, or "" if there is none.
@@ -86,20 +77,21 @@ func (f *Fleet) with(name string, do func(*machine)) bool {
 }
 
 func (f *Fleet) podChanged(p *packed, gone bool) {
-	key := p.Namespace + "/" + p.Name
 	f.with(p.node, func(m *machine) {
-		t := m.tenants[p.UID]
-		if gone {
-			delete(m.tenants, p.UID)
-			if t != nil && len(t.volumes) > 0 {
-				f.nodeQueue.Add(p.node)
-			}
-			return
-		}
+		t, now := m.tenants[p.UID], time.Now()
 		if t == nil {
-			m.tenants[p.UID] = &tenant{key: key, arrived: time.Now(), ip: p.podIP}
+			t = &tenant{fleet: f, key: p.Namespace + "/" + p.Name, node: p.node, uid: p.UID, created: now, arrived: now, ip: p.podIP}
+			m.tenants[p.UID] = t
 		}
-		f.podQueue.Add(key)
+		// The room is freed here, in the order of the watch, since the scheduler may already have given it to the next pod.
+		if gone || p.finished {
+			t.release()
+		}
+		if gone {
+			t.gone = now
+			delete(m.tenants, p.UID)
+		}
+		f.podQueue.Add(t)
 	})
 }
 
@@ -111,7 +103,7 @@ func (f *Fleet) nodeChanged(p *packed, gone bool) {
 		f.nodeQueue.Add(p.node)
 		for _, t := range m.tenants {
 			if t.ip == "" && len(t.volumes) > 0 {
-				f.podQueue.Add(t.key)
+				f.podQueue.Add(t)
 			}
 		}
 	})

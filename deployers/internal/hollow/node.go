@@ -50,7 +50,8 @@ func (f *Fleet) syncNode(ctx context.Context, name string) error {
 	} else {
 		due := markHealthy(status, time.Now())
 		mirrorExtendedResources(status)
-		status.VolumesInUse, status.NodeInfo.KubeletVersion = inUse, m.version
+		status.VolumesInUse = inUse
+		m.describeKubelet(status)
 		f.nodeQueue.AddAfter(name, time.Until(due)+rand.N(reportInterval/25))
 	}
 	if equality.Semantic.DeepEqual(status, &node.Status) {
@@ -68,7 +69,8 @@ func (f *Fleet) register(ctx context.Context, number int) error {
 	node := f.newNode(number)
 	f.with(name, func(m *machine) {
 		m.version = cmp.Or(m.version, f.version)
-		node.Status.NodeInfo.KubeletVersion = m.version
+		m.features = featuresOf(m.version, f.config.FeatureGates)
+		m.describeKubelet(&node.Status)
 	})
 	node, err := f.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
@@ -77,7 +79,12 @@ func (f *Fleet) register(ctx context.Context, number int) error {
 	if err != nil {
 		return err
 	}
-	f.with(name, func(m *machine) { m.uid = node.UID })
+	f.with(name, func(m *machine) {
+		m.uid = node.UID
+		for _, t := range m.tenants {
+			f.podQueue.Add(t)
+		}
+	})
 	f.nodeQueue.Add(name)
 	f.leaseQueue.AddAfter(name, firstLease(number-f.config.First))
 	return nil
@@ -90,7 +97,7 @@ func (f *Fleet) retire(ctx context.Context, name string, cached bool, settle fun
 		f.with(name, func(m *machine) {
 			m.uid = ""
 			for _, t := range m.tenants {
-				f.podQueue.Add(t.key)
+				f.podQueue.Add(t)
 			}
 		})
 		return nil

@@ -3,87 +3,154 @@ package hollow
 import (
 	"context"
 	"errors"
+	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
-// syncPod takes a pod one step further. The watch brings it back after each write.
-func (f *Fleet) syncPod(ctx context.Context, key string) error {
+// tenant is a pod on a machine, and the host of its worker.
+type tenant struct {
+	fleet     *Fleet
+	key, node string
+	uid       types.UID
+	created   time.Time
+
+	// Fleet.mu guards these.
+	arrived time.Time
+	gone    time.Time // zero while the API has the pod
+	ip      string
+	demand  *demand // nil unless the pod is admitted and has not finished
+	// volumes must be attached before the pod starts. They are known once resolved is set.
+	volumes  []corev1.UniqueVolumeName
+	resolved bool
+
+	// These belong to whoever has taken the tenant from the queue.
+	worker  worker
+	sandbox Sandbox
+	// held is what the last FailedMount event said.
+	held complaint
+}
+
+func (t *tenant) String() string { return t.key }
+
+// release gives back what a pod held on its node. It needs Fleet.mu.
+func (t *tenant) release() {
+	if len(t.volumes) > 0 {
+		t.fleet.nodeQueue.Add(t.node)
+	}
+	t.ip, t.demand, t.volumes = "", nil, nil
+}
+
+// syncPod does what is due for a pod, and reports its status.
+func (f *Fleet) syncPod(ctx context.Context, t *tenant) error {
+	var m machine
+	var gone time.Time
+	f.with(t.node, func(current *machine) { m, gone = *current, t.gone })
+	if !gone.IsZero() {
+		return t.depart(gone)
+	}
 	pod := new(corev1.Pod)
-	if found, err := unpack(f.pods.GetStore(), key, pod); !found {
+	if found, err := unpack(f.pods.GetStore(), t.key, pod); !found || pod.UID != t.uid {
 		return err
 	}
-	var m machine
-	var t *tenant
-	f.with(pod.Spec.NodeName, func(current *machine) { m, t = *current, current.tenants[pod.UID] })
 	switch {
-	case t == nil:
-		return nil
 	case m.power == retired && m.uid != "":
 		return nil // until the Node is gone, a replacement could land on it
 	case m.power == retired:
 		return f.remove(ctx, pod)
 	case m.power == stopped:
-		return f.report(ctx, pod, lost(pod, time.Now()))
+		t.signalReal(syscall.SIGKILL)
+		return t.report(ctx, pod, lost(pod, time.Now()))
+	case m.uid == "":
+		return nil // registering brings the pod back
 	}
 
-	box, held := f.sandbox(ctx, pod, t, m.number)
-	status, wake := advance(pod, box, time.Now())
-	if !equality.Semantic.DeepEqual(status, &pod.Status) {
-		return f.report(ctx, pod, status)
+	t.worker.host, t.worker.features, t.worker.hostIP = t, m.features, nodeIP(m.number).String()
+	seen := *pod // advance adds the addresses to it
+	status, wake, err := t.worker.advance(ctx, &seen, time.Now())
+	if status == nil {
+		return err
 	}
 	if !wake.IsZero() {
-		f.podQueue.AddAfter(key, time.Until(wake))
+		f.podQueue.AddAfter(t, time.Until(wake))
 	}
-	if finished(pod) && pod.DeletionTimestamp != nil {
+	if t.sandbox != nil && !ended(status.Phase) {
+		err = errors.Join(err, t.sandbox.Update(ctx, seen.DeepCopy()))
+	}
+	if err := t.report(ctx, pod, status); err != nil {
+		return err
+	}
+	if ended(status.Phase) && pod.DeletionTimestamp != nil && !t.worker.anyRunning() {
 		return f.remove(ctx, pod)
 	}
-	return held
+	return err
 }
 
-// sandbox gives a pod its address once it may start, and takes back what a finished one held.
-func (f *Fleet) sandbox(ctx context.Context, pod *corev1.Pod, t *tenant, number int) (box sandbox, held error) {
-	node := pod.Spec.NodeName
-	box.hostIP = nodeIP(number).String()
-	if finished(pod) {
-		f.with(node, func(*machine) {
-			if len(t.volumes) > 0 {
-				f.nodeQueue.Add(node)
-			}
-			t.ip, t.volumes = "", nil
-		})
-		return box, nil
+// depart ends the real containers of a pod that the API no longer has, with the least grace.
+func (t *tenant) depart(gone time.Time) error {
+	if wait := leastGrace - time.Since(gone); wait > 0 && t.signalReal(syscall.SIGTERM) {
+		t.fleet.podQueue.AddAfter(t, wait)
+		return nil
 	}
-	attached, err := f.volumesReady(ctx, pod, t)
-	f.with(node, func(m *machine) {
-		wait := f.config.StartLatency - time.Since(t.arrived)
-		switch {
-		case t.ip != "" || !attached:
+	t.worker = worker{} // the queue may hold the tenant for as long as a container would have run
+	return t.closeSandbox()
+}
+
+// signalReal reports whether any real container still runs.
+func (t *tenant) signalReal(signal syscall.Signal) (running bool) {
+	now := time.Now()
+	for _, c := range t.worker.containers {
+		if p, isReal := c.process.(*realProcess); isReal && p.observe(now).exit == nil {
+			running = true
+			p.signal(now, signal)
+		}
+	}
+	return running
+}
+
+func (t *tenant) prepare(ctx context.Context, pod *corev1.Pod) (podIP string, err error) {
+	attached, err := t.volumesAttached(ctx, pod)
+	if err == nil && attached {
+		err = checkMounts(ctx, t.fleet.client, pod)
+	}
+	if why, held := errors.AsType[complaint](t.retryIfHeld(err)); held {
+		if why != t.held {
+			t.event(pod, nil, corev1.EventTypeWarning, why.reason, why.message)
+		}
+		t.held = why
+		return "", nil
+	}
+	if err != nil || !attached {
+		return "", err
+	}
+	t.fleet.with(t.node, func(m *machine) {
+		switch wait := t.fleet.config.StartLatency - time.Since(t.arrived); {
+		case t.ip != "":
 		case wait > 0:
-			f.podQueue.AddAfter(t.key, wait)
+			t.fleet.podQueue.AddAfter(t, wait)
 		case pod.Spec.HostNetwork:
-			t.ip = box.hostIP
+			t.ip = nodeIP(m.number).String()
 		default:
 			if t.ip = m.freeIP(); t.ip == "" {
 				err = errors.New("the node has no free pod address")
 			}
 		}
-		box.podIP = t.ip
+		podIP = t.ip
 	})
-	return box, err
+	return podIP, err
 }
 
 // report's write names the version that it was worked out from, so it overwrites nobody else's.
-func (f *Fleet) report(ctx context.Context, pod *corev1.Pod, status *corev1.PodStatus) error {
-	if status == nil {
+func (t *tenant) report(ctx context.Context, pod *corev1.Pod, status *corev1.PodStatus) error {
+	if equality.Semantic.DeepEqual(status, &pod.Status) {
 		return nil
 	}
 	pod.Status = *status
-	pod.Status.ObservedGeneration = pod.Generation
-	err := f.client.CoreV1().RESTClient().Put().UseProtobufAsDefault().
+	err := t.fleet.client.CoreV1().RESTClient().Put().UseProtobufAsDefault().
 		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("status").Body(pod).Do(ctx).Error()
 	return ignoreNotFound(err)
 }
@@ -95,15 +162,4 @@ func (f *Fleet) remove(ctx context.Context, pod *corev1.Pod) error {
 	return ignoreNotFound(f.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
 		GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
 	}))
-}
-
-// lost returns the status that the node controller gives a Ready pod whose node
-// stopped answering, or nil if the pod is not Ready.
-func lost(pod *corev1.Pod, now time.Time) *corev1.PodStatus {
-	t := &turn{pod: pod, status: pod.Status.DeepCopy(), now: now}
-	if c := t.condition(corev1.PodReady); c == nil || c.Status != corev1.ConditionTrue {
-		return nil
-	}
-	t.setCondition(corev1.PodReady, complaint{reason: "NodeNotReady"})
-	return t.status
 }

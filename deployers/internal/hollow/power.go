@@ -53,7 +53,7 @@ func (f *Fleet) switchTo(name string, p power) {
 	f.nodeQueue.Add(name)
 	for _, t := range m.tenants {
 		t.arrived = time.Now()
-		f.podQueue.Add(t.key)
+		f.podQueue.Add(t)
 	}
 }
 
@@ -131,7 +131,7 @@ func (f *Fleet) Names() []string {
 // UpgradeNode returns when a node reports this kubelet version, which nodes that are added later have too.
 func (f *Fleet) UpgradeNode(ctx context.Context, name, version string) error {
 	if !f.with(name, func(m *machine) {
-		f.version, m.version, m.settled = version, version, false
+		f.version, m.version, m.features, m.settled = version, version, featuresOf(version, f.config.FeatureGates), false
 		f.nodeQueue.Add(name)
 	}) {
 		return fmt.Errorf("there is no hollow node %q", name)

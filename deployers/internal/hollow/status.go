@@ -59,6 +59,14 @@ func (f *Fleet) newNode(number int) *corev1.Node {
 	return node
 }
 
+// describeKubelet sets what follows from the kubelet's version.
+func (m *machine) describeKubelet(status *corev1.NodeStatus) {
+	status.NodeInfo.KubeletVersion, status.DeclaredFeatures = m.version, m.features.declared()
+	if m.features.groupsPolicy {
+		status.Features = &corev1.NodeFeatures{SupplementalGroupsPolicy: new(true)}
+	}
+}
+
 func healthyConditions() []corev1.NodeCondition {
 	return []corev1.NodeCondition{
 		{Type: corev1.NodeMemoryPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasSufficientMemory"},

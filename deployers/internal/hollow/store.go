@@ -12,9 +12,10 @@ import (
 // the decoded one, with the few facts that are needed without unpacking.
 type packed struct {
 	metav1.ObjectMeta
-	node  string // a pod's node, or a node's own name
-	podIP string // of a pod that has not finished
-	wire  []byte // nil for what is not the fleet's business
+	node     string // a pod's node, or a node's own name
+	podIP    string
+	finished bool
+	wire     []byte // nil for what is not the fleet's business
 }
 
 // pack is the informers' transform.
@@ -25,9 +26,7 @@ func (f *Fleet) pack(object any) (_ any, err error) {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		meta, marshal, p.node = &o.ObjectMeta, o.Marshal, o.Spec.NodeName
-		if !finished(o) {
-			p.podIP = o.Status.PodIP
-		}
+		p.podIP, p.finished = o.Status.PodIP, finished(o)
 	case *corev1.Node:
 		meta, marshal, p.node = &o.ObjectMeta, o.Marshal, o.Name
 	default:

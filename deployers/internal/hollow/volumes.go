@@ -2,6 +2,7 @@ package hollow
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,30 +11,33 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// volumesReady says whether the Node shows each of a pod's attachable volumes
+var errUnbound = errors.New("PVC is not bound")
+
+// volumesAttached says whether the Node shows each of a pod's attachable volumes
 // as both attached and in use, which is when a kubelet would mount it.
-func (f *Fleet) volumesReady(ctx context.Context, pod *corev1.Pod, t *tenant) (bool, error) {
-	name := pod.Spec.NodeName
-	var known tenant
-	f.with(name, func(*machine) { known = *t })
-	if !known.resolved {
+func (t *tenant) volumesAttached(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	f, name := t.fleet, t.node
+	var volumes []corev1.UniqueVolumeName
+	var resolved bool
+	f.with(name, func(*machine) { volumes, resolved = t.volumes, t.resolved })
+	if !resolved {
 		var err error
-		if known.volumes, err = f.attachables(ctx, pod); err != nil {
+		if volumes, err = f.attachables(ctx, pod); err != nil {
 			return false, err
 		}
-		f.with(name, func(*machine) { t.volumes, t.resolved = known.volumes, true })
-		if len(known.volumes) > 0 {
+		f.with(name, func(*machine) { t.volumes, t.resolved = volumes, true })
+		if len(volumes) > 0 {
 			f.nodeQueue.Add(name)
 		}
 	}
-	if len(known.volumes) == 0 {
+	if len(volumes) == 0 {
 		return true, nil
 	}
 	node := new(corev1.Node)
 	if found, err := unpack(f.nodes.GetStore(), name, node); !found {
 		return false, err
 	}
-	for _, volume := range known.volumes {
+	for _, volume := range volumes {
 		attached := slices.ContainsFunc(node.Status.VolumesAttached, func(v corev1.AttachedVolume) bool { return v.Name == volume })
 		if !attached || !slices.Contains(node.Status.VolumesInUse, volume) {
 			return false, nil
@@ -44,7 +48,7 @@ func (f *Fleet) volumesReady(ctx context.Context, pod *corev1.Pod, t *tenant) (b
 
 func (f *Fleet) attachables(ctx context.Context, pod *corev1.Pod) ([]corev1.UniqueVolumeName, error) {
 	var names []corev1.UniqueVolumeName
-	for _, volume := range pod.Spec.Volumes {
+	for _, volume := range usedVolumes(pod) {
 		var claim string
 		switch {
 		case volume.PersistentVolumeClaim != nil:
@@ -55,6 +59,9 @@ func (f *Fleet) attachables(ctx context.Context, pod *corev1.Pod) ([]corev1.Uniq
 			continue
 		}
 		name, err := f.attachable(ctx, pod.Namespace, claim)
+		if apierrors.IsNotFound(err) || errors.Is(err, errUnbound) {
+			return nil, complaint{failedMount, fmt.Sprintf("Unable to attach or mount volumes: error processing PVC %s/%s: %v", pod.Namespace, claim, err)}
+		}
 		if err != nil {
 			return nil, fmt.Errorf("the claim %s: %w", claim, err)
 		}
@@ -72,7 +79,7 @@ func (f *Fleet) attachable(ctx context.Context, namespace, claimName string) (co
 		return "", err
 	}
 	if claim.Status.Phase != corev1.ClaimBound {
-		return "", fmt.Errorf("it is %s", claim.Status.Phase)
+		return "", errUnbound
 	}
 	volume, err := f.client.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
 	if err != nil || volume.Spec.CSI == nil {

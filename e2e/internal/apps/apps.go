@@ -18,14 +18,9 @@ func Register() {
 	framework.Describe("PodDisruptionBudget", framework.SIG("apps"), budgetSpecs)
 }
 
-func idlePod(name string) *corev1.Pod {
-	return framework.Pod(name, framework.Agnhost(), "/agnhost", "pause")
-}
-
 func endlessJob(name string) batchv1.JobSpec {
-	pod := idlePod(name)
+	pod := framework.IdlePod(name)
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
-	pod.Annotations = map[string]string{"kubetest.io/hollow-run": "forever"}
 	return batchv1.JobSpec{Template: framework.Template(pod)}
 }
 

@@ -46,7 +46,7 @@ func budgetSpecs() {
 		f.RequireVersion(ctx, "1.22")
 		pods, budgets := f.Client.CoreV1().Pods(f.Namespace), f.Client.PolicyV1().PodDisruptionBudgets(f.Namespace)
 		for i := range 3 {
-			pod := idlePod("guarded")
+			pod := framework.IdlePod("guarded")
 			pod.Name = fmt.Sprint("guarded-", i)
 			framework.Must(pods.Create(ctx, pod, metav1.CreateOptions{}))
 		}

@@ -25,12 +25,12 @@ func (d *disk) file() string { return d.path() + "/value" }
 
 // holder returns a pod that keeps disks mounted until it is deleted.
 func holder(name, node string, disks ...*disk) *corev1.Pod {
-	return place(framework.Pod(name, framework.Agnhost(), "/agnhost", "pause"), node, disks)
+	return place(framework.IdlePod(name), node, disks)
 }
 
 // shell returns a pod that runs script with disks mounted.
 func shell(name, node, script string, disks ...*disk) *corev1.Pod {
-	return place(framework.Pod(name, framework.Busybox(), "sh", "-c", script), node, disks)
+	return place(framework.Simulated(framework.Pod(name, framework.Busybox(), "sh", "-c", script)), node, disks)
 }
 
 // writing makes pod put value on the disk, through to the device, before it is Ready.

@@ -41,7 +41,7 @@ func (w *witness) check(ctx context.Context, replicas []control.Replica) {
 	gomega.Expect(f.Control().Replicas(ctx)).To(gomega.ConsistOf(replicas), "the deployer's list of replicas")
 
 	// A connection to a replica that has just left may still fail once.
-	pod := framework.Pod(name, framework.Agnhost(), "/agnhost", "pause")
+	pod := framework.IdlePod(name)
 	f.Await(ctx, control.ReplicaChange, "the control plane to store ConfigMap and Deployment "+name, func(ctx context.Context) error {
 		_, err := f.Client.CoreV1().ConfigMaps(f.Namespace).Create(ctx, &corev1.ConfigMap{
 			ObjectMeta: pod.ObjectMeta, Data: map[string]string{"value": value},

@@ -37,6 +37,7 @@ func startApp(ctx context.Context, f *framework.Framework, replicas int) *app {
 	// Not netexec, which has a shell: on a cloud this faces the internet.
 	pod := framework.Pod(appName, framework.Agnhost(), "/agnhost", "serve-hostname", fmt.Sprint("--port=", podPort))
 	pod.Spec.Containers[0].ReadinessProbe = listening()
+	framework.Simulated(pod, "{forever: true}")
 	framework.Must(f.Client.AppsV1().Deployments(f.Namespace).Create(ctx, &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: appName},
 		Spec: appsv1.DeploymentSpec{

@@ -48,7 +48,7 @@ func balancerSpecs() {
 		// A cloud may rebuild the balancer for this, which is on the clock of creation.
 		f.Await(ctx, control.LoadBalancerCreate, "the old port, "+old+", to stop serving", web.silent(old))
 		address, _ := web.awaitAddress(ctx)
-		web.awaitServing(ctx, address)
+		f.Await(ctx, control.LoadBalancerCreate, "the new port, "+address+", to serve", web.serving(address))
 	})
 
 	framework.It("stops serving when scaled to zero, and serves again when scaled back", func(ctx context.Context) {

@@ -55,13 +55,17 @@ func (a *app) awaitAddress(ctx context.Context) (address string, took time.Durat
 // balancer's name may not resolve for minutes, and any error is worth another try.
 func (a *app) awaitServing(ctx context.Context, address string) time.Duration {
 	ginkgo.GinkgoHelper()
-	return a.f.Await(ctx, control.LoadBalancerLag, "the load balancer at "+address+" to serve", func(ctx context.Context) error {
+	return a.f.Await(ctx, control.LoadBalancerLag, "the load balancer at "+address+" to serve", a.serving(address))
+}
+
+func (a *app) serving(address string) framework.Check {
+	return func(ctx context.Context) error {
 		answer, err := request(ctx, address, a.requestTime())
 		if err == nil && !slices.Contains(a.pods, answer) {
 			return fmt.Errorf("the answer %q, which names none of the pods %v", answer, a.pods)
 		}
 		return err
-	})
+	}
 }
 
 func (a *app) awaitSilence(ctx context.Context, address string) {

@@ -46,7 +46,7 @@ func mixedGroups(namespace string, pods int) []group {
 }
 
 func (t *trial) pod(name string) *corev1.Pod {
-	pod := framework.Pod(name, framework.Agnhost(), "/agnhost", "pause")
+	pod := framework.IdlePod(name)
 	pod.Labels[trialLabel] = t.f.Namespace
 	if t.hollow {
 		pod.Spec.NodeSelector = map[string]string{hollowLabel: "true"}

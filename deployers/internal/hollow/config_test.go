@@ -1,0 +1,34 @@
+package hollow
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kubetest/kubetest/deployers"
+)
+
+func TestBadOptionsAreRefused(t *testing.T) {
+	for key, values := range map[string][]string{
+		"node-zones": {"", " , ", "a zone"}, "node-labels": {"a", "a=b c", "=b"}, "node-pods": {"0", "251"},
+		"node-cpu": {"", "0", "-1", "four", "1e999999999"},
+	} {
+		for _, value := range values {
+			if _, err := FromOptions("node", deployers.Options{key: value}); err == nil || !strings.Contains(err.Error(), key) {
+				t.Errorf("%s=%q: %v", key, value, err)
+			}
+		}
+	}
+}
+
+func TestFeaturesFollowTheVersionAndTheGates(t *testing.T) {
+	config, err := FromOptions("node", deployers.Options{"feature-gates": "InPlacePodVerticalScaling=true,RecursiveReadOnlyMounts=false"})
+	if got, want := featuresOf("v1.32.3", config.FeatureGates), (features{sandboxCondition: true, resize: true}); err != nil || got != want {
+		t.Errorf("v1.32 with gates: %+v, %v", got, err)
+	}
+	if got := featuresOf("v1.34.3", nil); !got.generation || got.declared() != nil {
+		t.Errorf("v1.34: %+v", got)
+	}
+	if got := featuresOf("v1.36.0-rc.1", nil).declared(); len(got) != 3 {
+		t.Errorf("v1.36 declares %v", got)
+	}
+}
