@@ -13,6 +13,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/internal/hollow"
 	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/deployers/internal/pods"
 	"github.com/kubetest/kubetest/internal/atomicfile"
 )
 
@@ -36,6 +37,10 @@ func serve(ctx context.Context, self *daemon.Self, s settings) error {
 		return err
 	}
 	c := &cluster{plane: plane, client: client, fleet: hollow.New(client, s.Nodes, self.Log)}
+	if err := c.addRuntime(self); err != nil {
+		return err
+	}
+	defer c.runtime.Close()
 
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -62,9 +67,10 @@ func serve(ctx context.Context, self *daemon.Self, s settings) error {
 
 // cluster is what the daemon holds.
 type cluster struct {
-	plane  *controlplane.Plane
-	fleet  *hollow.Fleet
-	client kubernetes.Interface
+	plane   *controlplane.Plane
+	fleet   *hollow.Fleet
+	client  kubernetes.Interface
+	runtime *pods.Runtime
 }
 
 // providers have the abilities that the deployer forwards to the daemon.

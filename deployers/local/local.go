@@ -15,6 +15,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/internal/controlplane"
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/internal/hollow"
+	"github.com/kubetest/kubetest/deployers/internal/pods"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -29,7 +30,7 @@ func Definition() deployers.Definition {
 		Name:    "local",
 		Summary: "a real control plane with hollow nodes, in seconds, without containers",
 		Options: options(),
-		Roles:   []proc.Role{daemon.Role(role, serve)},
+		Roles:   append(pods.Roles(), daemon.Role(role, serve)),
 		New:     func(host deployers.Host) deployers.Deployer { return deployer{host} },
 	}
 }
@@ -44,9 +45,9 @@ func (deployer) Binaries(deployers.Ref) []string {
 	return []string{controlplane.APIServer, controlplane.ControllerManager, controlplane.Scheduler}
 }
 
-func (deployer) Preflight(_ context.Context, _ deployers.Ref, want deployers.Spec) []deployers.Check {
+func (deployer) Preflight(ctx context.Context, ref deployers.Ref, want deployers.Spec) []deployers.Check {
 	if want.Nodes <= hollow.MaxNodes {
-		return nil
+		return checkImages(ctx, ref, want)
 	}
 	return []deployers.Check{{
 		Name: "nodes", Failed: true, Detail: fmt.Sprintf("%d nodes were asked for", want.Nodes),
