@@ -26,13 +26,6 @@ const (
 	largestConfig = 1 << 20
 )
 
-// noElections suits a single control plane, where a lease decides nothing, and
-// a controller that renews it late on a busy machine would exit.
-const noElections = `kind: ClusterConfiguration
-controllerManager: {extraArgs: {leader-elect: "false"}}
-scheduler: {extraArgs: {leader-elect: "false"}}
-`
-
 // configFor merges the user's file, the options and --nodes into what kind is given.
 func configFor(ref deployers.Ref, want deployers.Spec) (*v1alpha4.Cluster, error) {
 	config, workers := &v1alpha4.Cluster{}, defaultWorkers
@@ -48,12 +41,12 @@ func configFor(ref deployers.Ref, want deployers.Spec) (*v1alpha4.Cluster, error
 
 	controlPlanes := ref.Options.Int(optionControlPlanes)
 	switch {
-	case len(config.Nodes) > 0 && (want.Nodes > 0 || controlPlanes > 0):
+	case len(config.Nodes) > 0 && (want.Nodes > 0 || want.NoNodes || controlPlanes > 0):
 		return nil, fmt.Errorf("%s lists the nodes, so --nodes and the option %s cannot apply", path, optionControlPlanes)
 	case max(want.Nodes, controlPlanes, want.Nodes+controlPlanes) > mostNodes:
 		return nil, fmt.Errorf("more than %d nodes are too many for kind; --deployment=kubemark simulates them", mostNodes)
 	case len(config.Nodes) == 0:
-		if want.Nodes > 0 {
+		if want.Nodes > 0 || want.NoNodes {
 			workers = want.Nodes
 		}
 		config.Nodes = slices.Concat(
@@ -61,8 +54,10 @@ func configFor(ref deployers.Ref, want deployers.Spec) (*v1alpha4.Cluster, error
 			slices.Repeat([]v1alpha4.Node{{Role: v1alpha4.WorkerRole}}, workers))
 	}
 
+	// The user's patches come later, and so win.
+	config.KubeadmConfigPatches = append([]string{quickControllers, sharedPatches}, config.KubeadmConfigPatches...)
 	if path == "" && controlPlanes <= 1 {
-		config.KubeadmConfigPatches = []string{noElections}
+		config.KubeadmConfigPatches = append(config.KubeadmConfigPatches, noElections)
 	}
 
 	image := chooseImage(ref, want)

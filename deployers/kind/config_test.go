@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,6 +43,7 @@ func TestNodesAndImages(t *testing.T) {
 	}{
 		"default":                   {want: "control-plane=D worker=D worker=D"},
 		"counts":                    {deployers.Options{"control-planes": "2"}, deployers.Spec{Nodes: 1}, "control-plane=D control-plane=D worker=D"},
+		"no workers":                {spec: deployers.Spec{NoNodes: true}, want: "control-plane=D"},
 		"a file without nodes":      {options: deployers.Options{"config": configFile(t, header)}, want: "control-plane=D"},
 		"such a file and --nodes":   {deployers.Options{"config": configFile(t, header)}, deployers.Spec{Nodes: 1}, "control-plane=D worker=D"},
 		"the file beats a default":  {options: deployers.Options{"config": configFile(t, ownNodes)}, want: "control-plane=mine:1 worker=D"},
@@ -72,7 +74,7 @@ func TestNodesAndImages(t *testing.T) {
 func TestOnlyOurOwnSingleControlPlaneHoldsNoElections(t *testing.T) {
 	for _, options := range []deployers.Options{{}, {"control-planes": "2"}, {"config": configFile(t, header)}} {
 		config, err := configFor(newRef(t, options), deployers.Spec{})
-		if err != nil || (len(config.KubeadmConfigPatches) > 0) != (len(options) == 0) {
+		if err != nil || slices.Contains(config.KubeadmConfigPatches, noElections) != (len(options) == 0) {
 			t.Errorf("%v: got %+v, %v", options, config, err)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -36,6 +35,23 @@ func (d deployer) nodes(ctx context.Context, ref deployers.Ref) (kindnode.Engine
 	}
 	nodes, err := engine.Nodes(ctx, ref)
 	return engine, nodes, err
+}
+
+// runningNodes is for work that no node may miss.
+func (d deployer) runningNodes(ctx context.Context, ref deployers.Ref) (kindnode.Engine, []kindnode.Node, error) {
+	engine, nodes, err := d.nodes(ctx, ref)
+	if err != nil {
+		return engine, nil, err
+	}
+	if len(nodes) == 0 {
+		return engine, nil, fmt.Errorf("the containers of %s were removed", ref.Name)
+	}
+	for _, node := range nodes {
+		if !node.Running {
+			return engine, nil, fmt.Errorf("the node %s is not running; start it with: %s start %s", node.Name, engine.Name, node.Name)
+		}
+	}
+	return engine, nodes, nil
 }
 
 // node finds one of our nodes, so that a suite can name no other container.
@@ -141,11 +157,7 @@ func (d deployer) onControlPlanes(ctx context.Context, ref deployers.Ref, compon
 	if len(nodes) == 0 {
 		return fmt.Errorf("%s has no control-plane node", ref.Name)
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, node := range nodes {
-		group.Go(func() error {
-			return proc.Run(ctx, engine.Exec(node.Name, "sh", "-ec", "cd /etc/kubernetes\n"+script, "sh", component, url))
-		})
-	}
-	return group.Wait()
+	return onEach(ctx, nodes, func(ctx context.Context, node kindnode.Node) error {
+		return proc.Run(ctx, engine.Exec(node.Name, "sh", "-ec", "cd /etc/kubernetes\n"+script, "sh", component, url))
+	})
 }

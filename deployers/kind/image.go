@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/mod/semver"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -75,7 +76,7 @@ func (d deployer) build(ctx context.Context, ref deployers.Ref, env []string, im
 		env = append(slices.Clone(env), "TMPDIR="+scratch)
 	}
 	job := buildJob{Image: image.name, BaseImage: ref.Options[optionBaseImage], Type: image.buildType, Source: image.source}
-	return delegate(ctx, d, buildRole, env, job)
+	return delegate(ctx, d, buildRole, env, job, func(step string) { d.host.Log.Info(step) })
 }
 
 // qualified spells out the registry that Docker and Kubernetes imply, and Podman does not.
@@ -103,17 +104,13 @@ func (d deployer) ensureImage(ctx context.Context, engine kindnode.Engine, image
 	d.host.Log.Info("pulling " + image)
 	pull := engine.Command("pull", qualified(image))
 	pull.Output = d.host.Output
-	for attempt := 1; ; attempt++ {
-		err := proc.Run(ctx, pull)
-		if err == nil || ctx.Err() != nil {
-			return err
-		}
-		if attempt == 3 {
-			return fmt.Errorf("get the node image %s: %w\n%s", image, err, imageRemedy)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Duration(attempt) * time.Second):
-		}
+	var failure error
+	err := wait.ExponentialBackoffWithContext(ctx, wait.Backoff{Duration: time.Second, Factor: 2, Steps: 3}, func(ctx context.Context) (bool, error) {
+		failure = proc.Run(ctx, pull)
+		return failure == nil, nil
+	})
+	if err == nil || ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
+	return fmt.Errorf("get the node image %s: %w\n%s", image, failure, imageRemedy)
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"regexp"
 	"strings"
@@ -32,7 +31,6 @@ type createJob struct {
 	Engine     string            `json:"engine"`
 	Config     *v1alpha4.Cluster `json:"config"`
 	Kubeconfig string            `json:"kubeconfig"`
-	Load       []cargo           `json:"load"`
 }
 
 type buildJob struct {
@@ -42,15 +40,18 @@ type buildJob struct {
 	Source    string `json:"source"`
 }
 
-// delegate gives a job to a role, and shows its progress.
-func delegate[Job createJob | buildJob](ctx context.Context, d deployer, role string, env []string, job Job) error {
+// kubeadmStep is what the library reports when the nodes are configured and it starts kubeadm.
+const kubeadmStep = "starting control-plane"
+
+// delegate gives a job to a role, and tells onStep of each step that it begins.
+func delegate[Job createJob | buildJob](ctx context.Context, d deployer, role string, env []string, job Job, onStep func(string)) error {
 	request, err := json.Marshal(job)
 	if err != nil {
 		return err
 	}
 	command := proc.Self(role)
 	command.Name, command.Env, command.Leftovers = strings.Replace(role, "-", " ", 1), env, proc.KillGroup
-	command.Stdin, command.Stdout, command.Output = bytes.NewReader(request), &progress{log: d.host.Log}, d.host.Output
+	command.Stdin, command.Stdout, command.Output = bytes.NewReader(request), &progress{onStep: onStep}, d.host.Output
 	return proc.Run(ctx, command)
 }
 
@@ -89,16 +90,11 @@ func create(ctx context.Context, _ []string) error {
 			engine = cluster.ProviderWithPodman()
 		}
 		provider := cluster.NewProvider(engine, cluster.ProviderWithLogger(logger{}))
-		err := provider.Create(job.Config.Name,
+		return provider.Create(job.Config.Name,
 			cluster.CreateWithV1Alpha4Config(job.Config),
 			cluster.CreateWithKubeconfigPath(job.Kubeconfig),
 			// Its own cleanup goes by name, and would take the logs with it.
 			cluster.CreateWithRetain(true))
-		if err != nil || len(job.Load) == 0 {
-			return err
-		}
-		fmt.Println("Loading images")
-		return unload(provider, job.Config.Name, job.Load)
 	})
 }
 
@@ -132,9 +128,9 @@ func (l logger) Info(message string) {
 	}
 }
 
-// progress logs each step that the library begins, without its ornaments.
+// progress reports each step that the library begins, without its ornaments.
 type progress struct {
-	log     *slog.Logger
+	onStep  func(string)
 	partial string
 }
 
@@ -144,7 +140,7 @@ func (p *progress) Write(data []byte) (int, error) {
 	for _, line := range lines[:len(lines)-1] {
 		step := strings.TrimFunc(line, func(r rune) bool { return r > unicode.MaxASCII || r == ' ' || r == '.' })
 		if step != "" && !strings.ContainsAny(line, "✓✗") {
-			p.log.Info(strings.ToLower(step[:1]) + step[1:])
+			p.onStep(strings.ToLower(step[:1]) + step[1:])
 		}
 	}
 	return len(data), nil

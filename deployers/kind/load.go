@@ -1,8 +1,6 @@
 package kind
 
 import (
-	"bufio"
-	"compress/gzip"
 	"context"
 	"fmt"
 	"io"
@@ -12,109 +10,94 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	"sigs.k8s.io/kind/pkg/cluster"
-	"sigs.k8s.io/kind/pkg/cluster/nodes"
-	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/kindnode"
+	"github.com/kubetest/kubetest/signals/proc"
 )
 
-// cargo is an archive to load into every node.
-type cargo struct {
-	Archive string `json:"archive"`
-	// Image is the name that the user gave, if we saved the archive from the engine.
-	Image string `json:"image,omitempty"`
+// LoadImages changes no pod: a node that is told to pull a loaded image asks itself for it.
+func (d deployer) LoadImages(ctx context.Context, ref deployers.Ref, images []deployers.Image) error {
+	engine, nodes, err := d.runningNodes(ctx, ref)
+	if err != nil {
+		return err
+	}
+	archives := make([]archive, len(images))
+	for i, image := range images {
+		if archives[i], err = readArchive(image.Archive, image.Name); err != nil {
+			return err
+		}
+	}
+	return d.load(ctx, engine, nodes, archives, nil)
 }
 
-// isArchive tells a file's name from an image's.
-func isArchive(item string) bool {
-	endsIn := func(suffix string) bool { return strings.HasSuffix(item, suffix) }
-	return filepath.IsAbs(item) || strings.HasPrefix(item, ".") || slices.ContainsFunc([]string{".tar", ".tar.gz", ".tgz"}, endsIn)
+// load puts archives into the nodes, and prepares them for the images that will come later.
+func (d deployer) load(ctx context.Context, engine kindnode.Engine, nodes []kindnode.Node, archives []archive, later []string) error {
+	registries := registriesOf(archives, later)
+	return onEach(ctx, nodes, func(ctx context.Context, node kindnode.Node) error {
+		if len(registries) > 0 {
+			if err := proc.Run(ctx, d.onNode(engine, node.Name, "mirror.sh", registries...)); err != nil {
+				return err
+			}
+		}
+		for _, a := range archives {
+			err := a.read(func(content io.Reader) error {
+				command := d.onNode(engine, node.Name, "load.sh", append([]string{a.alias}, a.names...)...)
+				command.Stdin = content
+				return proc.Run(ctx, command)
+			})
+			if err != nil {
+				return fmt.Errorf("load %s: %w", a.path, err)
+			}
+		}
+		return nil
+	})
+}
+
+func registriesOf(archives []archive, images []string) []string {
+	images = slices.Clone(images)
+	for _, a := range archives {
+		images = append(append(images, a.names...), a.alias)
+	}
+	var registries []string
+	for _, image := range images {
+		if registry, _, _ := strings.Cut(fullName(image), "/"); image != "" && !slices.Contains(registries, registry) {
+			registries = append(registries, registry)
+		}
+	}
+	return registries
+}
+
+// onEach works on all nodes at once, and stops at the first failure.
+func onEach(ctx context.Context, nodes []kindnode.Node, work func(context.Context, kindnode.Node) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, node := range nodes {
+		group.Go(func() error { return work(ctx, node) })
+	}
+	return group.Wait()
 }
 
 func savedDir(ref deployers.Ref) string { return filepath.Join(ref.StateDir, "saved-images") }
 
-// pack turns the option "load" into archives.
-func (d deployer) pack(ctx context.Context, engine kindnode.Engine, ref deployers.Ref) ([]cargo, error) {
-	var load []cargo
+// archivesToLoad turns the option "load" into archives. Those that it makes are in savedDir.
+func (d deployer) archivesToLoad(ctx context.Context, engine kindnode.Engine, ref deployers.Ref) ([]archive, error) {
+	var archives []archive
 	for i, item := range ref.Options.List(optionLoad) {
-		if isArchive(item) {
-			load = append(load, cargo{Archive: item})
-			continue
+		file, image := item, ""
+		if !isArchive(item) {
+			file, image = filepath.Join(savedDir(ref), fmt.Sprintf("%d.tar", i)), item
+			if err := os.MkdirAll(savedDir(ref), 0o700); err != nil {
+				return nil, err
+			}
+			if err := save(ctx, engine, image, file); err != nil {
+				return nil, fmt.Errorf("load %s: %w", item, err)
+			}
 		}
-		d.host.Log.Info("saving " + item)
-		if err := os.MkdirAll(savedDir(ref), 0o700); err != nil {
+		a, err := readArchive(file, image)
+		if err != nil {
 			return nil, err
 		}
-		archive := filepath.Join(savedDir(ref), fmt.Sprintf("%d.tar", i))
-		if err := save(ctx, engine, item, archive); err != nil {
-			return nil, fmt.Errorf("load %s: %w", item, err)
-		}
-		load = append(load, cargo{Archive: archive, Image: item})
+		archives = append(archives, a)
 	}
-	return load, nil
-}
-
-// save asks Docker for one platform. Its containerd image store would otherwise list every
-// platform of a pulled image, and a node refuses an archive that lacks their layers.
-func save(ctx context.Context, engine kindnode.Engine, image, archive string) error {
-	if engine.Name == kindnode.Docker {
-		platform, err := engine.Text(ctx, "image", "inspect", "--format", "{{.Os}}/{{.Architecture}}", image)
-		if err == nil {
-			_, err = engine.Text(ctx, "save", "--platform", platform, "-o", archive, image)
-		}
-		if err == nil {
-			return nil
-		}
-		// Docker before 28 has no such flag.
-	}
-	_, err := engine.Text(ctx, "save", "-o", archive, image)
-	return err
-}
-
-// unload runs in the role that holds the library.
-func unload(provider *cluster.Provider, name string, load []cargo) error {
-	all, err := provider.ListInternalNodes(name)
-	if err != nil {
-		return err
-	}
-	var loading errgroup.Group
-	for _, node := range all {
-		loading.Go(func() error {
-			for _, item := range load {
-				if err := item.unload(node); err != nil {
-					return fmt.Errorf("load %s into %s: %w", item.Archive, node, err)
-				}
-			}
-			return nil
-		})
-	}
-	return loading.Wait()
-}
-
-func (c cargo) unload(node nodes.Node) error {
-	file, err := os.Open(c.Archive)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	buffered := bufio.NewReader(file)
-	var archive io.Reader = buffered
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		if archive, err = gzip.NewReader(buffered); err != nil {
-			return err
-		}
-	}
-	if err := nodeutils.LoadImageArchive(node, archive); err != nil {
-		return err
-	}
-	if image := c.Image; image != "" && qualified(image) != image {
-		// Podman files a local "app:dev" as "localhost/app:dev", where no pod would look for it.
-		if !strings.ContainsAny(image, ":@") {
-			image += ":latest"
-		}
-		_ = nodeutils.ReTagImage(node, "localhost/"+image, qualified(image)) // fails unless it did
-	}
-	return nil
+	return archives, nil
 }

@@ -46,7 +46,7 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 		}
 	}
 	for _, item := range ref.Options.List(optionLoad) {
-		checks = append(checks, checkCargo(ctx, engine, item))
+		checks = append(checks, checkLoad(ctx, engine, item))
 	}
 	if path := ref.Options[optionKubeconfigCopy]; path != "" {
 		if _, err := readCopy(path); err != nil {
@@ -160,7 +160,7 @@ func checkBuilder(engine kindnode.Engine, image nodeImage) deployers.Check {
 	return deployers.Check{Name: "node image", Detail: "will be built from " + image.source}
 }
 
-func checkCargo(ctx context.Context, engine kindnode.Engine, item string) deployers.Check {
+func checkLoad(ctx context.Context, engine kindnode.Engine, item string) deployers.Check {
 	const name = "image to load"
 	if isArchive(item) {
 		if info, err := os.Stat(item); err != nil || !info.Mode().IsRegular() {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -18,7 +20,7 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	if err != nil {
 		return deployers.Cluster{}, err
 	}
-	if err := d.create(ctx, ref, config, chooseImage(ref, want)); err != nil {
+	if err := d.create(ctx, ref, want, config); err != nil {
 		return deployers.Cluster{}, err
 	}
 	if err := d.awaitUsable(ctx, ref, config); err != nil {
@@ -39,7 +41,7 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	}, nil
 }
 
-func (d deployer) create(ctx context.Context, ref deployers.Ref, config *v1alpha4.Cluster, image nodeImage) error {
+func (d deployer) create(ctx context.Context, ref deployers.Ref, want deployers.Spec, config *v1alpha4.Cluster) error {
 	engine, err := kindnode.Detect(ctx, d.host.Env)
 	if err != nil {
 		return err
@@ -54,7 +56,7 @@ func (d deployer) create(ctx context.Context, ref deployers.Ref, config *v1alpha
 	if err := engine.Remember(ref); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(kindnode.SharedDir(ref), 0o755); err != nil {
+	if err := makeSharedDir(ref); err != nil {
 		return err
 	}
 	env, err := gateOf(ref).open(engine, ref)
@@ -62,7 +64,7 @@ func (d deployer) create(ctx context.Context, ref deployers.Ref, config *v1alpha
 		return err
 	}
 
-	if image.source != "" {
+	if image := chooseImage(ref, want); image.source != "" {
 		if err := d.build(ctx, ref, env, image); err != nil {
 			return err
 		}
@@ -72,10 +74,45 @@ func (d deployer) create(ctx context.Context, ref deployers.Ref, config *v1alpha
 			return err
 		}
 	}
+
+	// While the library runs kubeadm, the nodes are given what else they need.
+	configured := make(chan struct{})
+	markConfigured := sync.OnceFunc(func() { close(configured) })
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		job := createJob{Engine: engine.Name, Config: config, Kubeconfig: ref.Kubeconfig()}
+		err := delegate(ctx, d, createRole, env, job, func(step string) {
+			if d.host.Log.Info(step); step == kubeadmStep {
+				markConfigured()
+			}
+		})
+		if err == nil {
+			markConfigured()
+		}
+		return err
+	})
+	group.Go(func() error { return d.equip(ctx, engine, ref, want, config, configured) })
+	return group.Wait()
+}
+
+// equip loads the images and sets the firewall rule of each node, once configured is closed.
+func (d deployer) equip(ctx context.Context, engine kindnode.Engine, ref deployers.Ref, want deployers.Spec, config *v1alpha4.Cluster, configured <-chan struct{}) error {
 	defer os.RemoveAll(savedDir(ref))
-	load, err := d.pack(ctx, engine, ref)
+	archives, err := d.archivesToLoad(ctx, engine, ref)
 	if err != nil {
 		return err
 	}
-	return delegate(ctx, d, createRole, env, createJob{Engine: engine.Name, Config: config, Kubeconfig: ref.Kubeconfig(), Load: load})
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-configured:
+	}
+	nodes, err := engine.Nodes(ctx, ref)
+	if err != nil {
+		return err
+	}
+	for _, node := range nodes {
+		d.dropEarlyConnections(ctx, engine, node.Name, config)
+	}
+	return d.load(ctx, engine, nodes, archives, want.Images)
 }

@@ -52,8 +52,22 @@ func TestBreakingAClusterOfTwoControlPlanes(t *testing.T) {
 			t.Errorf("got %+v, %v; want %+v", found, err, ref)
 		}
 	})
+	loader := deployer.(deployers.ImageLoader)
+	t.Run("pods get the image that was loaded last, whatever their pull policy", func(t *testing.T) {
+		const private = "registry.invalid:5000/team/app:1"
+		must(t, loader.LoadImages(ctx, ref, []deployers.Image{buildImage(t, "controller:latest", "first"), buildImage(t, private, "private")}))
+		expectContent(t, ref, "controller", "Always", "first", worker, planes[0], planes[1])
+		expectContent(t, ref, private, "Always", "private", worker)
+
+		must(t, loader.LoadImages(ctx, ref, []deployers.Image{buildImage(t, "controller:latest", "second")}))
+		expectContent(t, ref, "controller:latest", "IfNotPresent", "second", planes[0])
+		expectContent(t, ref, "controller:latest", "Always", "second", planes[1])
+	})
 	t.Run("a node and a component stop and start", func(t *testing.T) {
 		must(t, nodes.StopNode(ctx, ref, worker))
+		if err := loader.LoadImages(ctx, ref, nil); err == nil || !strings.Contains(err.Error(), worker+" is not running") {
+			t.Errorf("loading images past a stopped node: %v", err)
+		}
 		must(t, components.StopComponent(ctx, ref, "kube-scheduler"))
 		if kubelets, schedulers := running("kubelet"), running("kube-scheduler"); kubelets != 2 || schedulers != 0 {
 			t.Errorf("%d kubelets and %d schedulers run, want 2 and 0", kubelets, schedulers)
@@ -63,6 +77,7 @@ func TestBreakingAClusterOfTwoControlPlanes(t *testing.T) {
 		if kubelets, schedulers := running("kubelet"), running("kube-scheduler"); kubelets != 3 || schedulers != 2 {
 			t.Errorf("%d kubelets and %d schedulers run, want 3 and 2", kubelets, schedulers)
 		}
+		expectContent(t, ref, "controller:latest", "Always", "second", worker)
 		if nodes.StopNode(ctx, ref, "not-ours") == nil {
 			t.Error("a container that is no node of ours can be stopped")
 		}

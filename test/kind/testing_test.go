@@ -14,19 +14,20 @@ import (
 )
 
 // startTesting returns once a test command that never ends has written to a node's log.
-func (u user) startTesting(args ...string) *clitest.Process {
+func (u user) startTesting() *clitest.Process {
 	script := u.Write("test.sh", `#!/bin/sh -e
 podman exec "$KUBETEST_CLUSTER-worker" sh -c 'echo written by the test >>/var/log/marker.log'
 touch testing
 exec sleep 3600`)
-	run := u.Start(append(args, "--down", "--test-cmd="+script)...)
+	run := u.Start("--down", "--test-cmd="+script)
 	run.Await("the test", func() bool { _, err := os.Stat(u.Path("testing")); return err == nil })
 	return run
 }
 
-func TestBuiltInSpecs(t *testing.T) {
+// One cluster serves for the built-in specs, and for SIGKILL.
+func TestBuiltInSpecsAndThenAKillDuringTests(t *testing.T) {
 	u := newUser(t)
-	u.Run("--deployment=kind", "--up", "--test", "--down").Expect(0)
+	u.Run("--deployment=kind", "--up", "--test").Expect(0)
 	specs := u.Result("_artifacts").Specs
 	for _, feature := range []string{"Feature:LoadBalancer", "Feature:PodDisks", "Feature:DNSAutoscaler"} {
 		if !slices.ContainsFunc(specs, func(spec events.Test) bool {
@@ -35,12 +36,8 @@ func TestBuiltInSpecs(t *testing.T) {
 			t.Errorf("no spec of %s passed", feature)
 		}
 	}
-	u.assertNothingLeft()
-}
 
-func TestKillDuringTests(t *testing.T) {
-	u := newUser(t)
-	run := u.startTesting("--deployment=kind", "--up")
+	run := u.startTesting()
 	run.SignalGroup(syscall.SIGKILL)
 	run.Wait().Expect(-1)
 	u.assertNothingLeft()
@@ -56,26 +53,41 @@ func TestAKeptClusterUntilCtrlCDuringTests(t *testing.T) {
 	podman(t, "build", "--pull-never", "--tag=app:dev", "--tag=example.invalid/packed:1", u.Path("app"))
 	t.Cleanup(func() { podman(t, "rmi", "--no-prune", "app:dev", "example.invalid/packed:1") })
 	podman(t, "save", "--output", u.Path("packed.tar"), "example.invalid/packed:1")
-	u.Write("kind.yaml", configHeader+"nodes: [{role: control-plane}, {role: worker, labels: {from: file}}, {role: worker}]\n")
+	const mirror = "[host.\"http://mirror.invalid\"]\n"
+	u.Write("hosts/docker.io/hosts.toml", mirror)
+	u.Write("kind.yaml", configHeader+`nodes:
+- role: control-plane
+- role: worker
+  labels: {from: file}
+  extraMounts: [{hostPath: hosts, containerPath: /etc/containerd/certs.d}]
+containerdConfigPatches:
+- |
+  [plugins."io.containerd.grpc.v1.cri".registry]
+    config_path = "/etc/containerd/certs.d"
+`)
 
-	u.Run("--deployment=kind", "--cluster=c", "--up", "--addons=none", "--dump=up",
+	u.Run("--deployment=kind", "--cluster=c", "--up", "--addons=loadbalancer,disks,dns-autoscaler", "--dump=up",
 		"--option=config=kind.yaml", "--option=load=app:dev,packed.tar", "--option=kubeconfig-copy=copy",
 		"--option=feature-gates=MutatingAdmissionPolicy=true",
 		"--option=runtime-config=admissionregistration.k8s.io/v1beta1=true").Expect(0)
 
-	kubectl := func(args ...string) string {
-		return output(t, clitest.KubeBinaries(t, "kubectl")["kubectl"], slices.Insert(args, 0, "--kubeconfig="+u.Path("copy"), "--cache-dir="+t.TempDir())...)
-	}
+	kubectl := kubectlFor(t, u.Path("copy"))
 	if nodes := kubectl("get", "nodes", "--selector=from=file", "--output=name"); nodes != "node/c-worker" {
 		t.Errorf("the file's label is on %q", nodes)
 	}
 	kubectl("get", "mutatingadmissionpolicies") // served only with both the gate and the API version
 	for name, image := range map[string]string{"saved": "app:dev", "packed": "example.invalid/packed:1"} {
 		// It ends well only if the image is there, and DNS and Services work.
-		kubectl("run", name, "--image="+image, "--image-pull-policy=Never", "--restart=OnFailure",
+		kubectl("run", name, "--image="+image, "--image-pull-policy=Always", "--restart=OnFailure",
 			"--command", "--", "curl", "--fail", "--insecure", "--retry", "20", "--retry-all-errors", "https://kubernetes.default/healthz")
 	}
 	kubectl("wait", "pods", "--all", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=4m")
+	if got := u.Read("hosts/docker.io/hosts.toml"); got != mirror {
+		t.Errorf("the user's registry settings were changed to %q", got)
+	}
+	if dropped := podman(t, "exec", "c-worker", "iptables", "--list-rules", "FORWARD"); !strings.Contains(dropped, "-d 10.96.0.1/32 -j DROP") {
+		t.Errorf("a pod that starts before kube-proxy would hang:\n%s", dropped)
+	}
 
 	run := u.startTesting()
 	run.SignalGroup(syscall.SIGINT)

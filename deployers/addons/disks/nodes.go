@@ -44,13 +44,14 @@ func realNodes(ctx context.Context, env []string, ref deployers.Ref) ([]driver.N
 	return nodes, err
 }
 
+// probe wraps errors.ErrUnsupported, so that a run that did not name the add-on can do without it.
 func probe(ctx context.Context, node driver.Node) error {
 	err := node.Probe(ctx)
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
 	return fmt.Errorf("the nodes cannot mount a disk: that takes a container engine that is not rootless, loop devices in its kernel (modprobe loop), "+
-		"and perl and mkfs.ext4 in the node image; to do without disks, pass --label-filter='!Feature:PodDisks' and leave disks out of --addons: %w", err)
+		"and perl and mkfs.ext4 in the node image (%w): %w", errors.ErrUnsupported, err)
 }
 
 // Remove unmounts the disks that nodes still hold, which frees their loop devices.

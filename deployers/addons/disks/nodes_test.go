@@ -1,6 +1,7 @@
 package disks
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -15,8 +16,8 @@ func TestANodeThatCannotMountIsRefusedWithCauseAndRemedy(t *testing.T) {
 	err := probe(t.Context(), driver.Node{Name: "worker", Command: func(...string) proc.Command {
 		return proc.Command{Path: "sh", Args: []string{"-c", "echo " + complaint + " >&2; exit 1"}}
 	}})
-	for _, want := range []string{complaint, "worker", "rootless", "!Feature:PodDisks"} {
-		if err == nil || !strings.Contains(err.Error(), want) {
+	for _, want := range []string{complaint, "worker", "rootless"} {
+		if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
