@@ -54,6 +54,11 @@ type Command struct {
 	// Listening, if set, closes once the command would handle a SIGINT and not die
 	// of it. The signal waits for that, for at most a quarter of the grace period.
 	Listening <-chan struct{}
+	// QuitAtDeadline sends SIGQUIT in place of SIGINT if the context's deadline
+	// has passed, so that a Go program shows where it was stuck.
+	QuitAtDeadline bool
+	// Linger is how long the leftovers of KillAll may take to end by themselves, unless the command was stopped.
+	Linger time.Duration
 
 	// Name stands for Path in errors.
 	Name string
@@ -93,8 +98,8 @@ func (e *Error) Unwrap() error { return e.Cause }
 
 // child is a started command, direct or supervised.
 type child interface {
-	interrupt()
-	kill()
+	// signal goes to the command's process group.
+	signal(syscall.Signal)
 	// wait returns once the command has ended and its leftovers are dealt with.
 	wait() (outcome, error)
 	// release says that we have stopped reading its output.
@@ -134,7 +139,7 @@ func Run(ctx context.Context, c Command) error {
 	}
 
 	ended, cause := make(chan struct{}), make(chan error)
-	go func() { cause <- stopWhenDone(ctx, scope, started, c.Listening, ended) }()
+	go func() { cause <- c.stopWhenDone(ctx, scope, started, ended) }()
 	result, err := started.wait()
 	close(ended)
 	stopped := <-cause
@@ -205,29 +210,33 @@ func start(cmd *exec.Cmd, c Command, scope Scope, output *output) (child, error)
 }
 
 // stopWhenDone escalates from SIGINT to SIGKILL, and returns why it did.
-func stopWhenDone(ctx context.Context, scope Scope, c child, listening, ended <-chan struct{}) error {
+func (c Command) stopWhenDone(ctx context.Context, scope Scope, started child, ended <-chan struct{}) error {
 	select {
 	case <-ended:
 		return nil
 	case <-ctx.Done():
 	}
 	grace := time.After(scope.Grace)
-	if listening != nil {
+	if c.Listening != nil {
 		select {
 		case <-ended:
 			return context.Cause(ctx)
-		case <-listening:
+		case <-c.Listening:
 		case <-time.After(scope.Grace / 4):
 		case <-scope.Kill:
 		}
 	}
-	c.interrupt()
+	if c.QuitAtDeadline && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		started.signal(syscall.SIGQUIT)
+	} else {
+		started.signal(syscall.SIGINT)
+	}
 	select {
 	case <-ended:
 	case <-grace:
-		c.kill()
+		started.signal(syscall.SIGKILL)
 	case <-scope.Kill:
-		c.kill()
+		started.signal(syscall.SIGKILL)
 	}
 	return context.Cause(ctx)
 }
@@ -238,9 +247,8 @@ type direct struct {
 	tag string
 }
 
-func (d direct) interrupt() { _ = syscall.Kill(-d.cmd.Process.Pid, syscall.SIGINT) }
-func (d direct) kill()      { _ = syscall.Kill(-d.cmd.Process.Pid, syscall.SIGKILL) }
-func (direct) release()     {}
+func (d direct) signal(s syscall.Signal) { _ = syscall.Kill(-d.cmd.Process.Pid, s) }
+func (direct) release()                  {}
 
 func (d direct) wait() (outcome, error) {
 	if err := d.cmd.Wait(); d.cmd.ProcessState == nil {

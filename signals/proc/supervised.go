@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"syscall"
+	"time"
 )
 
 const supervisorRole = "supervisor"
@@ -20,24 +22,18 @@ const (
 	firstOutputFD // the reading ends of the command's output, for a keeper
 )
 
-// job is the first message to a supervisor; orders follow. Gob carries
+// job is the first message to a supervisor; orders follow, each a signal. Gob carries
 // arguments byte for byte, and they stay out of the supervisor's command line.
 type job struct {
 	Path      string
 	Args, Env []string
 	Dir       string
 	Leftovers Leftovers
+	Linger    time.Duration
 	Tag       string // carried by the command's descendants alone
 	Outputs   int    // how many descriptors there are from firstOutputFD
 	KeeperEnv []string
 }
-
-type order int
-
-const (
-	orderInterrupt order = iota + 1
-	orderKill
-)
 
 // report is the supervisor's only answer.
 type report struct {
@@ -56,7 +52,7 @@ type supervised struct {
 }
 
 func startSupervised(cmd *exec.Cmd, c Command, scope Scope, output *output) (child, error) {
-	j := job{Path: cmd.Path, Args: cmd.Args, Dir: cmd.Dir, Leftovers: c.Leftovers, Tag: rand.Text()}
+	j := job{Path: cmd.Path, Args: cmd.Args, Dir: cmd.Dir, Leftovers: c.Leftovers, Linger: c.Linger, Tag: rand.Text()}
 	var outputs []*os.File
 	switch c.Leftovers {
 	case KeepOnSuccess:
@@ -95,9 +91,8 @@ func startSupervised(cmd *exec.Cmd, c Command, scope Scope, output *output) (chi
 	return s, nil
 }
 
-func (s supervised) interrupt() { _ = s.encoder.Encode(orderInterrupt) }
-func (s supervised) kill()      { _ = s.encoder.Encode(orderKill) }
-func (s supervised) release()   { _ = s.orders.Close() }
+func (s supervised) signal(signal syscall.Signal) { _ = s.encoder.Encode(signal) }
+func (s supervised) release()                     { _ = s.orders.Close() }
 
 func (s supervised) wait() (outcome, error) {
 	defer s.reports.Close()

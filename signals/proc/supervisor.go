@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 // supervise is the supervisor role: it runs one job as the reaper of all its descendants.
@@ -51,14 +52,12 @@ func (j job) run(orders *gob.Decoder) (report, error) {
 	var stopped atomic.Bool
 	go func() {
 		for {
-			var o order
-			err := orders.Decode(&o)
+			signal := syscall.SIGKILL // if the pipe has closed
+			_ = orders.Decode(&signal)
 			stopped.Store(true)
-			if err != nil || o == orderKill {
-				_ = syscall.Kill(-pid, syscall.SIGKILL)
+			if _ = syscall.Kill(-pid, signal); signal == syscall.SIGKILL {
 				return
 			}
-			_ = syscall.Kill(-pid, syscall.SIGINT)
 		}
 	}()
 
@@ -68,6 +67,10 @@ func (j job) run(orders *gob.Decoder) (report, error) {
 	}
 	if j.Leftovers == KeepOnSuccess && status.ExitStatus() == 0 && !stopped.Load() {
 		return report{Outcome: outcome{Status: status}, Keeps: reapEnded()}, nil
+	}
+	// Where orphans cannot be adopted, the group shows whether any are left.
+	for end := time.Now().Add(j.Linger); time.Now().Before(end) && !stopped.Load() && (reapEnded() || syscall.Kill(-pid, 0) == nil); {
+		time.Sleep(5 * time.Millisecond)
 	}
 	// Killing a child hands its children to us, so this reaches the whole tree.
 	self := os.Getpid()

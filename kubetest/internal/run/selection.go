@@ -19,7 +19,7 @@ import (
 // plannedSuite is the suite once it has been listed.
 type plannedSuite struct {
 	prepared  *tester.Suite
-	plan      *tester.Plan
+	plan      *tester.SuitePlan
 	announced bool
 }
 

@@ -19,6 +19,8 @@ const (
 	builtinDescription = "kubetest"
 	// builtinDefault selects from the built-in suite when the user does not.
 	builtinDefault = "!Slow && !Disruptive && !Flaky"
+	// nodeDefault is its like for upstream's node suite.
+	nodeDefault = `\[NodeConformance\]`
 	// builtinProcs does not follow the number of cores, since the specs mostly wait.
 	builtinProcs = 8
 )

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,28 +22,50 @@ type cluster struct {
 	Target
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
-	retired bool // it has died and given its work back
+	parent  context.Context
+	retired atomic.Bool // it has died and given its work back
+	// busy holds a lock for each package, whose specs and plain tests may share ports and files.
+	busy sync.Map
 }
 
 type deathError struct{ error }
 
+func (e deathError) Unwrap() error { return e.error }
+
 func watchCluster(ctx context.Context, target Target) *cluster {
-	c := &cluster{Target: target}
-	c.ctx, c.cancel = context.WithCancelCause(ctx)
+	c := &cluster{parent: ctx}
+	c.watch(target)
+	return c
+}
+
+func (c *cluster) watch(target Target) {
+	ctx, cancel := context.WithCancelCause(c.parent)
+	c.Target, c.ctx, c.cancel = target, ctx, cancel
 	go func() {
 		select {
 		case err := <-target.Dead:
-			c.die(cmp.Or(err, errors.New("it is gone")))
-		case <-c.ctx.Done():
+			cancel(deathOf(target, err))
+		case <-ctx.Done():
 		}
 	}()
-	return c
+}
+
+// replace takes a new cluster in this one's place. Without one, it is dead.
+func (c *cluster) replace(fresh func(context.Context, Target) (Target, error)) {
+	c.release() // its end is no death
+	target, err := fresh(c.parent, c.Target)
+	if err != nil {
+		c.watch(Target{Name: c.Name})
+		c.cancel(deathError{fmt.Errorf("cluster %s was not replaced: %w", c.Name, err)})
+		return
+	}
+	c.watch(target)
 }
 
 func (c *cluster) release() { c.cancel(nil) }
 
-func (c *cluster) die(err error) {
-	c.cancel(deathError{fmt.Errorf("cluster %s died: %w", c.Name, err)})
+func deathOf(target Target, err error) error {
+	return deathError{fmt.Errorf("cluster %s died: %w", target.Name, cmp.Or(err, errors.New("it is gone")))}
 }
 
 // death returns why the cluster died, or nil.
@@ -54,6 +78,11 @@ func (c *cluster) death() error {
 
 // examine finds out whether the cluster is still alive.
 func (c *cluster) examine() {
+	select {
+	case err := <-c.Dead:
+		c.cancel(deathOf(c.Target, err))
+	default:
+	}
 	for try := 1; c.Probe != nil && c.ctx.Err() == nil; try++ {
 		ctx, cancel := context.WithTimeout(c.ctx, probeTimeout)
 		err := c.Probe(ctx)
@@ -62,7 +91,7 @@ func (c *cluster) examine() {
 			return
 		}
 		if try == probes {
-			c.die(err)
+			c.cancel(deathOf(c.Target, err))
 		}
 		select {
 		case <-time.After(probePause):

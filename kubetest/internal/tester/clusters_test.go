@@ -73,15 +73,18 @@ func TestTheDeathOfTheOnlyClusterIsNoTestFailure(t *testing.T) {
 	tr.expect(t, "a: passed", "b: failed", "c: not-run")
 }
 
-func TestAPassThatOnlyADeadClustersOutputShowedIsRunAgain(t *testing.T) {
+func TestAPassOnAClusterThatDiedDoesNotCount(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, fakesuite.Shape{Specs: specs("a", ""), AfterSuite: fakesuite.Exit})
+	tr := newTrial(t, fakesuite.Shape{Specs: specs("a", "")})
 	targets, _ := tr.mortals(2)
 	for i := range targets {
 		targets[i].Probe = func(context.Context) error { return errors.New("connection refused") }
 	}
 	expectError(t, tr.run(RunOptions{Targets: targets}), events.Infrastructure, "cluster c0 died", "cluster c1 died")
 	tr.expect(t, "a: not-run")
+
+	tr = newTrial(t, fakesuite.Shape{Specs: specs("a", "")})
+	expectError(t, tr.run(RunOptions{Targets: []Target{{Name: "only", Env: tr.target("only").Env, Probe: targets[0].Probe}}}), events.Infrastructure, "cluster only died")
 }
 
 func TestOnlyAFailureOnADeadClusterIsRunAgain(t *testing.T) {

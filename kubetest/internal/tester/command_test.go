@@ -1,8 +1,10 @@
 package tester
 
 import (
+	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -13,10 +15,35 @@ const (
 	failing = `<testsuite><testcase name="a"/><testcase name="b"><failure message="no"/></testcase></testsuite>`
 )
 
-func (d *runDir) script(t *testing.T, name, script string, options RunOptions) error {
-	options.Dir, options.Output = d, d
-	target := Target{Env: append(os.Environ(), "PASSING="+passing, "FAILING="+failing)}
-	return RunCommand(t.Context(), Command{Name: name, Path: "sh", Args: []string{"-c", script}, Dir: d.path}, target, options)
+func (d *runDir) shell(name, script string) Step {
+	return Step{Name: name, Command: &Command{Name: name, Path: "sh", Args: []string{"-c", script}, Dir: d.path}}
+}
+
+// job plans steps and runs each that has tests. It returns their errors by step.
+func (d *runDir) job(t *testing.T, planning PlanOptions, options RunOptions, steps ...Step) map[string]error {
+	t.Helper()
+	planning.WorkDir = shortDir(t)
+	plan, err := NewPlan(t.Context(), steps, planning)
+	must(t, err)
+	plan.Announce(d)
+	if options.Dir, options.Output = d, d; options.Targets == nil {
+		options.Targets = []Target{d.plainTarget("only")}
+	}
+	errs := map[string]error{}
+	for _, step := range steps {
+		errs[step.Name] = plan.Run(t.Context(), step.Name, options)
+	}
+	return errs
+}
+
+func (d *runDir) plainTarget(name string, env ...string) Target {
+	env = append(env, "PASSING="+passing, "FAILING="+failing, "ARTIFACTS="+d.path, "KUBETEST_CLUSTER="+name)
+	return Target{Name: name, Env: append(os.Environ(), env...)}
+}
+
+func (d *runDir) script(t *testing.T, script string, options RunOptions) error {
+	t.Helper()
+	return d.job(t, PlanOptions{}, options, d.shell("cmd", script))["cmd"]
 }
 
 func TestACommandIsJudgedByItsStatusAndItsOwnReports(t *testing.T) {
@@ -27,38 +54,54 @@ func TestACommandIsJudgedByItsStatusAndItsOwnReports(t *testing.T) {
 	}{
 		"no report":        {`true`, "", []string{"cmd: passed"}},
 		"exit 3":           {`echo oops; exit 3`, "exit 3\noops", []string{"cmd: failed"}},
-		"passes":           {`mkdir sub; echo "$PASSING" >sub/junit_a.xml`, "", []string{"cmd: passed", "a: passed"}},
+		"passes":           {`mkdir sub; echo "$PASSING" >sub/junit_a.xml`, "", []string{"a: passed"}},
 		"passes, exit 1":   {`echo "$PASSING" >junit.xml; exit 1`, "exit 1", []string{"cmd: failed", "a: passed"}},
-		"fails, exit 0":    {`echo "$FAILING" >junit.xml`, "exited with 0, but its JUnit has 1 failed test: b", []string{"cmd: failed", "a: passed", "b: failed"}},
+		"fails, exit 0":    {`echo "$FAILING" >junit.xml`, "exited with 0, but its JUnit has 1 failed test: b", []string{"a: passed", "b: failed"}},
+		"any name, twice":  {`echo "$FAILING" >results; echo "$FAILING" >TEST-x.xml`, "1 failed test", []string{"a: passed", "b: failed"}},
+		"only printed":     {`echo "$FAILING"; echo '<coverage/>' >coverage.xml`, "", []string{"cmd: passed"}},
+		"written late":     {`{ sleep .2; echo "$FAILING" >junit.xml; } &`, "1 failed test", []string{"a: passed", "b: failed"}},
 		"only counts":      {`echo '<testsuite errors="1"/>' >junit.xml`, "counts failures", []string{"cmd: failed"}},
 		"no case":          {`echo '<testsuites/>' >junit.xml`, "no test ran", []string{"cmd: failed"}},
 		"only setup":       {`echo '<testsuite><testcase name="[BeforeSuite]"/><testcase name="a"><skipped/></testcase></testsuite>' >junit.xml`, "no test ran", []string{"cmd: failed", "a: skipped"}},
+		"only a parent":    {`echo '<testsuite><testcase classname="p" name="TestA"/><testcase classname="p" name="TestA/x"><skipped/></testcase></testsuite>' >junit.xml`, "no test ran", []string{"cmd: failed", "p: TestA/x: skipped"}},
+		"a rerun passes":   {`echo '<testsuite failures="1"><testcase name="a"><failure/></testcase><testcase name="a"/></testsuite>' >junit.xml`, "", []string{"a: flaky"}},
 		"empty file":       {`: >junit.xml`, "malformed", []string{"cmd: failed"}},
-		"stale, rewritten": {`echo "$FAILING" >junit_stale.xml`, "1 failed test", []string{"cmd: failed", "a: passed", "b: failed"}},
-		"under our name":   {`echo "$FAILING" >junit_runner.xml`, "1 failed test", []string{"cmd: failed", "a: passed", "b: failed"}},
+		"stale, rewritten": {`echo "$FAILING" >junit_stale.xml`, "1 failed test", []string{"a: passed", "b: failed"}},
+		"under our name":   {`echo "$FAILING" >junit_runner.xml`, "1 failed test", []string{"a: passed", "b: failed"}},
 		"another run's":    {`mkdir other; : >other/events.jsonl; echo "$FAILING" >other/junit.xml`, "", []string{"cmd: passed"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			d := newRunDir(t)
 			must(t, os.WriteFile(filepath.Join(d.path, "junit_stale.xml"), []byte(failing), 0o644))
-			if err := d.script(t, "cmd", c.script, RunOptions{}); c.problem == "" {
+			if err := d.script(t, c.script, RunOptions{}); c.problem == "" {
 				must(t, err)
 			} else {
 				expectError(t, err, events.TestFailure, c.problem)
 			}
 			d.expect(t, c.specs...)
-			if left, _ := filepath.Glob(filepath.Join(d.path, ".*")); len(left) > 0 {
-				t.Errorf("left behind: %q", left)
+			if left, _ := filepath.Glob(filepath.Join(d.path, "*earlier*")); len(left) > 0 {
+				t.Errorf("an earlier run's report was kept: %q", left)
 			}
 		})
+	}
+}
+
+func TestACaseIsLeftOutOfOurJUnitOnlyIfDashboardsReadItsFile(t *testing.T) {
+	t.Parallel()
+	for file, want := range map[string]bool{"junit_e2e.xml": true, "report.xml": false} {
+		d := newRunDir(t)
+		must(t, d.script(t, `echo "$PASSING" >`+file, RunOptions{}))
+		if got := d.spec(t, "a").InJUnit; got != want {
+			t.Errorf("%s: InJUnit is %t", file, got)
+		}
 	}
 }
 
 func TestAHalfWrittenReportIsMovedOutOfDashboardsWay(t *testing.T) {
 	t.Parallel()
 	d := newRunDir(t)
-	expectError(t, d.script(t, "cmd", `printf '<testsuite><testc' >junit.xml`, RunOptions{}), events.TestFailure, "junit.xml", "half-written")
+	expectError(t, d.script(t, `printf '<testsuite><testc' >junit.xml`, RunOptions{}), events.TestFailure, "junit.xml", "half-written")
 	if left, _ := filepath.Glob(filepath.Join(d.path, "junit*.xml")); len(left) > 0 || d.read(t, "junit.xml.malformed") != "<testsuite><testc" {
 		t.Errorf("dashboards would read %q", left)
 	}
@@ -67,10 +110,11 @@ func TestAHalfWrittenReportIsMovedOutOfDashboardsWay(t *testing.T) {
 func TestAnOverwrittenReportIsKept(t *testing.T) {
 	t.Parallel()
 	d := newRunDir(t)
-	expectError(t, d.script(t, "first", `printf %s "$FAILING" >junit.xml`, RunOptions{}), events.TestFailure)
-	must(t, d.script(t, "second", `printf %s "$PASSING" >junit.xml`, RunOptions{Repeat: 2}))
-	d.expect(t, "first: failed", "a: passed", "b: failed", "second: passed", "a: passed")
-	if d.read(t, "junit.earlier.xml") != failing || d.read(t, "junit.earlier-2.xml") != passing || d.read(t, "junit.xml") != passing {
+	errs := d.job(t, PlanOptions{}, RunOptions{}, d.shell("first", `printf %s "$FAILING" >junit.xml`), d.shell("second", `printf %s "$PASSING" >junit.xml`))
+	expectError(t, errs["first"], events.TestFailure)
+	must(t, errs["second"])
+	d.expect(t, "a: passed", "b: failed", "a: passed")
+	if d.read(t, "junit.earlier.xml") != failing || d.read(t, "junit.xml") != passing {
 		t.Error("a report was lost")
 	}
 }
@@ -78,8 +122,16 @@ func TestAnOverwrittenReportIsKept(t *testing.T) {
 func TestACommandIsRepeatedUntilItFails(t *testing.T) {
 	t.Parallel()
 	d := newRunDir(t)
-	expectError(t, d.script(t, "cmd", `echo >>runs; test $(wc -l <runs) -lt 3`, RunOptions{UntilItFails: true}), events.TestFailure)
+	script := func() io.Reader { return strings.NewReader(`echo >>runs; test $(wc -l <runs) -lt 3`) }
+	expectError(t, d.script(t, "exec sh", RunOptions{UntilItFails: true, Repeat: 5, Stdin: script}), events.TestFailure)
 	if spec := d.spec(t, "cmd"); spec.Runs != 3 || spec.Failures != 1 {
 		t.Errorf("%d of %d runs failed, want 1 of 3", spec.Failures, spec.Runs)
 	}
+}
+
+func TestACommandIsRetried(t *testing.T) {
+	t.Parallel()
+	d := newRunDir(t)
+	must(t, d.script(t, `if [ -e again ]; then echo "$PASSING"; else touch again; echo "$FAILING"; fi >report.xml`, RunOptions{Retries: 2}))
+	d.expect(t, "a: passed", "b: flaky")
 }

@@ -140,25 +140,25 @@ func (d *runDir) read(t testing.TB, name string) string {
 // trial is a suite of some shape, with a run directory.
 type trial struct {
 	*runDir
-	t     testing.TB
-	file  fakesuite.File
-	suite *Suite
+	t      testing.TB
+	file   fakesuite.File
+	source Source
 }
 
 func newTrial(t testing.TB, shape fakesuite.Shape, args ...string) *trial {
 	t.Helper()
 	file := fakesuite.Write(t, shape)
-	return &trial{runDir: newRunDir(t), t: t, file: file, suite: prepare(t, Source{Binary: fixture, Args: args, Env: append(os.Environ(), file.Env())})}
+	return &trial{runDir: newRunDir(t), t: t, file: file, source: Source{Binary: fixture, Args: args}}
 }
 
-func prepare(t testing.TB, source Source) *Suite {
-	t.Helper()
-	source.WorkDir = shortDir(t)
-	suite, err := Prepare(t.Context(), source)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return suite
+// tryPlan plans the suite as the one step of a job.
+func (tr *trial) tryPlan(selection Selection, shard Shard) (*Plan, error) {
+	steps := []Step{{Name: "Test", Suite: tr.source, Env: append(os.Environ(), tr.file.Env())}}
+	return NewPlan(tr.t.Context(), steps, PlanOptions{Selection: selection, Shard: shard, WorkDir: shortDir(tr.t)})
+}
+
+func trialOf(t testing.TB, source Source) *trial {
+	return &trial{runDir: newRunDir(t), t: t, source: source}
 }
 
 func shortDir(t testing.TB) string {
@@ -176,11 +176,11 @@ func (tr *trial) target(name string) Target {
 
 func (tr *trial) plan(selection Selection, shard Shard) *Plan {
 	tr.t.Helper()
-	plan, err := tr.suite.Plan(tr.t.Context(), selection, shard, nil)
+	plan, err := tr.tryPlan(selection, shard)
 	if err != nil {
 		tr.t.Fatal(err)
 	}
-	tr.Emit(events.Event{Plan: &plan.Plan})
+	plan.Announce(tr)
 	return plan
 }
 
@@ -189,7 +189,7 @@ func (tr *trial) runPlan(ctx context.Context, plan *Plan, options RunOptions) er
 		options.Targets = []Target{tr.target("only")}
 	}
 	options.Dir, options.Output = tr, tr
-	return tr.suite.Run(ctx, plan, options)
+	return plan.Run(ctx, "Test", options)
 }
 
 func (tr *trial) run(options RunOptions) error {

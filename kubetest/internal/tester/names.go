@@ -13,9 +13,9 @@ import (
 	utf "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/plaintext"
 	"github.com/kubetest/kubetest/internal/suggest"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 )
 
 const (
@@ -29,57 +29,45 @@ const (
 func ReadSpecsFile(path string) ([]string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, usagef("--specs-file: %w", err)
+		return nil, driver.Usagef("--specs-file: %w", err)
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, utf.BOMOverride(utf.UTF8.NewDecoder())), maxSpecsFile+1))
 	if err != nil {
-		return nil, usagef("--specs-file: %w", err)
+		return nil, driver.Usagef("--specs-file: %w", err)
 	}
 	if len(data) > maxSpecsFile {
-		return nil, usagef("--specs-file=%s is larger than %d MiB", path, maxSpecsFile>>20)
+		return nil, driver.Usagef("--specs-file=%s is larger than %d MiB", path, maxSpecsFile>>20)
 	}
 	if slices.Contains(data, 0) {
-		return nil, usagef("--specs-file=%s is not text; save it as UTF-8", path)
+		return nil, driver.Usagef("--specs-file=%s is not text; save it as UTF-8", path)
 	}
 	lines := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 	if len(lines) == 0 {
-		return nil, usagef("--specs-file=%s names no spec; it takes one name a line, as kubetest list prints them", path)
+		return nil, driver.Usagef("--specs-file=%s names no spec; it takes one name a line, as kubetest list prints them", path)
 	}
 	return lines, nil
 }
 
-// FailedSpecs returns the names of the specs that failed or did not run.
-func FailedSpecs(result events.Result) []string {
-	var names []string
-	for _, spec := range result.Specs {
-		if spec.Status == events.Failed || spec.Status == events.NotRun {
-			names = append(names, spec.Name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// resolve returns the suite's names that the given ones stand for. One that is
-// no spec's exactly may be quoted, differ in spaces or colours, or be copied from JUnit.
-func (l *listing) resolve(given []string) (map[string]bool, error) {
+// resolve returns the names that the given ones stand for, and those that are unknown. One that is no test's
+// exactly may be quoted, differ in spaces or colours, be copied from JUnit, or be a Go subtest's.
+func (c catalog) resolve(given []string) (wanted map[string]bool, unknown []string) {
 	exact, loose := map[string]bool{}, map[string][]string{}
-	for _, spec := range l.specs {
-		exact[spec.name] = true
-		for _, form := range slices.Compact([]string{squeeze(spec.name), squeeze(spec.key.Title)}) {
-			loose[form] = append(loose[form], spec.name)
+	for _, spec := range c.tests() {
+		exact[spec.Name] = true
+		for _, form := range slices.Compact([]string{squeeze(spec.Name), squeeze(spec.Title)}) {
+			loose[form] = append(loose[form], spec.Name)
 		}
 	}
-	wanted := map[string]bool{}
-	var unknown []string
+	wanted = map[string]bool{}
 	for _, name := range given {
 		text := strings.TrimSpace(name)
 		if unquoted, err := strconv.Unquote(text); err == nil && !exact[name] && loose[squeeze(text)] == nil {
 			name = unquoted
 		}
 		matches := loose[squeeze(strings.TrimPrefix(strings.TrimSpace(name), "[It] "))]
+		top, _, _ := strings.Cut(text, "/")
 		switch {
 		case exact[name]:
 			wanted[name] = true
@@ -87,21 +75,24 @@ func (l *listing) resolve(given []string) (map[string]bool, error) {
 			for _, match := range matches {
 				wanted[match] = true
 			}
+		case strings.HasPrefix(top, "Test") && exact[top]:
+			wanted[top] = true
 		case !isComment(text, loose):
 			unknown = append(unknown, name)
 		}
 	}
-	if len(unknown) == 0 {
-		return wanted, nil
-	}
+	return wanted, unknown
+}
+
+func (c catalog) unknownError(unknown []string, given int) error {
 	var list strings.Builder
 	for i, name := range unknown {
 		fmt.Fprintf(&list, "\n  %s", name)
 		if i < maxHints {
-			list.WriteString(suggest.Hint(name, l.similar(name)))
+			list.WriteString(suggest.Hint(name, c.similar(name)))
 		}
 	}
-	return nil, failuref("the suite lacks %d of the %s given; see them all with kubetest list:%s", len(unknown), count(len(given), "name"), &list)
+	return driver.Failuref("the suite lacks %d of the %s given; see them all with kubetest list:%s", len(unknown), driver.Count(given, "name"), &list)
 }
 
 // isComment tells "# a remark" and "#a known spec" from an unknown name such as "#1234 regression".
@@ -112,20 +103,20 @@ func isComment(line string, known map[string][]string) bool {
 }
 
 // similar returns the few names that share the most words with text.
-func (l *listing) similar(text string) []string {
+func (c catalog) similar(text string) []string {
 	const few = 20
 	words := strings.Fields(text)
 	shared := map[string]int{}
-	for _, spec := range l.specs {
+	for _, spec := range c.tests() {
 		n := 0
 		for _, word := range words {
-			if strings.Contains(spec.name, word) {
+			if strings.Contains(spec.Name, word) {
 				n++
 			}
 		}
-		shared[spec.name] = n
+		shared[spec.Name] = n
 	}
-	names := l.names()
+	names := c.names()
 	slices.SortStableFunc(names, func(a, b string) int { return shared[b] - shared[a] })
 	return names[:min(few, len(names))]
 }

@@ -116,11 +116,12 @@ func TestNamesThatOverflowACommandLineRunExactly(t *testing.T) {
 		}
 	}
 	tr := newTrial(t, fakesuite.Shape{Specs: nodes})
-	must(t, tr.runPlan(t.Context(), tr.plan(Selection{Names: names}, Shard{}), RunOptions{}))
+	plan := tr.plan(Selection{Names: names}, Shard{})
+	must(t, tr.runPlan(t.Context(), plan, RunOptions{}))
 	if ran := tr.file.Begun(); !slices.Equal(slices.Sorted(slices.Values(ran)), slices.Sorted(slices.Values(names))) {
 		t.Errorf("%d specs ran, want the %d named", len(ran), len(names))
 	}
-	if n := tr.suite.invocations.Load(); n != 2 {
+	if n := plan.batches.Load(); n != 2 {
 		t.Errorf("the suite was started %d times, want 2", n)
 	}
 }

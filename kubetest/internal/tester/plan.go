@@ -2,138 +2,255 @@ package tester
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/junit"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/spread"
 )
 
-// Plan is the specs that a run must account for.
+// Plan is the tests that a job must account for. Its steps run one at a time.
 type Plan struct {
-	events.Plan
-	// Notices are lines that the user should see.
-	Notices []string
+	options PlanOptions
+	steps   []*step
+	shard   *events.Shard
+	notices []string // not yet announced
+	asked   asked
 
-	listing   *listing
-	selection Selection
-	units     []spread.Unit
-	// whole says that the selection's filters pick exactly the plan.
-	whole bool
-	// startMillis is what starting the suite costs, if the units' times are known well enough to weigh it.
-	startMillis int64
+	reports *junit.Dir
+	batches atomic.Int64
+	// rootTaken says that some suite has had the run directory itself for its files.
+	rootTaken atomic.Bool
+	// tenants holds, by cluster, what ran on it last.
+	tenants sync.Map
 }
 
-// Plan lists the suite, without a cluster, and returns the shard's part of the selection.
-func (s *Suite) Plan(ctx context.Context, selection Selection, shard Shard, timings Timings) (*Plan, error) {
-	selection = selection.within(s.source)
-	problems := selection.Check()
+type step struct {
+	Step
+	programs []*program
+	begun    bool
+	envtest  atomic.Bool
+	leftOut  string // the test files that lack a build tag
+	profiles string // the directory of its coverage profiles
+	coverDir string // what a relative -test.coverprofile is relative to; empty is the working directory
+}
+
+// program is a tester in its step.
+type program struct {
+	driver.Tester
+	step *step
+	// unlisted is why it waits for a cluster.
+	unlisted error
+
+	listing driver.Listing
+	tests   []events.Test // who each test of the listing is
+	units   []spread.Unit // those that this shard runs
+	// whole says that the units are exactly what the tester's own filter selected.
+	whole     bool
+	announced bool
+	// start is how long listing took, which is about what any start costs.
+	start time.Duration
+}
+
+// NewPlan compiles and lists the steps, without a cluster, and keeps the shard's part of the selection.
+func NewPlan(ctx context.Context, steps []Step, options PlanOptions) (*Plan, error) {
+	problems := options.Selection.Check()
 	if slices.ContainsFunc(problems, func(err error) bool { return !errors.Is(err, ErrMisread) }) {
 		return nil, errors.Join(problems...)
 	}
-	filters := selection.flags()
-	if len(problems) > 0 || len(selection.Names) > 0 && len(filters) == 0 {
-		// A suite that gets no filter may apply one of its own, as upstream's does.
-		filters = []string{"--ginkgo.focus=."}
+	p := &Plan{options: options, asked: asked{found: map[int]bool{}}}
+	var all []*program
+	for _, given := range steps {
+		s := &step{Step: given}
+		if p.steps = append(p.steps, s); s.Env == nil {
+			s.Env = os.Environ()
+		}
+		if s.Later == nil {
+			if err := p.loadPrograms(ctx, s); err != nil {
+				return nil, err
+			}
+		}
+		all = append(all, s.programs...)
 	}
-	began := time.Now()
-	l, err := s.list(ctx, filters)
+	listed, err := p.list(ctx, all, func(s *step) driver.Environment { return driver.Environment{Env: s.Env, Output: options.Output} })
+	if err == nil {
+		err = p.choose(listed)
+	}
 	if err != nil {
 		return nil, err
-	}
-	listing := time.Since(began)
-	plan, err := l.plan(selection, shard, timings)
-	if err == nil && !slices.ContainsFunc(plan.Specs, func(spec events.Test) bool { _, known := timings[spec.Name]; return !known }) {
-		plan.startMillis = 1 + listing.Milliseconds()
-	}
-	return plan, err
-}
-
-func (l *listing) plan(selection Selection, shard Shard, timings Timings) (*Plan, error) {
-	if l.report.Focused {
-		return nil, l.focusedError()
-	}
-	p := &Plan{
-		Plan:    events.Plan{Suite: l.report.Description, Specs: []events.Test{}},
-		listing: l, selection: selection, whole: len(selection.Names) == 0 && shard.Count <= 1,
-	}
-	if err := l.review(selection); err != nil {
-		return nil, err
-	}
-	if len(selection.Names) > 0 {
-		if err := p.narrow(); err != nil {
-			return nil, err
-		}
-	}
-	if p.units = l.units(timings); len(p.units) == 0 {
-		return nil, l.emptyError(selection)
-	}
-	p.Notices = append(p.Notices, l.doubts(selection)...)
-	if shard.Count > 0 {
-		p.cut(shard, len(timings) > 0)
-	}
-	for _, i := range specsOf(p.units) {
-		spec := l.specs[i]
-		labels := append([]string{}, l.report.Labels...)
-		labels = append(slices.DeleteFunc(labels, func(label string) bool { return slices.Contains(spec.labels, label) }), spec.labels...)
-		p.Specs = append(p.Specs, events.Test{ID: spec.id, Name: spec.name, Labels: labels, Location: spec.location.String()})
 	}
 	return p, nil
 }
 
-// narrow deselects the specs that the selection does not name.
-func (p *Plan) narrow() error {
-	wanted, err := p.listing.resolve(p.selection.Names)
+func (p *Plan) loadPrograms(ctx context.Context, s *step) error {
+	testers, err := p.load(ctx, s)
+	for _, tester := range testers {
+		s.programs = append(s.programs, &program{Tester: tester, step: s, unlisted: driver.ErrNeedsCluster})
+	}
+	return err
+}
+
+// list lists the programs side by side, and returns those that did not ask for a cluster.
+func (p *Plan) list(ctx context.Context, programs []*program, environment func(*step) driver.Environment) (catalog, error) {
+	var (
+		listing  errgroup.Group
+		problems = make([]error, len(programs))
+		output   sync.Mutex
+	)
+	listing.SetLimit(runtime.GOMAXPROCS(0))
+	for i, prog := range programs {
+		listing.Go(func() error {
+			env, began := environment(prog.step), time.Now()
+			env.Output = lockedWriter{&output, env.Output}
+			listed, err := prog.List(ctx, p.filter(prog.step), env)
+			if errors.Is(err, driver.ErrNeedsCluster) {
+				prog.unlisted = err
+				return nil
+			}
+			prog.listing, prog.unlisted, prog.start, problems[i] = listed, nil, time.Since(began), err
+			prog.identify()
+			return nil
+		})
+	}
+	_ = listing.Wait()
+	return slices.DeleteFunc(slices.Clone(programs), func(prog *program) bool { return prog.unlisted != nil }), errors.Join(problems...)
+}
+
+func (p *Plan) filter(s *step) driver.Filter {
+	if s.Command != nil {
+		return p.options.Selection.filter()
+	}
+	selection := p.options.Selection.within(s.Suite)
+	if filter := selection.filter(); len(selection.Check()) == 0 && (!selection.byName() || len(filter.Focus)+len(filter.Skip)+len(filter.Labels) > 0) {
+		return filter
+	}
+	// A suite that gets no filter may apply one of its own, as upstream's does. A misread pattern is held against every name.
+	return driver.Filter{Focus: []string{"."}}
+}
+
+// listLate lists what a step could not list without a cluster.
+func (p *Plan) listLate(ctx context.Context, s *step, options RunOptions) (err error) {
+	if later := s.Later; later != nil {
+		if s.Suite, err = later(ctx); err != nil {
+			return err
+		}
+		if err := p.loadPrograms(ctx, s); err != nil {
+			return err
+		}
+		s.Later = nil
+	}
+	waiting := slices.DeleteFunc(slices.Clone(s.programs), func(prog *program) bool { return prog.unlisted == nil })
+	if len(waiting) == 0 {
+		return nil
+	}
+	listed, err := p.list(ctx, waiting, func(*step) driver.Environment { return options.Targets[0].environment(options.Output) })
 	if err != nil {
 		return err
 	}
-	reached := map[string]bool{}
-	for i := range p.listing.specs {
-		spec := &p.listing.specs[i]
-		if spec.selected = spec.selected && wanted[spec.name]; spec.selected {
-			reached[spec.name] = true
-		}
-	}
-	if left := len(wanted) - len(reached); left > 0 {
-		p.Notices = append(p.Notices, fmt.Sprintf("%d of the %s given will not run: pending, or left out by a filter", left, count(len(wanted), "name")))
-	}
-	return nil
+	return p.choose(listed)
 }
 
-// cut keeps one shard. The digest covers the whole division, so that shards
-// made from other specs or other timings are not merged by mistake.
-func (p *Plan) cut(shard Shard, timed bool) {
-	work := spread.BySpecs
-	if timed {
-		work = spread.ByTime
+func (p *Plan) programs() (all []*program) {
+	for _, s := range p.steps {
+		all = append(all, s.programs...)
 	}
-	shards := spread.Shards(p.units, shard.Count, work)
-	digest, total := sha256.New(), 0
-	fmt.Fprintf(digest, "%q %d\n", p.Suite, shard.Count)
-	for n, units := range shards {
-		for _, i := range specsOf(units) {
-			fmt.Fprintln(digest, n, p.listing.specs[i].id)
-			total++
-		}
-	}
-	p.Shard = &events.Shard{Index: shard.Index, Count: shard.Count, Total: total, Digest: fmt.Sprintf("%x", digest.Sum(nil)[:16])}
-	if len(shards) < shard.Count && len(shards) < total {
-		p.Notices = append(p.Notices, fmt.Sprintf("the %d specs fill only %s: %s", total, count(len(shards), "shard"), p.listing.whyWhole()))
-	}
-	if p.units = nil; shard.Index <= len(shards) {
-		p.units = shards[shard.Index-1]
-	}
+	return all
 }
 
-// specsOf returns the indexes of the units' specs, in the listing's order.
-func specsOf(units []spread.Unit) []int {
-	var specs []int
-	for _, unit := range units {
-		specs = append(specs, unit.Specs...)
+func (s *step) waits() bool {
+	return s.Later != nil || slices.ContainsFunc(s.programs, func(prog *program) bool { return prog.unlisted != nil })
+}
+
+func (p *Plan) complete() bool { return !slices.ContainsFunc(p.steps, (*step).waits) }
+
+// Unlisted returns why some tests are known only once there is a cluster, or nil.
+func (p *Plan) Unlisted() error {
+	var reasons []error
+	for _, prog := range p.programs() {
+		reasons = append(reasons, prog.unlisted)
 	}
-	slices.Sort(specs)
-	return specs
+	return errors.Join(reasons...)
+}
+
+// Tests returns the planned tests that are known so far.
+func (p *Plan) Tests() (tests []events.Test) {
+	for _, prog := range p.programs() {
+		tests = append(tests, prog.planned()...)
+	}
+	return tests
+}
+
+func (prog *program) planned() []events.Test {
+	tests := []events.Test{}
+	for _, i := range specsOf(prog.units) {
+		tests = append(tests, prog.tests[i])
+	}
+	return tests
+}
+
+// Announce emits the plans and notices that it has not emitted yet.
+func (p *Plan) Announce(sink events.Sink) {
+	for _, prog := range p.programs() {
+		if prog.unlisted == nil && !prog.announced && (len(prog.units) > 0 || p.shard != nil) {
+			prog.announced = true
+			sink.Emit(events.Event{Plan: &events.Plan{Suite: prog.listing.Description, Specs: prog.planned(), Shard: p.shard}})
+		}
+	}
+	for _, notice := range p.notices {
+		sink.Emit(events.Event{Notice: notice})
+	}
+	p.notices = nil
+}
+
+// Empty returns an ErrNoneRan if this shard has nothing to run.
+func (p *Plan) Empty() error {
+	if p.shard == nil || slices.ContainsFunc(p.steps, (*step).hasTests) {
+		return nil
+	}
+	return driver.Failuref("%w: shard %d/%d is empty, since the %d selected specs do not divide that far; use fewer shards", ErrNoneRan, p.shard.Index, p.shard.Count, p.shard.Total)
+}
+
+func (s *step) hasTests() bool {
+	return s.waits() || slices.ContainsFunc(s.programs, func(prog *program) bool { return len(prog.units) > 0 })
+}
+
+// Has reports whether a step has anything to run, or may have.
+func (p *Plan) Has(step string) bool {
+	s, err := p.step(step)
+	return err == nil && s.hasTests()
+}
+
+// UsesEnvtest reports whether a test binary of the step can start a control plane of its own.
+func (p *Plan) UsesEnvtest(step string) bool {
+	s, err := p.step(step)
+	return err == nil && s.envtest.Load()
+}
+
+func (p *Plan) step(name string) (*step, error) {
+	if at := slices.IndexFunc(p.steps, func(s *step) bool { return s.Name == name }); at >= 0 {
+		return p.steps[at], nil
+	}
+	return nil, fmt.Errorf("the plan has no step %q", name)
+}
+
+// Abandon reports every test of the steps that have not begun as not run, for a reason.
+func (p *Plan) Abandon(sink events.Sink, why string) {
+	p.Announce(sink)
+	for _, prog := range p.programs() {
+		for _, test := range prog.planned() {
+			if test.Status, test.Message = events.NotRun, why; !prog.step.begun {
+				sink.Emit(events.Event{Spec: &test})
+			}
+		}
+	}
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/kubetest/internal/tester/ginkgo"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
 
@@ -21,7 +21,7 @@ var shop = fakesuite.Shape{Specs: []fakesuite.Node{
 }}
 
 func namesOf(plan *Plan) (names []string) {
-	for _, spec := range plan.Specs {
+	for _, spec := range plan.Tests() {
 		names = append(names, spec.Name)
 	}
 	return names
@@ -49,10 +49,11 @@ func TestABadSelectionIsRefusedWithAWayOut(t *testing.T) {
 		{Selection{Names: []string{"#1234 a renamed spec"}}, events.TestFailure, "the suite lacks 1"},
 		{Selection{Names: []string{"# only a comment"}}, events.TestFailure, "no spec matches"},
 	} {
-		_, err := tr.suite.Plan(t.Context(), c.selection, Shard{}, nil)
+		_, err := tr.tryPlan(c.selection, Shard{})
 		expectError(t, err, c.class, c.want)
 	}
-	expectText(t, strings.Join(tr.plan(Selection{LabelFilter: "!Slwo"}, Shard{}).Notices, ""), `did you mean "Slow"?`)
+	tr.plan(Selection{LabelFilter: "!Slwo"}, Shard{})
+	expectText(t, strings.Join(tr.result().Notices, ""), `did you mean "Slow"?`)
 }
 
 func TestNamesMayBeCopiedFromJUnitOrQuoted(t *testing.T) {
@@ -80,70 +81,97 @@ func TestTheSuitesOwnTimeoutDoesNotShortenThePlan(t *testing.T) {
 func TestFocusLeftInTheSourceFails(t *testing.T) {
 	t.Parallel()
 	tr := newTrial(t, fakesuite.Shape{Specs: []fakesuite.Node{{Text: "a"}, {Text: "b", Focus: true, Line: 7}}})
-	_, err := tr.suite.Plan(t.Context(), Selection{}, Shard{}, nil)
+	_, err := tr.tryPlan(Selection{}, Shard{})
 	expectError(t, err, events.TestFailure, "focus was left", "b (/src/shape.go:7)")
 }
 
 func TestWhatCannotBeListedSaysWhy(t *testing.T) {
 	t.Parallel()
-	_, err := newTrial(t, shop, "--no-such-flag").suite.Plan(t.Context(), Selection{}, Shard{}, nil)
+	_, err := newTrial(t, shop, "--no-such-flag").tryPlan(Selection{}, Shard{})
 	expectError(t, err, events.Usage, "not defined: -no-such-flag")
-	_, err = prepare(t, Source{Binary: "/bin/echo"}).Plan(t.Context(), Selection{}, Shard{}, nil)
+	_, err = trialOf(t, Source{Binary: "/bin/echo"}).tryPlan(Selection{}, Shard{})
 	expectError(t, err, events.Usage, "--test-cmd")
 
 	dir := t.TempDir()
 	write := func(name, text string) { must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644)) }
 	write("go.mod", "module example.com/m\n")
 	write("m.go", "package m\n")
-	_, err = Prepare(t.Context(), Source{Package: dir, WorkDir: t.TempDir()})
+	_, err = trialOf(t, Source{Package: dir}).tryPlan(Selection{}, Shard{})
 	expectError(t, err, events.Usage, "no test files")
 	write("m_test.go", "package m\nvar _ = oops\n")
-	_, err = Prepare(t.Context(), Source{Package: dir, WorkDir: t.TempDir()})
+	_, err = trialOf(t, Source{Package: dir}).tryPlan(Selection{}, Shard{})
 	expectError(t, err, events.TestFailure, "undefined: oops")
 }
 
-// synthetic lists n specs, ten to a container, as a suite would whose report has no word on Ordered.
-func synthetic(n int) *listing {
-	l := &listing{report: ginkgo.Report{Description: "synthetic"}}
+// synthetic is a listing of n specs in groups of ten, as a suite whose Ginkgo has no word on Ordered gives.
+func synthetic(n int) driver.Listing {
+	l := driver.Listing{Description: "synthetic", DefaultProcs: 1, CoarseGroups: "its Ginkgo is old"}
 	for i := range n {
-		l.add(ginkgo.Spec{
-			LeafNodeType: "It", State: ginkgo.Passed, LeafNodeText: fmt.Sprint("does [thing] number ", i),
-			ContainerHierarchyTexts: []string{fmt.Sprint("area ", i/10)}, ContainerHierarchyLocations: make([]ginkgo.Location, 1),
-		})
+		l.Tests = append(l.Tests, driver.Test{Name: fmt.Sprint("area ", i/10, " does [thing] number ", i), Selected: true, Group: 1 + i/10})
 	}
-	l.number()
 	return l
 }
 
-func TestAnOldSuiteKeepsItsContainersWholeUnlessDeclaredUnordered(t *testing.T) {
+func planListing(t testing.TB, l driver.Listing, options PlanOptions) *Plan {
+	s := &step{Step: Step{Name: "Test"}}
+	s.programs = []*program{{step: s, listing: l}}
+	s.programs[0].identify()
+	p := &Plan{options: options, steps: []*step{s}}
+	must(t, p.choose(s.programs))
+	return p
+}
+
+func TestTheCostOfCoarseGroupsIsTold(t *testing.T) {
 	l := synthetic(20)
-	plan, err := l.plan(Selection{}, Shard{1, 4}, nil)
-	must(t, err)
-	if len(plan.Specs) != 10 {
-		t.Errorf("the shard has %d specs, want a container's 10", len(plan.Specs))
+	plan := planListing(t, l, PlanOptions{Shard: Shard{1, 4}})
+	if len(plan.Tests()) != 10 {
+		t.Errorf("the shard has %d specs, want a container's 10", len(plan.Tests()))
 	}
-	expectText(t, strings.Join(plan.Notices, ""), "fill only 2 shards", `Label("Unordered")`)
-	l.report.Labels = []string{"Unordered"}
-	if plan, _ = l.plan(Selection{}, Shard{1, 4}, nil); len(plan.Specs) != 5 {
-		t.Errorf("the shard has %d specs, want 5", len(plan.Specs))
+	expectText(t, strings.Join(plan.notices, ""), "fill only 2 shards: its Ginkgo is old")
+
+	l.Tests[0].Serial = true
+	notices := func(procs int) string {
+		dir := newRunDir(t)
+		(&run{RunOptions: RunOptions{Parallel: procs, Dir: dir}, programs: planListing(t, l, PlanOptions{}).programs(), clusters: []*cluster{{}}}).noteWholes()
+		return strings.Join(dir.result().Notices, "\n")
+	}
+	expectText(t, notices(4), "takes 9 specs more", "its Ginkgo is old")
+	if got := notices(1); got != "" {
+		t.Errorf("nothing is lost, yet: %s", got)
 	}
 }
 
 func TestTimingsBalanceShardsAndShowInTheDigest(t *testing.T) {
 	l := synthetic(40)
 	var earlier events.Result
-	for _, spec := range l.specs {
-		earlier.Specs = append(earlier.Specs, events.Test{Name: spec.name, Status: events.Passed, Seconds: 1})
+	for _, test := range l.Tests {
+		earlier.Specs = append(earlier.Specs, events.Test{Name: test.Name, Status: events.Passed, Seconds: 1})
 	}
 	earlier.Specs[0].Seconds = 100
-	plain, _ := l.plan(Selection{}, Shard{1, 2}, nil)
-	first, _ := l.plan(Selection{}, Shard{1, 2}, TimingsOf(earlier))
-	second, _ := l.plan(Selection{}, Shard{2, 2}, TimingsOf(earlier))
-	if len(plain.Specs) != 20 || len(first.Specs) != 10 || len(second.Specs) != 30 {
-		t.Errorf("the shards have %d specs, and with timings %d and %d", len(plain.Specs), len(first.Specs), len(second.Specs))
+	plain := planListing(t, l, PlanOptions{Shard: Shard{1, 2}})
+	first := planListing(t, l, PlanOptions{Shard: Shard{1, 2}, Timings: TimingsOf(earlier)})
+	second := planListing(t, l, PlanOptions{Shard: Shard{2, 2}, Timings: TimingsOf(earlier)})
+	if len(plain.Tests()) != 20 || len(first.Tests()) != 10 || len(second.Tests()) != 30 {
+		t.Errorf("the shards have %d specs, and with timings %d and %d", len(plain.Tests()), len(first.Tests()), len(second.Tests()))
 	}
-	if first.Shard.Digest != second.Shard.Digest || first.Shard.Digest == plain.Shard.Digest {
-		t.Errorf("the digests are %v, %v and, without timings, %v", first.Shard, second.Shard, plain.Shard)
+	if first.shard.Digest != second.shard.Digest || first.shard.Digest == plain.shard.Digest {
+		t.Errorf("the digests are %v, %v and, without timings, %v", first.shard, second.shard, plain.shard)
+	}
+}
+
+func TestAVariantHasItsOwnFailuresAndTimes(t *testing.T) {
+	earlier := events.Result{Specs: []events.Test{
+		{ID: "a", Variant: "old", Name: "a", Status: events.Failed, Seconds: 9}, {ID: "b", Variant: "old", Name: "b", Status: events.Passed},
+		{ID: "a", Variant: "new", Name: "a", Status: events.Passed, Seconds: 2}, {ID: "b", Variant: "new", Name: "b", Status: events.NotRun},
+	}}
+	for variant, want := range map[string]string{"old": "a 9000", "new": "b 2000", "": "ab 9000", "other": " 9000"} {
+		got := ""
+		for _, test := range Failures(earlier, variant) {
+			got += test.Name
+		}
+		if got += fmt.Sprint(" ", TimingsOf(earlier).estimator(variant)(events.Test{Name: "a"})); got != want {
+			t.Errorf("variant %q: %q, want %q", variant, got, want)
+		}
 	}
 }
 
@@ -152,8 +180,7 @@ func BenchmarkPlan(b *testing.B) {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			for b.Loop() {
 				l := synthetic(n)
-				_, err := l.plan(Selection{Names: l.names(), Focus: []string{"thing"}}, Shard{1, 50}, nil)
-				must(b, err)
+				planListing(b, l, PlanOptions{Selection: Selection{Names: catalog{{listing: l}}.names(), Focus: []string{"thing"}}, Shard: Shard{1, 50}})
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/spec")
 		})

@@ -1,270 +1,131 @@
 package tester
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
+	"runtime"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/kubetest/internal/tester/ginkgo"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/junit"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/spread"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/testflag"
 )
 
-// ErrNoneRan is a run whose only fault is that no spec ran.
-var ErrNoneRan = errors.New("no test ran")
-
-// RunDir is the run directory.
-type RunDir interface {
-	Emit(events.Event)
-	Path() string
-	// Log creates a log file, whose name may have a directory.
-	Log(name string) (w io.WriteCloser, relativePath string, err error)
-}
-
-// Target is a cluster to test.
-type Target struct {
-	Name, Kubeconfig string
-	Env              []string        // the tester's whole environment
-	Kubectl          string          // may be empty
-	Control          control.Handler // answers a suite's requests; may be nil
-	// Dead, if not nil, yields or is closed when the cluster has died.
-	Dead <-chan error
-	// Probe, if not nil, is asked after a failure whether the cluster is alive.
-	Probe func(context.Context) error
-}
-
-// RunOptions says how to run tests.
-type RunOptions struct {
-	Targets      []Target
-	Parallel     int // processes on each cluster; 0 is the suite's default
-	Retries      int // further attempts at a spec that fails
-	Repeat       int // how often each spec runs; with UntilItFails, 0 is without end
-	UntilItFails bool
-	Grace        time.Duration // from the SIGINT to the kill
-
-	Dir    RunDir
-	Output io.Writer // the step's log
-}
-
-// another reports whether to begin the repetition numbered attempt, from 0.
-func (o RunOptions) another(attempt int, failed bool) bool {
-	if o.UntilItFails {
-		return !failed && (o.Repeat == 0 || attempt < o.Repeat)
-	}
-	return attempt < max(1, o.Repeat)
-}
-
-func (o RunOptions) noticef(format string, args ...any) {
-	o.Dir.Emit(events.Event{Notice: fmt.Sprintf(format, args...)})
-}
-
-// run is one call of Suite.Run.
+// run is one call of Plan.Run.
 type run struct {
 	RunOptions
-	suite    *Suite
 	plan     *Plan
-	index    titleIndex
+	step     *step
+	programs catalog // those with tests to run; Unit.Tester indexes it
 	clusters []*cluster
+	output   sync.Mutex // guards Output
 
-	mu         sync.Mutex
-	problems   []error
-	failed     map[string]bool // by spec ID
-	passed     int
-	flaked     bool
-	unfinished []string       // the specs that were running when the context ended
-	unheard    []string       // those of which a killed suite said nothing
-	losses     map[string]int // by unit ID: the clusters that died under it
-	output     sync.Mutex     // guards Output
+	mu sync.Mutex
+	outcome
 }
 
-// Run runs the plan and emits each spec's start and end. If ctx ends first, the
-// error wraps its cause and has no class.
-func (s *Suite) Run(ctx context.Context, plan *Plan, options RunOptions) error {
-	if len(plan.units) == 0 {
-		return nil
+// Run runs a step and emits each test's start and end. If ctx ends first, the error wraps its cause and has no class.
+func (p *Plan) Run(ctx context.Context, step string, options RunOptions) error {
+	s, err := p.step(step)
+	if err != nil || !s.hasTests() {
+		return err
 	}
 	if len(options.Targets) == 0 {
-		return errors.New("no cluster to run the suite on")
+		return errors.New("no cluster to run the tests on")
 	}
-	r := &run{RunOptions: options, suite: s, plan: plan, index: indexTitles(plan.listing), failed: map[string]bool{}, losses: map[string]int{}}
-	r.Parallel = r.procs()
+	err = p.listLate(ctx, s, options)
+	if p.Announce(options.Dir); err != nil || !s.hasTests() {
+		return cmp.Or(err, p.Empty())
+	}
+	s.begun = true
+	if p.reports == nil {
+		p.reports = &junit.Dir{Root: options.Dir.Path(), Scratch: p.options.WorkDir, Notice: func(text string) { options.noticef("%s", text) }}
+	}
+	r := &run{RunOptions: options, plan: p, step: s, outcome: newOutcome()}
+	r.programs = slices.DeleteFunc(slices.Clone(s.programs), func(prog *program) bool { return len(prog.units) == 0 })
 	for _, target := range options.Targets {
 		c := watchCluster(ctx, target)
 		defer c.release()
 		r.clusters = append(r.clusters, c)
 	}
 	r.noteWholes()
-	watch, err := watchReports(options)
-	if err != nil {
-		return err
-	}
-	for attempt := 0; r.another(attempt, len(r.failed) > 0 || r.flaked) && ctx.Err() == nil && len(r.problems) == 0; attempt++ {
-		if attempt > 0 && r.passed+len(r.failed) == 0 {
-			break // every spec skips itself
-		}
-		r.round(ctx, attempt)
-	}
-	// A report that the user asked for stays where it is.
-	if args := s.source.Args; plan.listing.upstream() && !hasFlag(args, "report-dir") && !hasFlag(args, "ginkgo.junit-report") {
-		err = watch.collectUpstream()
+	if s.Command != nil { // which reads its reports itself
+		r.repeat(ctx)
 	} else {
-		_, err = watch.collect(nil)
+		files, err := p.reports.Watch(func() { r.repeat(ctx) })
+		r.report(events.Classify(events.Infrastructure, errors.Join(err, r.countOnce(files), r.mergeCoverage())))
 	}
-	r.report(err)
 	return r.verdict(ctx)
 }
 
-func (r *run) procs() int {
-	procs := r.Parallel
-	if procs <= 0 && r.suite.source.IsBuiltin() {
-		procs = builtinProcs
+func (r *run) repeat(ctx context.Context) {
+	for attempt := 0; r.another(attempt, len(r.failed) > 0 || r.flaked) && ctx.Err() == nil && len(r.problems) == 0; attempt++ {
+		if attempt > 0 && r.passed+len(r.failed) == 0 {
+			break // every test skips itself
+		}
+		newRound(r, attempt).complete(ctx)
 	}
-	if procs > 1 && r.suite.cli == "" && r.plan.listing.report.Config.GracePeriod == nil {
-		r.noticef("running one spec at a time: the suite's Ginkgo is older than 2.3; put its own ginkgo CLI beside the binary")
+}
+
+// procs returns how many processes share a batch of the program.
+func (r *run) procs(prog *program) int {
+	if prog.listing.DefaultProcs == 0 {
 		return 1
 	}
-	return max(1, procs)
+	return max(1, cmp.Or(r.Parallel, prog.listing.DefaultProcs))
 }
 
-// noteWholes says where specs that must stay together leave clusters or processes idle.
-func (r *run) noteWholes() {
-	plan := r.plan
-	if len(plan.units) < len(r.clusters) && len(plan.units) < len(plan.Specs) {
-		r.noticef("the %d specs keep only %s busy: %s", len(plan.Specs), count(len(plan.units), "cluster"), plan.listing.whyWhole())
+// lanes returns how many batches run at once on a cluster.
+func (r *run) lanes(c *cluster) int {
+	if c.NoAPI && c.Node == nil && r.Fresh == nil && len(r.clusters) == 1 {
+		return min(len(r.programs), runtime.GOMAXPROCS(0)) // as go test has it
 	}
-	if r.Parallel == 1 || !plan.listing.hidesOrdered() {
+	return 1
+}
+
+// needsAlone reports whether a unit must have its cluster to itself. On one cluster, a tester may see to that.
+func (r *run) needsAlone(prog *program, unit spread.Unit) bool {
+	return r.procs(prog) == 1 || slices.ContainsFunc(unit.Specs, func(i int) bool {
+		test := prog.listing.Tests[i]
+		return test.Serial && (!test.HeldBack || len(r.clusters) > 1)
+	})
+}
+
+// noteWholes says where tests that must stay together leave clusters or processes idle.
+func (r *run) noteWholes() {
+	units, tests := 0, 0
+	for _, prog := range r.programs {
+		units, tests = units+len(prog.units), tests+len(specsOf(prog.units))
+		if r.procs(prog) == 1 || prog.listing.CoarseGroups == "" {
+			continue
+		}
+		serial := slices.DeleteFunc(slices.Clone(prog.units), func(unit spread.Unit) bool { return !r.needsAlone(prog, unit) })
+		if held := slices.DeleteFunc(specsOf(serial), func(i int) bool { return prog.listing.Tests[i].Serial }); len(held) > 0 {
+			r.noticef("the serial pass takes %s more, for sharing a container with a Serial one: %s", driver.Count(len(held), "spec"), prog.listing.CoarseGroups)
+		}
+	}
+	if units < len(r.clusters) && units < tests {
+		r.noticef("the %d specs keep only %s busy: %s", tests, driver.Count(units, "cluster"), r.programs.whyWhole())
+	}
+}
+
+func (r *run) args() testflag.Args { return testflag.Parse(r.step.Suite.Args) }
+
+// report records a problem that is no test's, once.
+func (r *run) report(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only the outermost
+		for _, one := range joined.Unwrap() {
+			r.report(one)
+		}
 		return
 	}
-	serial := slices.DeleteFunc(r.queued(), func(unit spread.Unit) bool { return !unit.Serial })
-	held := slices.DeleteFunc(specsOf(serial), func(i int) bool { return plan.listing.specs[i].tagged("Serial") })
-	if len(held) > 0 {
-		r.noticef("the serial pass takes %s more, for sharing a container with a Serial one: %s", count(len(held), "spec"), plan.listing.whyWhole())
-	}
-}
-
-// round runs every spec once.
-func (r *run) round(ctx context.Context, attempt int) {
-	alive := slices.DeleteFunc(slices.Clone(r.clusters), func(c *cluster) bool { return c.retired })
-	queue := spread.NewQueue(r.queued(), spread.Capacity{Clusters: len(alive), Procs: r.Parallel, Bytes: r.batchBytes(), StartMillis: r.plan.startMillis})
-	defer context.AfterFunc(ctx, queue.Stop)()
-	var working sync.WaitGroup
-	for _, c := range alive {
-		working.Go(func() { r.work(ctx, c, queue, attempt) })
-	}
-	working.Wait()
-	for _, c := range alive {
-		if err := c.death(); err != nil && !c.retired {
-			c.retired = true
-			r.noticef("%v; it was idle", err)
-		}
-	}
-
-	why := "the run stopped at the first failure"
-	if ctx.Err() != nil {
-		why = context.Cause(ctx).Error()
-	} else if !slices.ContainsFunc(r.clusters, func(c *cluster) bool { return !c.retired }) {
-		why = "no cluster was left to run it"
-		for _, c := range r.clusters {
-			r.report(events.Classify(events.Infrastructure, c.death()))
-		}
-	}
-	for _, i := range specsOf(queue.Left()) {
-		spec := r.plan.listing.specs[i]
-		r.Dir.Emit(events.Event{Spec: &events.Test{ID: spec.id, Name: spec.name, Labels: spec.labels, Attempt: attempt, Status: events.NotRun, Message: why}})
-	}
-}
-
-// queued returns the units. On one cluster, Ginkgo itself holds back the specs
-// that it knows to be Serial; those that are only tagged so need a pass of their own.
-func (r *run) queued() []spread.Unit {
-	units := slices.Clone(r.plan.units)
-	for i, unit := range units {
-		if len(r.clusters) == 1 {
-			units[i].Serial = slices.ContainsFunc(unit.Specs, func(i int) bool {
-				spec := r.plan.listing.specs[i]
-				return spec.tagged("Serial") && !r.plan.listing.decoratedSerial(spec)
-			})
-		}
-	}
-	return units
-}
-
-func (r *run) batchBytes() int {
-	if r.plan.whole && len(r.clusters) == 1 && (r.Parallel == 1 || !slices.ContainsFunc(r.queued(), func(u spread.Unit) bool { return u.Serial })) {
-		return 1 << 40 // one invocation, with the user's own filters
-	}
-	return ginkgo.MaxFocus
-}
-
-// work runs batches on one cluster, until none is left or it dies.
-func (r *run) work(ctx context.Context, c *cluster, queue *spread.Queue, attempt int) {
-	for batch := queue.Draw(); batch != nil; batch = queue.Draw() {
-		unfinished := batch
-		if c.ctx.Err() == nil {
-			unfinished = r.invoke(ctx, c, batch, attempt)
-		}
-		if ctx.Err() != nil || r.failsFast() {
-			queue.Stop()
-		}
-		if c.death() != nil {
-			c.retired = true
-			if queue.Retire() > 0 {
-				r.noticef("%v; its %s moved to the other clusters", c.death(), count(len(specsOf(unfinished)), "unfinished spec"))
-			}
-		}
-		queue.Done(unfinished)
-		if c.retired {
-			return
-		}
-	}
-}
-
-func (r *run) failsFast() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return hasFlag(r.suite.source.Args, "ginkgo.fail-fast") && len(r.failed)+len(r.problems) > 0
-}
-
-// report records a problem that is no spec's, once.
-func (r *run) report(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err != nil && !slices.ContainsFunc(r.problems, func(seen error) bool { return seen.Error() == err.Error() }) {
 		r.problems = append(r.problems, err)
 	}
-}
-
-func (r *run) verdict(ctx context.Context) error {
-	problems := r.problems[:min(len(r.problems), maxListed)]
-	if ctx.Err() != nil {
-		stopped := context.Cause(ctx)
-		if len(r.unfinished) > 0 {
-			stopped = fmt.Errorf("%w, while running:\n  %s", stopped, abridge(r.unfinished, 5*maxListed, "\n  "))
-		}
-		if len(r.unfinished) == 0 && len(r.unheard) > 0 {
-			stopped = fmt.Errorf("%w; the suite did not say what was running, and these have no result:\n  %s", stopped, abridge(r.unheard, maxListed, "\n  "))
-		}
-		if len(problems) > 0 {
-			stopped = fmt.Errorf("%w\n%s", stopped, errors.Join(problems...).Error()) // as text, to shed their class
-		}
-		return stopped
-	}
-	if len(r.failed) > 0 {
-		problems = append(problems, fmt.Errorf("%d of %s failed", len(r.failed), count(len(r.plan.Specs), "spec")))
-	}
-	if len(problems) == 0 && r.passed == 0 {
-		return failuref("%w: all %d planned specs were skipped", ErrNoneRan, len(r.plan.Specs))
-	}
-	class := events.TestFailure
-	for _, candidate := range []events.Class{events.Infrastructure, events.TimedOut} {
-		if slices.ContainsFunc(r.problems, func(err error) bool { return events.ClassOf(err, events.TestFailure) == candidate }) {
-			class = candidate
-		}
-	}
-	return events.Classify(class, errors.Join(problems...))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 	"github.com/kubetest/kubetest/signals/proc"
 	"github.com/kubetest/kubetest/testutil/clitest"
 	"github.com/kubetest/kubetest/testutil/fakesuite"
@@ -64,9 +65,9 @@ func TestEveryKindOfResultIsToldApart(t *testing.T) {
 		if got := tr.spec(t, "measures").Measurements; !slices.Equal(got, []events.Measurement{{Name: "startup/p99", Value: 1.5, Unit: "s", Limit: 5}}) {
 			t.Errorf("measurements: %v", got)
 		}
-		// What is said before the report must not be taken back by it.
+		// What is said before the report must not be taken back by it. Only a retry does that.
 		for _, e := range tr.heard {
-			if e.Spec != nil && e.Spec.Status != events.Running && e.Spec.Status != tr.spec(t, e.Spec.Name).Status {
+			if e.Spec != nil && e.Spec.Name != "flakes" && e.Spec.Status != events.Running && e.Spec.Status != tr.spec(t, e.Spec.Name).Status {
 				t.Errorf("%s was first called %s", e.Spec.Name, e.Spec.Status)
 			}
 		}
@@ -179,7 +180,7 @@ func TestTheSuiteGetsTheRunsTimeAndItsPatternsUnchanged(t *testing.T) {
 	for _, procs := range []int{1, 2} {
 		for _, limit := range []time.Duration{0, 3 * time.Hour} {
 			tr := newTrial(t, fakesuite.Shape{Specs: specs("prints", fakesuite.Print, "other", "")})
-			ctx, least, most := t.Context(), 10000*time.Hour, forever
+			ctx, least, most := t.Context(), 10000*time.Hour, 100000*time.Hour
 			if limit > 0 {
 				var cancel context.CancelFunc
 				ctx, cancel = context.WithTimeout(ctx, limit)
@@ -219,7 +220,7 @@ func TestAFloodOfOutputGoesToTheLogOnly(t *testing.T) {
 	expectError(t, tr.run(RunOptions{}), events.TestFailure)
 	tr.expect(t, "a: failed", "b: passed")
 	a := tr.spec(t, "a")
-	if logged := len(tr.read(t, a.Log)); logged < 2*size || len(a.Output) > 2*maxText {
+	if logged := len(tr.read(t, a.Log)); logged < 2*size || len(a.Output) > 2*driver.MaxText {
 		t.Errorf("the log has %d bytes and the event %d", logged, len(a.Output))
 	}
 	expectText(t, a.Output, "the last words")
@@ -266,24 +267,6 @@ func TestUpstreamsReportIsKeptWhereDashboardsDoNotCountIt(t *testing.T) {
 	expectText(t, tr.read(t, "junit_01.xml"), "[It] a")
 }
 
-func TestAnOldSuiteIsToldWhatOneSerialSpecCostsIt(t *testing.T) {
-	l := synthetic(20)
-	l.specs[0].labels = []string{"Serial"}
-	notices := func(procs int) string {
-		plan, err := l.plan(Selection{}, Shard{}, nil)
-		must(t, err)
-		dir := newRunDir(t)
-		(&run{RunOptions: RunOptions{Parallel: procs, Dir: dir}, plan: plan, clusters: []*cluster{{}}}).noteWholes()
-		return strings.Join(dir.result().Notices, "\n")
-	}
-	expectText(t, notices(4), "takes 9 specs more", `Label("Unordered")`)
-	alone := notices(1)
-	l.report.Labels = []string{unorderedLabel}
-	if got := alone + notices(4); got != "" {
-		t.Errorf("nothing is lost, yet: %s", got)
-	}
-}
-
 func TestListingWritesNoneOfTheUsersReports(t *testing.T) {
 	t.Parallel()
 	report := filepath.Join(t.TempDir(), "mine.xml")
@@ -313,7 +296,7 @@ func TestSpecsThatAreOnlyTaggedSerialRunAloneAndLast(t *testing.T) {
 
 func TestTheBuiltinSuiteOverlapsItsQuickSpecsByDefault(t *testing.T) {
 	t.Parallel()
-	tr := &trial{runDir: newRunDir(t), t: t, suite: prepare(t, Source{})}
+	tr := trialOf(t, Source{})
 	must(t, tr.run(RunOptions{}))
 	tr.expect(t, "is [Brief]: passed", "is [Quick]: passed")
 	expectText(t, tr.read(t, tr.spec(t, "is [Quick]").Log), "processes: 2")
@@ -324,7 +307,7 @@ func TestTheBuiltinSuiteOverlapsItsQuickSpecsByDefault(t *testing.T) {
 		"is [Disruptive]": {Names: []string{"is [Disruptive]"}},
 		"is [Brief]":      {Skip: []string{"Quick"}},
 	} {
-		if got := tr.plan(selection, Shard{}).Specs; len(got) != 1 || got[0].Name != want {
+		if got := tr.plan(selection, Shard{}).Tests(); len(got) != 1 || got[0].Name != want {
 			t.Errorf("%v selects %v", selection, got)
 		}
 	}

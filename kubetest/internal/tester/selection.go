@@ -12,18 +12,22 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/plaintext"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/ginkgo"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/pattern"
 )
 
-// Selection chooses specs. A spec must satisfy every field that is set.
+// Selection chooses tests. A test must satisfy every field that is set.
 type Selection struct {
 	Focus, Skip []string // any one of several is enough; empty strings are ignored
 	LabelFilter string
 	Names       []string
+	// Failed are tests of an earlier run, from Failures. Each brings the rest of its Ordered container.
+	Failed []events.Test
 }
 
 // ErrMisread is in the errors of Check about a pattern that has a corrected
-// form. Suite.Plan refuses those too, and can say how many specs each form matches.
+// form. NewPlan refuses those too, and can say how many specs each form matches.
 var ErrMisread = errors.New("misread pattern")
 
 type misread struct{ error }
@@ -34,8 +38,10 @@ func (misread) Is(target error) bool { return target == ErrMisread }
 func (s Selection) IsZero() bool { return s.wantsAll() && len(nonEmpty(s.Skip)) == 0 }
 
 func (s Selection) wantsAll() bool {
-	return len(nonEmpty(s.Focus)) == 0 && strings.TrimSpace(s.LabelFilter) == "" && len(s.Names) == 0
+	return len(nonEmpty(s.Focus)) == 0 && strings.TrimSpace(s.LabelFilter) == "" && !s.byName()
 }
+
+func (s Selection) byName() bool { return len(s.Names)+len(s.Failed) > 0 }
 
 // Check returns what is wrong with s, whatever the suite.
 func (s Selection) Check() []error {
@@ -105,34 +111,22 @@ func plainFilter(filter string) string {
 	return outside(spelled, filter, func(word string) string { return words.Replace(strings.ToLower(word)) })
 }
 
-// flags returns s, less its names, as a suite's flags.
-func (s Selection) flags() []string {
-	var flags []string
-	add := func(flag string, patterns []string) {
-		patterns = nonEmpty(patterns)
-		for i, text := range patterns {
-			if i < len(patterns)-1 {
-				text = pattern.Confine(text)
-			}
-			flags = append(flags, flag+text)
-		}
-	}
-	add("--ginkgo.focus=", s.Focus)
-	add("--ginkgo.skip=", s.Skip)
+func (s Selection) filter() driver.Filter {
+	filter := driver.Filter{Focus: nonEmpty(s.Focus), Skip: nonEmpty(s.Skip)}
 	if strings.TrimSpace(s.LabelFilter) != "" {
-		flags = append(flags, "--ginkgo.label-filter="+s.LabelFilter)
+		filter.Labels = s.LabelFilter
 	}
-	return flags
+	return filter
 }
 
 func (s Selection) String() string {
 	var words []string
-	for _, flag := range s.flags() {
+	for _, flag := range ginkgo.Flags(s.filter()) {
 		name, value, _ := strings.Cut(strings.Replace(flag, "ginkgo.", "", 1), "=")
 		words = append(words, name+"="+shellescape.Quote(value))
 	}
-	if len(s.Names) > 0 {
-		words = append(words, "the "+count(len(s.Names), "name")+" given")
+	if s.byName() {
+		words = append(words, "the "+driver.Count(len(s.Names)+len(s.Failed), "name")+" given")
 	}
 	return strings.Join(words, " ")
 }
@@ -142,16 +136,12 @@ func (s Selection) within(source Source) Selection {
 	if source.IsBuiltin() && s.wantsAll() {
 		s.LabelFilter = builtinDefault
 	}
+	if source.Node && s.wantsAll() {
+		s.Focus = []string{nodeDefault}
+	}
 	return s
 }
 
 func nonEmpty(texts []string) []string {
 	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == "" })
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -81,12 +81,13 @@ func TestParseSuite(t *testing.T) {
 	dir := t.TempDir()
 	for value, want := range map[string]Source{
 		"builtin": {}, "kubernetes": {Kubernetes: true}, fixture: {Binary: fixture}, dir: {Package: dir}, "example.com/x/e2e": {Package: "example.com/x/e2e"},
+		"node": {Node: true}, dir + "/...": {Package: dir + "/..."}, "example.com/x/...": {Package: "example.com/x/..."},
 	} {
 		if got, err := ParseSuite(value); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %+v, %v", value, got, err)
 		}
 	}
-	for value, want := range map[string]string{"kubernets": `"kubernetes"`, "./...": "one suite", "./absent.test": "is not", "plan.go": "its directory"} {
+	for value, want := range map[string]string{"kubernets": `"kubernetes"`, "./absent/...": "is not", "./absent.test": "is not", "plan.go": "its directory"} {
 		_, err := ParseSuite(value)
 		expectError(t, err, events.Usage, want)
 	}

@@ -14,33 +14,29 @@ import (
 
 func TestUpstreamsConformanceSpecsSplitExactly(t *testing.T) {
 	const conformance = 424
-	suite := prepare(t, Source{Kubernetes: true, Binary: clitest.KubeBinaries(t, "e2e.test")["e2e.test"]})
+	tr := trialOf(t, Source{Kubernetes: true, Binary: clitest.KubeBinaries(t, "e2e.test")["e2e.test"]})
 	selection := Selection{Focus: []string{`\[Conformance\]`}}
-	all, err := suite.Plan(t.Context(), selection, Shard{}, nil)
-	must(t, err)
-	if len(all.Specs) != conformance {
-		t.Fatalf("%d specs are selected, want %d", len(all.Specs), conformance)
+	all := tr.plan(selection, Shard{})
+	if len(all.Tests()) != conformance {
+		t.Fatalf("%d specs are selected, want %d", len(all.Tests()), conformance)
 	}
+	listing := all.programs()[0].listing
 	for _, count := range []int{2, 7, 50} {
 		var ran []string
 		for index := 1; index <= count; index++ {
-			plan, err := all.listing.plan(selection, Shard{index, count}, nil)
-			must(t, err)
-			if share := conformance / count; len(plan.Specs) != share && len(plan.Specs) != share+1 {
-				t.Errorf("shard %d/%d has %d specs", index, count, len(plan.Specs))
+			plan := planListing(t, listing, PlanOptions{Selection: selection, Shard: Shard{index, count}})
+			if share, got := conformance/count, len(plan.Tests()); got != share && got != share+1 {
+				t.Errorf("shard %d/%d has %d specs", index, count, got)
 			}
-			patterns := ginkgo.ExactFocus(plan.Suite, namesOf(plan))
+			patterns := ginkgo.ExactFocus(listing.Description, namesOf(plan))
 			focus := regexp.MustCompile(strings.Join(patterns, "|"))
-			matched := slices.DeleteFunc(all.listing.names(), func(name string) bool { return !focus.MatchString(plan.Suite + " " + name) })
+			matched := slices.DeleteFunc(catalog(all.programs()).names(), func(name string) bool { return !focus.MatchString(listing.Description + " " + name) })
 			ran = append(ran, matched...)
 			if index > 1 && index < count {
 				continue // a dry run takes seconds
 			}
-			asked, err := suite.list(t.Context(), prefixed("--ginkgo.focus=", patterns))
-			must(t, err)
-			asked.specs = slices.DeleteFunc(asked.specs, func(spec listed) bool { return !spec.selected })
-			if !slices.Equal(asked.names(), matched) {
-				t.Errorf("for shard %d/%d the suite itself selects %d specs, not our %d", index, count, len(asked.specs), len(matched))
+			if asked := namesOf(tr.plan(Selection{Focus: patterns}, Shard{})); !slices.Equal(asked, matched) {
+				t.Errorf("for shard %d/%d the suite itself selects %d specs, not our %d", index, count, len(asked), len(matched))
 			}
 		}
 		if slices.Sort(ran); !slices.Equal(ran, namesOf(all)) {

@@ -6,12 +6,8 @@ import (
 	"strings"
 )
 
-const (
-	// maxPattern stays below Linux's limit of 128 KiB for one argument.
-	maxPattern = 96 << 10
-	// MaxFocus is the total FocusCost that fits on one command line, on Linux and macOS.
-	MaxFocus = 512 << 10
-)
+// maxPattern stays below Linux's limit of 128 KiB for one argument.
+const maxPattern = 96 << 10
 
 // ExactFocus returns the focus patterns that select these names and no others.
 func ExactFocus(description string, names []string) []string {

@@ -1,5 +1,3 @@
-// Package ginkgo knows the formats of a Ginkgo v2 suite of any version: its
-// JSON report, its verbose output and its focus patterns. It also embeds the CLI.
 package ginkgo
 
 import (
@@ -21,7 +19,8 @@ type Report struct {
 	Reasons []string
 	Stats   struct{ SpecsThatWillRun int }
 	Config  struct {
-		DryRun bool
+		DryRun     bool
+		RandomSeed int64
 		// GracePeriod is nil before Ginkgo 2.3, which lacks the flag.
 		GracePeriod *int64
 	}

@@ -2,7 +2,6 @@
 package junit
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/xml"
 	"errors"
@@ -11,132 +10,224 @@ import (
 	"math"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/plaintext"
+)
+
+const (
+	maxBytes = 512 << 20
+	maxDepth = 100
+	// maxMessage is the most that is kept of a case's message.
+	maxMessage = 16 << 10
 )
 
 // Case is one test case.
 type Case struct {
-	Class, Name string
-	Status      events.Status
-	Seconds     float64
-	Message     string
+	Suite, Class, Name string
+	Status             events.Status
+	Seconds            float64
+	Message            string
 }
 
-// Totals is what the suites of a file say of themselves.
-type Totals struct {
-	// Broken is set if a suite counts a failure or an error, whatever its cases say.
-	Broken bool
+// Report is what a file says.
+type Report struct {
+	// Cases has a case once, however often the file lists it. One that failed and then passed
+	// is flaky. A suite's setup, and a failure outside any case, count as a case only if they failed.
+	Cases []Case
+	// Miscounted is set if a suite counts failures or errors that no case shows.
+	Miscounted bool
 }
 
 // ErrMalformed marks a file that no dashboard could read.
 var ErrMalformed = errors.New("malformed or half-written")
 
-// suiteNode matches the cases that Ginkgo writes for what is not a test.
-var suiteNode = regexp.MustCompile(`^\[(?:(?:Synchronized|Report)?(?:Before|After)Suite|DeferCleanup \(Suite\))\]`)
+var (
+	// suiteNode matches the cases that Ginkgo writes for what is not a test.
+	suiteNode = regexp.MustCompile(`^\[(?:(?:Synchronized|Report)?(?:Before|After)Suite|DeferCleanup \(Suite\))\]`)
+	// root matches the start of a JUnit file.
+	root = regexp.MustCompile(`(?s)^(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)*<(?:\w+:)?testsuites?[\s/>]`)
+)
 
-type detail struct {
-	Message string `xml:"message,attr"`
-	Text    string `xml:",chardata"`
-}
-
-type testCase struct {
-	Name      string   `xml:"name,attr"`
-	Class     string   `xml:"classname,attr"`
-	Time      string   `xml:"time,attr"`
-	Status    string   `xml:"status,attr"`
-	Failures  []detail `xml:"failure"`
-	Errors    []detail `xml:"error"`
-	Skipped   []detail `xml:"skipped"`
-	Flakes    []detail `xml:"flakyFailure"`
-	FlakyErrs []detail `xml:"flakyError"`
-}
-
-// Read calls each for the cases in the file, one at a time and with long texts
-// cut short. A suite's setup counts as a case only if it failed.
-func Read(path string, each func(Case)) (Totals, error) {
+// IsReport reports whether a file begins as JUnit does.
+func IsReport(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
-		return Totals{}, err
+		return false
 	}
 	defer file.Close()
-	d := xml.NewDecoder(&clipper{in: bufio.NewReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))})
-	d.CharsetReader = func(label string, input io.Reader) (io.Reader, error) {
-		if strings.HasPrefix(strings.ToLower(label), "utf") {
-			return input, nil // its byte order mark has had it decoded
-		}
-		encoding, err := htmlindex.Get(label)
-		if err != nil {
-			return nil, err
-		}
-		return encoding.NewDecoder().Reader(input), nil
-	}
-	totals, err := decode(d, each)
-	if err != nil {
-		err = fmt.Errorf("%w: %w", ErrMalformed, err)
-	}
-	return totals, err
+	head, _ := io.ReadAll(legible(io.LimitReader(file, headBytes)))
+	return root.Match(head)
 }
 
-func decode(d *xml.Decoder, each func(Case)) (totals Totals, _ error) {
-	rooted := false
+// Read reads a file of any dialect.
+func Read(path string) (Report, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Report{}, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > maxBytes {
+		return Report{}, fmt.Errorf("it is larger than %d MiB; have the tests' output written to other files", maxBytes>>20)
+	}
+	d := xml.NewDecoder(legible(file))
+	d.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
+	p := parser{at: map[Case]int{}}
+	if err := p.parse(d); err != nil {
+		return p.report, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	p.report.Miscounted = p.countsFailures && !slices.ContainsFunc(p.report.Cases, func(c Case) bool { return c.Status == events.Failed || c.Status == events.Flaky })
+	return p.report, nil
+}
+
+// element is an open element, with the case that its contents belong to.
+type element struct {
+	suite   string
+	owner   *Case
+	isCase  bool
+	outcome events.Status // what the element says of its owner
+	summary string
+	text    []byte
+}
+
+type parser struct {
+	open           []element
+	rooted         bool
+	countsFailures bool
+	report         Report
+	at             map[Case]int // by suite, class and name
+}
+
+func (p *parser) parse(d *xml.Decoder) error {
 	for {
 		token, err := d.Token()
-		if errors.Is(err, io.EOF) && rooted {
-			return totals, nil
-		} else if errors.Is(err, io.EOF) {
-			return totals, errors.New("it holds no XML")
-		} else if err != nil {
-			return totals, err
+		switch {
+		case errors.Is(err, io.EOF) && p.rooted:
+			return nil
+		case errors.Is(err, io.EOF):
+			return errors.New("it holds no XML")
+		case err != nil:
+			return err
 		}
-		element, isStart := token.(xml.StartElement)
-		switch name := element.Name.Local; {
-		case !isStart:
-		case name == "testsuites" || name == "testsuite":
-			rooted = true
-			for _, attr := range element.Attr {
-				if n, _ := strconv.Atoi(attr.Value); n > 0 && (attr.Name.Local == "failures" || attr.Name.Local == "errors") {
-					totals.Broken = true
-				}
+		switch token := token.(type) {
+		case xml.StartElement:
+			if err := p.start(token); err != nil {
+				return err
 			}
-		case !rooted:
-			return totals, fmt.Errorf("its root is <%s>, not <testsuites>", name)
-		case name == "testcase":
-			var raw testCase
-			if err := d.DecodeElement(&raw, &element); err != nil {
-				return totals, err
+		case xml.CharData:
+			if last := len(p.open) - 1; last >= 0 && p.open[last].outcome != "" {
+				p.open[last].text = append(p.open[last].text, token[:min(len(token), maxMessage-len(p.open[last].text))]...)
 			}
-			if c := raw.judge(); c.Status == events.Failed || !suiteNode.MatchString(c.Name) {
-				each(c)
-			}
+		case xml.EndElement:
+			p.end()
 		}
 	}
 }
 
-func (t testCase) judge() Case {
-	c := Case{Class: t.Class, Name: t.Name, Status: events.Passed}
-	if seconds, err := strconv.ParseFloat(t.Time, 64); err == nil && seconds > 0 && !math.IsInf(seconds, 0) {
-		c.Seconds = seconds
+func (p *parser) start(start xml.StartElement) error {
+	attr := func(name string) string {
+		if at := slices.IndexFunc(start.Attr, func(a xml.Attr) bool { return a.Name.Local == name }); at >= 0 {
+			return plain(plaintext.Ends(start.Attr[at].Value, maxMessage))
+		}
+		return ""
 	}
-	if failures := append(t.Failures, t.Errors...); len(failures) > 0 {
-		c.Status, c.Message = events.Failed, failures[0].text()
-	} else if len(t.Skipped) > 0 || t.Status == "notrun" || t.Status == "disabled" {
-		c.Status, c.Message = events.Skipped, cmp.Or(append(t.Skipped, detail{})[0].text(), "skipped")
-	} else if flakes := append(t.Flakes, t.FlakyErrs...); len(flakes) > 0 {
-		c.Status, c.Message = events.Flaky, flakes[0].text()
+	var e element
+	if len(p.open) == maxDepth {
+		return fmt.Errorf("its elements are nested more than %d deep", maxDepth)
+	} else if len(p.open) > 0 {
+		e.suite, e.owner = p.open[len(p.open)-1].suite, p.open[len(p.open)-1].owner
 	}
-	return c
+	switch name := start.Name.Local; {
+	case name == "testsuites" || name == "testsuite":
+		p.rooted, e.owner = true, nil
+		if name == "testsuite" {
+			e.suite = cmp.Or(attr("name"), e.suite)
+		}
+		failures, _ := strconv.Atoi(attr("failures"))
+		errs, _ := strconv.Atoi(attr("errors"))
+		p.countsFailures = p.countsFailures || failures > 0 || errs > 0
+	case !p.rooted:
+		return fmt.Errorf("its root is <%s>, not <testsuites>", name)
+	case name == "testcase":
+		e.isCase, e.owner = true, &Case{Suite: e.suite, Class: attr("classname"), Name: attr("name"), Status: statusOf(cmp.Or(attr("status"), attr("result")))}
+		if seconds, err := strconv.ParseFloat(attr("time"), 64); err == nil && seconds > 0 && !math.IsInf(seconds, 0) {
+			e.owner.Seconds = seconds
+		}
+		if failure := attr("failure"); failure != "" { // Node's test runner
+			e.owner.Status, e.owner.Message = events.Failed, failure
+		}
+	default:
+		e.outcome, e.summary = outcomeOf(name), attr("message")
+	}
+	p.open = append(p.open, e)
+	return nil
 }
 
-func (d detail) text() string {
-	if text := strings.TrimSpace(d.Text); !strings.Contains(text, d.Message) {
-		return strings.TrimSpace(d.Message + "\n" + text)
+func (p *parser) end() {
+	e := p.open[len(p.open)-1]
+	p.open = p.open[:len(p.open)-1]
+	message := plain(string(e.text))
+	if !strings.Contains(message, e.summary) {
+		message = strings.TrimSpace(e.summary + "\n" + message)
 	}
-	return strings.TrimSpace(d.Text)
+	switch {
+	case e.isCase && (e.owner.Status == events.Failed || !suiteNode.MatchString(e.owner.Name)):
+		p.add(*e.owner)
+	case e.outcome == events.Failed && e.owner == nil:
+		p.add(Case{Suite: e.suite, Name: "(outside any test)", Status: events.Failed, Message: message})
+	case e.outcome != "" && e.owner != nil && (rank(e.outcome) > rank(e.owner.Status) || e.outcome == e.owner.Status && e.owner.Message == ""):
+		e.owner.Status, e.owner.Message = e.outcome, message
+	}
+}
+
+// add takes in a case, which may be another run of an earlier one.
+func (p *parser) add(c Case) {
+	key := Case{Suite: c.Suite, Class: c.Class, Name: c.Name}
+	at, seen := p.at[key]
+	if !seen {
+		p.at[key], p.report.Cases = len(p.report.Cases), append(p.report.Cases, c)
+		return
+	}
+	switch earlier := &p.report.Cases[at]; {
+	case earlier.Status == events.Failed && c.Status == events.Passed:
+		earlier.Status = events.Flaky
+	case Worse(c.Status, earlier.Status):
+		*earlier = c
+	}
+}
+
+// Worse reports whether a result says more about a test than another does: a pass more than a skip, a failure most.
+func Worse(status, than events.Status) bool {
+	order := []events.Status{events.Skipped, events.Passed, events.Flaky, events.Failed}
+	return slices.Index(order, status) > slices.Index(order, than)
+}
+
+// rank orders what the elements of one case may say of it.
+func rank(status events.Status) int {
+	return slices.Index([]events.Status{events.Passed, events.Flaky, events.Skipped, events.Failed}, status)
+}
+
+func outcomeOf(element string) events.Status {
+	switch element {
+	case "failure", "error":
+		return events.Failed
+	case "skipped":
+		return events.Skipped
+	case "flakyFailure", "flakyError", "rerunFailure", "rerunError", "rerun":
+		return events.Flaky
+	}
+	return ""
+}
+
+func statusOf(attribute string) events.Status {
+	switch strings.ToLower(attribute) {
+	case "fail", "failed", "failure", "error", "errored", "panicked", "timedout", "timeout", "interrupted", "aborted":
+		return events.Failed
+	case "skip", "skipped", "notrun", "disabled", "pending", "ignored", "suppressed":
+		return events.Skipped
+	}
+	return events.Passed
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -23,8 +22,8 @@ func save(t *testing.T, text string) string {
 }
 
 func readAll(path string) (cases []Case, err error) {
-	_, err = Read(path, func(c Case) { cases = append(cases, c) })
-	return cases, err
+	report, err := Read(path)
+	return report.Cases, err
 }
 
 const sample = `<testsuites><!-- it's > a "comment" --><testsuite><testsuite>
@@ -39,7 +38,7 @@ func TestEachEncodingGivesTheSameCases(t *testing.T) {
 	want := []Case{
 		{Class: "c", Name: "café > tea", Status: events.Passed, Seconds: 1.5},
 		{Name: "b", Status: events.Failed, Message: "boom\ntrace"},
-		{Name: "c", Status: events.Skipped, Message: "skipped"},
+		{Name: "c", Status: events.Skipped},
 		{Name: "[AfterSuite]", Status: events.Failed, Message: "m in full"},
 	}
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(`<?xml version="1.0" encoding="UTF-16"?>` + sample)
@@ -61,14 +60,48 @@ func TestAFileThatIsCutAnywhereIsMalformed(t *testing.T) {
 	}
 }
 
-func TestLongTextsAreNotHeld(t *testing.T) {
-	long := strings.Repeat("é&amp;x", 1<<20)
-	path := save(t, `<testsuite><testcase name="a"><failure message="`+long+`">`+long+`</failure><system-out><![CDATA[`+long+`]]></system-out></testcase><testcase name="b"/></testsuite>`)
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	cases, err := readAll(path)
-	runtime.ReadMemStats(&after)
-	if allocated := after.TotalAlloc - before.TotalAlloc; err != nil || len(cases) != 2 || cases[0].Status != events.Failed || allocated > 4<<20 {
-		t.Errorf("%d cases, %v, with %d bytes allocated", len(cases), err, allocated)
+func TestDialects(t *testing.T) {
+	long := strings.Repeat("é&amp;&#27;[0m\b&#x1F600;", 5000)
+	for name, c := range map[string]struct{ cases, want string }{
+		"a status attribute":       {`<testcase name="a" status="failed"/><testcase name="b" status="notrun"/><testcase name="c" status="run"/>`, "a failed|b skipped|c passed"},
+		"a failure attribute":      {`<testcase name="a" failure="no"/>`, "a failed no"},
+		"a suite's own error":      {`<error message="no setup"/><testcase name="a"/>`, "(outside any test) failed no setup|a passed"},
+		"a skip and an error":      {`<testcase name="a"><error message="teardown"/><skipped/></testcase>`, "a failed teardown"},
+		"a case within a case":     {`<testcase name="a"><testcase name="b"><failure/></testcase></testcase>`, "b failed|a passed"},
+		"Surefire's flake":         {`<testcase name="a"><flakyFailure message="once"/></testcase>`, "a flaky once"},
+		"Surefire's reruns":        {`<testcase name="a"><failure message="first"/><rerunFailure message="second"/></testcase>`, "a failed first"},
+		"failed, then passed":      {`<testcase name="a"><failure>once</failure></testcase><testcase name="a"/>`, "a flaky once"},
+		"passed, then failed":      {`<testcase name="a"/><testcase name="a"><failure/></testcase>`, "a failed"},
+		"failed, then skipped":     {`<testcase name="a"><failure/></testcase><testcase name="a"><skipped/></testcase>`, "a failed"},
+		"namesakes of two classes": {`<testcase classname="x" name="a"><failure/></testcase><testcase classname="y" name="a"/>`, "a failed|a passed"},
+		"control characters":       {"<testcase name='&#27;[32ma\x1b[0m'><failure>\b&#x0;\xff&amp;#27;</failure></testcase>", `a failed \x08\x00` + "\uFFFD&#27;"},
+		"long output":              {`<testcase name="a"><system-out>` + long + `</system-out></testcase>`, "a passed"},
+	} {
+		cases, err := readAll(save(t, "<testsuite>"+c.cases+"</testsuite>"))
+		var got []string
+		for _, c := range cases {
+			got = append(got, strings.TrimSpace(c.Name+" "+string(c.Status)+" "+c.Message))
+		}
+		if err != nil || strings.Join(got, "|") != c.want {
+			t.Errorf("%s: %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestAbsurdNestingIsRefusedWhereItBegins(t *testing.T) {
+	_, err := readAll(save(t, "<testsuite><testcase>"+strings.Repeat("<a>", maxDepth)+"<<<"))
+	if !errors.Is(err, ErrMalformed) || !strings.Contains(err.Error(), "nested") {
+		t.Error(err)
+	}
+}
+
+func TestAReportIsKnownByItsRoot(t *testing.T) {
+	for text, want := range map[string]bool{
+		"\uFEFF<?xml version='1.0'?>\r\n<!-- a\nb -->\n<testsuites>": true, "<testsuite name='cut": true,
+		"": false, "<coverage><testsuite/></coverage>": false, "got <testsuite/>": false, "<testsuitesque/>": false,
+	} {
+		if IsReport(save(t, text)) != want {
+			t.Errorf("%q: want %t", text, want)
+		}
 	}
 }

@@ -9,12 +9,15 @@ import (
 
 // Suite is the names that patterns are meant for.
 type Suite struct {
+	// Description, if set, comes before every name.
 	Description string
 	Names       []string
 }
 
 // Count returns how many names a pattern matches, as Ginkgo matches them. An invalid one matches none.
-func (s Suite) Count(text string) int { return s.count(text, s.Description+" ") }
+func (s Suite) Count(text string) int {
+	return s.count(text, strings.TrimPrefix(s.Description+" ", " "))
+}
 
 func (s Suite) count(text, prefix string) int {
 	re, err := regexp.Compile(text)
@@ -48,7 +51,7 @@ func (s Suite) misfit(text string) *Fault {
 	}
 	start := "^" + regexp.QuoteMeta(s.Description) + " "
 	switch matched := s.Count(text); {
-	case matched == len(s.Names) && !strings.HasPrefix(text, "^") && s.count(text, "") < matched &&
+	case s.Description != "" && matched == len(s.Names) && !strings.HasPrefix(text, "^") && s.count(text, "") < matched &&
 		regexp.MustCompile(text).MatchString(s.Description+" "):
 		return &Fault{
 			Why:   fmt.Sprintf("matches the suite's description %q, which Ginkgo puts before every name", s.Description),

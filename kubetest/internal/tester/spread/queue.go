@@ -21,11 +21,11 @@ type Queue struct {
 	mu      sync.Mutex
 	changed *sync.Cond
 
-	capacity         Capacity
-	parallel, serial []Unit
-	waiting          int64 // the cost of both lists
-	out              int   // batches that were drawn and are not done
-	stopped          bool
+	capacity Capacity
+	lists    [][]Unit // for each tester, its parallel units and then its serial ones
+	waiting  int64    // the cost of all lists
+	out      int      // batches that were drawn and are not done
+	stopped  bool
 }
 
 // NewQueue returns a queue of units.
@@ -37,15 +37,19 @@ func NewQueue(units []Unit, capacity Capacity) *Queue {
 }
 
 func (q *Queue) add(units []Unit) {
+	changed := map[int]bool{}
 	for _, unit := range units {
+		at := 2 * unit.Tester
 		if unit.Serial && q.capacity.Procs > 1 {
-			q.serial = append(q.serial, unit)
-		} else {
-			q.parallel = append(q.parallel, unit)
+			at++
 		}
+		q.lists = append(q.lists, make([][]Unit, max(0, at+1-len(q.lists)))...)
+		q.lists[at], changed[at] = append(q.lists[at], unit), true
 		q.waiting += q.cost(unit)
 	}
-	q.parallel, q.serial = longestFirst(q.parallel), longestFirst(q.serial)
+	for at := range changed {
+		q.lists[at] = longestFirst(q.lists[at])
+	}
 }
 
 // cost is in process-milliseconds: a serial unit idles the other processes.
@@ -58,7 +62,7 @@ func (q *Queue) cost(unit Unit) int64 {
 
 // Draw returns the next batch, for which the caller must call Done. While the
 // queue is empty and others work, it waits: they may give units back. It
-// returns nil when nothing is left. With several Procs, all of a batch is serial or none.
+// returns nil when nothing is left. A batch is of one tester. With several Procs, all of a batch is serial or none.
 func (q *Queue) Draw() []Unit {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -68,9 +72,9 @@ func (q *Queue) Draw() []Unit {
 	if q.waiting == 0 || q.stopped {
 		return nil
 	}
-	list, width := &q.parallel, q.capacity.Procs
-	if len(q.parallel) == 0 || len(q.serial) > 0 && q.capacity.Clusters > 1 && q.serial[0].Millis > q.parallel[0].Millis {
-		list, width = &q.serial, 1
+	list, width := q.next(), q.capacity.Procs
+	if (*list)[0].Serial {
+		width = 1
 	}
 	if idle := q.capacity.Clusters - q.out; idle > 1 {
 		width = min(width, (len(*list)+idle-1)/idle) // leave some to the others
@@ -86,6 +90,16 @@ func (q *Queue) Draw() []Unit {
 	batch := (*list)[:n:n]
 	*list, q.waiting, q.out = (*list)[n:], q.waiting-cost, q.out+1
 	return batch
+}
+
+// next returns the list to draw from: for one cluster the first, and for several the one with the longest unit.
+func (q *Queue) next() (next *[]Unit) {
+	for i, list := range q.lists {
+		if len(list) > 0 && (next == nil || q.capacity.Clusters > 1 && list[0].Millis > (*next)[0].Millis) {
+			next = &q.lists[i]
+		}
+	}
+	return next
 }
 
 // share is the cost that the next batch may have: less than a cluster's part of
@@ -133,5 +147,5 @@ func (q *Queue) Stop() {
 func (q *Queue) Left() []Unit {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return slices.Concat(q.parallel, q.serial)
+	return slices.Concat(q.lists...)
 }

@@ -7,11 +7,13 @@ import (
 	"slices"
 )
 
-// Unit is specs that must run in one invocation of their suite.
+// Unit is tests that must run in one batch.
 type Unit struct {
 	// ID breaks ties. It is a hash, which keeps neighbours of like length apart.
 	ID    string
 	Specs []int
+	// Tester tells apart the units that cannot share a batch.
+	Tester int
 	// Millis is how long the unit is expected to take. It is an integer so that every machine adds alike.
 	Millis int64
 	// Serial units overlap with nothing on their cluster.

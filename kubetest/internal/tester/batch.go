@@ -1,0 +1,154 @@
+package tester
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/spread"
+)
+
+// runBatch gives units to their tester, and returns those that must run again, as a retry or on another cluster.
+func (r *round) runBatch(c *cluster, units []spread.Unit) (again []spread.Unit) {
+	prog := r.programs[units[0].Tester]
+	lock, _ := c.busy.LoadOrStore(prog.listing.Package, &sync.Mutex{})
+	lock.(*sync.Mutex).Lock()
+	defer lock.(*sync.Mutex).Unlock()
+
+	rec := &recorder{round: r, cluster: c, families: map[int]*family{}}
+	batch := driver.Batch{
+		Tests: specsOf(units), Whole: prog.whole && len(units) == len(prog.units), Procs: r.procsFor(prog, units),
+		Number: r.plan.batches.Add(1), Grace: r.Grace, Stdin: r.stdin, Reports: r.plan.reports, Recorder: rec,
+	}
+	for _, i := range batch.Tests {
+		rec.families[i] = r.family(units[0].Tester, i)
+		rec.families[i].begin(c.Name)
+	}
+	problem := r.execute(c, prog, batch)
+	c.examine() // a pass counts only if the cluster outlived it
+	why := "the suite ended"
+	if c.ctx.Err() != nil {
+		why = context.Cause(c.ctx).Error() // and any problem follows from that
+	} else {
+		r.report(problem)
+	}
+
+	var unreached []spread.Unit
+	for _, unit := range units {
+		if r.moves(c, unit) {
+			again = append(again, unit)
+			r.each(unit, (*family).forget)
+			continue
+		}
+		r.each(unit, func(f *family) { f.finish("did not finish: "+why, "no result: "+why) })
+		switch {
+		case c.ctx.Err() != nil:
+		case r.has(unit, (*record).failed) && r.count(r.retries, unit) <= r.Retries:
+			again = append(again, unit)
+		case !r.has(unit, (*record).failed) && r.has(unit, (*record).unreached):
+			unreached = append(unreached, unit)
+		}
+	}
+	if len(again) > 0 && c.ctx.Err() == nil { // the failure that kept them from running may not last
+		again = append(again, unreached...)
+	}
+	return again
+}
+
+func (r *round) procsFor(prog *program, units []spread.Unit) int {
+	switch procs := r.procs(prog); {
+	case units[0].Serial:
+		return 1
+	case r.step.Suite.IsBuiltin():
+		return min(procs, len(units))
+	case len(r.clusters) > 1:
+		return min(procs, len(specsOf(units))) // on an older Ginkgo, a unit is a whole container
+	default:
+		return procs
+	}
+}
+
+// moves reports whether a unit is to run again because its cluster died. One with a
+// failure of its own is not, and nor is one that has been under two dying clusters.
+func (r *round) moves(c *cluster, unit spread.Unit) bool {
+	if c.death() == nil || len(r.clusters) == 1 || r.has(unit, func(rec *record) bool { return rec.now.Troubled() && !rec.lost && !rec.now.Group }) {
+		return false
+	}
+	return !r.has(unit, func(rec *record) bool { return rec.lost || rec.now.Status == events.Running }) || r.count(r.losses, unit) < 2
+}
+
+// count adds one to a unit's count, and returns it.
+func (r *round) count(counts map[string]int, unit spread.Unit) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	counts[unit.ID]++
+	return counts[unit.ID]
+}
+
+// execute gives the batch a directory and a log, and runs it.
+func (r *round) execute(c *cluster, prog *program, batch driver.Batch) error {
+	log, err := r.batchLog(c, prog, batch.Number)
+	if err != nil {
+		return events.Classify(events.Infrastructure, err)
+	}
+	defer log.Close()
+	batch.Environment, batch.Artifacts = c.environment(log), r.Dir.Path()
+
+	// A suite writes its own files under the same names every time.
+	if r.step.Command == nil && r.plan.rootTaken.Swap(true) {
+		batch.Subdirectory = freeDirectory(batch.Artifacts, batch.Number)
+		batch.Artifacts = filepath.Join(batch.Artifacts, batch.Subdirectory)
+		batch.Env = append(slices.Clone(batch.Env), "ARTIFACTS="+batch.Artifacts)
+		err = os.Mkdir(batch.Artifacts, 0o755)
+		defer os.Remove(batch.Artifacts) // if it stays empty
+	}
+	if len(r.step.coverFiles(r.Dir)) > 0 {
+		batch.Profiles, err = r.step.profiles, errors.Join(err, os.MkdirAll(r.step.profiles, 0o700))
+	}
+	if err != nil {
+		return events.Classify(events.Infrastructure, err)
+	}
+	return prog.Run(c.ctx, batch)
+}
+
+func freeDirectory(parent string, number int64) string {
+	name := fmt.Sprintf("suite-%03d", number)
+	for {
+		if _, err := os.Lstat(filepath.Join(parent, name)); err != nil {
+			return name
+		}
+		name += "+" // an earlier run used this directory
+	}
+}
+
+// batchLog returns the writer for a batch's whole output. Those of batches that run at once are kept apart.
+func (r *round) batchLog(c *cluster, prog *program, number int64) (io.WriteCloser, error) {
+	output := lockedWriter{&r.output, r.Output}
+	if r.step.Command != nil || len(r.clusters) == 1 && r.lanes(c) == 1 {
+		return output, nil
+	}
+	log, path, err := r.Dir.Log(fmt.Sprintf("suite/%03d-%s", number, c.Name))
+	fmt.Fprintf(output, "invocation %d, on cluster %s: %s %s\n", number, c.Name, path, prog.listing.Package)
+	return log, err
+}
+
+// lockedWriter shares a writer, which may be nil, and never fails.
+type lockedWriter struct {
+	mu *sync.Mutex
+	to io.Writer
+}
+
+func (w lockedWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return driver.Tee{w.to}.Write(p)
+}
+
+func (lockedWriter) Close() error { return nil }

@@ -1,0 +1,96 @@
+// Package command is the tester for any program. The command is one planned
+// test, and the cases of the JUnit files that it writes are its parts.
+package command
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
+	"github.com/kubetest/kubetest/signals/proc"
+)
+
+// linger is how long what a command leaves running may take to end, as a pipeline's last process does.
+const linger = 3 * time.Second
+
+// Command is a test that cannot be listed.
+type Command struct {
+	Name, Path string
+	Args       []string
+	Dir        string
+	// Unfiltered commands run whatever the patterns and labels select. Others are matched by Name.
+	Unfiltered bool
+}
+
+// List returns the command as one test.
+func (c Command) List(_ context.Context, filter driver.Filter, _ driver.Environment) (driver.Listing, error) {
+	matches, err := filter.Matcher()
+	if err != nil {
+		return driver.Listing{}, events.Classify(events.Usage, err)
+	}
+	test := driver.Test{Name: c.Name, Title: c.Name, Labels: []string{}, Selected: c.Unfiltered || matches(c.Name)}
+	return driver.Listing{Tests: []driver.Test{test}, Unfiltered: c.Unfiltered}, nil
+}
+
+// Run judges the command by its exit status, its output and its JUnit files.
+func (c Command) Run(ctx context.Context, batch driver.Batch) error {
+	var (
+		self   driver.Key
+		result = events.Test{Status: events.Running, Started: time.Now()}
+		output = newReading()
+		exit   error
+	)
+	log := batch.Recorder.Log(self)
+	defer log.Close()
+	batch.Recorder.Report(self, result)
+	files, err := batch.Reports.Watch(func() {
+		exit = batch.Supervise(ctx, proc.Command{
+			Name: c.Name, Path: c.Path, Args: c.Args, Dir: c.Dir, Env: withoutGoTestCache(batch.Env),
+			Stdin: batch.Stdin(), Output: driver.Tee{batch.Output, log, output}, Linger: linger,
+		})
+	})
+	if err != nil {
+		err = events.Classify(events.Infrastructure, err)
+		if exit == nil && files == nil {
+			return err
+		}
+	}
+	cases := casesOf(files)
+	for _, one := range cases {
+		one.Started = result.Started
+		batch.Recorder.Report(driver.Key{Part: one.Name}, one)
+	}
+	if failure, ok := errors.AsType[*proc.Error](exit); ok && failure.Cause != nil {
+		return err // it was stopped, and so did not finish
+	}
+	result.Seconds = time.Since(result.Started).Round(time.Millisecond).Seconds()
+	result.Status, result.Group = events.Passed, len(cases) > 0
+	failed, faults := judge(files, cases, output.close())
+	if problem := errors.Join(append(faults, failed)...); problem != nil || exit != nil {
+		if exit == nil {
+			problem = fmt.Errorf("%s exited with 0, but %w", c.Name, problem)
+		}
+		result.Status, result.Message = events.Failed, driver.Beginning(errors.Join(exit, problem).Error())
+		result.Group = failed != nil && len(faults) == 0
+	}
+	batch.Recorder.Report(self, result)
+	return err
+}
+
+// withoutGoTestCache makes "go test" execute, however it is reached. Its cache is keyed by GODEBUG, in
+// which an unknown setting does nothing. GOFLAGS=-count=1 would break a Makefile's "go build $(GOFLAGS)".
+func withoutGoTestCache(env []string) []string {
+	settings := ""
+	for _, entry := range env {
+		if value, found := strings.CutPrefix(entry, "GODEBUG="); found {
+			settings = value
+		}
+	}
+	return append(slices.Clone(env), "GODEBUG="+strings.TrimPrefix(settings+",kubetestrun="+rand.Text(), ","))
+}

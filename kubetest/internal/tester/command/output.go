@@ -1,0 +1,157 @@
+package command
+
+import (
+	"bytes"
+	"encoding/json"
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/kubetest/kubetest/internal/plaintext"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
+)
+
+// findings is what the output of Go's and Ginkgo's own runners shows.
+type findings struct {
+	ran    bool   // some test did
+	empty  string // how a run without one ended
+	cached string // a package whose result was an earlier run's
+}
+
+var (
+	// telling matches the starts of the lines that matter, to spare the others the rest.
+	telling    = regexp.MustCompile(`^(?:\x16|\x1b\[[\d;]*m|\s)*(?:--- |ok\s|\?\s|PASS|FAIL|Ran \d|DONE \d|testing: warning)`)
+	testResult = regexp.MustCompile(`^--- (PASS|FAIL|SKIP): (\S+) \(`)
+	packageEnd = regexp.MustCompile(`^(ok|\?)\s+(\S+)\s+(\(cached\)|[\d.]+s|\[no test files\])(.*)`)
+	ginkgoEnd  = regexp.MustCompile(`^Ran (\d+) of \d+ Specs? in`)
+	summaryEnd = regexp.MustCompile(`^DONE (?:\d+ runs, )?(\d+) tests?(?:, (\d+) skipped)?`) // gotestsum's
+)
+
+// goRun is what has been seen of one test binary's run.
+type goRun struct {
+	// leaves holds whether a test passed, until a subtest shows it to be a parent.
+	leaves  map[string]bool
+	parents map[string]bool
+	// explained says that its output has told what ran, so that its last line adds nothing.
+	explained bool
+	// ended says that PASS or FAIL was the last line about it.
+	ended bool
+	// inGinkgo says that the next result is that of the function which ran a Ginkgo suite.
+	inGinkgo bool
+}
+
+// reading is a writer that follows a command's output.
+type reading struct {
+	driver.Lines
+	findings
+	runs map[string]*goRun // by package, which only "go test -json" names on each line
+}
+
+func newReading() *reading {
+	r := &reading{runs: map[string]*goRun{}}
+	r.Take = r.take
+	return r
+}
+
+func (r *reading) take(line []byte, begins bool) {
+	var event struct{ Package, Output string }
+	switch {
+	case !begins:
+	case bytes.HasPrefix(line, []byte(`{"Time":`)) && json.Unmarshal(line, &event) == nil && telling.MatchString(event.Output):
+		r.read(event.Package, event.Output)
+	case telling.Match(line[:min(len(line), 128)]):
+		r.read("", string(line))
+	}
+}
+
+func (r *reading) read(pkg, line string) {
+	line = strings.TrimSpace(plaintext.Clean(strings.TrimPrefix(line, "\x16")))
+	run := r.runs[pkg]
+	if run == nil {
+		run = &goRun{leaves: map[string]bool{}, parents: map[string]bool{}}
+		r.runs[pkg] = run
+	}
+	ended := run.ended
+	run.ended = false
+	if m := testResult.FindStringSubmatch(line); m != nil {
+		run.add(m[2], m[1] != "SKIP")
+	} else if m := ginkgoEnd.FindStringSubmatch(line); m != nil {
+		r.note(m[1] != "0", line)
+		run.explained, run.inGinkgo = true, true
+	} else if m := summaryEnd.FindStringSubmatch(line); m != nil {
+		r.note(m[1] != "0" && m[1] != m[2], line)
+	} else if m := packageEnd.FindStringSubmatch(line); m != nil {
+		none := m[1] == "?" || strings.Contains(m[4], "[no tests to run]")
+		if none || !run.explained {
+			r.note(!none, line)
+		}
+		if !none && m[3] == "(cached)" {
+			r.cached = m[2]
+		}
+		r.end(run)
+		delete(r.runs, pkg)
+	} else if strings.HasPrefix(line, "testing: warning: no tests to run") {
+		r.note(false, line)
+		run.explained = true
+	} else if line == "PASS" || line == "FAIL" {
+		if !run.explained || ended { // a binary without -test.v says no more
+			r.note(true, line)
+		}
+		r.end(run)
+		run.ended = true
+	}
+}
+
+func (run *goRun) add(name string, ran bool) {
+	if run.explained = true; run.inGinkgo {
+		run.inGinkgo = false
+		return
+	}
+	for parent := range parents(name) {
+		run.parents[parent] = true
+	}
+	run.leaves[name] = run.leaves[name] || ran
+}
+
+// end takes in the tests of a binary that has ended.
+func (r *reading) end(run *goRun) {
+	for name, ran := range run.leaves {
+		if !run.parents[name] {
+			r.note(ran, "")
+		}
+	}
+	run.inGinkgo = false
+	clear(run.leaves)
+	clear(run.parents)
+}
+
+func (r *reading) note(ran bool, line string) {
+	switch {
+	case ran:
+		r.ran = true
+	case line == "":
+		r.empty = "that every test skipped itself"
+	case r.empty == "" || !strings.HasPrefix(line, "?"):
+		r.empty = strconv.Quote(strings.Join(strings.Fields(line), " "))
+	}
+}
+
+func (r *reading) close() findings {
+	r.Flush()
+	for _, run := range r.runs {
+		r.end(run)
+	}
+	return r.findings
+}
+
+// parents yields the names of the Go tests that a subtest may lie within.
+func parents(name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for at, c := range name {
+			if c == '/' && !yield(name[:at]) {
+				return
+			}
+		}
+	}
+}

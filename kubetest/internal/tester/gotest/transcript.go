@@ -1,0 +1,188 @@
+package gotest
+
+import (
+	"bytes"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rerun"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
+)
+
+// marker begins each line that package testing writes about a test, under -test.v=test2json.
+const marker = 0x16
+
+var framing = regexp.MustCompile(`^(?:=== (RUN|PAUSE|CONT|NAME) +(.*)|--- (PASS|FAIL|SKIP): (.*) \(([\d.]+)s\))$`)
+
+// test is a test or a subtest that has begun.
+type test struct {
+	name    string
+	key     driver.Key
+	parent  *test
+	result  events.Test
+	log     io.WriteCloser
+	entries entries
+
+	paused            bool
+	open              int  // subtests that have begun and not ended
+	hasParts, hasFail bool // among its subtests
+}
+
+// transcript is a writer that follows the output of one start of a test binary.
+type transcript struct {
+	driver.Lines
+	pkg   *Package
+	batch driver.Batch
+	tests []int
+
+	planned map[string]int
+	byName  map[string]*test
+	begun   []*test
+	current *test // whose output this is
+	// failing are the tests of the last lines, if those were all failures. A panic's text comes after them.
+	failing  []*test
+	finished bool // the last word, PASS or FAIL, was seen
+	opening  driver.Head
+	crashes  driver.Crashes
+	seed     int64
+}
+
+func newTranscript(p *Package, batch driver.Batch, tests []int) *transcript {
+	t := &transcript{pkg: p, batch: batch, tests: tests, planned: map[string]int{}, byName: map[string]*test{}}
+	t.Take, t.Break = t.take, marker
+	for _, i := range tests {
+		t.planned[p.Functions[i].Name] = i
+	}
+	return t
+}
+
+func (t *transcript) take(line []byte, begins bool) {
+	line, marked := bytes.CutPrefix(line, []byte{marker})
+	_, _ = driver.Tee{t.batch.Output}.Write(line)
+	if marked && t.frame(strings.TrimRight(string(line), "\r\n")) {
+		t.crashes = driver.Crashes{} // the process lives
+		return
+	}
+	_, _ = t.crashes.Write(line)
+	if t.current != nil {
+		_, _ = t.current.log.Write(line)
+		t.current.entries.take(line, begins)
+	} else if len(t.begun) == 0 {
+		_, _ = t.opening.Write(line)
+		if seed, shuffled := strings.CutPrefix(string(line), "-test.shuffle "); shuffled {
+			t.seed, _ = strconv.ParseInt(strings.TrimSpace(seed), 10, 64)
+		}
+	}
+}
+
+// frame takes in a line of package testing, and reports whether it was one.
+func (t *transcript) frame(line string) bool {
+	m := framing.FindStringSubmatch(line)
+	if m == nil && line != "PASS" && line != "FAIL" {
+		return false
+	}
+	if m == nil || m[3] != "FAIL" {
+		t.closeFailing()
+	}
+	if m == nil {
+		t.current, t.finished = nil, true
+		return true
+	}
+	if m[1] == "RUN" {
+		t.begin(m[2])
+	}
+	switch t.current = t.byName[m[2]+m[4]]; {
+	case t.current == nil:
+	case t.current.result.Status != events.Running:
+		t.current = nil
+	case m[3] != "":
+		seconds, _ := strconv.ParseFloat(m[5], 64)
+		t.end(t.current, line, map[string]events.Status{"PASS": events.Passed, "FAIL": events.Failed, "SKIP": events.Skipped}[m[3]], seconds)
+	case m[1] == "PAUSE":
+		t.current.paused, t.current = true, nil
+	case m[1] == "CONT":
+		t.current.paused, t.current.result.Started = false, time.Now()
+	}
+	return true
+}
+
+func (t *transcript) begin(name string) {
+	top, _, isSubtest := strings.Cut(name, "/")
+	index, planned := t.planned[top]
+	if !planned {
+		return // a test may run another test binary, and print its output
+	}
+	test := &test{name: name, key: driver.Key{Test: index}, result: events.Test{Status: events.Running, Started: time.Now()}}
+	if isSubtest {
+		test.key.Part = name
+		// A subtest's own name may hold slashes.
+		for at := len(name); test.parent == nil && at > 0; {
+			if at = strings.LastIndexByte(name[:at], '/'); at > 0 && t.byName[name[:at]] != nil && t.byName[name[:at]].result.Status == events.Running {
+				test.parent = t.byName[name[:at]]
+			}
+		}
+		if test.parent == nil {
+			return
+		}
+		test.parent.hasParts, test.parent.open = true, test.parent.open+1
+	}
+	if earlier := t.byName[name]; earlier != nil && earlier.result.Status == events.Failed {
+		test.key.Part = name + " (again)" // under -test.count, a pass must not replace the failure
+	}
+	t.byName[name], t.begun, t.finished = test, append(t.begun, test), false
+	test.log = t.batch.Recorder.Log(test.key)
+	t.report(test)
+}
+
+func (t *transcript) end(test *test, line string, status events.Status, seconds float64) {
+	result := &test.result
+	result.Status, result.Seconds = status, seconds
+	switch {
+	case status == events.Failed:
+		result.Message, result.Location = test.entries.failure(t.pkg.Program.Dir)
+	case status == events.Skipped:
+		result.Message = test.entries.reason()
+	case !test.hasParts && test.parent == nil && len(t.pkg.subtests[test.key.Test].run) > 0:
+		result.Status, result.Message = events.Skipped, "no subtest matches the pattern"
+	}
+	_, _ = io.WriteString(test.log, line+"\n")
+	t.settle(test)
+	if test.entries, t.current = (entries{}), nil; status != events.Failed {
+		_ = test.log.Close()
+		return
+	}
+	t.failing = append(t.failing, test)
+}
+
+// settle reports a test that has ended. Its subtests stand for it, unless it failed and none of them did.
+func (t *transcript) settle(test *test) {
+	failed := test.result.Status == events.Failed
+	test.result.Group = test.hasParts && (!failed || test.hasFail)
+	if parent := test.parent; parent != nil {
+		parent.open, parent.hasFail = parent.open-1, parent.hasFail || failed
+	}
+	t.report(test)
+}
+
+func (t *transcript) report(test *test) {
+	result := test.result
+	if result.Status == events.Running || result.Status == events.Failed {
+		// Subtests often depend on those before them.
+		result.Rerun = []string{"--focus=" + rerun.Pattern(t.pkg.Functions[test.key.Test].Name)}
+		if result.Seed = t.seed; t.seed != 0 {
+			result.Rerun = append(result.Rerun, "--test_args=-test.shuffle="+strconv.FormatInt(t.seed, 10))
+		}
+	}
+	t.batch.Recorder.Report(test.key, result)
+}
+
+func (t *transcript) closeFailing() {
+	for _, test := range t.failing {
+		_ = test.log.Close()
+	}
+	t.failing = nil
+}

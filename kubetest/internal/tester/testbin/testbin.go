@@ -1,0 +1,108 @@
+// Package testbin finds the tests in a Go test binary without starting it. Asking
+// the binary would run its TestMain, which may need a cluster or even create one.
+package testbin
+
+import (
+	"cmp"
+	"debug/gosym"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Program is a test binary, and where it runs.
+type Program struct {
+	Path, Dir string
+	Package   string // its import path, if known
+	// Module and ModuleDir are known if we compiled it.
+	Module, ModuleDir string
+}
+
+// Locate undoes -trimpath for a file of the program's module.
+func (p Program) Locate(file string) string {
+	if rest, trimmed := strings.CutPrefix(file, p.Module+"/"); trimmed && p.ModuleDir != "" {
+		return filepath.Join(p.ModuleDir, rest)
+	}
+	return file
+}
+
+// Function is a test, a fuzz target or an example with output.
+type Function struct {
+	Name, File string
+	Line       int
+	// RunsSpecs says that it calls Ginkgo's RunSpecs, itself or through other functions.
+	RunsSpecs bool
+}
+
+// Contents is what a test binary holds.
+type Contents struct {
+	Package   string
+	Functions []Function // sorted by name
+	// HasRunSpecs says that RunSpecs is linked in, although no function may be seen to call it.
+	HasRunSpecs bool
+	// HasEnvtest says that it can start a control plane with controller-runtime's envtest.
+	HasEnvtest bool
+}
+
+// ErrNotGoTest is a file that "go test -c" did not make, such as a script.
+var ErrNotGoTest = errors.New("not a Go test binary")
+
+const ginkgoPackage = "github.com/onsi/ginkgo/v2"
+
+// testName is Go's rule: what follows the prefix must not begin in lower case.
+var testName = regexp.MustCompile(`^(?:Test|Fuzz|Example)(?:[^\p{Ll}.\[][^.\[]*)?$`)
+
+// Inspect reads the table of functions that every Go binary has, also a stripped one.
+func Inspect(path string) (Contents, error) {
+	exe, err := open(path)
+	if err != nil {
+		return Contents{}, err
+	}
+	defer exe.file.Close()
+	table, err := gosym.NewTable(nil, gosym.NewLineTable(exe.lineTable, exe.goText))
+	if err != nil {
+		return Contents{}, fmt.Errorf("read the functions of %s: %w", path, err)
+	}
+	if table.LookupFunc("testing.(*M).Run") == nil {
+		return Contents{}, ErrNotGoTest
+	}
+	runSpecs := table.LookupFunc(ginkgoPackage + ".RunSpecs")
+	contents := Contents{HasRunSpecs: runSpecs != nil}
+	contents.HasEnvtest = table.LookupFunc("sigs.k8s.io/controller-runtime/pkg/envtest.(*Environment).Start") != nil
+	callers := map[string]bool{}
+	if runSpecs != nil {
+		if callers, err = exe.callers(table, runSpecs); err != nil {
+			return Contents{}, fmt.Errorf("read the code of %s: %w", path, err)
+		}
+	}
+	for _, f := range table.Funcs {
+		pkg, name := split(f.Name)
+		if !testName.MatchString(name) {
+			continue
+		}
+		file, line, _ := table.PCToLine(f.Entry)
+		if !strings.HasSuffix(file, "_test.go") || name == "TestMain" {
+			continue
+		}
+		contents.Functions = append(contents.Functions, Function{Name: name, File: file, Line: line, RunsSpecs: callers[f.Name]})
+		if unescaped, err := url.PathUnescape(pkg); err == nil {
+			contents.Package = strings.TrimSuffix(unescaped, "_test")
+		}
+	}
+	slices.SortStableFunc(contents.Functions, func(a, b Function) int { return cmp.Compare(a.Name, b.Name) })
+	// A package and its external tests may both have a name, which then runs both.
+	contents.Functions = slices.CompactFunc(contents.Functions, func(a, b Function) bool { return a.Name == b.Name })
+	return contents, nil
+}
+
+// split cuts a symbol's name after its package, in whose last element dots are escaped.
+func split(symbol string) (pkg, name string) {
+	generic, _, _ := strings.Cut(symbol, "[")
+	start := strings.LastIndexByte(generic, '/') + 1
+	last, name, _ := strings.Cut(symbol[start:], ".")
+	return symbol[:start] + last, name
+}
