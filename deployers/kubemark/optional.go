@@ -34,6 +34,12 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 	if base, ok := deployers.As[deployers.Preflighter](l.base, l.baseRef); ok {
 		checks = base.Preflight(ctx, l.baseRef, want)
 	}
+	if len(want.Images) > 0 && l.onLocal() && !l.inBase() {
+		checks = append(checks, deployers.Check{
+			Name: "images", Detail: "these hollow nodes would only simulate the pods of --image", Failed: true, Misused: true,
+			Remedy: "use the builtin runtime without hollow-image, or a base with real nodes",
+		})
+	}
 	if l.upstream {
 		checks = append(checks, deployers.Check{
 			Name:   "hollow kubelets",

@@ -21,6 +21,9 @@ func (t *tenant) launch(ctx context.Context, pod *corev1.Pod, m member, now time
 	if t.fleet.runtime != nil {
 		if imageID, found := t.fleet.runtime.ImageID(image); found {
 			process, err := t.startReal(ctx, pod, m, now)
+			if err == nil {
+				imageID = t.sandbox.ImageID(image)
+			}
 			return run{process, containerID("real", pod, m), imageID}, t.retryIfHeld(err)
 		}
 	}

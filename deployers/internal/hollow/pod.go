@@ -80,6 +80,8 @@ func (f *Fleet) syncPod(ctx context.Context, t *tenant) error {
 	}
 	if t.sandbox != nil && !ended(status.Phase) {
 		err = errors.Join(err, t.sandbox.Update(ctx, seen.DeepCopy()))
+	} else if t.sandbox != nil && !t.worker.anyRunning() {
+		err = errors.Join(err, t.sandbox.Stop())
 	}
 	if err := t.report(ctx, pod, status); err != nil {
 		return err

@@ -26,6 +26,10 @@ type Sandbox interface {
 	// Start runs a container, which has been restarted so many times. An error that wraps
 	// ErrConfig makes it wait; any other counts as a run that ended with StartError.
 	Start(ctx context.Context, container *corev1.Container, restarts int32) (Container, error)
+	// ImageID is that of the image which the pod got under a name, and keeps whatever is loaded later.
+	ImageID(image string) string
+	// Stop frees all but the logs of a pod that has finished. It is repeatable, and only Close follows it.
+	Stop() error
 	// Close kills what still runs and removes the pod's files and logs. It is
 	// called once the pod is deleted, its node is removed or the fleet ends.
 	Close() error

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,7 +44,8 @@ type pod struct {
 	sandbox   *sandbox.Sandbox
 	volumes   *volumes.Set
 	// images holds what each name meant when the pod first needed it.
-	images map[string]*images.Image
+	images  map[string]*images.Image
+	stopped atomic.Bool
 
 	mu   sync.Mutex
 	runs map[runKey]*container
@@ -56,7 +58,7 @@ type runKey struct {
 
 // NewSandbox implements hollow.Runtime.
 func (r *Runtime) NewSandbox(ctx context.Context, object *corev1.Pod, node *corev1.Node) (hollow.Sandbox, error) {
-	p := &pod{runtime: r, object: object.DeepCopy(), node: node.DeepCopy(), images: map[string]*images.Image{}, runs: map[runKey]*container{}}
+	p := &pod{runtime: r, object: object, node: node, images: map[string]*images.Image{}, runs: map[runKey]*container{}}
 	if err := p.setUp(ctx); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
@@ -67,6 +69,15 @@ func (r *Runtime) NewSandbox(ctx context.Context, object *corev1.Pod, node *core
 }
 
 func (p *pod) setUp(ctx context.Context) (err error) {
+	var mounts []corev1.VolumeMount
+	for _, c := range slices.Concat(p.object.Spec.InitContainers, p.object.Spec.Containers) {
+		if p.image(c.Image) != nil {
+			mounts = append(mounts, c.VolumeMounts...)
+		}
+	}
+	if err := volumes.Check(p.object, mounts); err != nil {
+		return err
+	}
 	config := p.runtime.config
 	if p.apiServer, err = config.Client.CoreV1().Services(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{}); err != nil {
 		return err
@@ -92,17 +103,9 @@ func (p *pod) setUp(ctx context.Context) (err error) {
 	if err := p.writeFiles(); err != nil {
 		return err
 	}
-	var mounted []string
-	for _, c := range slices.Concat(p.object.Spec.InitContainers, p.object.Spec.Containers) {
-		if p.image(c.Image) != nil {
-			for _, mount := range c.VolumeMounts {
-				mounted = append(mounted, mount.Name)
-			}
-		}
-	}
 	log := config.Log.With("pod", p.object.Namespace+"/"+p.object.Name)
-	p.volumes, err = volumes.New(ctx, config.Client, log, p.path(volumesDir), p.object, p.node, mounted)
-	return err
+	p.volumes = volumes.New(config.Client, log, p.path(volumesDir), p.object, p.node)
+	return p.volumes.Fill(ctx, mounts)
 }
 
 // forward joins each connection to one with address, until the listener is closed.
@@ -166,17 +169,24 @@ func (p *pod) writeFiles() (err error) {
 
 // Update implements hollow.Sandbox.
 func (p *pod) Update(_ context.Context, object *corev1.Pod) error {
-	p.object = object.DeepCopy()
-	p.object.Status.PodIP = p.address.String()
-	p.volumes.Update(p.object)
+	p.object = object
+	p.volumes.Update(object)
 	return nil
 }
 
-// Close implements hollow.Sandbox.
-func (p *pod) Close() (err error) {
-	p.runtime.mu.Lock()
-	delete(p.runtime.pods, p.object.UID)
-	p.runtime.mu.Unlock()
+// ImageID implements hollow.Sandbox.
+func (p *pod) ImageID(name string) string {
+	if image := p.image(name); image != nil {
+		return image.ID
+	}
+	return ""
+}
+
+// Stop implements hollow.Sandbox.
+func (p *pod) Stop() (err error) {
+	if p.stopped.Swap(true) {
+		return nil
+	}
 	if p.volumes != nil {
 		p.volumes.Close()
 	}
@@ -187,6 +197,14 @@ func (p *pod) Close() (err error) {
 		err = errors.Join(err, p.runtime.images.Release(image))
 	}
 	return err
+}
+
+// Close implements hollow.Sandbox.
+func (p *pod) Close() error {
+	p.runtime.mu.Lock()
+	delete(p.runtime.pods, p.object.UID)
+	p.runtime.mu.Unlock()
+	return p.Stop()
 }
 
 // run returns a container as it ran after so many restarts, or nil. The last three runs are kept.

@@ -88,12 +88,12 @@ func (r *Runtime) Dial(ctx context.Context, address netip.AddrPort) (net.Conn, e
 var errNotReal = errors.New("this cluster's nodes are hollow, and run only the containers of images given with --image; " +
 	"give the image, or use a deployment with real nodes, such as kind")
 
-// podsAt can return several: those with hostNetwork, and finished ones whose address was given to another.
+// podsAt can return several, since those with hostNetwork have their node's address.
 func (r *Runtime) podsAt(address netip.Addr) (found []*pod) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, p := range r.pods {
-		if p.address == address {
+		if p.address == address && !p.stopped.Load() {
 			found = append(found, p)
 		}
 	}

@@ -41,6 +41,9 @@ func (p *pod) specify(ctx context.Context, c *corev1.Container, image *images.Im
 	if len(spec.Args) == 0 {
 		return spec, errors.New("no command specified")
 	}
+	if err := p.volumes.Fill(ctx, c.VolumeMounts); err != nil { // its image, or it, may be newer than the sandbox
+		return spec, err
+	}
 	spec.Mounts, err = p.mounts(c, env, spec.ReadOnlyRoot)
 	return spec, err
 }

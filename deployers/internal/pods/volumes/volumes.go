@@ -27,51 +27,85 @@ const period = time.Minute
 // Set is the volumes of one pod, each in a directory of its name.
 type Set struct {
 	client kubernetes.Interface
+	dir    string
 	node   *corev1.Node
 	pod    atomic.Pointer[corev1.Pod]
 
-	projections []*projection
-	stale       chan struct{}
-	stop        context.CancelFunc
-	running     sync.WaitGroup
+	life    context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	stale   chan struct{}
+
+	mu     sync.Mutex
+	filled map[string]*projection // nil for an emptyDir
 }
 
-// New fills in dir the volumes that are named. They are kept up to date until Close.
-func New(ctx context.Context, client kubernetes.Interface, log *slog.Logger, dir string, pod *corev1.Pod, node *corev1.Node, names []string) (*Set, error) {
-	s := &Set{client: client, node: node, stale: make(chan struct{}, 1)}
+// New returns a set without volumes. Those that it fills in dir are kept up to date until Close.
+func New(client kubernetes.Interface, log *slog.Logger, dir string, pod *corev1.Pod, node *corev1.Node) *Set {
+	s := &Set{client: client, dir: dir, node: node, stale: make(chan struct{}, 1), filled: map[string]*projection{}}
 	s.pod.Store(pod)
-	for _, volume := range pod.Spec.Volumes {
-		if !slices.Contains(names, volume.Name) {
+	s.life, s.stop = context.WithCancel(context.Background())
+	s.running.Go(func() { s.keepFresh(s.life, log) })
+	return s
+}
+
+// Fill makes the volumes that a container mounts, unless they are there.
+func (s *Set) Fill(ctx context.Context, mounts []corev1.VolumeMount) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, volume := range mounted(s.pod.Load(), mounts) {
+		if _, filled := s.filled[volume.Name]; filled {
 			continue
 		}
-		if err := s.add(ctx, filepath.Join(dir, volume.Name), volume); err != nil {
-			return nil, fmt.Errorf("MountVolume.SetUp failed for volume %q : %w", volume.Name, err)
+		p, err := s.fill(ctx, volume)
+		if err != nil {
+			return failed(volume, err)
 		}
+		s.filled[volume.Name] = p
 	}
-	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	for _, p := range s.projections {
-		for _, source := range p.sources {
-			if source.Secret != nil {
-				s.watch(ctx, "secrets", source.Secret.Name, &corev1.Secret{})
-			} else if source.ConfigMap != nil {
-				s.watch(ctx, "configmaps", source.ConfigMap.Name, &corev1.ConfigMap{})
-			}
-		}
-	}
-	s.running.Go(func() { s.keepFresh(ctx, log) })
-	return s, nil
+	return nil
 }
 
-func (s *Set) add(ctx context.Context, dir string, volume corev1.Volume) error {
+// Check refuses the kinds of volume that Fill cannot make.
+func Check(pod *corev1.Pod, mounts []corev1.VolumeMount) error {
+	for _, volume := range mounted(pod, mounts) {
+		if _, err := projectionOf("", volume.VolumeSource); err != nil && volume.EmptyDir == nil {
+			return failed(volume, err)
+		}
+	}
+	return nil
+}
+
+func mounted(pod *corev1.Pod, mounts []corev1.VolumeMount) []corev1.Volume {
+	return slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool {
+		return !slices.ContainsFunc(mounts, func(m corev1.VolumeMount) bool { return m.Name == v.Name })
+	})
+}
+
+func failed(volume corev1.Volume, err error) error {
+	return fmt.Errorf("MountVolume.SetUp failed for volume %q : %w", volume.Name, err)
+}
+
+func (s *Set) fill(ctx context.Context, volume corev1.Volume) (*projection, error) {
+	dir := filepath.Join(s.dir, volume.Name)
 	if err := errors.Join(os.MkdirAll(dir, 0o777), os.Chmod(dir, 0o777)); err != nil || volume.EmptyDir != nil {
-		return err
+		return nil, err
 	}
 	p, err := projectionOf(dir, volume.VolumeSource)
-	if err != nil {
-		return err
+	if err == nil {
+		err = s.refresh(ctx, p)
 	}
-	s.projections = append(s.projections, p)
-	return s.refresh(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	for _, source := range p.sources {
+		if source.Secret != nil {
+			s.watch(s.life, "secrets", source.Secret.Name, &corev1.Secret{})
+		} else if source.ConfigMap != nil {
+			s.watch(s.life, "configmaps", source.ConfigMap.Name, &corev1.ConfigMap{})
+		}
+	}
+	return p, nil
 }
 
 func (s *Set) watch(ctx context.Context, resource, name string, kind runtime.Object) {
@@ -101,9 +135,15 @@ func (s *Set) keepFresh(ctx context.Context, log *slog.Logger) {
 		case <-s.stale:
 		case <-time.After(period):
 		}
-		for _, p := range s.projections {
+		s.mu.Lock()
+		filled := maps.Clone(s.filled)
+		s.mu.Unlock()
+		for name, p := range filled {
+			if p == nil {
+				continue
+			}
 			if err := s.refresh(ctx, p); err != nil && ctx.Err() == nil {
-				log.Warn("cannot update a volume", "volume", filepath.Base(p.dir), "error", err)
+				log.Warn("cannot update a volume", "volume", name, "error", err)
 			}
 		}
 	}
