@@ -5,7 +5,6 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/deployers/internal/hollow"
 )
 
 // Unwrap gives the cluster every ability of its base that the hollow nodes do not take over.
@@ -20,6 +19,9 @@ func (d deployer) Forwards(ref deployers.Ref, verb control.Verb) bool {
 	if err != nil || l.inBase() {
 		return false
 	}
+	if verb == control.VerbUpgrade {
+		return deployers.Serves(l.baseRef, verb, l.base)
+	}
 	// The base must never be asked to stop a node: it would not know a hollow one.
 	return verb == control.VerbStopNode || verb == control.VerbStartNode || deployers.Serves(ref, verb, l.holder())
 }
@@ -32,13 +34,16 @@ func (l layout) holder() any {
 	case l.upstream:
 		return new(kubelets)
 	default:
-		return hollow.Abilities{}
+		return builtin{}
 	}
 }
 
-// Forward hands a request to whatever holds the hollow nodes.
+// Forward hands a request to whatever holds the hollow nodes. An upgrade goes to the base first.
 func (d deployer) Forward(ctx context.Context, ref deployers.Ref, request control.Request) (control.Reply, error) {
 	l, err := d.layout(ref)
+	if err == nil && request.Verb == control.VerbUpgrade {
+		_, err = deployers.Handler(l.baseRef, deployers.Cluster{}, l.base)(ctx, request)
+	}
 	switch {
 	case err != nil:
 		return control.Reply{}, err

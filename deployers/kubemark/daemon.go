@@ -50,7 +50,7 @@ func serve(ctx context.Context, self *daemon.Self, s settings) error {
 		err = abilities.Resize(life, self.Ref, s.Count)
 	} else {
 		fleet := hollow.New(client, s.Nodes, self.Log)
-		abilities = hollow.Abilities{Fleet: fleet}
+		abilities = builtin{hollow.Abilities{Fleet: fleet}, client}
 		running.Go(func() { end(fleet.Run(life, s.Count)) })
 		err = fleet.Wait(life, s.Count, self.Doing)
 	}

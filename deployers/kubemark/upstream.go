@@ -61,10 +61,10 @@ func (k *kubelets) Resize(ctx context.Context, _ deployers.Ref, count int) error
 
 func (k *kubelets) start(number int) (stop func()) {
 	ctx, cancel := context.WithCancel(proc.WithScope(k.life, proc.Scope{}))
-	ended := make(chan struct{})
+	binary, ended := k.settings.Upstream, make(chan struct{})
 	k.running.Go(func() {
 		defer close(ended)
-		if err := k.run(ctx, number); ctx.Err() == nil {
+		if err := k.run(ctx, binary, number); ctx.Err() == nil {
 			k.self.Fail(errors.Join(errors.New("a hollow kubelet died"), err))
 		}
 	})
@@ -74,7 +74,7 @@ func (k *kubelets) start(number int) (stop func()) {
 	}
 }
 
-func (k *kubelets) run(ctx context.Context, number int) error {
+func (k *kubelets) run(ctx context.Context, binary string, number int) error {
 	nodes := k.settings.Nodes
 	name := nodes.Name(number)
 	log, err := os.OpenFile(filepath.Join(k.self.LogDir(), name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
@@ -101,7 +101,7 @@ func (k *kubelets) run(ctx context.Context, number int) error {
 	}
 	// Without a PATH it cannot find iptables, with which it would change this machine's rules.
 	env := append(os.Environ(), "PATH=")
-	return proc.Run(ctx, proc.Command{Name: name, Path: k.settings.Upstream, Args: args, Env: env, Output: log})
+	return proc.Run(ctx, proc.Command{Name: name, Path: binary, Args: args, Env: env, Output: log})
 }
 
 // scratch matches the log lines in which a hollow kubelet names what it made in /tmp, whatever TMPDIR says.

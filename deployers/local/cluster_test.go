@@ -33,11 +33,12 @@ type fixture struct {
 func TestCluster(t *testing.T) {
 	t.Parallel()
 	var f fixture
-	f.ref, _, f.deployer = deployertest.Up(t, config(t, deployers.Options{"node-zones": "east,west", "node-labels": "pool=test"}))
+	f.ref, _, f.deployer = deployertest.Up(t, config(t, deployers.Options{"node-zones": "east,west", "node-labels": "pool=test", "audit-log": "true"}))
 	f.client = must(kube.Client(f.ref.Kubeconfig()))(t)
 	t.Run("RBAC is on", f.rbac)
 	t.Run("etcd and the daemon are closed to other users", f.closedToOthers)
 	t.Run("pods run and go", f.pods)
+	t.Run("everybody has the identity that kubeadm gives", f.identities)
 	t.Run("a pod waits for its volume", f.volumes)
 	t.Run("a node stops and starts", f.stopNode)
 	t.Run("the cluster grows and shrinks", f.resize)

@@ -6,6 +6,8 @@ import (
 	"os"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -27,15 +29,15 @@ type settings struct {
 // serve is the daemon. When a component of a running cluster dies it reports
 // that and keeps the rest, for cleanup code and for whoever investigates.
 func serve(ctx context.Context, self *daemon.Self, s settings) error {
+	for number := range hollow.MaxNodes { // since the cluster can grow, and the API server reads its tokens once
+		s.Plane.Kubelets = append(s.Plane.Kubelets, s.Nodes.Name(number))
+	}
 	plane, err := controlplane.New(s.Plane)
 	if err != nil {
 		return err
 	}
 	defer plane.Close()
-	client, err := kube.Client(plane.EarlyKubeconfig())
-	if err != nil {
-		return err
-	}
+	client := plane.Client()
 	c := &cluster{plane: plane, client: client, fleet: hollow.New(client, s.Nodes, self.Log)}
 	if err := c.addRuntime(self); err != nil {
 		return err
@@ -78,25 +80,35 @@ func (c *cluster) providers() []any {
 	return []any{c, hollow.Abilities{Fleet: c.fleet}}
 }
 
+// start checks the controllers and the nodes while the API server is still on its way to being ready.
 func (c *cluster) start(ctx context.Context, self *daemon.Self, nodes int) error {
 	self.Doing("starting etcd and the API server")
-	if err := c.plane.Start(ctx); err != nil {
-		return err
-	}
-	kubeconfig, err := os.ReadFile(c.plane.Kubeconfig())
-	if err == nil {
-		err = atomicfile.Write(self.Ref.Kubeconfig(), kubeconfig, 0o600)
-	}
-	if err != nil {
-		return err
-	}
-	self.Doing("waiting for the controller manager")
-	if err := kube.WaitServiceAccount(ctx, c.client, "default"); err != nil || nodes == 0 {
-		return err
-	}
-	if err := c.fleet.Wait(ctx, nodes, self.Doing); err != nil {
-		return err
-	}
-	self.Doing("waiting for a pod to be scheduled")
-	return kube.WaitSchedulable(ctx, c.client)
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() error {
+		if err := c.plane.Start(ctx); err != nil {
+			return err
+		}
+		self.Doing("waiting for the controller manager, the nodes and the scheduler")
+		kubeconfig, err := os.ReadFile(c.plane.Kubeconfig())
+		if err == nil {
+			err = atomicfile.Write(self.Ref.Kubeconfig(), kubeconfig, 0o600)
+		}
+		if err != nil {
+			return err
+		}
+		return kube.Until(ctx, "the Service kubernetes", func(ctx context.Context) error {
+			_, err := c.client.CoreV1().Services(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
+			return err
+		})
+	})
+	both.Go(func() error {
+		if err := c.plane.WaitServiceAccount(ctx); err != nil || nodes == 0 {
+			return err
+		}
+		if err := c.fleet.Wait(ctx, nodes, self.Doing); err != nil {
+			return err
+		}
+		return c.plane.WaitSchedulable(ctx)
+	})
+	return both.Wait()
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/deployertest"
+	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/deployers/local"
 	"github.com/kubetest/kubetest/signals/proc"
 	"github.com/kubetest/kubetest/testutil/clitest"
@@ -82,11 +83,10 @@ func TestAComponentThatDiesFailsUpWithItsLastWords(t *testing.T) {
 	}
 }
 
-func TestALostPortIsRetriedAndADeadDaemonIsReported(t *testing.T) {
+// TestAClusterWithTheUsersSettings also has its API server lose the race for its first port.
+func TestAClusterWithTheUsersSettings(t *testing.T) {
 	t.Parallel()
-	tokens := filepath.Join(t.TempDir(), "tokens.csv")
-	check(t, os.WriteFile(tokens, []byte("secret,somebody,1\n"), 0o600))
-	c := config(t, deployers.Options{"apiserver-flags": "--token-auth-file=" + tokens}) // which must not lock the components out
+	c := config(t, usersOptions(t))
 	loser := filepath.Join(t.TempDir(), "loser")
 	script := "#!/bin/sh\nif mkdir \"$0.lost\"; then echo 'bind: address already in use'; exit 1; fi\nexec '" + c.Spec.Binaries["kube-apiserver"] + "' \"$@\"\n"
 	syscall.ForkLock.RLock() // a fork that inherited the open file would make it busy
@@ -97,7 +97,14 @@ func TestALostPortIsRetriedAndADeadDaemonIsReported(t *testing.T) {
 	f, err := start(t, c)
 	check(t, err)
 	must(os.Stat(loser + ".lost"))(t)
+	f.client = must(kube.Client(f.ref.Kubeconfig()))(t)
+	t.Run("their tokens work beside ours", f.usersTokens)
+	t.Run("their scheduler profile applies", f.usersProfile)
+	t.Run("a controller that is off does nothing", f.disabledController)
+	t.Run("a dead daemon is reported", f.deadDaemon)
+}
 
+func (f fixture) deadDaemon(t *testing.T) {
 	pid := f.pid(t, "job.json")
 	if pid == 0 {
 		t.Fatal("no daemon runs")

@@ -6,13 +6,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/deployers/internal/controlplane"
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/internal/hollow"
 	"github.com/kubetest/kubetest/deployers/internal/pods"
@@ -41,9 +39,7 @@ type deployer struct {
 
 func daemonOf(ref deployers.Ref) daemon.Daemon { return daemon.Daemon{Ref: ref, Role: role} }
 
-func (deployer) Binaries(deployers.Ref) []string {
-	return []string{controlplane.APIServer, controlplane.ControllerManager, controlplane.Scheduler}
-}
+func (deployer) Binaries(ref deployers.Ref) []string { return components(ref.Options) }
 
 func (deployer) Preflight(ctx context.Context, ref deployers.Ref, want deployers.Spec) []deployers.Check {
 	if want.Nodes <= hollow.MaxNodes {
@@ -66,11 +62,10 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	if foreign > 0 || want.NoNodes {
 		s.Count = want.Nodes
 	}
-	s.Plane = controlplane.Config{
-		Name: ref.Name, Dir: filepath.Join(daemonOf(ref).Dir(), "control-plane"), LogDir: daemonOf(ref).LogDir(), CacheDir: want.CacheDir,
-		Components: d.Binaries(ref), Binaries: want.Binaries, EtcdBinary: ref.Options["etcd-binary"],
-		Flags: componentFlags(ref.Options), Nodes: s.Count + foreign, Zone: nodes.Zones[0],
+	if s.Plane, err = planeConfig(ref, want); err != nil {
+		return deployers.Cluster{}, err
 	}
+	s.Plane.Nodes, s.Plane.Zone = s.Count+foreign, nodes.Zones[0]
 	if err := daemon.Start(ctx, d.host, daemonOf(ref), s); err != nil {
 		return deployers.Cluster{}, err
 	}
@@ -95,11 +90,12 @@ func describe(nodes hollow.Config) deployers.Cluster {
 		},
 		// Each of these takes a second or two on an idle machine.
 		Timeouts: control.Timeouts{
-			control.Controller:    time.Minute,
-			control.PodStart:      time.Minute + nodes.StartLatency,
-			control.PodDelete:     time.Minute,
-			control.NodeReady:     time.Minute,
-			control.ReplicaChange: 3 * time.Minute,
+			control.Controller:     time.Minute,
+			control.PodStart:       time.Minute + nodes.StartLatency,
+			control.PodDelete:      time.Minute,
+			control.NodeReady:      time.Minute,
+			control.ReplicaChange:  3 * time.Minute,
+			control.ClusterUpgrade: 15 * time.Minute,
 		},
 	}
 }

@@ -3,6 +3,7 @@ package controlplane
 import (
 	"context"
 	"fmt"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
@@ -14,8 +15,8 @@ import (
 // apiServer is one replica's running API server.
 type apiServer struct {
 	*process
-	address string
-	client  kubernetes.Interface // bypasses the endpoint
+	binary, address string
+	client          kubernetes.Interface // bypasses the endpoint
 }
 
 func (p *Plane) startAPIServer(ctx context.Context, r *replica) error {
@@ -31,19 +32,19 @@ func (p *Plane) startAPIServer(ctx context.Context, r *replica) error {
 // launchAPIServer returns when the server answers requests.
 func (p *Plane) launchAPIServer(ctx context.Context, r *replica) error {
 	return retryPortRace(func() error {
-		port, err := freePort()
+		port, err := p.apiServerPort(r)
 		if err != nil {
 			return err
 		}
-		api := &apiServer{address: fmt.Sprintf("%s:%d", loopback, port)}
+		api := &apiServer{binary: p.config.Binaries[APIServer], address: fmt.Sprintf("%s:%d", loopback, port)}
 		api.client, err = kubernetes.NewForConfig(&rest.Config{
-			Host: "https://" + api.address, QPS: -1,
-			TLSClientConfig: rest.TLSClientConfig{CAData: p.ca.Cert, CertData: p.admin.Cert, KeyData: p.admin.Key},
+			Host: "https://" + api.address, QPS: -1, BearerToken: p.token, UserAgent: "kubetest",
+			TLSClientConfig: rest.TLSClientConfig{CAData: p.ca.Cert},
 		})
 		if err != nil {
 			return err
 		}
-		api.process = p.spawn(r.logName(APIServer), p.config.Binaries[APIServer], append(p.apiServerFlags(r, port), p.config.Flags[APIServer]...), "")
+		api.process = p.spawn(r.logName(APIServer), api.binary, p.apiServerFlags(r, port), "")
 		err = api.await(ctx, func(ctx context.Context) error {
 			return kube.Until(ctx, "the API server to answer", func(ctx context.Context) error {
 				return api.client.Discovery().RESTClient().Get().AbsPath("/livez/ping").Do(ctx).Error()
@@ -58,20 +59,35 @@ func (p *Plane) launchAPIServer(ctx context.Context, r *replica) error {
 	})
 }
 
+// apiServerPort gives the user's --secure-port to the first replica.
+func (p *Plane) apiServerPort(r *replica) (int, error) {
+	if port, set := p.userFlags(APIServer).value("secure-port"); set && r.number == 0 {
+		return strconv.Atoi(port)
+	}
+	return freePort()
+}
+
 // admitAPIServer puts the server behind the endpoint once it is ready.
 func (p *Plane) admitAPIServer(ctx context.Context, r *replica) error {
 	err := r.api.await(ctx, func(ctx context.Context) error {
-		if err := r.api.awaitComplete(ctx); err != nil {
+		if p.hasRoles {
+			if err := r.api.awaitComplete(ctx); err != nil {
+				return err
+			}
+			p.endpoint.set(r.api.address, complete)
+		}
+		if err := r.api.awaitReady(ctx); err != nil || p.hasRoles {
 			return err
 		}
-		p.endpoint.set(r.api.address, complete)
-		return r.api.awaitReady(ctx)
+		return p.bindAdmins(ctx, r.api.client)
 	})
 	if err != nil {
 		p.stopAPIServer(r)
 		return err
 	}
 	p.depend(r.api.process)
+	p.hasRoles = true
+	p.endpoint.set(r.api.address, complete)
 	p.endpoint.set(r.api.address, ready)
 	return nil
 }
@@ -79,7 +95,7 @@ func (p *Plane) admitAPIServer(ctx context.Context, r *replica) error {
 // awaitComplete leaves out the two checks that begin only after a second's pause.
 func (a *apiServer) awaitComplete(ctx context.Context) error {
 	return kube.Until(ctx, "the API server to serve every API", func(ctx context.Context) error {
-		return a.client.Discovery().RESTClient().Get().AbsPath("/healthz").MaxRetries(0).
+		return a.client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).
 			Param("exclude", "poststarthook/rbac/bootstrap-roles").
 			Param("exclude", "poststarthook/scheduling/bootstrap-system-priority-classes").Do(ctx).Error()
 	})

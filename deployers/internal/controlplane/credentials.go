@@ -1,17 +1,24 @@
 package controlplane
 
 import (
+	"bytes"
+	"context"
 	"crypto/rand"
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"net"
 	"os"
-	"slices"
 	"strings"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/deployers/internal/pki"
 	"github.com/kubetest/kubetest/internal/atomicfile"
 )
@@ -19,6 +26,8 @@ import (
 const (
 	loopback = "127.0.0.1"
 	masters  = "system:masters"
+	// admins is the administrator's group, which has its rights by a binding of the same name.
+	admins = "kubeadm:cluster-admins"
 )
 
 // writeCredentials makes three authorities, so that a certificate which the
@@ -36,9 +45,43 @@ func (p *Plane) writeCredentials() (err error) {
 	_, etcdErr := p.writeAuthority("etcd-ca", map[string]pki.Identity{"etcd": {User: "etcd", Hosts: []string{loopback}}})
 	_, proxyErr := p.writeAuthority("front-proxy-ca", map[string]pki.Identity{"front-proxy": {User: "front-proxy-client"}})
 	_, tokenErr := p.writeAuthority("service-accounts", nil)
-	p.admin, err = p.ca.Issue(pki.Identity{User: "kubernetes-admin", Groups: []string{masters}})
-	return errors.Join(etcdErr, proxyErr, tokenErr, err, p.writeInsiders(),
-		p.writeKubeconfig(p.Kubeconfig(), p.endpoint.ready.Addr(), certified(p.admin)))
+	admin, err := p.ca.Issue(pki.Identity{User: "kubernetes-admin", Groups: p.groups(admins)})
+	return errors.Join(etcdErr, proxyErr, tokenErr, err, p.writeTokens(),
+		p.writeKubeconfig(p.Kubeconfig(), p.endpoint.ready.Addr(), &api.AuthInfo{ClientCertificateData: admin.Cert, ClientKeyData: admin.Key}))
+}
+
+// groups returns the groups that an identity has under kubeadm. Under the
+// user's own authorizers it is also in the one group that passes them all.
+func (p *Plane) groups(kubeadm ...string) []string {
+	if p.ownAuthorizers() {
+		return append(kubeadm, masters)
+	}
+	return kubeadm
+}
+
+// bindAdmins returns when the administrator has its rights.
+func (p *Plane) bindAdmins(ctx context.Context, client kubernetes.Interface) error {
+	binding := &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: admins},
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"},
+		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: admins}},
+	}
+	return kube.Until(ctx, "the administrator's rights", func(ctx context.Context) error {
+		if _, err := client.RbacV1().ClusterRoleBindings().Create(ctx, binding, metav1.CreateOptions{}); ignoreExists(err) != nil {
+			return err
+		}
+		return allowed(ctx, client, authorizationv1.SubjectAccessReviewSpec{
+			Groups: p.groups(admins), ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "*", Group: "*", Resource: "*"},
+		})
+	})
+}
+
+func allowed(ctx context.Context, client kubernetes.Interface, spec authorizationv1.SubjectAccessReviewSpec) error {
+	review, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
+	if err == nil && !review.Status.Allowed {
+		return fmt.Errorf("not allowed yet: %s", review.Status.Reason)
+	}
+	return err
 }
 
 func (p *Plane) writeAuthority(name string, leaves map[string]pki.Identity) (*pki.Authority, error) {
@@ -58,39 +101,42 @@ func (p *Plane) writeAuthority(name string, leaves map[string]pki.Identity) (*pk
 	return authority, authority.Write(p.path("pki", name))
 }
 
-// writeInsiders gives credentials to the clients that make most requests. They
-// are administrators, since they connect before any role exists, and have tokens,
-// since verifying a certificate for each request costs the API server a tenth of its time.
-func (p *Plane) writeInsiders() error {
-	var tokens []byte
-	for _, insider := range []struct {
-		user, kubeconfig string
-		endpoint         net.Listener
-	}{
-		{"system:" + ControllerManager, p.path(ControllerManager + ".kubeconfig"), p.endpoint.controllers},
-		{"system:" + Scheduler, p.path(Scheduler + ".kubeconfig"), p.endpoint.early},
-		{"kubetest", p.EarlyKubeconfig(), p.endpoint.early},
-	} {
-		user := &api.AuthInfo{Token: rand.Text()}
-		tokens = fmt.Appendf(tokens, "%s,%s,%[2]s,%s\n", user.Token, insider.user, masters)
-		if slices.ContainsFunc(p.config.Flags[APIServer], func(flag string) bool { return strings.HasPrefix(flag, "--token-auth-file") }) {
-			// The user's file takes the place of ours.
-			pair, err := p.ca.Issue(pki.Identity{User: insider.user, Groups: []string{masters}})
-			if err != nil {
-				return err
-			}
-			user = certified(pair)
+// writeTokens gives the components and the kubelets the names and groups that they have under kubeadm.
+// They have tokens, since verifying a certificate for each request costs the API server a tenth of its time.
+func (p *Plane) writeTokens() error {
+	var file bytes.Buffer
+	rows := csv.NewWriter(&file) // whose errors Error reports
+	add := func(token, user string, groups []string) {
+		row := []string{token, user, ""}
+		if len(groups) > 0 {
+			row = append(row, strings.Join(groups, ","))
 		}
-		if err := p.writeKubeconfig(insider.kubeconfig, insider.endpoint.Addr(), user); err != nil {
+		_ = rows.Write(row)
+	}
+	for _, client := range []struct {
+		token, user string
+		groups      []string
+		kubeconfig  string
+		endpoint    net.Listener
+	}{
+		{rand.Text(), "system:" + ControllerManager, p.groups(), p.path(ControllerManager + ".kubeconfig"), p.endpoint.controllers},
+		{rand.Text(), "system:" + Scheduler, p.groups(), p.path(Scheduler + ".kubeconfig"), p.endpoint.scheduler},
+		{p.token, "kubetest", []string{masters}, p.EarlyKubeconfig(), p.endpoint.early},
+	} {
+		add(client.token, client.user, client.groups)
+		if err := p.writeKubeconfig(client.kubeconfig, client.endpoint.Addr(), &api.AuthInfo{Token: client.token}); err != nil {
 			return err
 		}
 	}
-	return os.WriteFile(p.path("pki", "tokens.csv"), tokens, 0o600)
+	nodes := p.groups("system:nodes")
+	for _, node := range p.config.Kubelets {
+		add(p.kubeletToken(node), "system:node:"+node, nodes)
+	}
+	rows.Flush()
+	return errors.Join(rows.Error(), os.WriteFile(p.path("pki", "tokens.csv"), file.Bytes(), 0o600))
 }
 
-func certified(pair pki.Pair) *api.AuthInfo {
-	return &api.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key}
-}
+func (p *Plane) kubeletToken(node string) string { return p.token + "." + node }
 
 func (p *Plane) writeKubeconfig(path string, server net.Addr, user *api.AuthInfo) error {
 	name := p.config.Name

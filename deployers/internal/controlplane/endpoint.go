@@ -2,7 +2,6 @@ package controlplane
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
 	"slices"
@@ -16,15 +15,15 @@ type health int
 const (
 	absent health = iota
 	answering
-	complete // it serves every API, and has yet to install its roles
+	complete // it serves every API and applies the default roles, but has yet to check them
 	ready
 )
 
 // endpoint is the TCP balancer in front of the API servers. Until the first one
 // is up it keeps connections waiting, so that clients need not poll or back off.
 type endpoint struct {
-	ready, early net.Listener
-	controllers  net.Listener // see serveControllers
+	ready, early, scheduler net.Listener
+	controllers             net.Listener // see serveControllers
 
 	life    context.Context
 	end     context.CancelFunc
@@ -41,17 +40,16 @@ func newEndpoint() (*endpoint, error) {
 		backends: map[string]health{},
 		reached:  map[health]chan struct{}{answering: make(chan struct{}), complete: make(chan struct{}), ready: make(chan struct{})},
 	}
-	var err error
-	if e.ready, err = listen(); err != nil {
-		return nil, err
-	}
-	if e.early, err = listen(); err != nil {
-		return nil, errors.Join(err, e.ready.Close())
-	}
-	if e.controllers, err = listen(); err != nil {
-		return nil, errors.Join(err, e.ready.Close(), e.early.Close())
-	}
 	e.life, e.end = context.WithCancel(context.Background())
+	for _, listener := range []*net.Listener{&e.ready, &e.early, &e.scheduler, &e.controllers} {
+		opened, err := listen()
+		if err != nil {
+			e.close()
+			return nil, err
+		}
+		*listener = opened
+	}
+	e.serving.Go(func() { e.accept(e.scheduler, complete) })
 	e.serving.Go(func() { e.accept(e.ready, ready) })
 	e.serving.Go(func() { e.accept(e.early, answering) })
 	return e, nil
@@ -134,6 +132,10 @@ func (e *endpoint) forward(client net.Conn, least health) {
 
 func (e *endpoint) close() {
 	e.end()
-	_, _, _ = e.ready.Close(), e.early.Close(), e.controllers.Close()
+	for _, listener := range []net.Listener{e.ready, e.early, e.scheduler, e.controllers} {
+		if listener != nil {
+			_ = listener.Close()
+		}
+	}
 	e.serving.Wait()
 }

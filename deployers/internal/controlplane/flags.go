@@ -1,10 +1,11 @@
 package controlplane
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
+	"slices"
 	"strconv"
 )
 
@@ -18,23 +19,21 @@ const (
 	largeCluster = 100
 )
 
-func (p *Plane) apiServerFlags(r *replica, port int) []string {
-	return []string{
+// apiServerFlags are kubeadm's, as far as they apply on loopback, and then the user's.
+func (p *Plane) apiServerFlags(r *replica, port int) flags {
+	ours := flags{
 		"--bind-address=" + loopback,
-		"--secure-port=" + strconv.Itoa(port),
 		// The "kubernetes" Service may not point at loopback. This range is reserved for documentation.
 		fmt.Sprintf("--advertise-address=192.0.2.%d", 1+r.number%254),
 		"--tls-cert-file=pki/apiserver.crt", "--tls-private-key-file=pki/apiserver.key", "--cert-dir=pki",
-		"--client-ca-file=pki/ca.crt", "--token-auth-file=pki/tokens.csv",
+		"--enable-bootstrap-token-auth",
 		"--etcd-servers=" + r.etcd.clientURL,
 		"--etcd-cafile=pki/etcd-ca.crt", "--etcd-certfile=pki/etcd.crt", "--etcd-keyfile=pki/etcd.key",
 		"--authorization-mode=Node,RBAC",
-		"--enable-admission-plugins=NodeRestriction",
 		"--allow-privileged",
 		"--service-cluster-ip-range=" + serviceRange,
 		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
-		"--service-account-key-file=pki/service-accounts.key", "--service-account-signing-key-file=pki/service-accounts.key",
-		"--requestheader-client-ca-file=pki/front-proxy-ca.crt", "--requestheader-allowed-names=front-proxy-client",
+		"--service-account-signing-key-file=pki/service-accounts.key",
 		"--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group",
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
 		"--proxy-client-cert-file=pki/front-proxy.crt", "--proxy-client-key-file=pki/front-proxy.key",
@@ -44,36 +43,26 @@ func (p *Plane) apiServerFlags(r *replica, port int) []string {
 		"--max-mutating-requests-inflight=" + strconv.Itoa(max(200, min(1000, p.config.Nodes/2))),
 		"--shutdown-watch-termination-grace-period=200ms",
 	}
+	theirs := p.userFlags(APIServer)
+	if theirs.has("authorization-config") {
+		ours = ours.without("authorization-mode")
+	}
+	if p.config.Audit {
+		ours = append(ours, "--audit-policy-file="+cmp.Or(p.config.AuditPolicy, "audit.yaml"), "--audit-log-path="+p.logPath(r.logName("audit")))
+	}
+	combined := slices.Concat(p.joined, p.admissionFlags(), flags{"--secure-port=" + strconv.Itoa(port)})
+	// The components depend on these two, and each flag takes a list.
+	return append(ours.overriddenBy(theirs).overriddenBy(combined),
+		"--service-account-key-file=pki/service-accounts.key", "--requestheader-allowed-names=front-proxy-client")
 }
 
-func (p *Plane) controllerFlags(name string) []string {
-	if name == Scheduler {
-		return []string{"--config=scheduler.yaml", "--secure-port=0"}
-	}
-	flags := []string{
-		"--kubeconfig=" + ControllerManager + ".kubeconfig",
-		"--secure-port=0", "--leader-elect=false",
-		"--kube-api-qps=2000", "--kube-api-burst=4000",
-		"--root-ca-file=pki/ca.crt",
-		"--cluster-signing-cert-file=pki/ca.crt", "--cluster-signing-key-file=pki/ca.key",
-		"--service-account-private-key-file=pki/service-accounts.key",
-		"--flex-volume-plugin-dir=flex-volumes", // the default is a system directory, which it would create
-		"--concurrent-namespace-syncs=20",
-	}
-	if p.config.Nodes <= largeCluster {
-		return append(flags, "--node-monitor-period=1s", "--pvclaimbinder-sync-period=2s")
-	}
-	// As a cluster grows, this controller patches each node again and again, with a hint that hollow nodes do not read.
-	return append(flags, "--controllers=*,-ttl")
-}
-
-// schedulerSettings scores 100 feasible nodes for each pod, which is the least that the scheduler allows.
-const schedulerSettings = `apiVersion: kubescheduler.config.k8s.io/v1
-kind: KubeSchedulerConfiguration
-clientConnection: {kubeconfig: kube-scheduler.kubeconfig, qps: 2000, burst: 4000}
-leaderElection: {leaderElect: false}
-parallelism: %d
-percentageOfNodesToScore: 1
+// auditSettings records who did what to which object, and leaves out the health checks.
+const auditSettings = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+- {level: None, nonResourceURLs: [/healthz*, /livez*, /readyz*]}
+- {level: Metadata}
 `
 
 const egressSettings = `apiVersion: apiserver.k8s.io/v1beta1
@@ -90,7 +79,8 @@ egressSelections:
 
 func (p *Plane) writeSettings() error {
 	return errors.Join(
-		os.WriteFile(p.path("scheduler.yaml"), fmt.Appendf(nil, schedulerSettings, min(16, max(1, runtime.GOMAXPROCS(0)/2))), 0o600),
+		p.writeSchedulerSettings(),
+		os.WriteFile(p.path("audit.yaml"), []byte(auditSettings), 0o600),
 		os.WriteFile(p.path("egress.yaml"), fmt.Appendf(nil, egressSettings, p.egress.address), 0o600))
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // The controller manager starts once /healthz passes, which is when the API server has
-// installed its roles. Ours is an administrator and needs none, so it gets a head start.
+// checked its roles. Where a prepared store holds them already, ours gets a head start.
 
 const healthy = "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok"
 

@@ -4,15 +4,20 @@ package controlplane
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/deployers/internal/pki"
 )
 
@@ -35,8 +40,15 @@ type Config struct {
 	Binaries map[string]string
 	// Components are those to run. The API server always runs.
 	Components []string
-	// Flags follow ours on a component's command line, and so override them.
+	// Flags override ours, except that a file of credentials or a list of admission plugins adds to ours.
 	Flags map[string][]string
+	// DisabledControllers are left out of the controller manager.
+	DisabledControllers []string
+	// Audit has each API server write an audit log into LogDir, by AuditPolicy if that names a file.
+	Audit       bool
+	AuditPolicy string
+	// Kubelets names the nodes that Client can speak as.
+	Kubelets []string `json:"-"`
 	// EtcdBinary, if set, runs in place of the embedded etcd.
 	EtcdBinary string
 	// Nodes is the size of cluster to prepare for.
@@ -47,11 +59,14 @@ type Config struct {
 
 // Plane is a control plane. Its methods are safe for concurrent use.
 type Plane struct {
-	config   Config
-	ca       *pki.Authority
-	admin    pki.Pair
-	endpoint *endpoint
-	egress   *egress
+	config        Config
+	ca            *pki.Authority
+	token         string // kubetest's own
+	client        kubernetes.Interface
+	joined        flags // see joinFiles
+	schedulerName string
+	endpoint      *endpoint
+	egress        *egress
 
 	// life ends when a component dies or the plane is closed.
 	life    context.Context
@@ -62,12 +77,14 @@ type Plane struct {
 	mu          sync.Mutex // held throughout each change
 	replicas    []*replica
 	everAdded   int
+	hasRoles    bool // etcd holds the default roles and the administrator's binding
 	controllers map[string]*process
 }
 
 // New prepares a control plane and writes its kubeconfig. Call Close when done with it.
 func New(config Config) (*Plane, error) {
-	p := &Plane{config: config, closing: make(chan struct{}), controllers: map[string]*process{}}
+	config.Binaries = maps.Clone(config.Binaries)
+	p := &Plane{config: config, token: rand.Text(), closing: make(chan struct{}), controllers: map[string]*process{}}
 	p.life, p.fail = context.WithCancelCause(context.Background())
 	err := errors.Join(os.MkdirAll(p.path("pki"), 0o700), os.MkdirAll(config.LogDir, 0o700))
 	if err != nil {
@@ -91,6 +108,12 @@ func (p *Plane) prepare() error {
 	if err != nil {
 		return err
 	}
+	if p.joined, err = p.joinFiles(); err != nil {
+		return err
+	}
+	if p.client, err = kube.ClientForNodes(p.EarlyKubeconfig(), p.kubeletToken); err != nil {
+		return err
+	}
 	p.endpoint.serveControllers(serving)
 	if p.egress, err = newEgress(serving); err != nil {
 		return err
@@ -106,6 +129,9 @@ func (p *Plane) Kubeconfig() string { return p.path("kubeconfig") }
 // server that answers but is not yet ready, which is more than a second sooner.
 func (p *Plane) EarlyKubeconfig() string { return p.path("early.kubeconfig") }
 
+// Client is a client of EarlyKubeconfig, which kube.AsNode turns into one of the Kubelets.
+func (p *Plane) Client() kubernetes.Interface { return p.client }
+
 // Start starts the components and returns when the API server is ready. It may
 // be called once. The plane outlives ctx.
 func (p *Plane) Start(ctx context.Context) error {
@@ -119,6 +145,7 @@ func (p *Plane) Start(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		p.hasRoles = prepared
 		if err := p.launchAPIServer(ctx, first); err != nil {
 			return err
 		}
@@ -148,13 +175,12 @@ func (p *Plane) StopComponent(ctx context.Context, name string) error {
 			}
 			return nil
 		}
-		p.controllers[name].stop()
-		delete(p.controllers, name)
+		p.stopController(name)
 		return nil
 	})
 }
 
-// StartComponent undoes StopComponent. For the API server it returns when that is ready.
+// StartComponent undoes StopComponent, and returns when the component is seen to do its work.
 func (p *Plane) StartComponent(ctx context.Context, name string) error {
 	return p.change(ctx, func(ctx context.Context) error {
 		if err := p.checkComponent(name); err != nil {
@@ -162,7 +188,7 @@ func (p *Plane) StartComponent(ctx context.Context, name string) error {
 		}
 		if name != APIServer {
 			p.startController(name)
-			return nil
+			return p.WaitWorking(ctx, name)
 		}
 		for _, r := range p.replicas {
 			if err := p.startAPIServer(ctx, r); err != nil {
@@ -209,10 +235,15 @@ func (p *Plane) Close() {
 	p.running.Wait()
 }
 
-// change runs one change at a time, and cuts it short when a component dies.
+// change runs one change at a time.
 func (p *Plane) change(ctx context.Context, do func(context.Context) error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	return p.whileAlive(ctx, do)
+}
+
+// whileAlive cuts do short when a component dies.
+func (p *Plane) whileAlive(ctx context.Context, do func(context.Context) error) error {
 	if err := p.Err(); err != nil {
 		return err
 	}
@@ -220,7 +251,7 @@ func (p *Plane) change(ctx context.Context, do func(context.Context) error) erro
 	defer cancel()
 	defer context.AfterFunc(p.life, cancel)()
 	err := do(ctx)
-	if err != nil && p.Err() != nil {
+	if err != nil && p.Err() != nil && !errors.Is(err, p.Err()) {
 		return p.Err()
 	}
 	return err

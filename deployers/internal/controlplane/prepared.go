@@ -18,7 +18,7 @@ import (
 	"github.com/kubetest/kubetest/internal/atomicfile"
 )
 
-const preparedSchema = 1
+const preparedSchema = 2
 
 // preparedStore is the default RBAC objects, as an earlier start of the same binary stored
 // them. The API server then only checks them, where it would create them one by one.
@@ -47,7 +47,7 @@ func (p *Plane) preparedFile() (string, binaryStamp) {
 	if err != nil || p.config.CacheDir == "" || len(p.config.Flags[APIServer]) > 0 {
 		return "", binaryStamp{}
 	}
-	name := fmt.Sprintf("%x.json.gz", sha256.Sum256([]byte(binary)))
+	name := fmt.Sprintf("%x.%d.json.gz", sha256.Sum256([]byte(binary)), preparedSchema)
 	return filepath.Join(p.config.CacheDir, "prepared", name), binaryStamp{info.Size(), info.ModTime().UnixNano()}
 }
 

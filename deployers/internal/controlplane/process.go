@@ -80,8 +80,17 @@ func (p *Plane) startController(name string) {
 	}
 	// The controller manager gives the API server ten seconds, which a busy machine can exceed.
 	const impatient = "failed to wait for apiserver being healthy"
-	p.controllers[name] = p.spawn(name, p.config.Binaries[name], append(p.controllerFlags(name), p.config.Flags[name]...), impatient)
+	args := p.schedulerFlags()
+	if name == ControllerManager {
+		args = p.controllerManagerFlags()
+	}
+	p.controllers[name] = p.spawn(name, p.config.Binaries[name], args, impatient)
 	p.depend(p.controllers[name])
+}
+
+func (p *Plane) stopController(name string) {
+	p.controllers[name].stop()
+	delete(p.controllers, name)
 }
 
 // stop accepts nil, which is a process that does not run.

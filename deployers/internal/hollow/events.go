@@ -1,12 +1,17 @@
 package hollow
 
 import (
+	"context"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/internal/kube"
 )
 
 // A fleet drops the events beyond these rates, as a kubelet does beyond its own. Normal events
@@ -41,4 +46,22 @@ func waitingEvent(why complaint) (reason, message string) {
 		return "Failed", "Error: " + why.message
 	}
 	return "Failed", "Error: " + why.reason
+}
+
+// eventSink writes each event as the node that it comes from.
+type eventSink struct {
+	life   context.Context
+	client kubernetes.Interface
+}
+
+func (s eventSink) Create(e *corev1.Event) (*corev1.Event, error) {
+	return s.client.CoreV1().Events(e.Namespace).Create(kube.AsNode(s.life, e.Source.Host), e, metav1.CreateOptions{})
+}
+
+func (s eventSink) Update(e *corev1.Event) (*corev1.Event, error) {
+	return s.client.CoreV1().Events(e.Namespace).Update(kube.AsNode(s.life, e.Source.Host), e, metav1.UpdateOptions{})
+}
+
+func (s eventSink) Patch(e *corev1.Event, patch []byte) (*corev1.Event, error) {
+	return s.client.CoreV1().Events(e.Namespace).Patch(kube.AsNode(s.life, e.Source.Host), e.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 }

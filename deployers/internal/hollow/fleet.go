@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/flowcontrol"
@@ -93,7 +92,7 @@ func (f *Fleet) Run(ctx context.Context, count int) error {
 		}
 	}()
 	f.events = record.NewBroadcaster(record.WithContext(ctx))
-	f.events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: f.client.CoreV1().Events("")})
+	f.events.StartRecordingToSink(eventSink{ctx, f.client})
 	if err := f.connect(ctx); err != nil {
 		return err
 	}

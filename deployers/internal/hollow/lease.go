@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubetest/kubetest/deployers/internal/kube"
 )
 
 // These are a kubelet's defaults.
@@ -33,7 +35,7 @@ func (f *Fleet) renewLease(ctx context.Context, name string) error {
 	if !f.with(name, func(current *machine) { m = *current }) || m.power != running || m.uid == "" || m.uid == m.deleted {
 		return nil // registering starts the renewals again
 	}
-	began := time.Now()
+	began, ctx := time.Now(), kube.AsNode(ctx, name)
 	leases, lease := f.client.CoordinationV1().Leases(corev1.NamespaceNodeLease), m.lease.DeepCopy()
 	if lease == nil {
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}}

@@ -59,7 +59,7 @@ func (f *Fleet) syncNode(ctx context.Context, name string) error {
 		return nil
 	}
 	node.Status = *status
-	_, err = f.client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
+	_, err = f.client.CoreV1().Nodes().UpdateStatus(kube.AsNode(ctx, name), node, metav1.UpdateOptions{})
 	return ignoreNotFound(err)
 }
 
@@ -72,7 +72,11 @@ func (f *Fleet) register(ctx context.Context, number int) error {
 		m.features = featuresOf(m.version, f.config.FeatureGates)
 		m.describeKubelet(&node.Status)
 	})
-	node, err := f.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
+	wanted := node
+	node, err := f.client.CoreV1().Nodes().Create(kube.AsNode(ctx, name), wanted, metav1.CreateOptions{})
+	if apierrors.IsForbidden(err) { // the user asked for a label that a kubelet may not give itself
+		node, err = f.client.CoreV1().Nodes().Create(ctx, wanted, metav1.CreateOptions{})
+	}
 	if apierrors.IsAlreadyExists(err) {
 		node, err = f.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	}

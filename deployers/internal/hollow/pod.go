@@ -8,8 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubetest/kubetest/deployers/internal/kube"
 )
 
 // tenant is a pod on a machine, and the host of its worker.
@@ -153,7 +156,7 @@ func (t *tenant) report(ctx context.Context, pod *corev1.Pod, status *corev1.Pod
 	}
 	pod.Status = *status
 	err := t.fleet.client.CoreV1().RESTClient().Put().UseProtobufAsDefault().
-		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("status").Body(pod).Do(ctx).Error()
+		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("status").Body(pod).Do(kube.AsNode(ctx, pod.Spec.NodeName)).Error()
 	return ignoreNotFound(err)
 }
 
@@ -161,7 +164,11 @@ func (f *Fleet) remove(ctx context.Context, pod *corev1.Pod) error {
 	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
 		return nil // only finalizers keep it
 	}
-	return ignoreNotFound(f.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
-		GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
-	}))
+	pods := f.client.CoreV1().Pods(pod.Namespace)
+	options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
+	err := pods.Delete(kube.AsNode(ctx, pod.Spec.NodeName), pod.Name, options)
+	if apierrors.IsNotFound(err) { // which a node is also told when the cache of NodeRestriction is behind
+		err = pods.Delete(ctx, pod.Name, options)
+	}
+	return ignoreNotFound(err)
 }

@@ -13,6 +13,36 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
+// CheckReady fails if one of the named nodes is not Ready. Such a node could never be drained.
+func CheckReady(ctx context.Context, client kubernetes.Interface, names []string) error {
+	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	problems := map[string]error{}
+	for i := range nodes.Items {
+		problems[nodes.Items[i].Name] = NodeReady(&nodes.Items[i])
+	}
+	for _, name := range names {
+		if err, registered := problems[name]; !registered {
+			return fmt.Errorf("cannot upgrade: the node %s is not registered", name)
+		} else if err != nil {
+			return fmt.Errorf("cannot upgrade until every node is Ready: %w", err)
+		}
+	}
+	return nil
+}
+
+// UpgradeNodes is UpgradeNode for each node in turn.
+func UpgradeNodes(ctx context.Context, client kubernetes.Interface, names []string, version string, upgrade func(ctx context.Context, name, version string) error) error {
+	for _, name := range names {
+		if err := UpgradeNode(ctx, client, name, version, func(ctx context.Context) error { return upgrade(ctx, name, version) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // UpgradeNode drains a node, calls upgrade, waits until the node is Ready at version, and
 // uncordons it, unless somebody else had cordoned it. After a failure it stays cordoned.
 func UpgradeNode(ctx context.Context, client kubernetes.Interface, name, version string, upgrade func(context.Context) error) error {

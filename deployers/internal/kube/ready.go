@@ -97,10 +97,25 @@ func WaitServiceAccount(ctx context.Context, client kubernetes.Interface, namesp
 // WaitSchedulable waits until a pod can be created in the default namespace and
 // gets a node. The pod pulls no image, and is removed again.
 func WaitSchedulable(ctx context.Context, client kubernetes.Interface) error {
+	return WaitScheduledBy(ctx, client, corev1.DefaultSchedulerName)
+}
+
+// WaitScheduledBy is WaitSchedulable for the scheduler of that name.
+func WaitScheduledBy(ctx context.Context, client kubernetes.Interface, scheduler string) error {
 	if err := WaitServiceAccount(ctx, client, metav1.NamespaceDefault); err != nil {
 		return err
 	}
-	pods, probe := client.CoreV1().Pods(metav1.NamespaceDefault), probePod()
+	return runProbe(ctx, client, probePod(metav1.NamespaceDefault, scheduler), true)
+}
+
+// WaitScheduler waits until a scheduler has judged a pod. It needs no node
+// with room, and keeps out of the namespaces in which a cluster's users work.
+func WaitScheduler(ctx context.Context, client kubernetes.Interface, scheduler string) error {
+	return runProbe(ctx, client, probePod(corev1.NamespaceNodeLease, scheduler), false)
+}
+
+func runProbe(ctx context.Context, client kubernetes.Interface, probe *corev1.Pod, needsNode bool) error {
+	pods := client.CoreV1().Pods(probe.Namespace)
 	remove := func(ctx context.Context) error {
 		err := pods.Delete(ctx, probe.Name, *metav1.NewDeleteOptions(0))
 		if apierrors.IsNotFound(err) {
@@ -113,12 +128,19 @@ func WaitSchedulable(ctx context.Context, client kubernetes.Interface) error {
 		if apierrors.IsNotFound(err) {
 			pod, err = pods.Create(ctx, probe, metav1.CreateOptions{})
 		}
+		if !needsNode && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)) {
+			return nil // the user's policy admits no such pod, which says nothing against the scheduler
+		}
 		if err != nil || pod.Spec.NodeName != "" {
 			return err
 		}
 		for _, condition := range pod.Status.Conditions {
-			if condition.Type == corev1.PodScheduled {
+			switch {
+			case condition.Type != corev1.PodScheduled:
+			case needsNode:
 				return fmt.Errorf("%s: %s", condition.Reason, condition.Message)
+			default:
+				return nil
 			}
 		}
 		return errors.New("the scheduler has not looked at it")
@@ -135,10 +157,11 @@ func WaitSchedulable(ctx context.Context, client kubernetes.Interface) error {
 }
 
 // probePod passes the restricted Pod Security level.
-func probePod() *corev1.Pod {
+func probePod(namespace, scheduler string) *corev1.Pod {
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: "kubetest-probe-" + rand.String(8)},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "kubetest-probe-" + rand.String(8)},
 		Spec: corev1.PodSpec{
+			SchedulerName:                scheduler,
 			AutomountServiceAccountToken: new(false),
 			Containers: []corev1.Container{{
 				Name: "probe", Image: "kubetest.invalid/pause", ImagePullPolicy: corev1.PullNever,
