@@ -11,6 +11,7 @@ import (
 	"github.com/kubetest/kubetest/e2e/internal/ha"
 	"github.com/kubetest/kubetest/e2e/internal/loadbalancer"
 	"github.com/kubetest/kubetest/e2e/internal/performance"
+	"github.com/kubetest/kubetest/e2e/internal/upgrade"
 )
 
 // Register adds every built-in spec to Ginkgo's tree. Call it once, before RunSpecs.
@@ -23,4 +24,5 @@ func Register() {
 	dns.Register()
 	ha.Register()
 	performance.Register()
+	upgrade.Register()
 }

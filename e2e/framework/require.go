@@ -56,15 +56,19 @@ func (f *Framework) RequireVersion(ctx context.Context, least string) {
 // spec if there are fewer than least.
 func (f *Framework) RequireNodes(ctx context.Context, least int) []corev1.Node {
 	ginkgo.GinkgoHelper()
-	all := Must(f.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})).Items
-	nodes := slices.DeleteFunc(all, func(node corev1.Node) bool {
-		repels := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
-		return repels || node.Spec.Unschedulable || !NodeReady(&node)
-	})
+	nodes := SchedulableNodes(Must(f.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})).Items)
 	if len(nodes) < least {
 		ginkgo.Skip(fmt.Sprintf("needs %d ready, schedulable nodes, and the cluster has %d", least, len(nodes)))
 	}
 	return nodes
+}
+
+// SchedulableNodes returns those of nodes that can take an ordinary pod.
+func SchedulableNodes(nodes []corev1.Node) []corev1.Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node corev1.Node) bool {
+		repels := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
+		return repels || node.Spec.Unschedulable || !NodeReady(&node)
+	})
 }
 
 // NodeReady reports whether a node's Ready condition is true.
