@@ -1,0 +1,146 @@
+package image
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/kubetest/kubetest/deployers"
+)
+
+const (
+	// A superseded archive stays for a while, since a run that is still in Up may be about to load it.
+	keepSuperseded = 30 * time.Minute
+	keepUnused     = 7 * 24 * time.Hour
+)
+
+// cache is the locked directory of one source. It holds that source's recent archives.
+type cache struct {
+	name string // the image's
+	dir  string
+	lock *flock.Flock
+}
+
+// lastBuild says which input gave which archive.
+type lastBuild struct {
+	Input, Digest, ArchiveStamp string
+}
+
+func openCache(ctx context.Context, root, imageName string, facts ...string) (*cache, error) {
+	root, err := filepath.Abs(filepath.Join(root, "images"))
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(root, fingerprint(append(facts, imageName)...))
+	// Lock files are never removed, which would let two hold one.
+	c := &cache{imageName, dir, flock.New(dir + ".lock")}
+	if err := os.MkdirAll(root, 0o755); err != nil {
+		return nil, err
+	}
+	if _, err := c.lock.TryLockContext(ctx, 25*time.Millisecond); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.RemoveAll(c.work()), os.MkdirAll(c.work(), 0o755)); err != nil {
+		return nil, errors.Join(err, c.lock.Close())
+	}
+	return c, nil
+}
+
+// work holds files until close, or the next open if this process is killed.
+func (c *cache) work() string { return filepath.Join(c.dir, "work") }
+
+func (c *cache) close() {
+	_ = os.RemoveAll(c.work())
+	_ = c.lock.Close()
+	removeUnused(filepath.Dir(c.dir))
+}
+
+// image returns the archive of the last build if input is what it was then, and else packs a new one.
+func (c *cache) image(ctx context.Context, input string, open func() (content, error)) (deployers.Image, error) {
+	record := filepath.Join(c.dir, "last.json")
+	var last lastBuild
+	if data, err := os.ReadFile(record); err == nil && json.Unmarshal(data, &last) == nil && last.Input == input {
+		if stamp, err := stampOf(c.archive(last.Digest)); err == nil && stamp == last.ArchiveStamp {
+			return deployers.Image{Name: c.name, Archive: c.archive(last.Digest), Digest: last.Digest}, nil
+		}
+	}
+	made, err := open()
+	if err != nil {
+		return deployers.Image{}, err
+	}
+	image := deployers.Image{Name: c.name, Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(made.config))}
+	image.Archive = c.archive(image.Digest)
+	packed := filepath.Join(c.work(), "packed.tar")
+	if err := made.pack(ctx, withTag(c.name), packed); err != nil {
+		return image, err
+	}
+	// The time of a superseded archive is when it was last the current one.
+	_ = os.Chtimes(c.archive(last.Digest), time.Time{}, time.Now())
+	if err := os.Rename(packed, image.Archive); err != nil {
+		return image, err
+	}
+	c.removeSuperseded(image.Archive)
+	stamp, err := stampOf(image.Archive)
+	if err != nil {
+		return image, err
+	}
+	data, err := json.Marshal(lastBuild{input, image.Digest, stamp})
+	if err != nil {
+		return image, err
+	}
+	return image, os.WriteFile(record, data, 0o644)
+}
+
+func (c *cache) archive(digest string) string {
+	return filepath.Join(c.dir, strings.TrimPrefix(digest, "sha256:")+".tar")
+}
+
+func (c *cache) removeSuperseded(current string) {
+	children, _ := os.ReadDir(c.dir)
+	for _, child := range children {
+		if file := filepath.Join(c.dir, child.Name()); file != current && filepath.Ext(file) == ".tar" && olderThan(file, keepSuperseded) {
+			_ = os.Remove(file)
+		}
+	}
+}
+
+// removeUnused goes by a directory's time, which each use changes by making its work directory.
+func removeUnused(root string) {
+	children, _ := os.ReadDir(root)
+	for _, child := range slices.DeleteFunc(children, func(child os.DirEntry) bool { return !child.IsDir() }) {
+		if dir := filepath.Join(root, child.Name()); exists(dir+".lock") && olderThan(dir, keepUnused) {
+			lock := flock.New(dir + ".lock")
+			if free, _ := lock.TryLock(); free {
+				_ = os.RemoveAll(dir)
+			}
+			_ = lock.Close()
+		}
+	}
+}
+
+func olderThan(file string, age time.Duration) bool {
+	info, err := os.Stat(file)
+	return err == nil && time.Since(info.ModTime()) > age
+}
+
+// stampOf changes when a file is written or replaced.
+func stampOf(file string) (string, error) {
+	info, err := os.Stat(file)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano()), nil
+}
+
+func fingerprint(facts ...string) string {
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(facts, "\x00"))))
+}
