@@ -16,6 +16,9 @@ const Variable = "SHAPED_SUITE"
 // Package is the test package that runs a shape, relative to the repository.
 const Package = "testutil/fakesuite/testdata/suite"
 
+// Project is a directory of packages with plain, mixed and tagged tests, relative to the repository.
+const Project = "testutil/fakesuite/testdata/project"
+
 // Description is that suite's description.
 const Description = "Shaped (fixture) suite"
 
@@ -27,6 +30,8 @@ type Shape struct {
 	Stream bool
 	// Upstream takes the description and the flags of Kubernetes' e2e.test, and writes junit_01.xml as that does.
 	Upstream bool
+	// Eager fails before RunSpecs unless KUBETEST_CLUSTER is set.
+	Eager bool
 	// Exit, if set, replaces the suite's exit status.
 	Exit *int
 	// Extra are specs that a dry run does not show.
@@ -59,6 +64,7 @@ const (
 	FailSecond Action = "fail-second" // the second time
 	Skip       Action = "skip"
 	Panic      Action = "panic"
+	Crash      Action = "crash"     // panics in a goroutine of its own
 	Exit       Action = "exit"      // ends the process with status 0
 	Hang       Action = "hang"      // until interrupted
 	HangOnce   Action = "hang-once" // the first time that it runs

@@ -23,6 +23,9 @@ import (
 // fixture is the compiled shaped suite. Its name does not end in .test, which the Ginkgo CLI would want.
 var fixture string
 
+// plainFixture is the compiled package of plain tests, without its symbols.
+var plainFixture string
+
 func TestMain(m *testing.M) {
 	if IsBuiltin(os.Args[0]) {
 		os.Exit(RunBuiltin(os.Args, registerBuiltin))
@@ -40,9 +43,12 @@ func withFixture(m *testing.M) int {
 	}
 	defer os.RemoveAll(dir)
 	fixture = filepath.Join(dir, "the suite's binary")
-	if output, err := exec.Command("go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", fixture, "../../../"+fakesuite.Package).CombinedOutput(); err != nil {
-		fmt.Printf("%v\n%s", err, output)
-		return 1
+	plainFixture = filepath.Join(dir, "plain.test")
+	for binary, pkg := range map[string]string{fixture: fakesuite.Package, plainFixture: fakesuite.Project + "/plain"} {
+		if output, err := exec.Command("go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", binary, "../../../"+pkg).CombinedOutput(); err != nil {
+			fmt.Printf("%v\n%s", err, output)
+			return 1
+		}
 	}
 	return m.Run()
 }

@@ -21,11 +21,13 @@ type findings struct {
 
 var (
 	// telling matches the starts of the lines that matter, to spare the others the rest.
-	telling    = regexp.MustCompile(`^(?:\x16|\x1b\[[\d;]*m|\s)*(?:--- |ok\s|\?\s|PASS|FAIL|Ran \d|DONE \d|testing: warning)`)
+	telling    = regexp.MustCompile(`^(?:\x16|\x1b\[[\d;]*m|\s)*(?:--- |ok\s|\?\s|PASS|FAIL|Ran \d|=== SKIP: |DONE \d|testing: warning)`)
 	testResult = regexp.MustCompile(`^--- (PASS|FAIL|SKIP): (\S+) \(`)
 	packageEnd = regexp.MustCompile(`^(ok|\?)\s+(\S+)\s+(\(cached\)|[\d.]+s|\[no test files\])(.*)`)
 	ginkgoEnd  = regexp.MustCompile(`^Ran (\d+) of \d+ Specs? in`)
-	summaryEnd = regexp.MustCompile(`^DONE (?:\d+ runs, )?(\d+) tests?(?:, (\d+) skipped)?`) // gotestsum's
+	// gotestsum lists the tests that skipped, and then counts all, parents too.
+	summarySkip = regexp.MustCompile(`^=== SKIP: (\S+) (\S+) \(`)
+	summaryEnd  = regexp.MustCompile(`^DONE (?:\d+ runs, )?(\d+) tests?(?:, (\d+) skipped)?`)
 )
 
 // goRun is what has been seen of one test binary's run.
@@ -46,10 +48,11 @@ type reading struct {
 	driver.Lines
 	findings
 	runs map[string]*goRun // by package, which only "go test -json" names on each line
+	idle map[string]bool   // the tests that gotestsum says skipped, and their parents
 }
 
 func newReading() *reading {
-	r := &reading{runs: map[string]*goRun{}}
+	r := &reading{runs: map[string]*goRun{}, idle: map[string]bool{}}
 	r.Take = r.take
 	return r
 }
@@ -79,8 +82,14 @@ func (r *reading) read(pkg, line string) {
 	} else if m := ginkgoEnd.FindStringSubmatch(line); m != nil {
 		r.note(m[1] != "0", line)
 		run.explained, run.inGinkgo = true, true
+	} else if m := summarySkip.FindStringSubmatch(line); m != nil {
+		r.idle[m[1]+" "+m[2]] = true
+		for parent := range parents(m[2]) {
+			r.idle[m[1]+" "+parent] = true
+		}
 	} else if m := summaryEnd.FindStringSubmatch(line); m != nil {
-		r.note(m[1] != "0" && m[1] != m[2], line)
+		r.note(m[1] != m[2] && m[1] != strconv.Itoa(len(r.idle)), line)
+		clear(r.idle)
 	} else if m := packageEnd.FindStringSubmatch(line); m != nil {
 		none := m[1] == "?" || strings.Contains(m[4], "[no tests to run]")
 		if none || !run.explained {

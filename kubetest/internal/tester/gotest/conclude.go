@@ -30,10 +30,10 @@ func (t *transcript) conclude(ctx context.Context, exit error) (again []int, _ e
 		t.stopped(crash)
 		return nil, nil
 	}
-	if !t.finished && t.died(crash, exit) {
-		if strings.HasPrefix(crash, "panic: test timed out") {
-			return nil, events.Classify(events.TimedOut, fmt.Errorf("the own timeout of %s elapsed", t.pkg.Program.Package))
-		}
+	died := !t.finished && t.died(crash, exit)
+	if strings.HasPrefix(crash, "panic: test timed out") {
+		return nil, events.Classify(events.TimedOut, fmt.Errorf("%s: its own timeout elapsed", t.pkg.Program.Package))
+	} else if died {
 		return t.unfinished(), nil
 	}
 

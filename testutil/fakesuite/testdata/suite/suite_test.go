@@ -45,6 +45,9 @@ func TestMain(m *testing.M) {
 
 func TestShape(t *testing.T) {
 	config, _ := ginkgo.GinkgoConfiguration()
+	if shape.Eager && os.Getenv("KUBETEST_CLUSTER") == "" {
+		t.Fatal("no server was given")
+	}
 	declare(shape.Specs)
 	if !config.DryRun {
 		declare(shape.Extra)
@@ -119,6 +122,9 @@ func act(ctx context.Context, node fakesuite.Node) {
 		ginkgo.Skip("needs a moon")
 	case do == fakesuite.Panic:
 		panic("out of cheese")
+	case do == fakesuite.Crash:
+		go panic("freed twice")
+		<-ctx.Done()
 	case do == fakesuite.Exit:
 		syscall.Exit(0)
 	case do == fakesuite.Hang, do == fakesuite.HangOnce && nth(1):

@@ -1,0 +1,7 @@
+//go:build e2e && !windows
+
+package e2e
+
+import "testing"
+
+func TestTagged(*testing.T) {}
