@@ -86,7 +86,8 @@ func begin(ctx context.Context, path string, lock *os.File, options Options) (*D
 	if err := d.openRecord(); err != nil {
 		return nil, err
 	}
-	d.since = nextTick(d.join(eventsFile))
+	earlier := d.fold.Result()
+	d.since, d.failedBefore = nextTick(d.join(eventsFile)), earlier.Run.ID != "" && earlier.ExitCode != 0
 	return d, nil
 }
 

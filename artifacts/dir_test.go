@@ -51,7 +51,7 @@ func TestAnEarlierRunMovesAsideAndTheUsersFilesStay(t *testing.T) {
 	first.log("up", "ours")
 	write(t, dir, "logs/node/kubelet.log", "collected")
 	write(t, dir, "junit_01.xml", "a tester's")
-	write(t, dir, "suite-002/junit_01.xml.old", "a suite's")
+	write(t, dir, "suite-002/junit_01.xml", "a suite's")
 	must(t, first.RedactFiles(t.Context()))
 	first.finish()
 	write(t, dir, "logs/later.txt", secret)

@@ -125,3 +125,8 @@ func (r run) finish() string {
 func spec(name string, status events.Status) events.Test {
 	return events.Test{ID: name, Name: name, Status: status}
 }
+
+func link(t testing.TB, target, name string) {
+	t.Helper()
+	must(t, os.Symlink(target, name))
+}

@@ -76,3 +76,55 @@ func TestAnIndependentParserAcceptsTheJUnit(t *testing.T) {
 		}
 	})
 }
+
+func TestBrowserShowsTheGridOfAMatrix(t *testing.T) {
+	b := browse(t, matrixRun(t))
+	b.want(`$$("#variants thead .badge").map(b => b.textContent)`, "failed,passed,not tested,not tested")
+	b.want(`$$("#variants tbody tr").map(r => r.cells[0].textContent).join("|")`, "new field fails only on extract=v1.32.3|shaky flaky on extract=v1.33.4|steady")
+	b.want(`$$("#variants tbody tr:last-child td").map(d => d.textContent)`, "passed,passed,not-run,not planned")
+	b.want(`$("#variants a.failed").click(), [$("#list > details").open, $("#list .tag").textContent]`, "true,extract=v1.32.3")
+	b.want(`enter("#search", ""), enter("#variant", "extract=v1.33.4"), $("#shown").textContent`, "3 of 7 specs match")
+	b.want(`[$("#step").hidden, $$("#steps .tag").length]`, "true,3")
+	b.wantSelfContained()
+}
+
+func TestBrowserShowsWhyATestFailed(t *testing.T) {
+	const hostile = `<img src=x onerror="window.hit=1">`
+	dir := t.TempDir()
+	onCluster(t, dir, "up", "one").finish()
+	r := onCluster(t, dir, "test", "one")
+	found := events.Evidence{
+		Pods:     []events.UnreadyPod{{Pod: "shop/web", Reason: "CrashLoopBackOff", Message: hostile}},
+		Warnings: []events.Warning{{Object: "Pod shop/web", Reason: "BackOff", Message: hostile, Count: 3}},
+		Logs:     []events.LogTail{{Pod: "shop/web", Container: "main", Text: hostile + "\n"}},
+		Files:    []string{"shot.png", "../outside"},
+	}
+	for _, test := range []events.Test{
+		{ID: "1", Step: "e2e", Package: "example.com/a", Name: "TestScale", Status: events.Failed, Seed: 1<<60 + 1},
+		{ID: "1", Step: "smoke", Package: "example.com/b", Name: "TestScale", Status: events.Passed},
+	} {
+		r.Emit(events.Event{Plan: &events.Plan{Specs: []events.Test{test}}})
+		r.Emit(events.Event{Spec: &test})
+		found.Test = new(test.Key())
+		r.Emit(events.Event{Evidence: &found})
+	}
+	r.step("apply", events.Failed).Emit(events.Event{Evidence: &events.Evidence{Step: "apply", Pods: found.Pods}})
+	container := []events.Container{{Pod: "shop/db", Message: hostile}}
+	r.Emit(events.Event{Simulation: &events.Simulation{Waiting: container, Simulated: container, MoreSimulated: 4}})
+
+	b := browse(t, r.finish())
+	b.want(`$("#list > details").open = true`, "true")
+	for _, place := range []string{"#failures #waiting + article", "#list"} {
+		b.want(`$$("`+place+` .pods tr > *").map(c => c.textContent)`, "shop/web,CrashLoopBackOff,"+hostile)
+		b.want(`$("`+place+` .warnings th").textContent`, hostile+" (3 times)")
+		b.want(`$("`+place+` .log").textContent`, "Log of shop/web, container main"+hostile)
+		b.want(`$$("`+place+` .files a").map(a => a.getAttribute("href"))`, "./shot.png")
+		b.want(`["seed 1152921504606846977", "e2e · example.com/a"].map(text => $("`+place+`").textContent.includes(text))`, "true,true")
+	}
+	b.want(`$("#failures article:last-of-type .pods b").textContent`, "CrashLoopBackOff")
+	b.want(`[$("#waiting li").textContent, $("#simulated li:last-child").textContent]`, "shop/db: "+hostile+",and 4 more containers")
+	b.want(`$$("#commands li").map(l => l.textContent)`, "exit 0 kubetest --up,exit 3 kubetest --test")
+	b.want(`enter("#step", "smoke"), $("#list .facts").textContent`, "smoke · example.com/b")
+	b.want(`[window.hit, $$("img").length]`, ",0")
+	b.wantSelfContained()
+}

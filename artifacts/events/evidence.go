@@ -110,7 +110,7 @@ func containerLines(containers []Container, more int) (lines []string) {
 		lines = append(lines, c.String())
 	}
 	if more > 0 {
-		lines = append(lines, fmt.Sprintf("and at least %d more containers", more))
+		lines = append(lines, fmt.Sprintf("and %d more containers", more))
 	}
 	return lines
 }

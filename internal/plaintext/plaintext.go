@@ -50,6 +50,17 @@ func Line(s string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(Clean(s), "\n", " "), "\t", " ")
 }
 
+// ciCommand begins a command to GitHub Actions, Azure Pipelines or TeamCity, which obey it anywhere in a line.
+var ciCommand = regexp.MustCompile(`##(vso|teamcity)?\[`)
+
+// Inert returns s with a space inside the start of each command to a CI system, so that a job's log shows it as text.
+func Inert(s string) string {
+	if !strings.Contains(s, "##") {
+		return s
+	}
+	return ciCommand.ReplaceAllString(s, "##$1 [")
+}
+
 // FirstLine returns the first line of s that is not blank.
 func FirstLine(s string) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(s), "\n")

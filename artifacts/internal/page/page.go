@@ -9,6 +9,8 @@ import (
 	"encoding/base64"
 	"html/template"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/plaintext"
 )
@@ -24,7 +26,7 @@ var (
 
 // Render returns the page for r.
 func Render(r events.Result) ([]byte, error) {
-	t, err := template.New("page").Funcs(template.FuncMap{"text": plaintext.Clean, "duration": plaintext.Duration}).Parse(layout)
+	t, err := template.New("page").Funcs(template.FuncMap{"text": plaintext.Clean, "duration": plaintext.Duration, "command": shellescape.QuoteCommand}).Parse(layout)
 	if err != nil {
 		return nil, err
 	}

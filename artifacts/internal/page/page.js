@@ -61,7 +61,7 @@
 
     function bar(item) {
       const isStep = item.index === undefined;
-      const node = el("i", { className: item.status + (isStep ? " step" : ""), title: `${item.name}\n${item.status}, ${duration(item.seconds)}` });
+      const node = el("i", { className: item.status + (isStep ? " step" : ""), title: `${item.name} ${item.variant ?? ""}\n${item.status}, ${duration(item.seconds)}` });
       node.style.cssText = `left:${percent(item.start)};width:${percent(item.seconds)}`;
       if (item.seconds > total / 25) node.append(item.name.replace(/^(\[[^\]]*\]\s*)+(?=\S)/, ""));
       if (!isStep) node.dataset.spec = item.index;
@@ -86,15 +86,30 @@
 
   // List of specs
 
+  // The same as page.html shows for the first failures.
+  function evidence({ pods, warnings, logs, files }) {
+    const table = (className, title, rows) => [el("h4", {}, title), el("table", { className }, ...rows.map((cells) =>
+      el("tr", {}, ...cells.slice(0, -2).map((cell) => el("td", {}, cell)), el("td", {}, el("b", {}, cells.at(-2))), el("th", {}, cells.at(-1)))))];
+    return [
+      pods && table("pods", "Pods that were not ready", pods.map((p) => [p.pod, p.reason, p.message])),
+      warnings && table("warnings", "Warning events", warnings.map((w) => [w.time, w.object, w.reason, w.message + (w.count > 1 ? ` (${w.count} times)` : "")])),
+      logs?.map((l) => el("details", { className: "log" }, el("summary", {}, `Log of ${l.pod}, container ${l.container}`), el("pre", {}, l.text))),
+      files && [el("h4", {}, "Files written meanwhile"), el("p", { className: "facts files" }, ...files.map((f) => el("a", { href: f.url }, f.name)))],
+    ].flat();
+  }
+
   function explain(spec) {
     return el("div", {},
       el("p", { className: "facts" },
+        spec.finding && el("b", {}, spec.finding),
+        spec.seed && el("span", {}, "seed " + spec.seed),
         spec.location && el("code", {}, spec.location),
         spec.start !== undefined && el("span", {}, spec.lane),
         spec.labels && el("span", {}, spec.labels.join(", ")),
         spec.log && el("a", { href: spec.log }, "full log")),
       spec.message && el("pre", {}, spec.message),
       spec.output && el("details", {}, el("summary", {}, "Last output"), el("pre", {}, spec.output)),
+      ...evidence(spec),
       spec.rerun && addCopyButton(el("div", { className: "rerun" }, el("code", {}, spec.rerun))));
   }
 
@@ -102,14 +117,15 @@
     const node = el("details", { className: spec.status },
       el("summary", {},
         el("span", { className: "badge" }, spec.status),
-        el("span", {}, spec.name, spec.rate && el("b", {}, " · " + spec.rate)),
-        el("span", { className: "facts" }, spec.owner),
+        el("span", {}, spec.name, spec.variant && " ", spec.variant && el("span", { className: "tag" }, spec.variant), spec.rate && el("b", {}, " · " + spec.rate)),
+        el("span", { className: "facts" }, [spec.place, spec.owner].filter(Boolean).join(" · ")),
         el("span", { className: "figure" }, spec.status === "not-run" ? "" : duration(spec.seconds))));
     node.addEventListener("toggle", () => node.append(explain(spec)), { once: true });
     return node;
   }
 
-  const facets = { status: (s) => [s.status], owner: (s) => (s.owner ? [s.owner] : []), label: (s) => s.labels ?? [] };
+  const field = (name) => (s) => (s[name] ? [s[name]] : []);
+  const facets = { status: field("status"), variant: field("variant"), step: field("step"), package: field("package"), owner: field("owner"), label: (s) => s.labels ?? [] };
   const orders = {
     worst: (a, b) => statuses.indexOf(a.status) - statuses.indexOf(b.status),
     slowest: (a, b) => b.seconds - a.seconds,
@@ -153,7 +169,7 @@
       const counts = new Map();
       for (const value of specs.flatMap(of)) counts.set(value, (counts.get(value) ?? 0) + 1);
       for (const value of [...counts.keys()].sort()) byId(id).append(el("option", { value }, `${value} (${counts.get(value)})`));
-      byId(id).hidden = counts.size === 0;
+      byId(id).hidden = counts.size === 0 || (counts.size === 1 && ["variant", "step", "package"].includes(id));
     }
     const filters = document.querySelector(".filters");
     filters.hidden = false;
@@ -164,9 +180,10 @@
 
   specs.forEach((spec, index) => {
     spec.index = index;
-    spec.text = [spec.name, spec.owner, spec.message, spec.location, ...(spec.labels ?? [])].join("\n").toLowerCase();
+    spec.text = [spec.name, spec.variant, spec.place, spec.owner, spec.message, spec.location, ...(spec.labels ?? [])].join("\n").toLowerCase();
   });
   document.querySelectorAll(".rerun").forEach(addCopyButton);
+  byId("variants")?.addEventListener("click", (event) => event.target.dataset.spec && reveal(specs[event.target.dataset.spec]));
   drawTimeline();
   if (specs.length) setUpList();
 })();

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,6 +34,7 @@ type view struct {
 	Failures       []item
 	MoreFailures   int
 	Charts         []chart
+	Matrix         *matrix
 	Data           data
 }
 
@@ -52,6 +54,10 @@ type data struct {
 type item struct {
 	Name     string        `json:"name"`
 	Status   events.Status `json:"status"`
+	Variant  string        `json:"variant,omitempty"`
+	Step     string        `json:"step,omitempty"`
+	Package  string        `json:"package,omitempty"`
+	Place    string        `json:"place,omitempty"` // its step and package, where the run has several
 	Labels   []string      `json:"labels,omitempty"`
 	Owner    string        `json:"owner,omitempty"`
 	Location string        `json:"location,omitempty"`
@@ -63,11 +69,14 @@ type item struct {
 	Log      string        `json:"log,omitempty"` // a URL
 	Rerun    string        `json:"rerun,omitempty"`
 	Rate     string        `json:"rate,omitempty"`
+	Finding  string        `json:"finding,omitempty"` // how it fared in the other variants
+	Seed     string        `json:"seed,omitempty"`
+	evidence
 }
 
 func newView(r events.Result) view {
 	v := view{Result: r, Headline: headline(r), Tone: "failed", Command: shellescape.QuoteCommand(r.Run.Args), Charts: charts(r.Specs)}
-	v.Simulated = slices.ContainsFunc(r.Clusters, func(c events.Cluster) bool { return len(c.Simulated) > 0 })
+	v.Simulated = len(r.SimulatedParts()) > 0 || !r.Simulation.Empty()
 	if r.Verdict == events.VerdictPassed {
 		v.Tone = "passed"
 	} else if !r.Finished {
@@ -83,16 +92,21 @@ func newView(r events.Result) view {
 	for _, spec := range r.Specs {
 		v.Data.Specs = append(v.Data.Specs, specItem(r, spec, limit))
 	}
+	addPlaces(v.Data.Specs)
+	v.Matrix = newMatrix(r, v.Data.Specs)
 	for _, step := range r.Steps {
 		v.Data.Steps = append(v.Data.Steps, item{
 			Name: plaintext.Line(strings.TrimSpace(step.Name + " " + step.Cluster)), Status: step.Status,
 			Start: offset(r, step.Started), Seconds: step.Seconds, Message: plaintext.Clean(step.Message), Log: link(step.Log),
+			Variant: plaintext.Line(step.Variant), evidence: newEvidence(step.Evidence, nil),
 		})
 	}
 	steps := slices.Clone(v.Data.Steps)
 	for i, spec := range v.Data.Specs {
 		// A test command is both a step and a spec. Its failure is shown once, with the step's log.
-		if at := slices.IndexFunc(steps, func(step item) bool { return step.Name == spec.Name && step.Status == spec.Status }); at >= 0 {
+		if at := slices.IndexFunc(steps, func(step item) bool {
+			return step.Name == spec.Name && step.Variant == spec.Variant && step.Status == spec.Status
+		}); at >= 0 {
 			v.Data.Specs[i].Log = cmp.Or(spec.Log, steps[at].Log)
 			if steps[at].Message == spec.Message {
 				steps = slices.Delete(steps, at, at+1)
@@ -103,6 +117,21 @@ func newView(r events.Result) view {
 	v.addFailures(v.Data.Specs, events.Flaky, shownFailures)
 	v.addFailures(steps, events.Failed, shownFailures+len(r.Steps))
 	return v
+}
+
+func addPlaces(specs []item) {
+	severalSteps := slices.ContainsFunc(specs, func(it item) bool { return it.Step != specs[0].Step })
+	severalPackages := slices.ContainsFunc(specs, func(it item) bool { return it.Package != specs[0].Package })
+	for i, it := range specs {
+		var place []string
+		if severalSteps && it.Step != "" && it.Step != it.Name {
+			place = append(place, it.Step)
+		}
+		if severalPackages && it.Package != "" {
+			place = append(place, it.Package)
+		}
+		specs[i].Place = strings.Join(place, " · ")
+	}
 }
 
 func (v *view) addFailures(items []item, status events.Status, limit int) {
@@ -134,14 +163,18 @@ func specItem(r events.Result, spec events.Test, limit int) item {
 	it := item{
 		Name: plaintext.Line(spec.Name), Status: spec.Status, Labels: spec.Labels, Owner: plaintext.Line(spec.Owner),
 		Location: plaintext.Line(spec.Location), Start: offset(r, spec.Started), Seconds: spec.Seconds, Log: link(spec.Log),
-		Lane: plaintext.Line(strings.TrimSpace(fmt.Sprintf("%s worker %d", spec.Cluster, max(1, spec.Worker)))),
+		Variant: plaintext.Line(spec.Variant), Step: plaintext.Line(spec.Step), Package: plaintext.Line(spec.Package),
+		Lane: plaintext.Line(strings.Join(strings.Fields(fmt.Sprintf("%s %s worker %d", spec.Variant, spec.Cluster, max(1, spec.Worker))), " ")),
 	}
 	if spec.Runs > 1 {
 		it.Rate = plaintext.FailureRate(spec.Failures, spec.Runs)
 	}
 	if spec.Status == events.Failed || spec.Status == events.Flaky {
 		it.Output = plaintext.Clean(plaintext.Tail(spec.Output, limit))
-		it.Rerun = rerun.Line(r, spec)
+		it.Rerun, it.evidence = rerun.Line(r, spec), newEvidence(spec.Evidence, spec.Files)
+		if spec.Seed != 0 {
+			it.Seed = strconv.FormatInt(spec.Seed, 10)
+		}
 	} else {
 		limit = leastText
 	}

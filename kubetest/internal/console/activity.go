@@ -13,33 +13,46 @@ type activity struct {
 	steps   []*runningStep
 	specs   []events.Test // running, the oldest first
 	planned int
+	known   map[events.Key]bool
 	ended   map[attempt]events.Status
 	counts  map[events.Status]int
 }
 
 type attempt struct {
-	id string
-	n  int
+	key events.Key
+	n   int
 }
 
 type runningStep struct {
-	name, cluster string
-	started       time.Time
-	text          string
-	bars          []events.Progress
+	name, cluster, variant string
+	started                time.Time
+	text                   string
+	bars                   []events.Progress
 }
 
-func (a *activity) find(name, cluster string) int {
-	return slices.IndexFunc(a.steps, func(s *runningStep) bool { return s.name == name && s.cluster == cluster })
+func (a *activity) plan(specs []events.Test) {
+	if a.known == nil {
+		a.known = map[events.Key]bool{}
+	}
+	for _, spec := range specs {
+		if !a.known[spec.Key()] {
+			a.known[spec.Key()] = true
+			a.planned++
+		}
+	}
+}
+
+func (a *activity) find(name, cluster, variant string) int {
+	return slices.IndexFunc(a.steps, func(s *runningStep) bool { return s.name == name && s.cluster == cluster && s.variant == variant })
 }
 
 func (a *activity) begin(step events.Step, at time.Time) {
-	a.steps = append(a.steps, &runningStep{name: step.Name, cluster: step.Cluster, started: at})
+	a.steps = append(a.steps, &runningStep{name: step.Name, cluster: step.Cluster, variant: step.Variant, started: at})
 }
 
 // end returns how many seconds the step took.
 func (a *activity) end(step events.Step, at time.Time) float64 {
-	i := a.find(step.Name, step.Cluster)
+	i := a.find(step.Name, step.Cluster, step.Variant)
 	if i < 0 {
 		return step.Seconds
 	}
@@ -53,7 +66,7 @@ func (a *activity) end(step events.Step, at time.Time) float64 {
 }
 
 func (a *activity) progress(p events.Progress) {
-	i := a.find(p.Step, p.Cluster)
+	i := a.find(p.Step, p.Cluster, "")
 	if i < 0 {
 		return
 	}
@@ -76,8 +89,8 @@ func (a *activity) spec(spec events.Test, at time.Time) bool {
 	if a.ended == nil {
 		a.ended, a.counts = map[attempt]events.Status{}, map[events.Status]int{}
 	}
-	key := attempt{spec.ID, spec.Attempt}
-	a.specs = slices.DeleteFunc(a.specs, func(s events.Test) bool { return key == attempt{s.ID, s.Attempt} })
+	key := attempt{spec.Key(), spec.Attempt}
+	a.specs = slices.DeleteFunc(a.specs, func(s events.Test) bool { return key == attempt{s.Key(), s.Attempt} })
 	before, known := a.ended[key]
 	if known {
 		a.counts[before]--
@@ -86,6 +99,12 @@ func (a *activity) spec(spec events.Test, at time.Time) bool {
 	if spec.Status == events.Running {
 		spec.Started = at
 		a.specs = append(a.specs, spec)
+	} else if spec.Group { // its parts are counted in its place
+		if a.known[spec.Key()] {
+			a.known[spec.Key()] = false
+			a.planned--
+		}
+		return false
 	} else {
 		a.ended[key] = spec.Status
 		a.counts[spec.Status]++

@@ -37,6 +37,8 @@ func Detect(stderr io.Writer, getenv func(string) string) Options {
 const (
 	// liveFailures is how many failures are explained as they happen; the rest get a line each.
 	liveFailures = 20
+	// liveWaiting is how many waiting containers are named as they appear.
+	liveWaiting = 5
 	// heartbeat is the least time between two lines of progress off a terminal.
 	heartbeat = 15 * time.Second
 )
@@ -50,7 +52,9 @@ type Console struct {
 
 	mu       sync.Mutex
 	activity activity
+	places   places
 	failures int
+	waiting  []events.Container
 	latest   events.Test // the last failure
 	lastLine time.Time
 	streams  []*stream
@@ -78,7 +82,10 @@ func (c *Console) Emit(e events.Event) {
 	var lines string
 	switch {
 	case e.Plan != nil:
-		c.activity.planned += len(e.Plan.Specs)
+		c.activity.plan(e.Plan.Specs)
+		c.places.add(e.Plan.Specs)
+	case e.Simulation != nil:
+		lines = c.simulation(*e.Simulation)
 	case e.Step != nil:
 		lines = c.step(*e.Step, e.Time)
 	case e.Spec != nil:
@@ -89,7 +96,7 @@ func (c *Console) Emit(e events.Event) {
 			lines = c.style.entry(c.style.mark(events.Running), title(e.Progress.Step, e.Progress.Cluster)+": "+progressText(*e.Progress))
 		}
 	case e.Problem != nil:
-		lines = c.style.paragraph(c.style.mark(events.Failed), e.Problem.Message)
+		lines = c.style.paragraph(c.style.mark(events.Failed), e.Problem.Text())
 	case e.Notice != "":
 		lines = c.style.paragraph(c.style.note(), e.Notice)
 	}
@@ -103,7 +110,7 @@ func (c *Console) Emit(e events.Event) {
 }
 
 func (c *Console) step(step events.Step, at time.Time) string {
-	name, mark := title(step.Name, step.Cluster), c.style.mark(step.Status)
+	name, mark := stepTitle(step), c.style.mark(step.Status)
 	if step.Status == events.Running {
 		c.activity.begin(step, at)
 		if c.options.Terminal {
@@ -119,7 +126,7 @@ func (c *Console) step(step events.Step, at time.Time) string {
 		if repeats(step, c.latest) {
 			return ""
 		}
-		return c.style.entry(mark, name+c.style.aside(plaintext.Duration(took))) + c.style.quote(step.Message, 4)
+		return c.style.entry(mark, name+c.style.aside(plaintext.Duration(took))) + c.style.quote(step.Message, 4) + c.reminder()
 	}
 	return c.style.entry(mark, name+c.style.aside(plaintext.Duration(took)))
 }
@@ -128,20 +135,46 @@ func (c *Console) spec(spec events.Test, at time.Time) string {
 	if news := c.activity.spec(spec, at); !news {
 		return ""
 	}
-	line := c.style.entry(c.style.mark(spec.Status), c.style.specTitle(spec))
+	line := c.style.entry(c.style.mark(spec.Status), c.style.specTitle(c.places, spec))
 	switch {
 	case spec.Status == events.Failed || spec.Status == events.Flaky:
 		c.latest = spec
 		if c.failures++; c.failures > liveFailures {
 			return line
 		}
-		return line + c.style.quote(spec.Message, 4)
+		return line + c.style.quote(spec.Message, 4) + c.reminder()
 	case c.options.Verbose && spec.Status != events.Running:
 		return line
 	case !c.options.Terminal && at.Sub(c.lastLine) >= heartbeat:
 		return c.style.entry(c.style.mark(events.Running), c.activity.tally())
 	}
 	return ""
+}
+
+// simulation says at once that a container waits, since a test may now wait for it until its time is up.
+func (c *Console) simulation(s events.Simulation) (lines string) {
+	for _, container := range s.Waiting {
+		switch c.waiting = append(c.waiting, container); {
+		case len(c.waiting) <= liveWaiting:
+			lines += c.style.paragraph(c.style.note(), "pod "+container.String())
+		case len(c.waiting) == liveWaiting+1:
+			lines += c.style.entry(c.style.note(), "more containers wait on hollow nodes; the report lists them")
+		}
+	}
+	return lines
+}
+
+// reminder follows a failure that a waiting container may have caused.
+func (c *Console) reminder() string {
+	if len(c.waiting) == 0 {
+		return ""
+	}
+	last := c.waiting[len(c.waiting)-1]
+	text := fmt.Sprintf("container %s of pod %s", last.Name, last.Pod)
+	if more := len(c.waiting) - 1; more > 0 {
+		text += fmt.Sprintf(", and %d more", more)
+	}
+	return c.style.entry("  "+c.style.paint(yellow, "note:"), "hollow nodes cannot run "+plaintext.Line(text)+"; use --simulate, --image or --deployment=kind")
 }
 
 // Close ends the output, and gives up on a reader that does not take it.

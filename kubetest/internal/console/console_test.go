@@ -2,8 +2,11 @@ package console_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -210,6 +213,107 @@ func TestGitHubGetsTextAsText(t *testing.T) {
 	for _, want := range []string{"## kubetest: FAILED\n", "<pre>100%&#10;&#10;::warning::&lt;/pre&gt;[x](y)</pre>", "<code>sig-apps</code>", "more failures", "Simulated: nodes are hollow"} {
 		if !strings.Contains(summary.String(), want) {
 			t.Errorf("%q is missing from %.1000s", want, &summary)
+		}
+	}
+}
+
+func summaryOf(all ...events.Event) string {
+	var out bytes.Buffer
+	var fold events.Fold
+	c := console.New(&out, console.Options{})
+	for _, e := range all {
+		e.Time = time.Date(2030, 1, 2, 10, 0, 0, 0, time.UTC)
+		fold.Add(e)
+		c.Emit(e)
+	}
+	c.Summary(fold.Result(), "/out")
+	c.Close()
+	return out.String()
+}
+
+func wantText(t *testing.T, got string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(got, part) {
+			t.Errorf("%s\nis missing from\n%s", part, got)
+		}
+	}
+}
+
+func TestAFailureShowsItsPlaceItsEvidenceAndWhatNeverStarted(t *testing.T) {
+	bad := events.Test{ID: "1", Step: "e2e", Package: "example.com/a", Name: "TestScale", Status: events.Failed, Message: "timed out", Seed: 42}
+	got := summaryOf(
+		events.Event{Plan: &events.Plan{Specs: []events.Test{bad, {ID: "1", Step: "smoke", Package: "example.com/b", Name: "TestScale"}}}},
+		events.Event{Simulation: &events.Simulation{Waiting: []events.Container{{Pod: "default/db", Name: "postgres", Message: "container postgres waits; use --simulate"}}}},
+		events.Event{Spec: &bad},
+		events.Event{Evidence: &events.Evidence{
+			Test: new(bad.Key()), Files: []string{"shot.png"},
+			Pods:     []events.UnreadyPod{{Pod: "default/web", Reason: "Unschedulable", Message: "no node fits"}},
+			Warnings: []events.Warning{{Object: "Pod default/web", Reason: "FailedScheduling", Message: "no node fits", Count: 2}},
+		}},
+	)
+	wantText(t, got, `10:00:00 note  pod default/db: container postgres waits; use --simulate
+10:00:00 FAIL  TestScale (e2e, example.com/a)  0.0s
+  | timed out
+  note: hollow nodes cannot run container postgres of pod default/db;`, `
+  pod:    default/web was not ready: Unschedulable: no node fits
+  event:  Warning FailedScheduling on Pod default/web: no node fits (2 times)
+  file:   /out/shot.png
+  seed:   42
+`, "Containers that never started\n  - default/db: container postgres waits")
+}
+
+func TestTheGridTellsAVersionsFailureFromAFlake(t *testing.T) {
+	var all []events.Event
+	for variant, statuses := range [][]events.Status{{events.Passed, events.Passed, events.Failed}, {events.Passed, events.Flaky, events.Passed}, {events.NotRun, events.NotRun, events.NotRun}} {
+		name := fmt.Sprint("extract=v1.3", variant+2)
+		for i, status := range statuses {
+			test := events.Test{ID: fmt.Sprint(i), Variant: name, Name: []string{"steady", "shaky", "new field"}[i], Status: status}
+			all = append(all, events.Event{Plan: &events.Plan{Specs: []events.Test{test}}}, events.Event{Spec: &test})
+		}
+		all = append(all, events.Event{Variant: &events.Variant{Name: name, Verdict: []string{"failed", "passed", "infrastructure"}[variant], Untested: []string{"", "", "Up failed"}[variant]}})
+	}
+	wantText(t, summaryOf(all...), `
+Variants
+   1  FAIL  extract=v1.32  1 failed, 2 passed
+   2  ok    extract=v1.33  1 flaky, 2 passed
+   3  FAIL  extract=v1.34  not tested: Up failed
+
+  1     2     3
+  FAIL  ok    .     new field  fails only on extract=v1.32
+  ok    FLAKY .     shaky  flaky on extract=v1.33
+  ok    ok    .     steady
+`, "FAIL  new field [extract=v1.32]")
+}
+
+func TestCommandsToACISystemStayText(t *testing.T) {
+	var out bytes.Buffer
+	show(&out, console.Options{Verbose: true}, "##[group]a ##vso[task.complete] ##teamcity[buildStop]")
+	if got := out.String(); strings.Count(got, "## [group]a ##vso [task.complete] ##teamcity [buildStop]") != 3 {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnnotationsNamePathsInTheRepository(t *testing.T) {
+	workspace := t.TempDir()
+	for _, name := range []string{"checkout/.git/HEAD", "checkout/operator/test/e2e/scale_test.go", "checkout/operator/internal/suite.go"} {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(filepath.Join(workspace, name)), 0o755), os.WriteFile(filepath.Join(workspace, name), nil, 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	t.Chdir(filepath.Join(workspace, "checkout/operator"))
+	const found = "::error file=operator/test/e2e/scale_test.go,line=7,"
+	for location, want := range map[string]string{
+		workspace + "/checkout/operator/test/e2e/scale_test.go:7": found,
+		"example.com/operator/test/e2e/scale_test.go:7":           found,
+		"/another/machine/operator/test/e2e/scale_test.go:7":      found,
+		"scale_test.go:7": found,
+		"github.com/onsi/ginkgo/v2@v2.34.0/internal/suite.go:7": "::error title=",
+	} {
+		var out bytes.Buffer
+		result := events.Result{Specs: []events.Test{{Name: "a", Package: "example.com/operator/test/e2e", Status: events.Failed, Location: location}}}
+		if err := console.GitHubAnnotations(&out, result, workspace); err != nil || !strings.HasPrefix(out.String(), want) {
+			t.Errorf("%s gave %s, %v", location, &out, err)
 		}
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"html"
 	"io"
-	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -19,20 +17,22 @@ const maxAnnotations, summaryBudget = 10, 512 << 10
 
 // failure is anything that went wrong in a run, as GitHub is told of it.
 type failure struct {
-	title, owner, message, location, rerun string
-	flaky                                  bool
+	title, owner, message, location, pkg, rerun string
+	flaky                                       bool
 }
 
 // allFailures puts what befell the run before the specs, which may be thousands.
 func allFailures(r events.Result) (all []failure) {
 	for _, step := range failedSteps(r) {
-		all = append(all, failure{title: title(step.Name, step.Cluster), message: step.Message})
+		all = append(all, failure{title: stepTitle(step), message: step.Message})
 	}
 	for _, problem := range r.Problems {
-		all = append(all, failure{title: "kubetest: " + string(problem.Class), message: problem.Message})
+		all = append(all, failure{title: "kubetest: " + string(problem.Class), message: problem.Text()})
 	}
+	var p places
+	p.add(r.Specs)
 	for _, spec := range troubled(r) {
-		f := failure{title: spec.Name, owner: spec.Owner, message: spec.Message, location: spec.Location, flaky: spec.Status == events.Flaky}
+		f := failure{title: p.name(spec), pkg: spec.Package, owner: spec.Owner, message: spec.Message, location: spec.Location, flaky: spec.Status == events.Flaky}
 		if spec.Runs > 1 {
 			f.message = plaintext.FailureRate(spec.Failures, spec.Runs) + "\n" + f.message
 		}
@@ -43,11 +43,12 @@ func allFailures(r events.Result) (all []failure) {
 }
 
 // GitHubAnnotations writes the workflow commands that mark the failures of a
-// run. A failure is tied to its source line if that lies in workspace ($GITHUB_WORKSPACE).
+// run. A failure is tied to its source line if that is in the repository in workspace ($GITHUB_WORKSPACE).
 func GitHubAnnotations(w io.Writer, r events.Result, workspace string) error {
 	data := strings.NewReplacer("%", "%25", "\n", "%0A")
 	property := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 	var b strings.Builder
+	repository := findRepository(workspace)
 	count := map[string]int{}
 	for _, f := range allFailures(r) {
 		level := "error"
@@ -58,7 +59,7 @@ func GitHubAnnotations(w io.Writer, r events.Result, workspace string) error {
 			continue
 		}
 		b.WriteString("::" + level + " ")
-		if file, line, ok := sourceLine(f.location, workspace); ok {
+		if file, line, ok := repository.sourceLine(f.location, f.pkg); ok {
 			fmt.Fprintf(&b, "file=%s,line=%d,", property.Replace(plaintext.Line(file)), line)
 		}
 		message := cmp.Or(f.message, "failed")
@@ -71,18 +72,6 @@ func GitHubAnnotations(w io.Writer, r events.Result, workspace string) error {
 	return err
 }
 
-func sourceLine(location, workspace string) (file string, line int, ok bool) {
-	colon := strings.LastIndexByte(location, ':')
-	line, err := strconv.Atoi(location[colon+1:])
-	if colon < 0 || err != nil {
-		return "", 0, false
-	}
-	if file = location[:colon]; filepath.IsAbs(file) {
-		file, err = filepath.Rel(workspace, file)
-	}
-	return file, line, err == nil && filepath.IsLocal(file)
-}
-
 // GitHubSummary writes a job summary, to be appended to $GITHUB_STEP_SUMMARY.
 // Users' text stands only in blocks of HTML without a blank line, where Markdown is not read.
 func GitHubSummary(w io.Writer, r events.Result) error {
@@ -91,6 +80,13 @@ func GitHubSummary(w io.Writer, r events.Result) error {
 	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "## kubetest: %s\n\nEnded %s\n\n", verdictWords(r), outcome(r))
+	if len(r.Variants) > 1 {
+		b.WriteString("<table><tr><th>Variant</th><th>Verdict</th><th>Tests</th></tr>\n")
+		for _, v := range r.Variants {
+			fmt.Fprintf(&b, "<tr><td>%s</td><td>%s</td><td>%s</td></tr>\n", escape(v.Name, 200), escape(v.Verdict, 20), escape(variantOutcome(r, v), 200))
+		}
+		b.WriteString("</table>\n\n")
+	}
 	failures := allFailures(r)
 	for i, f := range failures {
 		if b.Len() > summaryBudget {
@@ -114,10 +110,10 @@ func GitHubSummary(w io.Writer, r events.Result) error {
 	}
 	b.WriteString("<table><tr><th>Step</th><th>Status</th><th>Time</th></tr>\n")
 	for _, step := range r.Steps[:min(len(r.Steps), 200)] {
-		fmt.Fprintf(&b, "<tr><td>%s</td><td>%s</td><td>%s</td></tr>\n", escape(title(step.Name, step.Cluster), 200), escape(string(step.Status), 20), plaintext.Duration(step.Seconds))
+		fmt.Fprintf(&b, "<tr><td>%s</td><td>%s</td><td>%s</td></tr>\n", escape(stepTitle(step), 200), escape(string(step.Status), 20), plaintext.Duration(step.Seconds))
 	}
 	b.WriteString("</table>\n\n")
-	if parts := simulated(r); len(parts) > 0 {
+	if parts := r.SimulatedParts(); len(parts) > 0 {
 		b.WriteString("<p>Simulated: " + escape(strings.Join(parts, "; "), 4*maxLine) + "</p>\n\n")
 	}
 	_, err := io.WriteString(w, b.String())

@@ -28,7 +28,7 @@ func (c *Console) live() []string {
 
 	var lines []string
 	for _, step := range a.steps {
-		name := fit(title(step.name, step.cluster), 2)
+		name := fit(inVariant(title(step.name, step.cluster), step.variant), 2)
 		rest := strings.TrimRight("  "+plaintext.Duration(now.Sub(step.started).Seconds())+"  "+plaintext.Line(step.text), " ")
 		if used := 2 + runewidth.StringWidth(name); used+4 < width {
 			name += c.style.paint(faint, fit(rest, used))

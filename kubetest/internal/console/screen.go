@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/kubetest/kubetest/internal/plaintext"
 )
 
 const (
@@ -52,7 +54,7 @@ func (s *screen) print(lines string, limit int) {
 		s.dropped += strings.Count(lines, "\n")
 	default:
 		s.admitDrops()
-		s.queue = append(s.queue, lines...)
+		s.queue = append(s.queue, plaintext.Inert(lines)...)
 	}
 	s.mu.Unlock()
 	s.nudge()

@@ -98,7 +98,46 @@ func (s style) quote(text string, limit int) string {
 	return b.String()
 }
 
-func (s style) specTitle(spec events.Test) string {
+// places are the steps and the packages that a run's tests are in.
+type places struct{ steps, packages map[string]bool }
+
+func (p *places) add(tests []events.Test) {
+	if p.steps == nil {
+		p.steps, p.packages = map[string]bool{}, map[string]bool{}
+	}
+	for _, test := range tests {
+		p.steps[test.Step], p.packages[test.Package] = true, true
+	}
+}
+
+// name is a test's name, with as much of its place as tells it from the other tests.
+func (p places) name(test events.Test) string {
+	var place []string
+	if len(p.steps) > 1 && test.Step != "" && test.Step != test.Name {
+		place = append(place, test.Step)
+	}
+	if len(p.packages) > 1 && test.Package != "" {
+		place = append(place, test.Package)
+	}
+	name := plaintext.Ends(plaintext.Line(test.Name), maxLine)
+	if len(place) > 0 {
+		name += " (" + plaintext.Line(strings.Join(place, ", ")) + ")"
+	}
+	return inVariant(name, test.Variant)
+}
+
+func inVariant(name, variant string) string {
+	if variant == "" {
+		return name
+	}
+	return name + " [" + plaintext.Line(variant) + "]"
+}
+
+func stepTitle(step events.Step) string {
+	return inVariant(title(step.Name, step.Cluster), step.Variant)
+}
+
+func (s style) specTitle(p places, spec events.Test) string {
 	facts := []string{plaintext.Duration(spec.Seconds)}
 	if spec.Owner != "" && spec.Status != events.Passed {
 		facts = append(facts, "owner "+spec.Owner)
@@ -106,7 +145,7 @@ func (s style) specTitle(spec events.Test) string {
 	if spec.Runs > 1 {
 		facts = append(facts, plaintext.FailureRate(spec.Failures, spec.Runs))
 	}
-	return plaintext.Ends(plaintext.Line(spec.Name), maxLine) + s.aside(plaintext.Line(strings.Join(facts, ", ")))
+	return p.name(spec) + s.aside(plaintext.Line(strings.Join(facts, ", ")))
 }
 
 // counts lists how many specs have each status, the worst first.

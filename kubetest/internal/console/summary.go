@@ -1,9 +1,11 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -24,9 +26,11 @@ func (c *Console) Summary(result events.Result, dir string) {
 	c.over = true
 	c.mu.Unlock()
 	s := summary{style: c.style, result: result, dir: dir}
+	s.places.add(result.Specs)
 	s.failures()
 	s.skips()
 	s.clusters()
+	s.variants()
 	s.verdict()
 	c.screen.print(s.text.String(), 2*queueLimit)
 }
@@ -34,6 +38,7 @@ func (c *Console) Summary(result events.Result, dir string) {
 type summary struct {
 	style
 	result events.Result
+	places places
 	dir    string
 	text   strings.Builder
 }
@@ -62,14 +67,18 @@ func (s *summary) failures() {
 	}
 	s.heading("Failures")
 	for i, spec := range specs[:min(len(specs), namedFailures)] {
-		s.add(s.entry(s.mark(spec.Status), s.specTitle(spec)))
+		s.add(s.entry(s.mark(spec.Status), s.specTitle(s.places, spec)))
 		if i < explainedFailures {
 			s.add(s.quote(spec.Message, 16))
 			if spec.Location == "" && !strings.Contains(spec.Message, "\n") { // nothing but the output explains it
 				s.add(s.quote(lastLines(spec.Output), 16))
 			}
 			s.field("at", spec.Location)
+			s.evidence(spec.Evidence, spec.Files)
 			s.file("log", spec.Log)
+			if spec.Seed != 0 {
+				s.field("seed", strconv.FormatInt(spec.Seed, 10))
+			}
 			s.field("rerun", rerun.Line(r, spec))
 			if i+1 < len(specs)+len(steps)+len(r.Problems) {
 				s.add("\n")
@@ -80,14 +89,31 @@ func (s *summary) failures() {
 		s.add(fmt.Sprintf("and %d more specs, which the report lists\n", more))
 	}
 	for _, step := range steps {
-		s.add(s.entry(failed, title(step.Name, step.Cluster)+s.aside(plaintext.Duration(step.Seconds))) + s.quote(step.Message, 30))
+		s.add(s.entry(failed, stepTitle(step)+s.aside(plaintext.Duration(step.Seconds))) + s.quote(step.Message, 30))
+		s.evidence(step.Evidence, nil)
 		s.file("log", step.Log)
 	}
 	for _, problem := range r.Problems[:min(len(r.Problems), namedFailures)] {
-		s.add(s.paragraph(failed, problem.Message))
+		s.add(s.paragraph(failed, problem.Text()))
 	}
 	if more := len(r.Problems) - namedFailures; more > 0 {
 		s.add(fmt.Sprintf("and %d more problems, which the report lists\n", more))
+	}
+}
+
+// evidence shows the start of what the report has in full.
+func (s *summary) evidence(found *events.Evidence, files []string) {
+	const shown = 3
+	found = cmp.Or(found, &events.Evidence{})
+	for _, pod := range found.Pods[:min(len(found.Pods), shown)] {
+		s.field("pod", plaintext.Ends(strings.TrimPrefix(pod.String(), "Pod "), maxLine))
+	}
+	for _, warning := range found.Warnings[max(0, len(found.Warnings)-shown):] {
+		s.field("event", plaintext.Ends(warning.String(), maxLine))
+	}
+	files = slices.Concat(files, found.Files)
+	for _, file := range files[:min(len(files), shown)] {
+		s.file("file", file)
 	}
 }
 
@@ -122,12 +148,24 @@ func (s *summary) skips() {
 }
 
 func (s *summary) clusters() {
-	if parts := simulated(s.result); len(parts) > 0 {
-		s.heading("Simulated")
-		for _, part := range parts {
-			s.add("  - " + plaintext.Line(part) + "\n")
+	const shown = 5
+	list := func(heading string, lines []string, containers []events.Container, more int) {
+		for _, container := range containers[:min(len(containers), shown)] {
+			lines = append(lines, container.String())
+		}
+		if more += max(0, len(containers)-shown); more > 0 {
+			lines = append(lines, fmt.Sprintf("and %d more containers; the report names up to %d", more, events.MaxListed))
+		}
+		if len(lines) > 0 {
+			s.heading(heading)
+		}
+		for _, line := range lines {
+			s.add("  - " + plaintext.Ends(plaintext.Line(line), maxLine) + "\n")
 		}
 	}
+	simulation := s.result.Simulation
+	list("Containers that never started", nil, simulation.Waiting, simulation.MoreWaiting)
+	list("Simulated", s.result.SimulatedParts(), simulation.Simulated, simulation.MoreSimulated)
 	for _, cluster := range s.result.Clusters {
 		if kept := cluster.Kept; kept != nil {
 			s.heading("Cluster " + plaintext.Line(cluster.Name) + " is still up")
@@ -199,17 +237,6 @@ func failedSteps(r events.Result) []events.Step {
 
 // repeats reports whether a step failed only as the spec did: a test command is both a step and a spec.
 func repeats(step events.Step, spec events.Test) bool {
-	return step.Class == events.TestFailure && spec.Status == events.Failed && step.Name == spec.Name &&
+	return step.Class == events.TestFailure && spec.Status == events.Failed && step.Name == spec.Name && step.Variant == spec.Variant &&
 		strings.Contains(step.Message, plaintext.FirstLine(spec.Message))
-}
-
-func simulated(r events.Result) (parts []string) {
-	for _, cluster := range r.Clusters {
-		for _, part := range cluster.Simulated {
-			if !slices.Contains(parts, part) {
-				parts = append(parts, part)
-			}
-		}
-	}
-	return parts
 }
