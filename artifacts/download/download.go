@@ -20,10 +20,7 @@ var ErrNotFound = errors.New("not found")
 
 var errUnreachable = errors.New("unreachable")
 
-const (
-	maxText = 1 << 20
-	maxFile = 4 << 30
-)
+const maxFile = 4 << 30
 
 // Client downloads files. Its zero value works, and it is safe for concurrent use.
 type Client struct {
@@ -36,6 +33,8 @@ type Client struct {
 	Transport http.RoundTripper
 	// Impatient gives up on an unreachable server at once, for a caller that has another.
 	Impatient bool
+	// MaxText is the largest document that Text takes, in whole MiB (default 1).
+	MaxText int
 
 	// attempts is how many failures end a download (default 12). A body that
 	// breaks off further on than the one before is not counted.
@@ -46,7 +45,7 @@ type Client struct {
 	stall time.Duration
 }
 
-// Text returns a document of up to 1 MiB. One that check refuses is taken to be
+// Text returns a document. One that check refuses is taken to be
 // garbled and asked for again, until the same answer has come five times running.
 func (c Client) Text(ctx context.Context, address string, check func(text string) error) (string, error) {
 	s := c.open(address)
@@ -86,9 +85,10 @@ func (s *session) read(ctx context.Context, address string) (string, error) {
 	if response.StatusCode != http.StatusOK {
 		return "", fmt.Errorf("unexpected answer %s", response.Status)
 	}
-	data, err := io.ReadAll(io.LimitReader(response.Body, maxText+1))
-	if len(data) > maxText {
-		return "", final{errors.New("larger than the limit of 1 MiB")}
+	limit := cmp.Or(s.MaxText, 1)
+	data, err := io.ReadAll(io.LimitReader(response.Body, int64(limit)<<20+1))
+	if len(data) > limit<<20 {
+		return "", final{fmt.Errorf("larger than the limit of %d MiB", limit)}
 	}
 	return string(data), err
 }

@@ -1,15 +1,20 @@
-// Package kubeapi reads from a cluster's API server without the typed clients,
+// Package kubeapi talks to a cluster's API server without the typed clients,
 // which keeps the lifecycle code small enough to build with the race detector.
 package kubeapi
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
-	"strings"
+	"net/url"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -17,8 +22,8 @@ import (
 
 // Client is one API server.
 type Client struct {
-	http *http.Client
-	base string
+	// REST sends any request. Its errors are those of k8s.io/apimachinery/pkg/api/errors.
+	REST *rest.RESTClient
 }
 
 // Load reads exactly this kubeconfig, with its relative paths resolved.
@@ -53,47 +58,76 @@ func New(kubeconfig string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	base, _, err := rest.DefaultServerUrlFor(config)
+	scheme := runtime.NewScheme()
+	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.QPS, config.UserAgent, config.WarningHandler = -1, "kubetest", rest.NoWarnings{}
+	client, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the kubeconfig %s: %w", kubeconfig, err)
 	}
-	client, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return nil, err
-	}
-	return &Client{client, strings.TrimSuffix(base.String(), "/")}, nil
+	return &Client{client}, nil
 }
 
-// Get copies up to limit bytes of path's body to w, in the format that accept names.
+// Get copies up to limit bytes of path's body to w, in the format that accept names. The path may have a query.
 func (c *Client) Get(ctx context.Context, path, accept string, limit int64, w io.Writer) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+path, nil)
+	request, err := c.request(path)
 	if err != nil {
 		return err
 	}
-	req.Header.Set("Accept", accept)
-	resp, err := c.http.Do(req)
+	body, err := request.SetHeader("Accept", accept).MaxRetries(0).Stream(ctx)
+	if err != nil {
+		return fmt.Errorf("GET %s: %w", request.URL(), err)
+	}
+	defer body.Close()
+	if n, err := io.Copy(w, io.LimitReader(body, limit)); err != nil || n < limit {
+		return err
+	}
+	return fmt.Errorf("GET %s: cut off at %d bytes", request.URL(), limit)
+}
+
+// Read decodes the JSON at path, which may have a query.
+func (c *Client) Read(ctx context.Context, path string, into any) error {
+	request, err := c.request(path)
 	if err != nil {
 		return err
 	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("GET %s: %s", req.URL, resp.Status)
-	}
-	if n, err := io.Copy(w, io.LimitReader(resp.Body, limit)); err != nil || n < limit {
+	return Decode(request.Do(ctx), into)
+}
+
+// Decode returns the server's error, or else decodes its answer.
+func Decode(result rest.Result, into any) error {
+	if err := result.Error(); err != nil {
 		return err
 	}
-	return fmt.Errorf("GET %s: cut off at %d bytes", req.URL, limit)
+	body, _ := result.Raw()
+	return json.Unmarshal(body, into)
+}
+
+// request keeps any prefix in the server's address, which RequestURI would drop.
+func (c *Client) request(path string) (*rest.Request, error) {
+	address, err := url.Parse(path)
+	if err != nil {
+		return nil, err
+	}
+	request := c.REST.Get().AbsPath(address.Path)
+	for name, values := range address.Query() {
+		for _, value := range values {
+			request.Param(name, value)
+		}
+	}
+	return request, nil
 }
 
 // Version returns the server's version, such as v1.34.3.
 func (c *Client) Version(ctx context.Context) (string, error) {
-	var body strings.Builder
+	var body bytes.Buffer
 	if err := c.Get(ctx, "/version", "application/json", 1<<16, &body); err != nil {
 		return "", err
 	}
-	var info struct{ GitVersion string }
-	if err := json.Unmarshal([]byte(body.String()), &info); err != nil {
-		return "", fmt.Errorf("%s/version is not a Kubernetes version: %w", c.base, err)
+	var info version.Info
+	if err := json.Unmarshal(body.Bytes(), &info); err != nil {
+		return "", fmt.Errorf("%s is not a Kubernetes version: %w", c.REST.Get().AbsPath("/version").URL(), err)
 	}
 	return info.GitVersion, nil
 }

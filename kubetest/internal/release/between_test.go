@@ -2,7 +2,6 @@ package release
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -37,19 +36,13 @@ func TestBetweenJoinsWhatTheSourcesHave(t *testing.T) {
 	expectError(t, err, events.Usage, "is not older than")
 }
 
-func TestEnvtestAssetsHoldOurEtcdUnlessTheUserHasOne(t *testing.T) {
+func TestEtcdIsOurOwnUnlessTheUserHasOne(t *testing.T) {
 	w := newWorld(t)
-	w.hostBinary(defaultDir, "kubectl")
-	w.hostBinary(defaultDir, "kube-apiserver")
-	_, err := w.EnvtestAssets(t.Context(), w.resolved(""))
+	_, err := w.Binaries(t.Context(), w.resolved(""), "etcd")
 	expectError(t, err, events.Usage, "no etcd built in")
 
 	w.Etcd = write(t, t.TempDir()+"/kubetest", "ours")
-	dir, err := w.EnvtestAssets(t.Context(), w.resolved(""))
-	must(t, err)
-	if children, _ := os.ReadDir(dir); len(children) != 3 || read(t, dir+"/etcd") != "ours" || read(t, dir+"/kubectl") != "kubectl of "+defaultDir {
-		t.Errorf("%s holds %v", dir, children)
-	}
+	w.expect(w.resolved(""), "etcd", "ours")
 	own := t.TempDir()
 	write(t, own+"/version", "v1.33.4")
 	write(t, own+"/kubectl", "")

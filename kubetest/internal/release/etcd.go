@@ -7,15 +7,6 @@ import (
 
 const etcd = "etcd"
 
-// EnvtestAssets returns a directory for KUBEBUILDER_ASSETS: it holds the etcd, kube-apiserver and kubectl of r.
-func (f Fetcher) EnvtestAssets(ctx context.Context, r Release) (string, error) {
-	paths, err := f.Binaries(ctx, r, etcd, "kube-apiserver", "kubectl")
-	if err != nil {
-		return "", err
-	}
-	return f.PathDir(paths[etcd], paths["kube-apiserver"], paths["kubectl"])
-}
-
 // etcd prefers the one in the user's own directory. Kubernetes publishes none with its releases.
 func (f Fetcher) etcd(ctx context.Context, r Release) (string, error) {
 	if own := looseBinary(r.Path, etcd); isExecutable(own) {
