@@ -24,6 +24,8 @@ type settings struct {
 	Plane controlplane.Config
 	Nodes hollow.Config
 	Count int
+	// ImagesChecked says that the preflight found that pods can run.
+	ImagesChecked bool
 }
 
 // serve is the daemon. When a component of a running cluster dies it reports
@@ -38,7 +40,7 @@ func serve(ctx context.Context, self *daemon.Self, s settings) error {
 	}
 	defer plane.Close()
 	client := plane.Client()
-	c := &cluster{plane: plane, client: client, fleet: hollow.New(client, s.Nodes, self.Log)}
+	c := &cluster{imagesChecked: s.ImagesChecked, plane: plane, client: client, fleet: hollow.New(client, s.Nodes, self.Log)}
 	if err := c.addRuntime(self); err != nil {
 		return err
 	}
@@ -73,6 +75,8 @@ type cluster struct {
 	fleet   *hollow.Fleet
 	client  kubernetes.Interface
 	runtime *pods.Runtime
+
+	imagesChecked bool
 }
 
 // providers have the abilities that the deployer forwards to the daemon.

@@ -35,8 +35,10 @@ func (c *cluster) addRuntime(self *daemon.Self) (err error) {
 
 // LoadImages implements deployers.ImageLoader, inside the daemon.
 func (c *cluster) LoadImages(ctx context.Context, _ deployers.Ref, images []deployers.Image) error {
-	if check := pods.Check(ctx); check.Failed { // a kept cluster had no preflight for images
-		return fmt.Errorf("%s; %s", check.Detail, check.Remedy)
+	if !c.imagesChecked { // the cluster was kept by a run without images
+		if check := pods.Check(ctx); check.Failed {
+			return fmt.Errorf("%s; %s", check.Detail, check.Remedy)
+		}
 	}
 	defer c.fleet.Recheck()
 	return c.runtime.Load(ctx, images)

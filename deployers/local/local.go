@@ -57,7 +57,7 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 		return deployers.Cluster{}, err
 	}
 	nodes.Simulate = want.Simulate
-	s := settings{Nodes: nodes, Count: cmp.Or(want.Nodes, defaultNodes)}
+	s := settings{Nodes: nodes, Count: cmp.Or(want.Nodes, defaultNodes), ImagesChecked: len(want.Images) > 0}
 	foreign := ref.Options.Int("foreign-nodes")
 	if foreign > 0 || want.NoNodes {
 		s.Count = want.Nodes
@@ -69,10 +69,14 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	if err := daemon.Start(ctx, d.host, daemonOf(ref), s); err != nil {
 		return deployers.Cluster{}, err
 	}
-	return describe(nodes), nil
+	return describe(nodes, want), nil
 }
 
-func describe(nodes hollow.Config) deployers.Cluster {
+func describe(nodes hollow.Config, want deployers.Spec) deployers.Cluster {
+	containers := "hollow nodes report what pods would do, and run no containers"
+	if len(want.Images) > 0 {
+		containers = "only the containers of --image run, without traffic between pods, DNS or resource limits"
+	}
 	zones := slices.Clone(nodes.Zones)
 	for _, spare := range []string{"local-a", "local-b", "local-c"} {
 		if len(zones) < 3 && !slices.Contains(zones, spare) {
@@ -82,7 +86,7 @@ func describe(nodes hollow.Config) deployers.Cluster {
 	return deployers.Cluster{
 		Zones: zones,
 		Features: []control.Feature{
-			{Name: control.Containers, Simulated: "hollow nodes report what pods would do, and run no containers"},
+			{Name: control.Containers, Simulated: containers},
 			{Name: control.Resize},
 			{Name: control.StopNode},
 			{Name: control.StopComponent},

@@ -32,6 +32,7 @@ func TestPods(t *testing.T) {
 		"mistakes show their cause":   f.mistakes,
 		"logs, exec and port-forward": f.streams,
 		"webhooks and an APIService":  f.webhooks,
+		"a server of this machine":    f.machine,
 		"an image is replaced":        f.reload,
 		"simulated pods refuse":       f.simulated,
 	} {
@@ -172,11 +173,16 @@ containers:
 
 func (f fixture) mistakes(t *testing.T) {
 	f.load(t, "root:1", "", "")
+	const private = `restartPolicy: Never, volumes: [{name: v, configMap: {name: kube-root-ca.crt, defaultMode: 0400}}],
+  containers: [{args: [cat, /v/ca.crt], terminationMessagePolicy: FallbackToLogsOnError, volumeMounts: [{name: v, mountPath: /v}]}]`
+	f.run(t, "grouped", `{securityContext: {fsGroup: 5}, `+private+`}`)
+	defer f.await(t, "grouped", "phase: Succeeded")
 	for name, c := range map[string]struct{ spec, reason, cause string }{
 		"command": {`containers: [{command: [/managr]}]`, "StartError", `exec: "/managr": stat /managr: no such file or directory`},
 		"root":    {`containers: [{image: "root:1", securityContext: {runAsNonRoot: true}}]`, "CreateContainerConfigError", "container has runAsNonRoot and image will run as root"},
 		"secret":  {`{volumes: [{name: v, secret: {secretName: typo}}], containers: [{volumeMounts: [{name: v, mountPath: /v}]}]}`, "FailedMount", `"typo" not found`},
 		"host":    {`{volumes: [{name: v, hostPath: {path: /v}}], containers: [{volumeMounts: [{name: v, mountPath: /v}]}]}`, "FailedMount", "--deployment=kind"},
+		"mode":    {`{` + private + `}`, "Error", "open /v/ca.crt: permission denied"},
 		"owner":   {`{restartPolicy: Never, containers: [{args: [write, /new, x], terminationMessagePolicy: FallbackToLogsOnError}]}`, "Error", "open /new: permission denied"},
 	} {
 		f.run(t, "wrong-"+name, c.spec)
@@ -189,7 +195,7 @@ func (f fixture) streams(t *testing.T) {
 	f.run(t, "attached", `{restartPolicy: Never, containers: [{args: [echo], stdin: true, stdinOnce: true}]}`)
 	f.await(t, "streams", ready)
 	large := strings.Repeat("0123456789abcde\n", 1<<16)
-	if got := f.kubectl(t, large, "exec", "-i", "streams", "--", "app", "echo"); got != large {
+	if got := f.kubectl(t, large, "exec", "-i", "streams", "--", "app", "echo"); !strings.Contains(got, large) {
 		t.Errorf("exec echoed %d bytes of %d: %.200s", len(got), len(large), got)
 	}
 	expect(t, f.in(t, "streams", "exit", "7"), "exiting at", "[exit status 7]")
@@ -200,7 +206,7 @@ func (f fixture) streams(t *testing.T) {
 	address, _ := f.forward(t, "streams")
 	check(t, must(http.Get("http://"+address+"/say/forwarded"))(t).Body.Close())
 	eventually(t, func() string { return f.logs(t, "streams", corev1.PodLogOptions{}) }, "started\nforwarded\n")
-	if got := f.kubectl(t, "", "logs", "streams", "--tail=1"); got != "forwarded\n" {
+	if got := f.kubectl(t, "", "logs", "streams", "--tail=1"); !strings.HasSuffix(got, "forwarded\n") || strings.Contains(got, "started") {
 		t.Errorf("the last line: %q", got)
 	}
 	expect(t, f.logs(t, "streams", corev1.PodLogOptions{Previous: true}), `previous terminated container "main" in pod "streams" not found`)

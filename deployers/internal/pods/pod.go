@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -104,7 +105,7 @@ func (p *pod) setUp(ctx context.Context) (err error) {
 		return err
 	}
 	log := config.Log.With("pod", p.object.Namespace+"/"+p.object.Name)
-	p.volumes = volumes.New(config.Client, log, p.path(volumesDir), p.object, p.node)
+	p.volumes = volumes.New(config.Client, log, p.path(volumesDir), p.object, p.node, p.volumeClass())
 	return p.volumes.Fill(ctx, mounts)
 }
 
@@ -116,6 +117,7 @@ func forward(listener net.Listener, address string) {
 			return
 		}
 		if err != nil {
+			time.Sleep(10 * time.Millisecond) // out of descriptors for now
 			continue
 		}
 		go func() {

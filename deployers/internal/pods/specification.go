@@ -91,6 +91,27 @@ func (p *pod) user(container string, own *corev1.SecurityContext, image *images.
 	return user, err
 }
 
+// volumeClass is that of the container with the most rights. An fsGroup lets all of them read.
+func (p *pod) volumeClass() volumes.Class {
+	if shared := p.object.Spec.SecurityContext; shared != nil && shared.FSGroup != nil {
+		return volumes.Owner
+	}
+	class := volumes.Others
+	for _, c := range slices.Concat(p.object.Spec.InitContainers, p.object.Spec.Containers) {
+		image := p.image(c.Image)
+		if image == nil {
+			continue
+		}
+		switch user, _ := p.user(c.Name, cmp.Or(c.SecurityContext, &corev1.SecurityContext{}), image); {
+		case user.UID == 0:
+			return volumes.Owner
+		case user.GID == 0 || slices.Contains(user.Groups, 0):
+			class = volumes.Group
+		}
+	}
+	return class
+}
+
 // capabilities starts from those that containerd gives.
 func capabilities(security *corev1.SecurityContext) []string {
 	if isTrue(security.Privileged) {

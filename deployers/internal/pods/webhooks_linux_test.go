@@ -2,6 +2,10 @@ package pods_test
 
 import (
 	"encoding/base64"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -69,4 +73,22 @@ spec: {group: served.example.com, version: v1, groupPriorityMinimum: 1, versionP
 		return f.kubectl(t, `{"apiVersion":"example.com/v2","kind":"Thing","metadata":{"name":"a"}}`, "create", "--raw=/apis/example.com/v2/things?dryRun=All", "-f", "-")
 	}, `"convertedBy":"hook"`)
 	eventually(t, func() string { return f.kubectl(t, "", "get", "--raw=/apis/served.example.com/v1") }, `"user":"kubernetes-admin"`)
+}
+
+func (f fixture) machine(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprint(w, `{"kind":"APIResourceList","apiVersion":"v1","groupVersion":"machine.example.com/v1","resources":[],"from":"this machine"}`)
+	}))
+	defer server.Close()
+	f.create(t, fmt.Sprintf(`
+{apiVersion: v1, kind: Service, metadata: {name: machine}, spec: {type: ExternalName, externalName: localhost}}
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: v1.machine.example.com}
+spec: {group: machine.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {namespace: default, name: machine, port: %d}}`,
+		server.Listener.Addr().(*net.TCPAddr).Port))
+	eventually(t, func() string { return f.kubectl(t, "", "get", "--raw=/apis/machine.example.com/v1") }, "this machine")
+	f.kubectl(t, "", "delete", "apiservice", "v1.machine.example.com")
 }

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/kubetest/kubetest/deployers/internal/pods/sandbox"
 	"github.com/kubetest/kubetest/signals/proc"
 	"github.com/kubetest/kubetest/testutil/clitest"
@@ -73,6 +75,8 @@ func TestSandbox(t *testing.T) {
 	outside := t.TempDir()
 	check(t, os.Symlink(outside, filepath.Join(root, "link")))
 	check(t, os.MkdirAll(filepath.Join(root, outside), 0o755))
+	inherited := must(unix.FcntlInt(os.Stdin.Fd(), unix.F_DUPFD, 200))(t)
+	defer os.NewFile(uintptr(inherited), "inherited").Close()
 	box := must(sandbox.Start(t.Context(), sandbox.Config{
 		Dir: t.TempDir(), Hostname: "box", Address: netip.MustParseAddr("192.0.2.2"), Gateway: netip.MustParseAddrPort("192.0.2.1:443"),
 	}))(t)
@@ -101,6 +105,7 @@ func TestSandbox(t *testing.T) {
 		{0, "app cat /proc/self/status", "CapEff:\t0000000000000002\n"},
 		{7, "app dial 192.0.2.1:443", "[0]"},
 		{7, "app dial " + machine.Addr().String(), "connection refused\n[1]"},
+		{7, fmt.Sprint("app cat /proc/self/fdinfo/", inherited), "no such file or directory"},
 		{7, "app exit 3", "[3]"},
 		{7, "/ap", `exec: "/ap": stat /ap: no such file or directory`},
 		{7, "ap", `exec: "ap": executable file not found in $PATH`},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"os"
 	"runtime"
@@ -28,6 +29,10 @@ func serve(ctx context.Context, _ []string) error {
 	control, err := connection(os.NewFile(parentFD, "control"))
 	if err != nil {
 		return err
+	}
+	// Whatever started kubetest may have left files open, which no container is to inherit.
+	if err := unix.CloseRange(parentFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return os.NewSyscallError("close_range", err)
 	}
 	context.AfterFunc(ctx, func() { _ = control.Close() })
 	s := &server{processes: map[int64]*os.Process{}}

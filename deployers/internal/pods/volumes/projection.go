@@ -67,8 +67,9 @@ var errUnsupported = errors.New("a container of an --image can mount Secrets, Co
 
 func (s *Set) refresh(ctx context.Context, p *projection) error {
 	pod, content := s.pod.Load(), files{}
+	usual := new(corev1.ProjectedVolumeSourceDefaultMode)
 	add := func(path, data string, mode *int32) {
-		content[filepath.Clean(path)] = file{data, fs.FileMode(*cmp.Or(mode, p.mode, new(corev1.ProjectedVolumeSourceDefaultMode)))}
+		content[filepath.Clean(path)] = file{data, s.class.mode(fs.FileMode(*cmp.Or(mode, p.mode, usual)))}
 	}
 	for _, source := range p.sources {
 		var err error
@@ -83,7 +84,7 @@ func (s *Set) refresh(ctx context.Context, p *projection) error {
 			err = s.downward(pod, source.DownwardAPI.Items, add)
 		case source.ServiceAccountToken != nil:
 			err = s.renewToken(ctx, pod, p, source.ServiceAccountToken)
-			add(source.ServiceAccountToken.Path, p.tokens[source.ServiceAccountToken.Path].text, nil)
+			add(source.ServiceAccountToken.Path, p.tokens[source.ServiceAccountToken.Path].text, usual) // a kubelet lets the pod's user read it
 		default:
 			err = errUnsupported
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"maps"
 	"os"
@@ -24,11 +25,25 @@ import (
 // period is how often volumes are refreshed without a cause: that renews tokens, and repeats what failed.
 const period = time.Minute
 
+// Class is what a pod's users are to the files of its volumes, which on a real node belong to root.
+type Class int
+
+// In the order of their bits in a mode.
+const (
+	Owner Class = iota
+	Group
+	Others
+)
+
+// mode gives the owner the rights of the class, since in a container its user owns every file.
+func (c Class) mode(mode fs.FileMode) fs.FileMode { return mode&^0o700 | mode<<(3*c)&0o700 }
+
 // Set is the volumes of one pod, each in a directory of its name.
 type Set struct {
 	client kubernetes.Interface
 	dir    string
 	node   *corev1.Node
+	class  Class
 	pod    atomic.Pointer[corev1.Pod]
 
 	life    context.Context
@@ -41,8 +56,8 @@ type Set struct {
 }
 
 // New returns a set without volumes. Those that it fills in dir are kept up to date until Close.
-func New(client kubernetes.Interface, log *slog.Logger, dir string, pod *corev1.Pod, node *corev1.Node) *Set {
-	s := &Set{client: client, dir: dir, node: node, stale: make(chan struct{}, 1), filled: map[string]*projection{}}
+func New(client kubernetes.Interface, log *slog.Logger, dir string, pod *corev1.Pod, node *corev1.Node, class Class) *Set {
+	s := &Set{client: client, dir: dir, node: node, class: class, stale: make(chan struct{}, 1), filled: map[string]*projection{}}
 	s.pod.Store(pod)
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.running.Go(func() { s.keepFresh(s.life, log) })
