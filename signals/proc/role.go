@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 )
 
@@ -27,25 +28,29 @@ func Self(role string, args ...string) Command {
 	return Command{Path: path, Args: append([]string{roleWord, role}, args...), Name: role}
 }
 
-// Dispatch runs the role that argv (os.Args) asks for, if it asks for one, and
-// returns the exit code. A main, or a TestMain, whose code uses Self or any
-// Leftovers but the default must call it before anything else.
+// Dispatch runs the role that argv (os.Args) asks for, if it asks for one, and returns
+// the exit code. A main, or a TestMain, whose code uses Self must call it before anything else.
 func Dispatch(argv []string, roles ...Role) (code int, handled bool) {
-	if len(argv) < 3 || argv[1] != roleWord {
-		return 0, false
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	for _, role := range append([]Role{{Name: supervisorRole, Main: supervise}, {Name: keeperRole, Main: keep}}, roles...) {
-		if role.Name != argv[2] {
-			continue
-		}
-		if err := role.Main(ctx, argv[3:]); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			return 1, true
-		}
-		return 0, true
+	argv, _ = splitAfterLock(argv)
+	if code, handled = dispatch(argv, roles...); handled || len(argv) < 3 || argv[1] != roleWord {
+		return code, handled
 	}
 	fmt.Fprintf(os.Stderr, "this binary has no role %q\n", argv[2])
 	return 2, true
 }
+
+func dispatch(argv []string, roles ...Role) (code int, handled bool) {
+	at := slices.IndexFunc(roles, func(role Role) bool { return len(argv) >= 3 && argv[1] == roleWord && argv[2] == role.Name })
+	if at < 0 {
+		return 0, false
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
+	defer stop()
+	if err := roles[at].Main(ctx, argv[3:]); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1, true
+	}
+	return 0, true
+}
+
+func stopSignals() []os.Signal { return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} }

@@ -78,8 +78,7 @@ func startSupervised(cmd *exec.Cmd, c Command, scope Scope, output *output) (chi
 	defer reportsOut.Close()
 
 	supervisor := Self(supervisorRole).prepare()
-	// Every command waits for its supervisor to start, which is quicker without a garbage collection.
-	supervisor.Env = withTags(append(supervisor.Env, "GOGC=400"), scope.Tag, supervisorTag(scope.Tag))
+	supervisor.Env = withTags(supervisor.Env, scope.Tag, supervisorTag(scope.Tag))
 	supervisor.Stdin, supervisor.Stdout, supervisor.Stderr = cmd.Stdin, cmd.Stdout, cmd.Stderr
 	supervisor.ExtraFiles = append([]*os.File{ordersIn, reportsOut}, outputs...)
 	if err := supervisor.Start(); err != nil {
