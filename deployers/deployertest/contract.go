@@ -49,6 +49,9 @@ func (c Config) lifecycle(t *testing.T) {
 			t.Errorf("Watch complains of a healthy cluster: %v", err)
 		}
 	}
+	if c.Use != nil {
+		t.Run("in use", func(t *testing.T) { c.Use(t, ref, c.deployer(t)) })
+	}
 	c.down(t, ref)
 	if client != nil && c.Gone == nil {
 		switch err := answers(t.Context(), client); {

@@ -32,6 +32,8 @@ type Config struct {
 
 	// Borrowed says that the deployer only uses a cluster, which must outlive Down.
 	Borrowed bool
+	// Use, if set, is given the cluster that Run brings up, for tests of your own before it goes down.
+	Use func(t *testing.T, ref deployers.Ref, deployer deployers.Deployer)
 	// Gone, if set, is called by Run after each Down, to check that nothing of ref remains.
 	Gone func(t *testing.T, ref deployers.Ref)
 }

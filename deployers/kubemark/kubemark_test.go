@@ -24,7 +24,9 @@ import (
 )
 
 func definition() deployers.Definition {
-	return kubemark.Definition(local.Definition(), existing.Definition())
+	other := local.Definition() // which kubemark takes for any deployer of real clusters
+	other.Name = "other"
+	return kubemark.Definition(local.Definition(), existing.Definition(), other)
 }
 
 func TestMain(m *testing.M) {
@@ -76,12 +78,56 @@ func resize(t *testing.T, deployer deployers.Deployer, ref deployers.Ref, nodes 
 
 func TestContract(t *testing.T) {
 	t.Parallel()
-	deployertest.Run(t, config(t, deployers.Options{"hollow-nodes": "20"}))
+	c := config(t, deployers.Options{"hollow-nodes": "4"})
+	c.Use = guestsLeaveABorrowedClusterAsItWas
+	deployertest.Run(t, c)
 }
 
-func TestGuestsLeaveABorrowedClusterAsItWas(t *testing.T) {
+func TestAbilitiesAreThoseOfTheBase(t *testing.T) {
+	for base, want := range map[string]bool{"local": true, "other": true, "existing": false} {
+		deployer, ref := definition().New(deployertest.Host(t)), deployers.Ref{Options: deployers.Options{"base": base}}
+		_, replicates := deployers.As[deployers.Replicator](deployer, ref)
+		_, upgrades := deployers.As[deployers.Upgrader](deployer, ref)
+		if _, resizes := deployers.As[deployers.Resizer](deployer, ref); replicates != want || upgrades != want || !resizes {
+			t.Errorf("on %s: replicates %t, upgrades %t, resizes %t", base, replicates, upgrades, resizes)
+		}
+	}
+}
+
+func TestAnUpgradeMovesTheBaseAndThenTheHollowNodes(t *testing.T) {
 	t.Parallel()
-	base, _, deployer := deployertest.Up(t, config(t, deployers.Options{"hollow-nodes": "4"}))
+	c := config(t, deployers.Options{"base": "other", "hollow-nodes": "3", "disable-controllers": "all,scheduler", "hollow-taint": "true"})
+	to := deployers.Upgrade{Spec: c.Spec}
+	c.Spec = deployers.Spec{NoNodes: true, Binaries: clitest.KubeBinariesOf(t, clitest.PreviousVersion, "kube-apiserver")}
+	ref, _, deployer := deployertest.Up(t, c)
+	client, err := kube.Client(ref.Kubeconfig())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, step := range []struct {
+		controlPlaneOnly bool
+		nodes            string
+	}{{true, clitest.PreviousVersion}, {false, clitest.DefaultVersion}} {
+		to.ControlPlaneOnly = step.controlPlaneOnly
+		if err := deployertest.As[deployers.Upgrader](t, deployer, ref).Upgrade(t.Context(), ref, to); err != nil {
+			t.Fatal(err)
+		}
+		if server, err := client.Discovery().ServerVersion(); err != nil || server.GitVersion != clitest.DefaultVersion {
+			t.Errorf("the API server is %v (%v)", server, err)
+		}
+		nodes, err := client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
+		if err != nil || len(nodes.Items) != 3 {
+			t.Fatalf("the nodes are %v (%v)", nodes, err)
+		}
+		for _, node := range nodes.Items {
+			if has := node.Status.NodeInfo.KubeletVersion; has != step.nodes || node.Spec.Unschedulable {
+				t.Errorf("%s has %s, want %s; cordoned: %t", node.Name, has, step.nodes, node.Spec.Unschedulable)
+			}
+		}
+	}
+}
+
+func guestsLeaveABorrowedClusterAsItWas(t *testing.T, base deployers.Ref, deployer deployers.Deployer) {
 	expectNodes(t, base.Kubeconfig(), 4)
 	resize(t, deployer, base, 2)
 

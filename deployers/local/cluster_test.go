@@ -32,9 +32,14 @@ type fixture struct {
 
 func TestCluster(t *testing.T) {
 	t.Parallel()
-	var f fixture
-	f.ref, _, f.deployer = deployertest.Up(t, config(t, deployers.Options{"node-zones": "east,west", "node-labels": "pool=test", "audit-log": "true"}))
-	f.client = must(kube.Client(f.ref.Kubeconfig()))(t)
+	c := config(t, deployers.Options{"node-zones": "east,west", "node-labels": "pool=test", "audit-log": "true"})
+	c.Use = func(t *testing.T, ref deployers.Ref, deployer deployers.Deployer) {
+		fixture{ref, deployer, must(kube.Client(ref.Kubeconfig()))(t)}.use(t)
+	}
+	deployertest.Run(t, c)
+}
+
+func (f fixture) use(t *testing.T) {
 	t.Run("RBAC is on", f.rbac)
 	t.Run("etcd and the daemon are closed to other users", f.closedToOthers)
 	t.Run("pods run and go", f.pods)
@@ -44,8 +49,9 @@ func TestCluster(t *testing.T) {
 	t.Run("the cluster grows and shrinks", f.resize)
 	t.Run("components stop and start", f.components)
 	t.Run("the control plane grows and shrinks", f.replicas)
+	t.Run("an upgrade that fails names its cause", f.failedUpgrades)
+	t.Run("a drain waits for a disruption budget", f.drain)
 	t.Run("deaths are reported", f.deaths)
-	t.Run("a cluster whose state was deleted stops", f.orphaned)
 }
 
 func must[T any](value T, err error) func(*testing.T) T {

@@ -79,6 +79,7 @@ func TestAComponentThatDiesFailsUpWithItsLastWords(t *testing.T) {
 			logs := t.TempDir()
 			check(t, deployertest.As[deployers.LogCollector](t, f.deployer, f.ref).CollectLogs(t.Context(), f.ref, logs))
 			must(os.Stat(filepath.Join(logs, "kube-"+component+".log")))(t)
+			t.Run("and what is left stops when its state is deleted", f.orphaned)
 		})
 	}
 }

@@ -18,8 +18,3 @@ func config(t *testing.T, options deployers.Options) deployertest.Config {
 		Spec: deployers.Spec{Binaries: clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler")},
 	}
 }
-
-func TestContract(t *testing.T) {
-	t.Parallel()
-	deployertest.Run(t, config(t, nil))
-}

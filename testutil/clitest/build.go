@@ -17,6 +17,9 @@ import (
 // DefaultVersion is the Kubernetes version that the tests run on.
 const DefaultVersion = "v1.34.3"
 
+// PreviousVersion is the one that the tests upgrade from.
+const PreviousVersion = "v1.33.4"
+
 // Root returns the repository's directory.
 func Root(t testing.TB) string {
 	t.Helper()
@@ -90,14 +93,20 @@ func compile(t testing.TB, name, pkg string, verb []string) string {
 // directory in KUBETEST_TEST_BINARIES if that is set, else by "kubetest fetch".
 func KubeBinaries(t testing.TB, names ...string) map[string]string {
 	t.Helper()
+	return KubeBinariesOf(t, DefaultVersion, names...)
+}
+
+// KubeBinariesOf is KubeBinaries for any version.
+func KubeBinariesOf(t testing.TB, version string, names ...string) map[string]string {
+	t.Helper()
 	paths := map[string]string{}
-	if dir := os.Getenv("KUBETEST_TEST_BINARIES"); dir != "" {
+	if dir := os.Getenv("KUBETEST_TEST_BINARIES"); dir != "" && version == DefaultVersion {
 		for _, name := range names {
 			paths[name] = filepath.Join(dir, name)
 		}
 		return paths
 	}
-	cmd := exec.CommandContext(t.Context(), Binary(t), append([]string{"fetch", DefaultVersion}, names...)...)
+	cmd := exec.CommandContext(t.Context(), Binary(t), append([]string{"fetch", version}, names...)...)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
