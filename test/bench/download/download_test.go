@@ -13,11 +13,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/kubetest/kubetest/testutil/benchtest"
 	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
@@ -36,7 +36,7 @@ func TestAgainstCurl(t *testing.T) {
 	defer server.Close()
 
 	// Each command prints the path of what it downloaded.
-	timed := func(argv ...string) time.Duration {
+	timed := func(t *testing.T, argv ...string) time.Duration {
 		dir := t.TempDir()
 		defer os.RemoveAll(dir)
 		cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
@@ -52,14 +52,9 @@ func TestAgainstCurl(t *testing.T) {
 	}
 	const peer = `curl -fsS -o f "$0" && echo "$(curl -fsS "$0.sha256")  f" | sha256sum -c >&2 && echo "$PWD/f"`
 	binary := clitest.Binary(t)
-	var ours, theirs []time.Duration
-	for range rounds {
-		ours = append(ours, timed(binary, "fetch", clitest.DefaultVersion, "kubectl"))
-		theirs = append(theirs, timed("sh", "-c", peer, server.URL+"/kubectl"))
-	}
-	slices.Sort(ours)
-	slices.Sort(theirs)
-	a, b := ours[rounds/2], theirs[rounds/2]
-	fmt.Printf("download 128 MiB, median of %d: kubetest fetch %v, curl + sha256sum %v, ratio %.2f (target 1.2)\n",
-		rounds, a.Round(time.Millisecond), b.Round(time.Millisecond), a.Seconds()/b.Seconds())
+	benchtest.Compare(t, benchtest.Row{Work: "seconds to download and verify 128 MiB", Peer: "curl and sha256sum", AtMost: 1.2}, rounds,
+		func(t *testing.T) float64 {
+			return timed(t, binary, "fetch", clitest.DefaultVersion, "kubectl").Seconds()
+		},
+		func(t *testing.T) float64 { return timed(t, "sh", "-c", peer, server.URL+"/kubectl").Seconds() })
 }

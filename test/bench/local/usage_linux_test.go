@@ -50,14 +50,19 @@ func (p profile) since(before profile) profile {
 	return spent
 }
 
+func (p profile) cpuSeconds() (total float64) {
+	for _, u := range p {
+		total += u.cpuSeconds
+	}
+	return total
+}
+
 func (p profile) String() string {
 	var parts []string
-	total := 0.0
 	for _, name := range slices.Sorted(maps.Keys(p)) {
 		parts = append(parts, fmt.Sprintf("%s %.1f s, %d MiB", name, p[name].cpuSeconds, p[name].peakMiB))
-		total += p[name].cpuSeconds
 	}
-	return fmt.Sprintf("%.1f CPU-seconds (%s)", total, strings.Join(parts, "; "))
+	return fmt.Sprintf("%.1f CPU-seconds (%s)", p.cpuSeconds(), strings.Join(parts, "; "))
 }
 
 func load() string {
