@@ -96,8 +96,8 @@ func withoutDoubles(parts []part) []part {
 			if slices.ContainsFunc(parts, func(child part) bool { return within(filepath.Join(p.dir, variantsDir), child.dir) }) {
 				continue
 			}
-		case p.Run.Merged == nil: // it names its runs by their directories only
-			if slices.ContainsFunc(parts, func(other part) bool { return !other.aggregate() && p.mergedFrom(other.dir) }) {
+		case p.Run.Merged == nil: // it does not name its runs, but began with the first of them
+			if slices.ContainsFunc(parts, func(other part) bool { return !other.aggregate() && other.Started.Equal(p.Started) }) {
 				continue
 			}
 		case !slices.ContainsFunc(p.Run.Merged, func(id string) bool { return !present[id] && !counted[id] }):
@@ -111,10 +111,6 @@ func withoutDoubles(parts []part) []part {
 	}
 	slices.Reverse(kept)
 	return slices.DeleteFunc(kept, func(p part) bool { return counted[p.Run.ID] })
-}
-
-func (p part) mergedFrom(dir string) bool {
-	return slices.ContainsFunc(p.Run.Args, func(input string) bool { return within(input, dir) })
 }
 
 func label(parts []part) {

@@ -3,6 +3,7 @@
 package owners
 
 import (
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ type Table struct {
 	rows     []*row
 	exact    map[string][]*row // by text
 	patterns []*row            // the most specific first
+	index    index
 	fallback *row
 }
 
@@ -101,12 +103,21 @@ func (t *Table) find(spec name) *row {
 		// Tags only choose between rows of one text.
 		return slices.MaxFunc(rows, func(a, b *row) int { return a.fit(spec) - b.fit(spec) })
 	}
-	for _, row := range t.patterns {
-		if row.match.covers(spec) {
-			return row
-		}
+	for row := range t.covering(spec) {
+		return row
 	}
 	return nil
+}
+
+// covering yields the patterns that match spec, the most specific first.
+func (t *Table) covering(spec name) iter.Seq[*row] {
+	return func(yield func(*row) bool) {
+		for _, i := range t.index.candidates(spec) {
+			if row := t.patterns[i]; row.match.covers(spec) && !yield(row) {
+				return
+			}
+		}
+	}
 }
 
 func (r *row) fit(spec name) int {

@@ -36,6 +36,7 @@ func Parse(data []byte) (*Table, error) {
 		return nil, errors.Join(errs...)
 	}
 	slices.SortStableFunc(t.patterns, func(a, b *row) int { return b.match.weight() - a.match.weight() })
+	t.index = newIndex(t.patterns)
 	return t, nil
 }
 

@@ -7,11 +7,8 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/kubetest/kubetest/internal/plaintext"
 )
 
 const (
@@ -41,15 +38,11 @@ func readSheet(data []byte) (sheet, error) {
 	if len(data) > maxSize {
 		return sheet{}, fmt.Errorf("the file is larger than %d MiB; use patterns rather than a row for each spec", maxSize>>20)
 	}
-	fallback := unicode.UTF8.NewDecoder()
-	if !utf8.Valid(data) {
-		fallback = charmap.Windows1252.NewDecoder()
-	}
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(fallback), data)
+	decoded, err := plaintext.Decode(data)
 	if err != nil {
 		return sheet{}, fmt.Errorf("the file is not text; save it as UTF-8 CSV: %w", err)
 	}
-	s := sheet{text: string(decoded), newline: "\n", marked: string(decoded) != string(data)}
+	s := sheet{text: decoded, newline: "\n", marked: decoded != string(data)}
 	if strings.Contains(s.text, "\r\n") {
 		s.newline = "\r\n"
 	}

@@ -25,21 +25,23 @@ func (t *Table) Verify(specNames []string) (problems []error) {
 }
 
 func (t *Table) audit(specNames []string) (unowned []string, dead []*row) {
-	specs := make([]name, len(specNames))
-	used := map[*row]bool{}
-	for i, specName := range specNames {
-		specs[i] = parseName(specName)
-		r := t.find(specs[i])
+	if t == nil {
+		return specNames, nil
+	}
+	used := map[*row]bool{t.fallback: true}
+	for _, specName := range specNames {
+		spec := parseName(specName)
+		r := t.find(spec)
 		if used[r] = true; r == nil {
 			unowned = append(unowned, specName)
 		}
-	}
-	if t == nil {
-		return unowned, nil
+		// A pattern that more specific rows overrule still catches the next new spec.
+		for pattern := range t.covering(spec) {
+			used[pattern] = true
+		}
 	}
 	for _, r := range t.rows {
-		// A pattern that more specific rows overrule still catches the next new spec.
-		if r.repeats > 0 || r != t.fallback && !used[r] && (!r.match.isPattern() || !slices.ContainsFunc(specs, r.match.covers)) {
+		if r.repeats > 0 || !used[r] {
 			dead = append(dead, r)
 		}
 	}

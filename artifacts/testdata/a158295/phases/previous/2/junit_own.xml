@@ -1,0 +1,1 @@
+<testsuite><testcase name="a"/><testcase name="b"><failure message="boom"/></testcase></testsuite>

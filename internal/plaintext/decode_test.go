@@ -1,0 +1,20 @@
+package plaintext_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kubetest/kubetest/internal/plaintext"
+)
+
+func TestDecodeReadsTextAsPeopleSaveIt(t *testing.T) {
+	long := strings.Repeat("plain ", 1000)
+	for saved, want := range map[string]string{
+		"": "", "café": "café", "\ufeffcafé": "café", "caf\xe9": "café", "\xff\xfec\x00\xe9\x00": "cé", "\xfe\xff\x00c\x00\xe9": "cé",
+		long + "café": long + "café", long + "caf\xe9": long + "café", "é" + long + "é": "é" + long + "é",
+	} {
+		if got, err := plaintext.Decode([]byte(saved)); got != want || err != nil {
+			t.Errorf("%.20q gave %.20q, %v", saved, got, err)
+		}
+	}
+}
