@@ -22,6 +22,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/local"
 	"github.com/kubetest/kubetest/e2e"
 	"github.com/kubetest/kubetest/kubetest/app"
+	"github.com/kubetest/kubetest/kubetest/etcd"
 )
 
 func main() {
@@ -43,6 +44,7 @@ func main() {
 		},
 		Suites: e2e.Register,
 		Owners: kubetest.TestOwners(),
+		Etcd:   etcd.Main,
 		Store:  gcs.New(),
 	}))
 }

@@ -9,13 +9,15 @@ package app
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/plugin"
 	"github.com/kubetest/kubetest/internal/bucket"
 	"github.com/kubetest/kubetest/kubetest/internal/cli"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 	"github.com/kubetest/kubetest/kubetest/internal/tester"
 	"github.com/kubetest/kubetest/signals/proc"
 )
@@ -30,6 +32,8 @@ type Program struct {
 	Owners []byte
 	// Store, from gcs.New, enables gs:// addresses.
 	Store bucket.Store
+	// Etcd, which is etcd.Main, lets the binary supply the etcd that envtest needs.
+	Etcd func(args []string) int
 }
 
 // Main runs the program with the process's arguments, and returns its exit
@@ -42,12 +46,15 @@ func Main(p Program) int {
 		}
 		return tester.RunBuiltin(os.Args, p.Suites)
 	}
-	app := cli.App{
-		Deployers: p.Deployers, Addons: p.Addons, Owners: p.Owners, Store: p.Store,
-		Plugins: run.Plugins{Prefix: plugin.Prefix, Define: plugin.Definition},
-		Env:     os.Environ(), Stdout: os.Stdout, Stderr: os.Stderr,
+	if p.Etcd != nil && filepath.Base(os.Args[0]) == "etcd" {
+		return p.Etcd(os.Args[1:])
 	}
-	roles := slices.Concat(tester.Roles(), []proc.Role{run.GuardianRole(app.Machine)})
+	app := cli.App{
+		Deployers: p.Deployers, Addons: p.Addons, Owners: p.Owners, Store: p.Store, Etcd: p.Etcd != nil,
+		Plugins: cluster.Plugins{Prefix: plugin.Prefix, Define: plugin.Definition},
+		Env:     os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+	}
+	roles := slices.Concat(tester.Roles(), lifecycle.Roles(app.Environment))
 	for _, definition := range p.Deployers {
 		roles = append(roles, definition.Roles...)
 	}

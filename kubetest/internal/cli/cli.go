@@ -1,4 +1,4 @@
-// Package cli turns a command line into a validated run.Config, and holds the other commands.
+// Package cli turns a command line into a validated job.Job, and holds the other commands.
 package cli
 
 import (
@@ -16,9 +16,9 @@ import (
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/bucket"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
 	"github.com/kubetest/kubetest/signals"
 )
 
@@ -26,11 +26,15 @@ import (
 type App struct {
 	Deployers []deployers.Definition
 	Addons    []deployers.Addon
-	Plugins   run.Plugins
+	Plugins   cluster.Plugins
 	Owners    []byte
 	Store     bucket.Store
 
+	// Etcd says that the binary is an etcd when it is started under that name.
+	Etcd bool
+
 	Env            []string
+	Stdin          *os.File // may be nil
 	Stdout, Stderr io.Writer
 }
 
@@ -59,19 +63,39 @@ func (a App) Run(ctx context.Context, argv []string) int {
 	return events.ClassOf(err, events.Infrastructure).ExitCode(0)
 }
 
-// Machine reads the environment. If that has faults it still returns what it can.
-func (a App) Machine() (run.Machine, error) {
+// Environment reads the user's. If that has faults it still returns what it can.
+func (a App) Environment() (cluster.Environment, error) {
 	var p problems
-	m := run.Machine{Version: version().Version, Deployers: a.Deployers, Addons: a.Addons, Plugins: a.Plugins, Env: a.Env}
-	m.Ledger = ledger.Ledger{Home: a.directory(&p, "KUBETEST_HOME", a.stateDir)}
+	e := cluster.Environment{Version: version().Version, Deployers: a.Deployers, Addons: a.Addons, Plugins: a.Plugins, Env: a.Env, Project: project()}
+	e.Ledger = ledger.Ledger{Home: a.directory(&p, "KUBETEST_HOME", a.stateDir)}
+	if strings.ContainsRune(e.Ledger.Home, os.PathListSeparator) {
+		p.addf("the ledger is in %s, and KUBECONFIG cannot name a file whose path has a colon; set KUBETEST_HOME to a directory without one", e.Ledger.Home)
+	}
 	sources, err := release.ParseSources(a.getenv("KUBETEST_SOURCES"))
 	p.add(err)
-	m.Fetcher = release.Fetcher{
+	e.Fetcher = release.Fetcher{
 		CacheDir: a.directory(&p, "KUBETEST_CACHE", os.UserCacheDir), Sources: sources,
 		ReleaseURL: a.getenv("KUBETEST_RELEASE_URL"), Store: a.Store, Env: a.Env,
 	}
-	p.add(release.CheckReleaseURL(m.Fetcher.ReleaseURL))
-	return m, p.err()
+	if a.Etcd {
+		e.Fetcher.Etcd, _ = os.Executable()
+	}
+	p.add(release.CheckReleaseURL(e.Fetcher.ReleaseURL))
+	return e, p.err()
+}
+
+// project returns the root of the working directory's git repository, else that directory.
+func project() string {
+	here, err := filepath.EvalSymlinks(absolute("."))
+	if err != nil {
+		return absolute(".")
+	}
+	for dir := here; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir
+		}
+	}
+	return here
 }
 
 // directory returns the value of a variable, or else our place in one of the user's directories.
@@ -118,6 +142,22 @@ func absolute(path string) string {
 		return abs
 	}
 	return path
+}
+
+// portable returns a path inside the project as it is typed from here, on any machine. Other text stays as it is.
+func portable(path string) string {
+	here := absolute(".")
+	resolved, _ := filepath.EvalSymlinks(here)
+	inner, err := filepath.Rel(here, path)
+	fromRoot, rootErr := filepath.Rel(project(), filepath.Join(resolved, inner))
+	switch {
+	case !filepath.IsAbs(path) || err != nil || rootErr != nil || !filepath.IsLocal(fromRoot):
+		return path
+	case inner == "." || inner == ".." || strings.HasPrefix(inner, "../"):
+		return inner
+	default:
+		return "./" + inner
+	}
 }
 
 func printJSON[T any](w io.Writer, value T) error {

@@ -15,7 +15,8 @@ import (
 	"github.com/kubetest/kubetest/deployers/bash"
 	"github.com/kubetest/kubetest/deployers/existing"
 	"github.com/kubetest/kubetest/internal/bucket"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/job"
 )
 
 type (
@@ -41,12 +42,12 @@ func newApp(t *testing.T, env ...string) App {
 			existing.Definition(), bash.Definition(), bash.NodeDefinition(), bash.NoneDefinition(),
 		},
 		Addons:  []deployers.Addon{{Name: "disks"}, {Name: "dns"}},
-		Plugins: run.Plugins{Prefix: "no-such-plugin-"}, Store: unusedStore{},
+		Plugins: cluster.Plugins{Prefix: "no-such-plugin-"}, Store: unusedStore{},
 		Env: append([]string{"KUBETEST_HOME=" + t.TempDir(), "KUBETEST_CACHE=" + t.TempDir()}, env...),
 	}
 }
 
-func (a App) parse(t *testing.T, line string) (run.Machine, run.Config, *runFlags, error) {
+func (a App) parse(t *testing.T, line string) (cluster.Environment, job.Job, *runFlags, error) {
 	args := strings.Fields(line)
 	cmd, flags := a.runCommand()
 	var p problems
@@ -55,7 +56,7 @@ func (a App) parse(t *testing.T, line string) (run.Machine, run.Config, *runFlag
 	return m, c, flags, err
 }
 
-func (a App) valid(t *testing.T, line string) run.Config {
+func (a App) valid(t *testing.T, line string) job.Job {
 	t.Helper()
 	_, c, _, err := a.parse(t, line)
 	if err != nil {
@@ -178,7 +179,7 @@ func TestAMisreadPatternIsLeftToTheListingOnlyWhenThatIsSafe(t *testing.T) {
 	for _, more := range []string{"--dry-run", "--suite=kubernetes", "--nodes=0"} {
 		a.refuses(t, "--up --test --down --focus=[Conformance] "+more, `\[Conformance\]`)
 	}
-	m, _ := a.Machine()
+	m, _ := a.Environment()
 	write(t, filepath.Join(m.Ledger.Home, "clusters/dev/record.json"), `{"schema": 1, "phase": "up", "ref": {"name": "dev", "deployment": "local"}}`)
 	a.valid(t, "--test --focus=[Conformance]")
 	a.refuses(t, "--test --down --focus=[Conformance]", `\[Conformance\]`)
@@ -186,7 +187,7 @@ func TestAMisreadPatternIsLeftToTheListingOnlyWhenThatIsSafe(t *testing.T) {
 
 func TestDownDoesNotPassForDoneBesideTheClusterThatItMeans(t *testing.T) {
 	a := newApp(t)
-	m, _ := a.Machine()
+	m, _ := a.Environment()
 	record := func(name, ref, more string) {
 		write(t, filepath.Join(m.Ledger.Home, "clusters", name, "record.json"), `{"schema": 1, "phase": "up", "ref": {"name": "`+name+`", `+ref+`}`+more+`}`)
 	}
@@ -225,7 +226,7 @@ func TestTheMainHelpIsShortAndHasNoOldFlag(t *testing.T) {
 
 func TestCompletion(t *testing.T) {
 	a := newApp(t)
-	m, _ := a.Machine()
+	m, _ := a.Environment()
 	write(t, filepath.Join(m.Ledger.Home, "clusters/dev/record.json"), `{"schema": 1, "ref": {"name": "dev", "deployment": "local"}}`)
 	write(t, configFile, "profiles: {ci: {}, laptop: {}}")
 	for line, want := range map[string]string{

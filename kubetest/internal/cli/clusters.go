@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"text/tabwriter"
@@ -8,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/internal/plaintext"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 )
 
 func (a App) clustersCommand() *cobra.Command {
@@ -17,22 +18,24 @@ func (a App) clustersCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "clusters", Short: "List the clusters that are up", Args: noWords}
 	output.define(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		m, err := a.Machine()
+		m, err := a.Environment()
 		if err != nil {
 			return err
 		}
 		type row struct {
-			Name       string    `json:"name"`
-			Deployment string    `json:"deployment"`
-			State      run.State `json:"state"`
-			Created    time.Time `json:"created"`
-			Expires    time.Time `json:"expires,omitzero"`
-			Kubeconfig string    `json:"kubeconfig"`
+			Name       string        `json:"name"`
+			Deployment string        `json:"deployment"`
+			State      cluster.State `json:"state"`
+			Created    time.Time     `json:"created"`
+			Expires    time.Time     `json:"expires,omitzero"`
+			Kubeconfig string        `json:"kubeconfig"`
+			Version    string        `json:"version,omitempty"`
+			Project    string        `json:"project,omitempty"`
 		}
 		records, unreadable := m.Ledger.List()
 		rows := []row{}
 		for _, r := range records {
-			rows = append(rows, row{r.Ref.Name, r.Ref.Deployment, m.State(cmd.Context(), r), r.Created, r.Expires, r.Ref.Kubeconfig()})
+			rows = append(rows, row{r.Ref.Name, r.Ref.Deployment, m.State(cmd.Context(), r), r.Created, r.Expires, r.Ref.Kubeconfig(), r.Release.Version, r.Project})
 		}
 		if output.json {
 			return errors.Join(printJSON(a.Stdout, rows), unreadable)
@@ -42,37 +45,15 @@ func (a App) clustersCommand() *cobra.Command {
 			return unreadable
 		}
 		table := tabwriter.NewWriter(a.Stdout, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "NAME\tDEPLOYMENT\tSTATE\tAGE\tEXPIRES")
+		fmt.Fprintln(table, "NAME\tDEPLOYMENT\tSTATE\tAGE\tEXPIRES\tPROJECT")
 		for _, r := range rows {
 			expires := "-"
 			if !r.Expires.IsZero() {
 				expires = r.Expires.Local().Format("2006-01-02 15:04")
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%v\t%s\n", r.Name, r.Deployment, r.State, time.Since(r.Created).Round(time.Second), expires)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%v\t%s\t%s\n", r.Name, r.Deployment, r.State, time.Since(r.Created).Round(time.Second), expires, plaintext.Clean(cmp.Or(r.Project, "-")))
 		}
 		return errors.Join(table.Flush(), unreadable)
-	}
-	return cmd
-}
-
-func (a App) kubeconfigCommand() *cobra.Command {
-	var name string
-	cmd := &cobra.Command{
-		Use: "kubeconfig", Short: "Print the path of a cluster's kubeconfig", Args: noWords,
-		Example: `  export KUBECONFIG="$(kubetest kubeconfig)"`,
-	}
-	cmd.Flags().StringVar(&name, "cluster", "", "the cluster's `name` (default: the only one kept)")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		m, err := a.Machine()
-		if err != nil {
-			return err
-		}
-		record, err := oneCluster(cmd.Context(), m, name)
-		if err != nil {
-			return events.Classify(events.Usage, err)
-		}
-		_, err = fmt.Fprintln(a.Stdout, record.Ref.Kubeconfig())
-		return err
 	}
 	return cmd
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -9,16 +10,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubetest/kubetest/artifacts"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/runner"
+	"github.com/kubetest/kubetest/kubetest/internal/steps"
+	"github.com/kubetest/kubetest/kubetest/internal/tester"
 )
 
 // addCompletion teaches cmd and its subcommands the values of their flags.
 func (a App) addCompletion(cmd *cobra.Command) {
 	const noFiles = cobra.ShellCompDirectiveNoFileComp
 	// A flag that has separators takes several values in one word, of which the last is completed.
-	register := func(flag, separators string, directive cobra.ShellCompDirective, values func(*cobra.Command, run.Machine) []string) {
+	register := func(flag, separators string, directive cobra.ShellCompDirective, values func(*cobra.Command, cluster.Environment) []string) {
 		_ = cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, _ []string, typed string) (matches []string, _ cobra.ShellCompDirective) {
-			m, _ := a.Machine()
+			m, _ := a.Environment()
 			done := typed[:strings.LastIndexAny(typed, separators)+1]
 			for _, value := range values(cmd, m) {
 				if strings.HasPrefix(done+value, typed) {
@@ -28,13 +34,13 @@ func (a App) addCompletion(cmd *cobra.Command) {
 			return matches, directive
 		}) // it fails only where cmd has no such flag
 	}
-	register("deployment", "", noFiles, func(_ *cobra.Command, m run.Machine) []string { return m.DeployerNames() })
+	register("deployment", "", noFiles, func(_ *cobra.Command, m cluster.Environment) []string { return m.DeployerNames() })
 	register("cluster", "", noFiles, keptNames)
 	register("addons", ",", noFiles, addonNames)
 	register("option", "", noFiles|cobra.ShellCompDirectiveNoSpace, a.optionKeys)
 	register("label-filter", "!&|(), ", noFiles, a.labels)
 	register("profile", "", noFiles, a.profiles)
-	register("output", "", noFiles, func(*cobra.Command, run.Machine) []string { return []string{"json", "text"} })
+	register("output", "", noFiles, func(*cobra.Command, cluster.Environment) []string { return []string{"json", "text"} })
 	for _, sub := range cmd.Commands() {
 		a.addCompletion(sub)
 	}
@@ -45,7 +51,7 @@ func typed(cmd *cobra.Command, flag string) string {
 	return value
 }
 
-func keptNames(_ *cobra.Command, m run.Machine) (names []string) {
+func keptNames(_ *cobra.Command, m cluster.Environment) (names []string) {
 	records, _ := m.Ledger.List()
 	for _, record := range records {
 		names = append(names, record.Ref.Name+"\t"+record.Ref.Deployment)
@@ -53,14 +59,14 @@ func keptNames(_ *cobra.Command, m run.Machine) (names []string) {
 	return names
 }
 
-func addonNames(_ *cobra.Command, m run.Machine) (names []string) {
+func addonNames(_ *cobra.Command, m cluster.Environment) (names []string) {
 	for _, addon := range m.Addons {
 		names = append(names, addon.Name+"\t"+addon.Summary)
 	}
 	return append(names, "none")
 }
 
-func (a App) optionKeys(cmd *cobra.Command, m run.Machine) (keys []string) {
+func (a App) optionKeys(cmd *cobra.Command, m cluster.Environment) (keys []string) {
 	deployment := typed(cmd, "deployment")
 	if deployment == "" && typed(cmd, "provider") != "" {
 		deployment = "bash"
@@ -72,20 +78,22 @@ func (a App) optionKeys(cmd *cobra.Command, m run.Machine) (keys []string) {
 	return keys
 }
 
-func (a App) profiles(cmd *cobra.Command, _ run.Machine) []string {
-	if file, _ := a.readFile(&fileFlags{config: typed(cmd, "config")}, new(problems)); file != nil {
+func (a App) profiles(cmd *cobra.Command, _ cluster.Environment) []string {
+	if file := a.readFile(&fileFlags{config: typed(cmd, "config")}, new(problems)); file != nil {
 		return file.Profiles()
 	}
 	return nil
 }
 
 // labels lists those of the built-in suite or of a test binary. A key press must not start a download or a build.
-func (a App) labels(cmd *cobra.Command, m run.Machine) []string {
-	suite := (&selectionFlags{suite: typed(cmd, "suite"), focus: []string{"."}}).parse(a, new(problems))
-	if suite.Source.Kubernetes || suite.Source.Package != "" {
+func (a App) labels(cmd *cobra.Command, m cluster.Environment) []string {
+	patterns, _ := cmd.Flags().GetStringArray("suite")
+	suite := &steps.Suite{Pattern: expandHome(cmp.Or(patterns...))}
+	if source, err := suite.Source(""); err != nil || source.Kubernetes || source.Node || source.Package != "" {
 		return nil
 	}
-	specs, _ := run.List(context.WithoutCancel(cmd.Context()), m, run.Config{Suite: suite}, run.Unattended(artifacts.NewRedactor(nil, nil)))
+	all := job.Job{Steps: []job.Step{{Name: "Test", Action: suite}}, Tests: job.Tests{Selection: tester.Selection{Focus: []string{"."}}}}
+	specs, _ := lifecycle.List(context.WithoutCancel(cmd.Context()), m, all, runner.Unattended(artifacts.NewRedactor(nil, nil)))
 	labels := map[string]bool{}
 	for _, spec := range specs {
 		for _, label := range spec.Labels {

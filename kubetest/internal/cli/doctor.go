@@ -14,8 +14,10 @@ import (
 	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
 const doctorTime = 2 * time.Minute
@@ -29,7 +31,7 @@ func (a App) doctorCommand() *cobra.Command {
 	flags.define(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var p problems
-		m, err := a.Machine()
+		m, err := a.Environment()
 		p.add(err)
 		names := slices.DeleteFunc(m.DeployerNames(), func(name string) bool { return name != "local" && name != "kind" })
 		if flags.deployment != "" {
@@ -56,14 +58,14 @@ func (a App) doctorCommand() *cobra.Command {
 	return cmd
 }
 
-func preflight(ctx context.Context, m run.Machine, name string, settings []string) ([]deployers.Check, error) {
+func preflight(ctx context.Context, m cluster.Environment, name string, settings []string) ([]deployers.Check, error) {
 	deployer, err := m.Deployer(name)
 	if err != nil {
 		return nil, events.Classify(events.Usage, err)
 	}
 	var p problems
 	ref := deployers.Ref{Deployment: name, Options: parseOptions(m, deployer, settings, &p).WithDefaults(deployer.Options)}
-	preflighter, ok := deployer.New(m.SilentHost()).(deployers.Preflighter)
+	preflighter, ok := deployers.As[deployers.Preflighter](deployer.New(m.SilentHost()), ref)
 	if !ok || len(p) > 0 {
 		return nil, p.err()
 	}
@@ -72,12 +74,12 @@ func preflight(ctx context.Context, m run.Machine, name string, settings []strin
 	return preflighter.Preflight(ctx, ref, deployers.Spec{Version: release.DefaultVersion, CacheDir: m.Fetcher.CacheDir}), nil
 }
 
-func machineChecks(ctx context.Context, m run.Machine) []deployers.Check {
+func machineChecks(ctx context.Context, m cluster.Environment) []deployers.Check {
 	checks := []deployers.Check{
 		writable("ledger", m.Ledger.Home, "KUBETEST_HOME"),
 		writable("cache", m.Fetcher.CacheDir, "KUBETEST_CACHE"),
 	}
-	if due, err := run.Sweep(ctx, m, run.SweepRequest{DryRun: true}, run.Terminal{}); err != nil {
+	if due, err := lifecycle.Sweep(ctx, m, lifecycle.SweepRequest{DryRun: true}, runner.Terminal{}); err != nil {
 		checks = append(checks, deployers.Check{Name: "clusters", Detail: "a record cannot be read", Remedy: err.Error()})
 	} else if len(due) > 0 {
 		checks = append(checks, deployers.Check{Name: "clusters", Detail: fmt.Sprintf("%d are expired or abandoned", len(due)), Remedy: "run: kubetest sweep"})

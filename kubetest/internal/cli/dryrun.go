@@ -7,34 +7,54 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
-func (a App) printPlan(m run.Machine, c run.Config, output outputFormat) error {
-	stdout := artifacts.NewRedactor(a.Env, c.Args).Writer(a.Stdout)
+// plannedStep is a step of --dry-run's JSON.
+type plannedStep struct {
+	Variant string `json:"variant,omitempty"`
+	runner.Description
+}
+
+func (a App) printPlans(variants []lifecycle.Variant, output outputFormat) error {
+	first := variants[0].Job
+	redactor := artifacts.NewRedactor(a.Env, first.Args)
+	stdout := redactor.Writer(a.Stdout)
 	defer stdout.Close()
-	for _, notice := range c.Notices {
-		fmt.Fprintln(a.Stderr, "note:", notice)
+	steps := []plannedStep{}
+	for _, v := range variants {
+		hideVariables(redactor, v.Job)
+		for _, notice := range v.Job.Notices {
+			fmt.Fprintln(a.Stderr, "note:", notice)
+		}
+		for _, step := range lifecycle.Describe(v.Environment, v.Job) {
+			steps = append(steps, plannedStep{v.Job.Variant, step})
+		}
 	}
-	steps := run.Describe(m, c)
 	if output.json {
 		return printJSON(stdout, struct {
-			Schema int               `json:"schema"`
-			Dump   string            `json:"dump"`
-			Steps  []run.Description `json:"steps"`
-		}{events.Schema, c.Dump, steps})
+			Schema int           `json:"schema"`
+			Dump   string        `json:"dump"`
+			Steps  []plannedStep `json:"steps"`
+		}{events.Schema, first.Dump, steps})
 	}
+	variant := ""
 	for _, step := range steps {
-		printStep(stdout, step)
+		if step.Variant != variant {
+			variant = step.Variant
+			fmt.Fprintf(stdout, "Variant %s:\n", variant)
+		}
+		printStep(stdout, step.Description)
 	}
-	if c.Budgets.Timeout > 0 {
-		fmt.Fprintf(stdout, "Teardown begins after %v at the latest.\n", c.Budgets.Timeout)
+	if first.Timeouts.Timeout > 0 {
+		fmt.Fprintf(stdout, "Teardown begins after %v at the latest.\n", first.Timeouts.Timeout)
 	}
-	_, err := fmt.Fprintf(stdout, "Reports go to %s. Nothing was done.\n", c.Dump)
+	_, err := fmt.Fprintf(stdout, "Reports go to %s. Nothing was done.\n", first.Dump)
 	return err
 }
 
-func printStep(w io.Writer, step run.Description) {
+func printStep(w io.Writer, step runner.Description) {
 	name := step.Name
 	if step.Cluster != "" {
 		name += " (" + step.Cluster + ")"

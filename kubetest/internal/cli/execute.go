@@ -1,36 +1,77 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/kubetest/internal/console"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/signals"
 )
 
-func (a App) execute(ctx context.Context, m run.Machine, c run.Config, flags *runFlags) error {
+// carryOut runs the jobs or, for --dry-run, prints their plans.
+func (a App) carryOut(ctx context.Context, variants []lifecycle.Variant, flags *runFlags) error {
+	if flags.dryRun {
+		return a.printPlans(variants, flags.output)
+	}
 	interrupts, stop := signals.Watch()
 	defer stop()
-	screen := a.console(flags.verbose)
-	defer screen.Close()
-	shown := &history{}
-	terminal := run.Terminal{Events: screen, Interrupts: interrupts, Redactor: artifacts.NewRedactor(a.Env, c.Args)}
-	if flags.verbose {
-		terminal.Stream = screen.Stream
-	}
-	if c.Upload != nil {
-		shown.next, terminal.Events, terminal.Transcript = screen, shown, shown.replay
-	}
-	outcome, err := run.Execute(ctx, m, c, terminal)
+	giveInput(variants, a.testInput(len(variants) == 1 && startsOnce(variants[0].Job)))
+	outcome, err := a.execute(ctx, variants, flags, interrupts)
 	if err != nil {
 		return err
 	}
-	screen.Summary(outcome.Result, outcome.Dir)
-	_ = screen.Close()
 	return a.conclude(outcome.Result, flags.output)
+}
+
+// execute runs the jobs on the console.
+func (a App) execute(ctx context.Context, variants []lifecycle.Variant, flags *runFlags, interrupts <-chan signals.Interrupt) (outcome lifecycle.Outcome, err error) {
+	first := variants[0]
+	screen := a.console(flags.verbose)
+	defer screen.Close()
+	terminal := runner.Terminal{Events: screen, Interrupts: interrupts, Redactor: artifacts.NewRedactor(a.Env, first.Job.Args)}
+	for _, v := range variants {
+		hideVariables(terminal.Redactor, v.Job)
+	}
+	if flags.verbose {
+		terminal.Stream = screen.Stream
+	}
+	if first.Job.Upload != nil {
+		shown := &history{next: screen}
+		terminal.Events, terminal.Transcript = shown, shown.replay
+	}
+	if len(variants) == 1 {
+		outcome, err = lifecycle.Execute(ctx, first.Environment, first.Job, terminal)
+	} else {
+		outcome, err = lifecycle.ExecuteMatrix(ctx, variants, cmp.Or(flags.matrixParallel, matrixWidth(variants)), terminal)
+	}
+	if err != nil {
+		return outcome, err
+	}
+	if outcome.ExitCode == 0 && outcome.Reported.ExitCode != 0 {
+		screen.Emit(events.Event{Notice: "an earlier command on this cluster failed, and the reports still show that"})
+	}
+	screen.Summary(outcome.Result, outcome.Dir)
+	return outcome, nil
+}
+
+// hideVariables teaches the redactor those of a job's variables whose names mark them as secret.
+func hideVariables(redactor *artifacts.Redactor, j job.Job) {
+	entries := slices.Clone(j.Env)
+	for _, s := range j.AllSteps() {
+		entries = append(entries, s.Env...)
+	}
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		redactor.AddNamed(name, value)
+	}
 }
 
 func (a App) console(verbose bool) *console.Console {

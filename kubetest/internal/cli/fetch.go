@@ -9,8 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
 func (a App) fetchCommand() *cobra.Command {
@@ -19,7 +20,7 @@ func (a App) fetchCommand() *cobra.Command {
 		Example: "  kubetest fetch " + release.DefaultVersion + " kubectl kube-apiserver",
 		RunE: func(cmd *cobra.Command, words []string) error {
 			var p problems
-			m, err := a.Machine()
+			m, err := a.Environment()
 			p.add(err)
 			extract, err := release.ParseExtract(words[0])
 			names := words[1:]
@@ -27,8 +28,8 @@ func (a App) fetchCommand() *cobra.Command {
 				return p.err()
 			}
 			var paths map[string]string
-			if err := a.errand(cmd.Context(), func(ctx context.Context, terminal run.Terminal) error {
-				paths, err = run.Fetch(ctx, m, extract, names, terminal)
+			if err := a.standalone(cmd.Context(), func(ctx context.Context, terminal runner.Terminal) error {
+				paths, err = lifecycle.Fetch(ctx, m, extract, names, terminal)
 				return err
 			}); err != nil {
 				return err
@@ -62,7 +63,7 @@ func (a App) cacheVerb(name, short string, do func(release.Fetcher, context.Cont
 	cmd := &cobra.Command{Use: name, Short: short, Args: noWords}
 	output.define(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		m, err := a.Machine()
+		m, err := a.Environment()
 		if err != nil {
 			return err
 		}

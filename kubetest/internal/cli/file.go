@@ -11,8 +11,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kubetest/kubetest/kubetest/internal/cli/legacy"
 	"github.com/kubetest/kubetest/kubetest/internal/cli/settings"
+	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/legacy"
 )
 
 const (
@@ -23,7 +24,8 @@ const (
 // fileFlags choose a configuration file and one of its profiles.
 type fileFlags struct {
 	config, profile string
-	read            bool // a file was read
+	path            string     // of the file, if one was read
+	steps           []job.Step // its own or its profile's
 }
 
 func (f *fileFlags) define(s *pflag.FlagSet) {
@@ -32,42 +34,54 @@ func (f *fileFlags) define(s *pflag.FlagSet) {
 }
 
 // fileKeys returns fresh copies of the flags that a file may set.
-func fileKeys() (set *pflag.FlagSet, keys []*pflag.Flag) {
-	set = pflag.NewFlagSet("", pflag.ContinueOnError)
-	new(runFlags).define(set)
-	set.VisitAll(func(flag *pflag.Flag) {
-		if !legacy.IsAlias(flag) && !slices.Contains([]string{"config", "profile", "version"}, flag.Name) {
+func fileKeys() (keys []*pflag.Flag) {
+	newRunFlags().set.VisitAll(func(flag *pflag.Flag) {
+		if !legacy.IsAlias(flag) && !slices.Contains([]string{"config", "profile", "version", "all"}, flag.Name) {
 			keys = append(keys, flag)
 		}
 	})
-	return set, keys
+	return keys
 }
 
 // fill gives the flags that were not typed their values: from the environment, else the profile, else the rest of the file.
-func (a App) fill(set *pflag.FlagSet, f *fileFlags, p *problems) {
-	all, keys := fileKeys()
-	overruled := overruledBy(set, all)
-	layers := [][]settings.Setting{settings.Environment(keys, a.getenv)}
-	if file, dir := a.readFile(f, p); file != nil {
-		fromFile, err := file.Layers(cmp.Or(f.profile, a.getenv("KUBETEST_PROFILE")))
-		p.add(err)
+func (a App) fill(f *runFlags, p *problems) {
+	f.typed, f.typedOptions, f.typedMatrix = map[string]bool{}, slices.Clone(f.options), slices.Clone(f.matrix)
+	f.set.Visit(func(flag *pflag.Flag) { f.typed[flag.Name] = f.says(flag.Name) })
+	overruled, faults := f.overruled(), problems{}
+
+	layers := [][]settings.Setting{settings.Environment(fileKeys(), a.getenv)}
+	if file := a.readFile(&f.file, &faults); file != nil {
+		fromFile, err := file.Layers(cmp.Or(f.file.profile, a.getenv("KUBETEST_PROFILE")))
+		faults.add(err)
 		for _, layer := range fromFile {
-			layers = append(layers, a.anchored(layer, dir))
+			layers = append(layers, a.anchored(layer, filepath.Dir(f.file.path)))
+		}
+	}
+	for _, layer := range slices.Backward(layers) {
+		if i := slices.IndexFunc(layer, func(s settings.Setting) bool { return s.Flag == settings.StepsKey }); i >= 0 {
+			f.file.steps = layer[i].Steps
 		}
 	}
 	for _, layer := range layers {
-		p.add(settings.Apply(set, slices.DeleteFunc(layer, overruled))...)
+		faults.add(settings.Apply(f.set, slices.DeleteFunc(layer, overruled))...)
+	}
+	if !f.typed["down"] || f.up || f.typedTests() || !f.typed["cluster"] && !f.all {
+		p.add(faults...)
+		return
+	}
+	for _, fault := range faults { // the command says in full what to remove
+		f.notices = append(f.notices, "--down goes ahead in spite of this: "+fault.Error())
 	}
 }
 
-// readFile returns the configuration file and its directory, or nil if there is no valid one.
-func (a App) readFile(f *fileFlags, p *problems) (_ *settings.File, dir string) {
+// readFile returns the configuration file, or nil if there is no valid one.
+func (a App) readFile(f *fileFlags, p *problems) *settings.File {
 	named := cmp.Or(f.config, a.getenv("KUBETEST_CONFIG"))
 	if named == noConfig {
 		if f.profile != "" {
 			p.addf("--profile needs a file, and --config is %s", noConfig)
 		}
-		return nil, ""
+		return nil
 	}
 	name := cmp.Or(named, configFile)
 	content, err := os.Open(absolute(name))
@@ -75,50 +89,55 @@ func (a App) readFile(f *fileFlags, p *problems) (_ *settings.File, dir string) 
 		if profile := cmp.Or(f.profile, a.getenv("KUBETEST_PROFILE")); profile != "" {
 			p.addf("--profile=%s: there is no %s here; name the file with --config", profile, configFile)
 		}
-		return nil, ""
+		return nil
 	}
 	if err != nil {
 		p.addf("--config: %w", err)
-		return nil, ""
+		return nil
 	}
 	defer content.Close()
-	_, keys := fileKeys()
-	file, faults := settings.Parse(name, content, keys)
+	file, faults := settings.Parse(name, content, fileKeys())
 	if p.add(faults...); len(faults) > 0 {
-		return nil, ""
+		return nil
 	}
-	f.read = true
-	return file, filepath.Dir(absolute(name))
+	f.path = absolute(name)
+	return file
 }
 
-// overruledBy returns a test for the settings that belong to another job than the typed one:
+func (f *runFlags) typedPhases() bool { return f.typed["up"] || f.typed["test"] || f.typed["down"] }
+
+func (f *runFlags) typedCommand() bool { return f.typed["test-cmd"] || len(f.command) > 0 }
+
+func (f *runFlags) typedTests() bool {
+	return f.typed["test"] || f.typedCommand() || slices.ContainsFunc(testFlags(), func(name string) bool { return f.typed[name] })
+}
+
+// overruled returns a test for the settings that belong to another job than the typed one:
 // "kubetest --down" must not create or test a cluster because a file describes a whole run.
-func overruledBy(typed, all *pflag.FlagSet) func(settings.Setting) bool {
-	given := func(name string) bool {
-		flag := typed.Lookup(name)
-		return flag != nil && flag.Changed && flag.Value.String() != "false"
-	}
-	phases := given("up") || given("test") || given("down")
+func (f *runFlags) overruled() func(settings.Setting) bool {
+	typed, phases, tests, command := f.typed, f.typedPhases(), f.typedTests(), f.typedCommand()
 	forCommand := []string{"test-cmd", "test-cmd-args", "test-cmd-name"}
+	forTests := slices.Concat(testFlags(), forCommand, []string{"pre-test-cmd", "node-tests", "node-args", "node-test-args", "skew", "upgrade_args"})
 	return func(s settings.Setting) bool {
-		heading := strings.Join(all.Lookup(s.Flag).Annotations[groupAnnotation], "")
-		aboutTests := (heading == testsHeading || heading == spreadingHeading) && s.Flag != "clusters" ||
-			slices.Contains([]string{"test-cmd-name", "pre-test-cmd", "node-tests", "node-args", "node-test-args", "skew", "upgrade_args"}, s.Flag)
 		switch {
 		case slices.Contains([]string{"up", "test", "down"}, s.Flag):
 			return phases
+		case f.all:
+			return !slices.Contains([]string{"dump", "dump-timeout", "down-timeout", "verbose", "output"}, s.Flag)
 		case s.Flag == "build" || s.Flag == "stage":
-			return phases && !given("up")
+			return phases && !typed["up"]
 		case s.Flag == "publish": // it would call a version good that nothing tested
-			return phases && !given("test") && !given("test-cmd")
+			return phases && !tests
 		case s.Flag == "check-leaked-resources":
-			return phases && (!given("up") || !given("down"))
-		case phases && !given("test") && !given("test-cmd") && aboutTests:
+			return phases && (!typed["up"] || !typed["down"])
+		case !slices.Contains(forTests, s.Flag):
+			return false
+		case phases && !tests:
 			return true
 		case slices.Contains(forCommand, s.Flag):
-			return given("suite") && !given("test-cmd") || given("test-cmd") && s.Flag == "test-cmd-args"
+			return typed["suite"] && !typed["test-cmd"] || len(f.command) > 0 || command && s.Flag == "test-cmd-args"
 		default:
-			return aboutTests && given("test-cmd") && !given("suite") && !slices.Contains([]string{"repeat", "until-it-fails", "pre-test-cmd"}, s.Flag)
+			return command && !typed["suite"] && !slices.Contains([]string{"repeat", "until-it-fails", "pre-test-cmd", "fresh", "upgrade"}, s.Flag)
 		}
 	}
 }
@@ -133,9 +152,12 @@ func (a App) anchored(layer []settings.Setting, dir string) []settings.Setting {
 	}
 	layer = slices.Clone(layer)
 	for i, s := range layer {
-		layer[i].Values = slices.Clone(s.Values)
+		layer[i].Values, layer[i].Steps = slices.Clone(s.Values), slices.Clone(s.Steps)
+		for j, step := range s.Steps {
+			layer[i].Steps[j].Dir = expandHome(join(cmp.Or(step.Dir, ".")))
+		}
 		for j, value := range s.Values {
-			if key, path, _ := strings.Cut(value, "="); s.Flag == settings.OptionFlag && a.isPathOption(key) {
+			if key, path, _ := strings.Cut(value, "="); s.Flag == "option" && a.isPathOption(key) || s.Flag == "image" {
 				layer[i].Values[j] = key + "=" + join(path)
 			} else if isPath(s.Flag, value, dir) {
 				layer[i].Values[j] = join(value)
@@ -161,11 +183,13 @@ func isPath(flag, value, dir string) bool {
 	case "dump", "kubeconfig", "specs-file", "timings", "rerun-failed", "owners",
 		"dump-pre-test-logs", "gcp-service-account", "kind-config-path", "kind-kubeconfig-path":
 		return true
+	case "apply":
+		return !strings.Contains(value, "://")
 	case "test-cmd":
 		return strings.Contains(value, "/")
 	case "suite":
-		_, err := os.Stat(filepath.Join(dir, value))
-		return dotted || err == nil && value != "builtin" && value != "kubernetes"
+		_, err := os.Stat(filepath.Join(dir, strings.TrimSuffix(value, "...")))
+		return dotted || err == nil && !slices.Contains([]string{"", "builtin", "kubernetes", "node"}, value)
 	default:
 		return flag == "extract" && dotted
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -14,8 +15,8 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 )
 
-// moreHeading groups the flags that the main help leaves to "kubetest help flags".
-const moreHeading = "More"
+// morePrefix begins the headings of the flags that the main help leaves to "kubetest help flags".
+const morePrefix = "More about "
 
 const exitCodes = `Exit codes: 0 passed; 1 tests failed, or none ran; 2 wrong usage; 3 infrastructure failed;
 4 something was left behind; 124 timed out; 128 + N after signal N.`
@@ -57,14 +58,14 @@ func (a App) addHelp(root *cobra.Command) {
 
 func printMainHelp(w io.Writer, root *cobra.Command) {
 	fmt.Fprintf(w, "%s\n\nUsage: %s\n\n%s\n", root.Short, root.Use, root.Example)
-	printFlags(w, root.Flags(), func(heading string) bool { return heading != moreHeading })
+	printFlags(w, root.Flags(), func(heading string) bool { return !strings.HasPrefix(heading, morePrefix) })
 	fmt.Fprintln(w, "\nCommands:")
 	for _, cmd := range root.Commands() {
 		if cmd.IsAvailableCommand() {
 			fmt.Fprintf(w, "  %-12s%s\n", cmd.Name(), cmd.Short)
 		}
 	}
-	fmt.Fprintf(w, "\n%s\nMore: kubetest help flags, options, old-flags, schema, or a COMMAND.\n", exitCodes)
+	fmt.Fprintf(w, "\n%s\nMore: kubetest help flags, options, schema, or a COMMAND.\n", exitCodes)
 }
 
 // printFlags prints the flags under each wanted heading, in the order of their definition.
@@ -91,7 +92,7 @@ func spell(f *pflag.Flag) (spelling, usage string) {
 	if f.Shorthand != "" {
 		spelling = "-" + f.Shorthand + ", " + spelling
 	}
-	value = strings.ToUpper(strings.NewReplacer("int", "n", "strings", "list").Replace(value))
+	value = strings.ToUpper(cmp.Or(map[string]string{"int": "n", "strings": "list"}[value], value))
 	if f.NoOptDefVal != "" && value != "" {
 		spelling += "[=" + value + "]"
 	} else if value != "" {

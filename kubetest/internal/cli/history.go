@@ -7,7 +7,6 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/kubetest/internal/console"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
 )
 
 // history remembers what the console was shown, for the build-log.txt of an upload.
@@ -28,7 +27,7 @@ func (h *history) Emit(e events.Event) {
 }
 
 // replay writes the run as plain lines.
-func (h *history) replay(w io.Writer, outcome run.Outcome) error {
+func (h *history) replay(w io.Writer, result events.Result) error {
 	h.mu.Lock()
 	shown := slices.Clone(h.shown)
 	h.mu.Unlock()
@@ -36,6 +35,6 @@ func (h *history) replay(w io.Writer, outcome run.Outcome) error {
 	for _, e := range shown {
 		plain.Emit(e)
 	}
-	plain.Summary(outcome.Result, "artifacts")
+	plain.Summary(result, "artifacts")
 	return plain.Close()
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,35 +10,63 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/legacy"
 )
 
-// keptClusters returns the records that --cluster names or, without it, the only ones kept.
-func keptClusters(ctx context.Context, m run.Machine, f *runFlags, names []string, forTests bool, p *problems) []ledger.Record {
+// keptClusters returns the records that --cluster names or, without it, the only ones that the project keeps.
+func keptClusters(ctx context.Context, e cluster.Environment, f *runFlags, names []string, toUse bool, p *problems) []ledger.Record {
+	// Only a typed deployment says which cluster is meant. The file's says what a new one would be.
+	typed := f.typed["deployment"] || f.typed["provider"]
 	if f.cluster == "" {
-		records, err := onlyClusters(ctx, m, f.deployment, len(names), forTests)
+		records, err := projectClusters(ctx, e, toUse)
 		p.add(err)
+		made := slices.DeleteFunc(slices.Clone(records), func(r ledger.Record) bool { return f.deployment != "" && r.Ref.Deployment != f.deployment })
+		if typed || len(made) > 0 || toUse && legacy.Scripted(f.deployment) {
+			records = made
+		}
+		if f.variant != "" {
+			records = slices.DeleteFunc(records, func(r ledger.Record) bool { return r.Variant != f.variant })
+		}
+		ofMatrix := !slices.ContainsFunc(records, func(r ledger.Record) bool { return r.Variant == "" })
+		if err := exactly(records, len(names)); err != nil && (toUse || !ofMatrix) {
+			p.add(err)
+			return nil
+		}
 		return records
 	}
 	var records []ledger.Record
 	var missing []string
 	for _, name := range names {
-		switch record, err := m.Ledger.Read(name); {
+		switch record, err := e.Ledger.Read(name); {
 		case errors.Is(err, fs.ErrNotExist):
 			missing = append(missing, name)
 		case err != nil:
 			p.add(err)
-		case f.deployment != "" && f.deployment != record.Ref.Deployment:
+		case typed && f.deployment != record.Ref.Deployment:
 			p.addf("cluster %s was made by %s, not %s; drop --deployment", name, record.Ref.Deployment, f.deployment)
 		default:
-			records = append(records, record)
+			if records = append(records, record); toUse {
+				p.add(checkUsable(ctx, e, record))
+			}
 		}
 	}
-	if forTests && len(records) > 0 && len(missing) > 0 {
+	if toUse && len(records) > 0 && len(missing) > 0 {
 		p.addf("there is no cluster named %s; see \"kubetest clusters\"", strings.Join(missing, ", "))
 	}
 	return records
+}
+
+// checkUsable refuses a cluster that was named, and that must not be used all the same.
+func checkUsable(ctx context.Context, e cluster.Environment, record ledger.Record) error {
+	switch name := record.Ref.Name; {
+	case record.Spare != nil:
+		return fmt.Errorf("cluster %s is a spare, which stays unused until a run takes it; use --up --spare", name)
+	case e.State(ctx, record) == cluster.Expired:
+		return fmt.Errorf("cluster %s has expired; make a new one with --up, and give --ttl to keep it longer", name)
+	}
+	return nil
 }
 
 // ambiguity is a ledger that does not hold exactly the clusters that a command could mean.
@@ -49,33 +78,57 @@ func (a ambiguity) Error() string {
 
 func isAmbiguity(err error) bool { return errors.As(err, new(ambiguity)) }
 
-// onlyClusters returns the kept clusters if there are count of them, of one deployment, or none.
-// Those of live runs do not count, nor, if usable is set, those that are on their way out.
-func onlyClusters(ctx context.Context, m run.Machine, deployment string, count int, usable bool) ([]ledger.Record, error) {
-	records, err := m.Ledger.List()
-	if err != nil {
-		return nil, err
-	}
-	records = slices.DeleteFunc(records, func(record ledger.Record) bool {
-		state := m.State(ctx, record)
-		return deployment != "" && record.Ref.Deployment != deployment || state == run.InUse || usable && (state == run.Abandoned || state == run.Leaked)
-	})
+// projectClusters returns the clusters that the project keeps. Spares and those
+// of live runs do not count, nor, if usable is set, those that are on their way out.
+func projectClusters(ctx context.Context, e cluster.Environment, usable bool) ([]ledger.Record, error) {
+	records, err := e.Ledger.List()
+	return slices.DeleteFunc(records, func(record ledger.Record) bool {
+		state := e.State(ctx, record)
+		leaving := state == cluster.Abandoned || state == cluster.Leaked || state == cluster.Expired
+		return !ofProject(e, record) || record.Spare != nil || state == cluster.InUse || usable && leaving
+	}), err
+}
+
+func ofProject(e cluster.Environment, record ledger.Record) bool {
+	return record.Project == "" || record.Project == e.Project
+}
+
+// exactly refuses records unless there are count of them, of one deployment, or none.
+func exactly(records []ledger.Record, count int) error {
 	mixed := slices.ContainsFunc(records, func(r ledger.Record) bool { return r.Ref.Deployment != records[0].Ref.Deployment })
 	if len(records) == 0 || len(records) == count && !mixed {
-		return records, nil
+		return nil
 	}
 	var several ambiguity
 	for _, record := range records {
-		several.names = append(several.names, fmt.Sprintf("  %s (%s)", record.Ref.Name, record.Ref.Deployment))
+		several.names = append(several.names, fmt.Sprintf("  %s (%s)", record.Ref.Name, strings.TrimSpace(record.Ref.Deployment+" "+record.Variant)))
 	}
-	return nil, several
+	return several
+}
+
+// otherClusters says, as further lines, how to reach the kept clusters that a command passed over.
+func otherClusters(ctx context.Context, e cluster.Environment) (text string) {
+	records, _ := e.Ledger.List()
+	for _, record := range records {
+		switch name, state := record.Ref.Name, e.State(ctx, record); {
+		case record.Spare != nil || state == cluster.InUse:
+		case state == cluster.Expired && ofProject(e, record):
+			text += fmt.Sprintf("\ncluster %s has expired", name)
+		case state != cluster.Kept && state != cluster.Broken:
+		case ofProject(e, record):
+			text += fmt.Sprintf("\ncluster %s (%s) is kept; --cluster=%[1]s reaches it", name, record.Ref.Deployment)
+		default:
+			text += fmt.Sprintf("\ncluster %s belongs to the project in %s; --cluster=%[1]s reaches it", name, record.Project)
+		}
+	}
+	return text
 }
 
 // keptWith returns the name of the cluster that was recorded for a user's kubeconfig, or "".
-func keptWith(m run.Machine, kubeconfig string) string {
+func keptWith(m cluster.Environment, kubeconfig string) string {
 	records, _ := m.Ledger.List() // those that cannot be read are reported where they matter
 	for _, record := range records {
-		if record.Holder == nil && record.Ref.Options[run.KubeconfigOption] == kubeconfig {
+		if record.Holder == nil && record.Ref.Options[cluster.KubeconfigOption] == kubeconfig {
 			return record.Ref.Name
 		}
 	}
@@ -83,13 +136,13 @@ func keptWith(m run.Machine, kubeconfig string) string {
 }
 
 // nearMiss names the clusters that a command which found none probably meant, so that it does not pass for done.
-func nearMiss(ctx context.Context, m run.Machine, f *runFlags) error {
+func nearMiss(ctx context.Context, m cluster.Environment, f *runFlags) error {
 	records, _ := m.Ledger.List()
 	var names []string
 	for _, record := range records {
 		number, ofSet := strings.CutPrefix(record.Ref.Name, f.cluster+"-")
 		n, _ := strconv.Atoi(number)
-		live := f.cluster == "" && (f.deployment == "" || f.deployment == record.Ref.Deployment) && m.State(ctx, record) == run.InUse
+		live := f.cluster == "" && ofProject(m, record) && (!f.typed["deployment"] && !f.typed["provider"] || f.deployment == record.Ref.Deployment) && m.State(ctx, record) == cluster.InUse
 		if live || ofSet && n >= 1 && n <= mostClusters {
 			names = append(names, record.Ref.Name)
 		}
@@ -104,16 +157,17 @@ func nearMiss(ctx context.Context, m run.Machine, f *runFlags) error {
 	}
 }
 
-func oneCluster(ctx context.Context, m run.Machine, name string) (ledger.Record, error) {
+// oneCluster returns the named cluster, or else the only one that the project keeps.
+func oneCluster(ctx context.Context, m cluster.Environment, name string) (ledger.Record, error) {
 	if name == "" {
-		records, err := onlyClusters(ctx, m, "", 1, true)
-		if len(records) == 1 {
-			return records[0], nil
+		records, err := projectClusters(ctx, m, true)
+		if err = cmp.Or(err, exactly(records, 1)); err != nil {
+			return ledger.Record{}, err
 		}
-		if err == nil {
-			err = errors.New(`no cluster is kept; create one with "kubetest --up"`)
+		if len(records) == 0 {
+			return ledger.Record{}, errors.New(`no cluster is kept for this project; create one with "kubetest --up"` + otherClusters(ctx, m))
 		}
-		return ledger.Record{}, err
+		return records[0], nil
 	}
 	if err := ledger.CheckName(name); err != nil {
 		return ledger.Record{}, err
@@ -122,5 +176,5 @@ func oneCluster(ctx context.Context, m run.Machine, name string) (ledger.Record,
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf(`there is no cluster named %s; see "kubetest clusters"`, name)
 	}
-	return record, err
+	return record, cmp.Or(err, checkUsable(ctx, m, record))
 }

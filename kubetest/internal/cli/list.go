@@ -8,56 +8,53 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/plaintext"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/legacy"
+	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/runner"
+	"github.com/kubetest/kubetest/kubetest/internal/steps"
 )
 
 func (a App) listCommand() *cobra.Command {
-	var (
-		selection selectionFlags
-		extract   string
-		output    outputFormat
-		file      fileFlags
-	)
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the specs that would run, without a cluster", Args: noWords,
-		Long: "List prints one spec a line, as --specs-file reads them, and counts by label and owner on stderr.",
+		Use: "list", Short: "List the tests that would run, without a cluster", Args: noWords,
+		Long: "List prints one test a line, as --specs-file reads them, and counts by label and owner on stderr.",
 	}
-	cmd.Flags().SortFlags = false
-	selection.defineSelection(cmd.Flags())
-	selection.defineSpreading(cmd.Flags())
-	selection.defineOwners(cmd.Flags())
-	defineExtract(cmd.Flags(), &extract)
-	file.define(cmd.Flags())
-	output.define(cmd.Flags())
+	f := newRunFlags()
+	f.offer(cmd.Flags(), "suite", "tags", "test_args", "focus", "skip", "label-filter", "specs-file", "shard", "timings", "rerun-failed",
+		"owners", "extract", "env", "config", "profile", "output")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var p problems
-		a.fill(cmd.Flags(), &file, &p)
-		c := run.Config{Suite: selection.parse(a, &p)}
-		c.Owners = a.ownersTable(selection.owners, c.Suite.Source.IsBuiltin(), &p)
-		specs, err := a.list(cmd.Context(), c, extract, p)
+		a.fill(f, &p)
+		j := a.listJob(f, &p)
+		j.Tests.Owners = a.ownersTable(f.owners, hasBuiltin(j), &p)
+		specs, err := a.list(cmd.Context(), j, p)
 		if err != nil {
 			return err
 		}
-		if output.json {
+		if f.output.json {
 			type row struct {
-				Name   string   `json:"name"`
-				Labels []string `json:"labels"`
-				Owner  string   `json:"owner,omitempty"`
+				Name    string   `json:"name"`
+				Package string   `json:"package,omitempty"`
+				Step    string   `json:"step"`
+				Labels  []string `json:"labels"`
+				Owner   string   `json:"owner,omitempty"`
 			}
 			rows := make([]row, len(specs))
 			for i, spec := range specs {
-				rows[i] = row{spec.Name, append([]string{}, spec.Labels...), spec.Owner}
+				rows[i] = row{spec.Name, spec.Package, spec.Step, append([]string{}, spec.Labels...), spec.Owner}
 			}
 			return printJSON(a.Stdout, rows)
 		}
 		var names strings.Builder
 		for _, spec := range specs {
-			if strings.ContainsAny(spec.Name, "\r\n") {
+			if strings.ContainsFunc(spec.Name, func(r rune) bool { return r != '\t' && !unicode.IsGraphic(r) }) {
 				spec.Name = strconv.Quote(spec.Name)
 			}
 			names.WriteString(spec.Name + "\n")
@@ -69,17 +66,29 @@ func (a App) listCommand() *cobra.Command {
 	return cmd
 }
 
-// list returns the specs of c.Suite, unless there are problems, earlier ones included.
-func (a App) list(ctx context.Context, c run.Config, extract string, p problems) (specs []events.Test, err error) {
-	m, err := a.Machine()
+// listJob returns a job that has only the tests of the flags.
+func (a App) listJob(f *runFlags, p *problems) job.Job {
+	f.test = true
+	j := job.Job{Env: f.env, Release: a.release(f, p)}
+	a.steps(f, legacy.Request{Getenv: a.getenv, Tree: &legacy.Tree{}}, &j, p)
+	for _, s := range j.Steps {
+		if suite, ok := s.Action.(*steps.Suite); ok {
+			p.add(suite.Check(j, s))
+		}
+	}
+	return j
+}
+
+// list returns the job's tests, unless there are problems, earlier ones included.
+func (a App) list(ctx context.Context, j job.Job, p problems) (specs []events.Test, err error) {
+	m, err := a.Environment()
 	p.add(err)
-	c.Release.Extract = a.extract(extract, &p)
-	p.leaveToPlan(c.Suite)
+	p.leaveToPlan(j)
 	if err := p.err(); err != nil {
 		return nil, err
 	}
-	err = a.errand(ctx, func(ctx context.Context, terminal run.Terminal) error {
-		specs, err = run.List(ctx, m, c, terminal)
+	err = a.standalone(ctx, func(ctx context.Context, terminal runner.Terminal) error {
+		specs, err = lifecycle.List(ctx, m, j, terminal)
 		return err
 	})
 	return specs, err

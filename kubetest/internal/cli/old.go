@@ -3,36 +3,37 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
-	"time"
+	"strings"
 
-	"github.com/kubetest/kubetest/kubetest/internal/cli/legacy"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/legacy"
+	"github.com/kubetest/kubetest/kubetest/internal/tester"
 )
 
 // oldDefaults applies the defaults of the old kubetest to a run that uses its
 // deployments or its --provider. It returns the deployment, and the kept cluster if one is meant.
-func (a App) oldDefaults(ctx context.Context, m run.Machine, f *runFlags, p *problems) (deployment string, kept ledger.Record) {
+func (a App) oldDefaults(ctx context.Context, e cluster.Environment, f *runFlags, p *problems) (deployment string, kept ledger.Record) {
 	if f.old.Provider != "" {
 		f.deployment = cmp.Or(f.deployment, "bash")
 	}
 	if legacy.Scripted(f.deployment) {
 		f.cluster = cmp.Or(f.cluster, a.getenv("CLUSTER_NAME"))
 	}
-	deployer, _ := a.deployer(m, f.deployment) // what is wrong here is reported with the clusters
+	deployer, _ := a.deployer(e, f.deployment) // what is wrong here is reported with the clusters
 	deployment = deployer.Name
-	if !f.up && (f.cluster == "" || ledger.CheckName(f.cluster) == nil) {
-		if records := keptClusters(ctx, m, f, []string{f.cluster}, !f.down, new(problems)); len(records) > 0 {
+	if !f.up && !f.all && (f.cluster == "" || ledger.CheckName(f.cluster) == nil) {
+		if records := keptClusters(ctx, e, f, []string{f.cluster}, !f.down, new(problems)); len(records) > 0 {
 			kept, deployment = records[0], records[0].Ref.Deployment
 		}
 	}
-	if f.scripted = legacy.Scripted(deployment); !f.scripted && f.old.Provider == "" {
+	if f.scripted = legacy.Scripted(deployment) && !f.all; !f.scripted && f.old.Provider == "" {
 		return deployment, kept
 	}
-	if f.test {
-		f.suite = cmp.Or(f.suite, "kubernetes")
+	if _, rest := f.fileSteps(); f.test && !f.says("suite") && len(rest) == 0 && (!f.hasCommand() || f.set.Changed("test")) {
+		f.suites = []string{"kubernetes"}
 	}
 	processes, err := legacy.Parallelism(int(f.parallel), a.getenv)
 	p.add(err)
@@ -46,47 +47,31 @@ func (a App) oldDefaults(ctx context.Context, m run.Machine, f *runFlags, p *pro
 	return deployment, kept
 }
 
-// tree says where the scripts of the old deployments run.
-func (a App) tree(f *runFlags, r run.Release, kept ledger.Record, p *problems) run.Tree {
+// oldRequest tells package legacy what today's flags say, and where the scripts of its deployments run.
+func (a App) oldRequest(f *runFlags, deployment string, r job.Release, kept ledger.Record, p *problems) legacy.Request {
+	request := legacy.Request{
+		Deployment: deployment, Up: f.up, Getenv: a.getenv, Tree: &legacy.Tree{},
+		TestArgs: strings.Join(f.testArgs, " "), Parallel: int(f.parallel), Timeout: f.timeouts.Timeout,
+		Selection: tester.Selection{Focus: f.focus, Skip: f.skip, LabelFilter: f.labelFilter},
+	}
 	if len(f.extract) > 2 || len(f.extract) == 2 && !f.scripted {
-		p.addf("--extract is given %d times; it takes one version, or two for the skew and upgrade runs of --deployment=bash", len(f.extract))
+		p.addf("--extract is given %d times; for several versions use --matrix extract=A,B. Only the skew and upgrade runs of --deployment=bash take two", len(f.extract))
 	}
 	if !f.scripted {
-		return run.Tree{}
+		return request
 	}
-	if f.clusters > 1 {
-		p.addf("a tree's scripts handle one cluster; drop --clusters")
+	if f.clusters > 1 || f.spare || f.fresh || f.variant != "" {
+		p.addf("a tree's scripts handle one cluster; drop --clusters, --spare, --fresh and --matrix")
 	}
-	dir := cmp.Or(kept.Ref.Options[run.TreeOption], ".")
-	if r.Chosen && r.Build.Command() == nil {
+	dir := cmp.Or(kept.Ref.Options[legacy.TreeOption], ".")
+	if r.Chosen && !r.Builds() {
 		dir = "kubernetes"
 	}
-	tree := run.Tree{Dir: absolute(cmp.Or(optionValue(f.options, run.TreeOption), dir))}
+	tree := request.Tree
+	tree.Dir = absolute(cmp.Or(optionValue(f.options, legacy.TreeOption), dir))
 	tree.SkewDir = filepath.Join(filepath.Dir(tree.Dir), "kubernetes_skew")
 	if len(f.extract) == 2 {
 		tree.Skew = new(a.extract(f.extract[0], p))
 	}
-	return tree
-}
-
-// replaces reports whether the run means the very machines of a recorded cluster, which "TearDown Previous" then removes.
-func replaces(clusters run.Clusters, record ledger.Record) bool {
-	return clusters.Replace && record.Ref.Deployment == clusters.Deployer.Name && record.Ref.Lease == nil && legacy.SamePlace(record.Ref.Options, clusters.Options)
-}
-
-// soak decides whether a soak run needs a new cluster, and says why.
-func soak(ctx context.Context, m run.Machine, c run.Config, f *runFlags) (up bool, notice string) {
-	if f.dryRun {
-		return false, fmt.Sprintf("--soak adds --up if the cluster is absent or older than %v", f.old.SoakAge)
-	}
-	switch created, err := run.Created(ctx, m, c); {
-	case err != nil:
-		return false, fmt.Sprintf("the age of the cluster is unknown, so --soak keeps it: %v", err)
-	case created.IsZero():
-		return true, "there is no cluster to soak, so one is created"
-	case time.Since(created) > f.old.SoakAge:
-		return true, fmt.Sprintf("the cluster is older than %v, so it is replaced", f.old.SoakAge)
-	default:
-		return false, "soaking the cluster of " + created.Format(time.DateTime)
-	}
+	return request
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 )
 
 // TestNoOldFlagIsIgnored gives each flag to a job that has a use for it, and to one that has none.
@@ -29,7 +29,7 @@ func TestNoOldFlagIsIgnored(t *testing.T) {
 		if err != nil {
 			return "", err
 		}
-		data, err := json.Marshal([]any{run.Describe(m, c), c.Clusters.Nodes, c.Release.Stage, c.Tree, c.MetadataFiles, c.Notices, c.Budgets, flags.verbose, flags.old.Version})
+		data, err := json.Marshal([]any{lifecycle.Describe(m, c), c.Clusters.Nodes, c.Release.Stage, c.Tree, c.MetadataFiles, c.Notices, c.Budgets, flags.verbose, flags.old.Version})
 		return string(data), err
 	}
 	cmd, _ := a.runCommand()

@@ -11,21 +11,27 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/internal/suggest"
-	"github.com/kubetest/kubetest/kubetest/internal/cli/legacy"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/legacy"
 )
 
 // runOptions returns a run's --option values, and those that have a flag of their own.
-func (a App) runOptions(m run.Machine, f *runFlags, c run.Config, kept []ledger.Record, p *problems) deployers.Options {
-	clusters, deployer := c.Clusters, c.Clusters.Deployer
+func (a App) runOptions(m cluster.Environment, f *runFlags, j job.Job, kept []ledger.Record, p *problems) deployers.Options {
+	clusters, deployer := j.Clusters, j.Clusters.Deployer
 	settings, faults := f.old.Options(deployer.Definition, a.getenv)
 	p.add(faults...)
-	if settings = slices.Concat(f.options, settings); f.up && f.scripted {
+	// The file may describe another cluster than the kept one, or one that is only to be removed.
+	given, onlyTyped := f.options, len(kept) > 0 && (!j.UsesCluster() || f.deployment != "" && f.deployment != deployer.Name)
+	if onlyTyped {
+		given = f.typedOptions
+	}
+	if settings = slices.Concat(given, settings); f.up && f.scripted {
 		settings = append(legacy.Placement(a.getenv), settings...)
 	}
 	shorthand := func(flag, key, value, needs string) {
-		if !f.set.Changed(flag) {
+		if !f.set.Changed(flag) || onlyTyped && !f.typed[flag] {
 			return
 		}
 		if _, ok := findOption(deployer.Options, key); ok {
@@ -40,17 +46,17 @@ func (a App) runOptions(m run.Machine, f *runFlags, c run.Config, kept []ledger.
 	if deployer.Name == "bash" && f.set.Changed("kubemark-nodes") && !f.old.Kubemark() {
 		p.addf("--kubemark-nodes needs --kubemark, or --deployment=kubemark")
 	}
-	if deployer.Name == "bash" && f.up && options[run.KubeconfigOption] != "" {
+	if deployer.Name == "bash" && f.up && options[cluster.KubeconfigOption] != "" {
 		p.addf(`--kubeconfig is for a cluster that the run does not create; "kubetest kubeconfig" gives the path of a new one's`)
 	}
 	// The old deployments have always tested the user's current cluster, unless they created one.
-	if _, takes := findOption(deployer.Options, run.KubeconfigOption); takes && f.scripted && !clusters.Kept && (!f.up || deployer.Name == "none") {
-		options[run.KubeconfigOption] = cmp.Or(options[run.KubeconfigOption], a.getenv("KUBECONFIG"), filepath.Join(a.getenv("HOME"), ".kube", "config"))
+	if _, takes := findOption(deployer.Options, cluster.KubeconfigOption); takes && f.scripted && !clusters.Recorded() && (!f.up || deployer.Name == "none") {
+		options[cluster.KubeconfigOption] = cmp.Or(options[cluster.KubeconfigOption], a.getenv("KUBECONFIG"), filepath.Join(a.getenv("HOME"), ".kube", "config"))
 	}
 
 	for _, option := range deployer.Options {
-		loaded := option.Key == run.KubeconfigOption && c.Release.Load != nil
-		if option.Required && options[option.Key] == "" && !loaded && !clusters.Kept && len(clusters.Names) > 0 {
+		loaded := option.Key == cluster.KubeconfigOption && j.Release.Load != nil
+		if option.Required && options[option.Key] == "" && !loaded && !clusters.Recorded() && len(clusters.Names) > 0 {
 			p.addf("--deployment=%s needs --option %s=VALUE: %s", deployer.Name, option.Key, option.Help)
 		}
 	}
@@ -65,17 +71,17 @@ func (a App) runOptions(m run.Machine, f *runFlags, c run.Config, kept []ledger.
 }
 
 // isFixed reports whether an option has already shaped a kept cluster.
-func isFixed(m run.Machine, record ledger.Record, key string) bool {
+func isFixed(m cluster.Environment, record ledger.Record, key string) bool {
 	for _, addon := range m.Addons {
 		if _, ok := findOption(addon.Options, key); ok {
 			return slices.ContainsFunc(record.Addons, func(installed ledger.Addon) bool { return installed.Name == addon.Name })
 		}
 	}
-	return !strings.HasPrefix(key, run.TimeoutOption)
+	return !strings.HasPrefix(key, cluster.TimeoutOption)
 }
 
 // parseOptions checks KEY=VALUE settings against what the deployer, its add-ons and the suites know.
-func parseOptions(m run.Machine, deployer run.Deployer, settings []string, p *problems) deployers.Options {
+func parseOptions(m cluster.Environment, deployer cluster.Deployer, settings []string, p *problems) deployers.Options {
 	known := knownOptions(m, deployer)
 	var keys []string
 	for _, option := range known {
@@ -88,7 +94,7 @@ func parseOptions(m run.Machine, deployer run.Deployer, settings []string, p *pr
 		switch {
 		case !paired || key == "":
 			p.addf("--option %q: want KEY=VALUE", setting)
-		case !ok && (!deployer.OpenOptions || strings.HasPrefix(key, run.TimeoutOption)):
+		case !ok && (!deployer.OpenOptions || strings.HasPrefix(key, cluster.TimeoutOption)):
 			hint := suggest.Hint(key, keys)
 			if hint == "" {
 				hint = `; see "kubetest help options"`
@@ -109,7 +115,7 @@ func parseOptions(m run.Machine, deployer run.Deployer, settings []string, p *pr
 	return options
 }
 
-func knownOptions(m run.Machine, deployer run.Deployer) []deployers.Option {
+func knownOptions(m cluster.Environment, deployer cluster.Deployer) []deployers.Option {
 	known := slices.Concat(deployer.Options, timeoutOptions())
 	for _, addon := range m.Addons {
 		if slices.Contains(addon.Deployments, deployer.Name) {
@@ -151,7 +157,7 @@ func findOption(options []deployers.Option, key string) (deployers.Option, bool)
 func timeoutOptions() []deployers.Option {
 	var options []deployers.Option
 	for _, wait := range slices.Sorted(maps.Keys(control.DefaultTimeouts())) {
-		options = append(options, deployers.Option{Key: run.TimeoutOption + string(wait), Check: deployers.IsDuration})
+		options = append(options, deployers.Option{Key: cluster.TimeoutOption + string(wait), Check: deployers.IsDuration})
 	}
 	return options
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/artifacts/owners"
 	"github.com/kubetest/kubetest/internal/atomicfile"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
 )
 
 const ownersFile = "test_owners.csv"
@@ -30,19 +29,15 @@ func (a App) ownersCommand() *cobra.Command {
 
 // ownersVerb is a command that works on the owners file and the names of all of a suite's specs.
 func (a App) ownersVerb(name, short string, do func(path string, specs []string) error) *cobra.Command {
-	var (
-		selection selectionFlags
-		extract   string
-	)
 	cmd := &cobra.Command{Use: name, Short: short, Args: noWords}
-	selection.defineSuite(cmd.Flags())
-	defineExtract(cmd.Flags(), &extract)
-	cmd.Flags().StringVar(&selection.owners, "owners", ownersFile, "the owners `file`")
+	f := newRunFlags()
+	f.offer(cmd.Flags(), "suite", "tags", "test_args", "extract", "owners")
+	cmd.Flags().Lookup("owners").Usage = "the owners `file` (default: ./" + ownersFile + ")"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var p problems
-		c := run.Config{Suite: selection.parse(a, &p)}
-		c.Suite.Selection.Focus = []string{"^"} // any focus lifts a suite's default exclusions
-		specs, err := a.list(cmd.Context(), c, extract, p)
+		j := a.listJob(f, &p)
+		j.Tests.Selection.Focus = []string{"^"} // any focus lifts a suite's default exclusions
+		specs, err := a.list(cmd.Context(), j, p)
 		if err != nil {
 			return err
 		}
@@ -50,7 +45,7 @@ func (a App) ownersVerb(name, short string, do func(path string, specs []string)
 		for i, spec := range specs {
 			names[i] = spec.Name
 		}
-		return do(absolute(cmp.Or(selection.owners, ownersFile)), names)
+		return do(absolute(cmp.Or(f.owners, ownersFile)), names)
 	}
 	return cmd
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kubetest/kubetest/kubetest/internal/cli/legacy"
 	"github.com/kubetest/kubetest/kubetest/internal/cli/settings"
+	"github.com/kubetest/kubetest/kubetest/internal/legacy"
 )
 
 // printOldFlags prints the flags that only the old kubetest's command lines need.
@@ -44,7 +44,6 @@ func (a App) printReference(w io.Writer, flags *pflag.FlagSet) {
 }
 
 func printSchema(w io.Writer) {
-	_, keys := fileKeys()
-	data, _ := settings.Schema(keys) // it holds nothing that JSON cannot
+	data, _ := settings.Schema(fileKeys()) // it holds nothing that JSON cannot
 	_, _ = w.Write(data)
 }

@@ -4,13 +4,13 @@ import (
 	"strings"
 
 	"github.com/kubetest/kubetest/internal/bucket"
+	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
 )
 
 // release checks the flags that say which Kubernetes to use, and where it goes.
-func (a App) release(f *runFlags, p *problems) run.Release {
-	var r run.Release
+func (a App) release(f *runFlags, p *problems) job.Release {
+	var r job.Release
 	var err error
 	extract := ""
 	if len(f.extract) > 0 {

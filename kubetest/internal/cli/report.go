@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/kubetest/kubetest/artifacts"
-	"github.com/kubetest/kubetest/artifacts/events"
 )
 
 func (a App) reportCommand() *cobra.Command {
@@ -21,22 +18,12 @@ func (a App) reportCommand() *cobra.Command {
 	defineDump(cmd.Flags(), &dump)
 	output.define(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, dirs []string) error {
-		merged, err := artifacts.Merge(dirs)
-		if err != nil {
-			return events.Classify(events.Usage, err)
-		}
-		dir, err := artifacts.Claim(cmd.Context(), a.dumpDir(dump), artifacts.Options{Redactor: artifacts.NewRedactor(a.Env, nil)})
+		result, dir, err := artifacts.Report(cmd.Context(), dirs, a.dumpDir(dump), artifacts.Options{Redactor: artifacts.NewRedactor(a.Env, nil)})
 		if err != nil {
 			return err
 		}
-		for _, event := range merged {
-			dir.Emit(event)
-		}
-		if err := errors.Join(dir.WriteReports(), dir.Close()); err != nil {
-			return err
-		}
-		result, screen := dir.Result(), a.console(false)
-		screen.Summary(result, dir.Path())
+		screen := a.console(false)
+		screen.Summary(result, dir)
 		_ = screen.Close()
 		return a.conclude(result, output)
 	}

@@ -7,13 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
 func (a App) resizeCommand() *cobra.Command {
 	var name string
 	cmd := &cobra.Command{Use: "resize NODES", Short: "Change the number of a kept cluster's nodes", Args: needWords(1)}
-	cmd.Flags().StringVar(&name, "cluster", "", "the cluster's `name` (default: the only one kept)")
+	cmd.Flags().StringVar(&name, "cluster", "", "the cluster's `name` (default: the project's kept one)")
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
 		var p problems
 		strayWords(cmd, words[1:], &p)
@@ -21,14 +22,14 @@ func (a App) resizeCommand() *cobra.Command {
 		if err != nil || nodes < 1 {
 			p.addf("%q is no number of nodes: want a whole number, at least 1", words[0])
 		}
-		m, err := a.Machine()
+		m, err := a.Environment()
 		p.add(err)
 		record, err := oneCluster(cmd.Context(), m, name)
 		if p.add(err); len(p) > 0 {
 			return p.err()
 		}
-		if err := a.errand(cmd.Context(), func(ctx context.Context, terminal run.Terminal) error {
-			return run.Resize(ctx, m, record.Ref.Name, nodes, terminal)
+		if err := a.standalone(cmd.Context(), func(ctx context.Context, terminal runner.Terminal) error {
+			return lifecycle.Resize(ctx, m, record.Ref.Name, nodes, terminal)
 		}); err != nil {
 			return err
 		}

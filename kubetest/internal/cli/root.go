@@ -2,60 +2,42 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
 )
 
-const examples = `  kubetest --up --test --down                    a local cluster, the built-in specs
-  kubetest --deployment=kind --up --test --down --suite=./test/e2e
-  kubetest --up --down --test-cmd=./smoke.sh     any command as the test
-  kubetest --up; kubetest --test --focus=Job; kubetest --down`
+const examples = `  kubetest --up --test --down                           a local cluster, the built-in specs
+  kubetest --up --down --apply=deploy/ -- ./smoke.sh    your manifests, any command as the test
+  kubetest --deployment=kind --up --down --suite=./test/e2e/...
+  kubetest --up; kubetest --focus=Job; kubetest --down`
 
 func (a App) rootCommand(argv []string) *cobra.Command {
-	root, flags := a.runCommand()
-	root.RunE = func(cmd *cobra.Command, words []string) error {
-		if len(argv) == 1 {
-			cmd.SetOut(a.Stderr)
-			_ = cmd.Help()
-			return exitCode(events.Usage.ExitCode(0))
-		}
-		if flags.old.Version {
-			return a.printVersion(flags.output)
-		}
-		var p problems
-		strayWords(cmd, words, &p)
-		m, c, err := a.request(cmd.Context(), flags, argv, p)
-		if err != nil {
-			return err
-		}
-		if flags.dryRun {
-			return a.printPlan(m, c, flags.output)
-		}
-		return a.execute(cmd.Context(), m, c, flags)
+	root := &cobra.Command{
+		Use:     "kubetest [--up] [--test] [--down] [FLAGS] [-- COMMAND ARG...]",
+		Short:   "kubetest brings a Kubernetes cluster up, tests it, keeps the evidence and takes it down.",
+		Example: examples,
+		Args:    cobra.ArbitraryArgs, SilenceErrors: true, SilenceUsage: true, DisableFlagsInUseLine: true,
 	}
-	// Parsing stopped at the first fault, so start afresh to find the others.
+	// These flags serve the help and completion. A run parses its own, once for each variant.
+	new(runFlags).define(root.Flags())
+	root.InitDefaultHelpFlag()
+	root.RunE = func(cmd *cobra.Command, _ []string) error { return a.run(cmd.Context(), root, argv) }
 	root.SetFlagErrorFunc(func(failed *cobra.Command, first error) error {
-		var p problems
 		if failed == root {
-			fresh, flags := a.runCommand()
-			strayWords(root, parseAll(fresh.Flags(), argv[1:], &p), &p)
-			if len(p) > 0 {
-				_, _, err := a.request(failed.Context(), flags, argv, p)
-				return err
-			}
-		} else {
-			parseAll(failed.Flags(), argv[1:], &p)
+			return a.run(failed.Context(), root, argv)
 		}
-		if len(p) == 0 {
+		var p problems
+		if parseAll(failed.Flags(), argv[1:], &p); len(p) == 0 {
 			p.add(first)
 		}
 		return p.err()
 	})
 	root.AddCommand(
-		a.listCommand(), a.clustersCommand(), a.kubeconfigCommand(), a.resizeCommand(), a.sweepCommand(), a.reportCommand(),
+		a.listCommand(), a.clustersCommand(), a.kubeconfigCommand(), a.execCommand(), a.resetCommand(argv), a.upgradeCommand(argv),
+		a.resizeCommand(), a.bisectCommand(argv), a.sweepCommand(), a.reportCommand(),
 		a.fetchCommand(), a.cacheCommand(), a.ownersCommand(), a.doctorCommand(), a.versionCommand(),
 	)
 	a.addHelp(root)
@@ -63,35 +45,22 @@ func (a App) rootCommand(argv []string) *cobra.Command {
 	return root
 }
 
-func (a App) runCommand() (*cobra.Command, *runFlags) {
-	cmd := &cobra.Command{
-		Use:     "kubetest [--build] [--extract=V] [--up] [--test] [--down]",
-		Short:   "kubetest brings a Kubernetes cluster up, tests it, keeps the evidence and takes it down.",
-		Example: examples,
-		Args:    cobra.ArbitraryArgs, SilenceErrors: true, SilenceUsage: true, DisableFlagsInUseLine: true,
+// run is the command line that names no command.
+func (a App) run(ctx context.Context, root *cobra.Command, argv []string) error {
+	if len(argv) == 1 {
+		root.SetOut(a.Stderr)
+		_ = root.Help()
+		return exitCode(events.Usage.ExitCode(0))
 	}
-	flags := &runFlags{}
-	flags.define(cmd.Flags())
-	cmd.InitDefaultHelpFlag()
-	return cmd, flags
-}
-
-// request completes the typed flags and makes a valid Config of them, unless there are problems, earlier ones included.
-func (a App) request(ctx context.Context, flags *runFlags, argv []string, p problems) (run.Machine, run.Config, error) {
-	swallowedFlags(flags.set, argv[1:], &p)
-	blankCommand := flags.set.Changed("test-cmd") && flags.testCmd == ""
-	a.fill(flags.set, &flags.file, &p)
-	m, c := a.config(ctx, flags, argv, &p)
-	if blankCommand && !c.HasTests() && !flags.scripted { // the old wrappers pass empty flags on purpose
-		p.addf("--test-cmd is empty, so nothing would be tested; name a program, or drop the flag")
+	if !strings.HasPrefix(argv[1], "-") {
+		return unknownCommand(root, argv[1])
 	}
-	if len(p) == 0 && flags.old.Soak && !flags.up && len(c.Clusters.Names) > 0 {
-		var notice string
-		if flags.up, notice = soak(ctx, m, c, flags); flags.up {
-			flags.cluster = c.Clusters.Names[0]
-			m, c = a.config(ctx, flags, argv, &p)
-		}
-		c.Notices = append(c.Notices, notice)
+	if flags := parseRun(root, argv[1:], new(problems)); flags.old.Version {
+		return a.printVersion(flags.output)
 	}
-	return m, c, p.err()
+	variants, flags, err := a.request(ctx, root, argv)
+	if err != nil {
+		return err
+	}
+	return a.carryOut(ctx, variants, flags)
 }

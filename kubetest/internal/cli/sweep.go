@@ -11,13 +11,16 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/kubetest/internal/run"
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/signals"
 )
 
 func (a App) sweepCommand() *cobra.Command {
 	var (
-		request run.SweepRequest
+		request lifecycle.SweepRequest
 		cloud   clusterFlags
 		output  outputFormat
 	)
@@ -31,7 +34,7 @@ func (a App) sweepCommand() *cobra.Command {
 	output.define(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var p problems
-		m, err := a.Machine()
+		m, err := a.Environment()
 		p.add(err)
 		if cloud.deployment != "" {
 			deployer, err := m.Deployer(cloud.deployment)
@@ -44,22 +47,22 @@ func (a App) sweepCommand() *cobra.Command {
 		if err := p.err(); err != nil {
 			return err
 		}
-		if request.Cloud != nil && !request.Cloud.CanFind() {
+		if request.Cloud != nil && !cluster.Can[deployers.Finder](*request.Cloud, request.Options) {
 			fmt.Fprintf(a.Stderr, "note: the %s deployment cannot be searched by labels, so only the ledger is swept\n", cloud.deployment)
 		}
 
 		swept, err := a.sweep(cmd.Context(), m, request, artifacts.NewRedactor(a.Env, cloud.options))
 		if output.json {
-			return errors.Join(err, printJSON(a.Stdout, append([]run.Swept{}, swept...)))
+			return errors.Join(err, printJSON(a.Stdout, append([]lifecycle.Swept{}, swept...)))
 		}
-		for _, cluster := range swept {
+		for _, one := range swept {
 			verb := "could not remove"
 			if request.DryRun {
 				verb = "would remove"
-			} else if cluster.Removed {
+			} else if one.Removed {
 				verb = "removed"
 			}
-			fmt.Fprintf(a.Stdout, "%s %s (%s): %s\n", verb, cluster.Name, cluster.Deployment, cluster.Reason)
+			fmt.Fprintf(a.Stdout, "%s %s (%s): %s\n", verb, one.Name, one.Deployment, one.Reason)
 		}
 		if len(swept) == 0 && err == nil {
 			fmt.Fprintln(a.Stderr, "no cluster is due")
@@ -70,16 +73,16 @@ func (a App) sweepCommand() *cobra.Command {
 }
 
 // sweep lets the removals finish after a first signal. After a second, the ledger keeps them for the next sweep.
-func (a App) sweep(ctx context.Context, m run.Machine, request run.SweepRequest, redactor *artifacts.Redactor) ([]run.Swept, error) {
+func (a App) sweep(ctx context.Context, m cluster.Environment, request lifecycle.SweepRequest, redactor *artifacts.Redactor) ([]lifecycle.Swept, error) {
 	interrupts, stop := signals.Watch()
 	defer stop()
 	screen := a.console(false)
 	defer screen.Close()
-	var swept []run.Swept
+	var swept []lifecycle.Swept
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		swept, err = run.Sweep(ctx, m, request, run.Terminal{Events: screen, Redactor: redactor})
+		swept, err = lifecycle.Sweep(ctx, m, request, runner.Terminal{Events: screen, Redactor: redactor})
 		done <- err
 	}()
 	var first error

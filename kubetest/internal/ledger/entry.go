@@ -103,8 +103,10 @@ func (r *Run) open(ctx context.Context, name string, try func(*flock.Flock, cont
 }
 
 // InUse reports whether a process holds or shares the cluster.
-func (l Ledger) InUse(name string) bool {
-	probe := lockOn(l.clusterDir(name))
+func (l Ledger) InUse(name string) bool { return locked(l.clusterDir(name)) }
+
+func locked(dir string) bool {
+	probe := lockOn(dir)
 	defer probe.Close()
 	free, err := probe.TryLock()
 	return !free && err == nil

@@ -18,6 +18,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
 )
@@ -45,6 +46,12 @@ type Record struct {
 	Plugin  string        `json:"plugin,omitempty"` // the executable, if the deployer is one
 	Created time.Time     `json:"created"`
 	Phase   Phase         `json:"phase"`
+	// Project is the directory that the cluster belongs to. Without one, it belongs to all.
+	Project string `json:"project,omitempty"`
+	// Variant is the one of a matrix that the cluster was made for.
+	Variant string `json:"variant,omitempty"`
+	// Spare is set while the cluster waits for a run to take it.
+	Spare *Spare `json:"spare,omitempty"`
 
 	// Holder is the run that answers for the cluster. Without one, the cluster
 	// is kept until Expires, or for ever if that is zero.
@@ -55,6 +62,33 @@ type Record struct {
 	Spec    deployers.Spec    `json:"spec"`
 	Cluster deployers.Cluster `json:"cluster"`
 	Addons  []Addon           `json:"addons,omitempty"`
+
+	// SetUp is how the cluster was set up, in the form of kubetest.yaml.
+	SetUp string `json:"setUp,omitempty"`
+	// Done identifies the set-up steps that have succeeded on it.
+	Done []string `json:"done,omitempty"`
+	// Applied says that an apply step has begun on it.
+	Applied bool `json:"applied,omitempty"`
+	// Cleanups run before Down, the last first.
+	Cleanups []Cleanup `json:"cleanups,omitempty"`
+}
+
+// Spare describes a cluster that nobody has used.
+type Spare struct {
+	// Key identifies the settings that it was made with.
+	Key    string   `json:"key"`
+	Addons []string `json:"addons,omitempty"`
+}
+
+// Cleanup is a command that undoes a step. It is saved before the step acts, so that any process can run it.
+type Cleanup struct {
+	Name    string   `json:"name"` // of its own step
+	Command []string `json:"command"`
+	Dir     string   `json:"dir"`
+	// Env is added to the environment of a test.
+	Env []string `json:"env,omitempty"`
+	// Failure is the class of its failure. If it is empty, that does not fail the run.
+	Failure events.Class `json:"failure,omitempty"`
 }
 
 // Holder is a run, and what it was asked to do with the cluster at its end.
@@ -107,6 +141,11 @@ type Ledger struct {
 }
 
 func (l Ledger) clusterDir(name string) string { return filepath.Join(l.Home, "clusters", name) }
+
+// LogPath names a log file that goes away with the named cluster.
+func (l Ledger) LogPath(name, log string) string {
+	return filepath.Join(l.clusterDir(name), log+".log")
+}
 
 // StateDir returns the Ref.StateDir of the named cluster.
 func (l Ledger) StateDir(name string) string { return filepath.Join(l.clusterDir(name), "state") }

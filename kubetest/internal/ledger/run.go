@@ -32,6 +32,8 @@ type Journal struct {
 	DumpTimeout time.Duration `json:"dumpTimeout"`
 	DownTimeout time.Duration `json:"downTimeout"`
 	SkipDump    bool          `json:"skipDump,omitempty"`
+	// Cleanups run at the end of the run, after Down, whatever becomes of its cluster.
+	Cleanups []Cleanup `json:"cleanups,omitempty"`
 }
 
 // Run is a run's place in the ledger, held by its process or by whoever recovers it.
@@ -58,7 +60,7 @@ func (l Ledger) Begin(ctx context.Context) (*Run, error) {
 	r.lock = lockOn(r.dir)
 	err := os.MkdirAll(l.runsDir(), 0o700)
 	if err == nil {
-		err = l.inTurn(ctx, func() error {
+		err = l.InTurn(ctx, func() error {
 			if err := os.MkdirAll(r.WorkDir(), 0o700); err != nil {
 				return err
 			}
@@ -83,8 +85,9 @@ func (l Ledger) BeginAside() (*Run, error) {
 	return r, os.Mkdir(r.WorkDir(), 0o700)
 }
 
-// inTurn keeps a sweep from seeing a run between its creation and its lock.
-func (l Ledger) inTurn(ctx context.Context, do func() error) error {
+// InTurn runs do while no other process does the like. It keeps a sweep, for one,
+// from seeing a run between its creation and its lock. Calls must not nest.
+func (l Ledger) InTurn(ctx context.Context, do func() error) error {
 	turn := lockOn(l.runsDir())
 	if _, err := turn.TryLockContext(ctx, time.Millisecond); err != nil {
 		return err
@@ -108,7 +111,7 @@ func (l Ledger) Runs() ([]string, error) {
 // Alive reports whether a run's process lives. When in doubt, it does.
 func (l Ledger) Alive(ctx context.Context, id string) bool {
 	free := false
-	err := l.inTurn(ctx, func() (err error) {
+	err := l.InTurn(ctx, func() (err error) {
 		probe := lockOn(filepath.Join(l.runsDir(), id))
 		defer probe.Close()
 		free, err = probe.TryRLock()
@@ -122,6 +125,11 @@ func (l Ledger) AwaitEnd(id string) error {
 	probe := lockOn(filepath.Join(l.runsDir(), id))
 	defer probe.Close()
 	return probe.RLock()
+}
+
+// Recovering reports whether a process is finishing the dead run.
+func (l Ledger) Recovering(id string) bool {
+	return locked(filepath.Join(l.runsDir(), id, "work"))
 }
 
 // Adopt takes over a dead run. If another process is recovering it, Adopt waits

@@ -29,8 +29,6 @@ type Source struct {
 	// Tags, comma-separated, add to those of GOFLAGS.
 	Tags        string
 	Race, Cover bool
-
-	oldSource
 }
 
 // IsBuiltin reports whether the suite is the one compiled into this binary.

@@ -3,6 +3,7 @@
 package settings
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,13 +15,17 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kubetest/kubetest/internal/suggest"
+	"github.com/kubetest/kubetest/kubetest/internal/job"
 )
 
 const (
 	// Version is that of the file's format.
 	Version = 1
-	// OptionFlag is the flag whose KEY=VALUE settings a file writes as a mapping, and which layers add to.
-	OptionFlag = "option"
+	// StepsKey is the one key that no flag stands for.
+	StepsKey = "steps"
+
+	// remedy covers the mistakes that patterns and editors lead to.
+	remedy = "save the file as UTF-8, indent with spaces, not tabs, and put text with punctuation or backslashes in single quotes"
 
 	largestFile = 1 << 20
 	// mostValues stops aliases from multiplying a small file.
@@ -33,6 +38,21 @@ type Setting struct {
 	Flag   string
 	Values []string // one, unless the flag is repeatable
 	Origin string
+	// Steps is the value of StepsKey.
+	Steps []job.Step
+}
+
+// Keyed reports whether a flag takes KEY=VALUE settings, which a file writes as a mapping, and which layers add to.
+func Keyed(flag string) bool {
+	return slices.Contains([]string{"option", "env", "image", "matrix"}, flag)
+}
+
+// Key returns the file's name for a flag.
+func Key(flag string) string {
+	if flag == "image" {
+		return "images"
+	}
+	return flag
 }
 
 // File is a parsed kubetest.yaml.
@@ -48,18 +68,19 @@ func Parse(name string, r io.Reader, flags []*pflag.Flag) (*File, []error) {
 	if err == nil && len(data) > largestFile {
 		err = errors.New("it is over 1 MiB, which no configuration needs")
 	}
+	if err != nil {
+		return nil, []error{fmt.Errorf("%s: %w", name, err)}
+	}
 	var document, second yaml.Node
-	if err == nil {
-		decoder := yaml.NewDecoder(strings.NewReader(string(data)))
-		if err = decoder.Decode(&document); err == nil {
-			err = decoder.Decode(&second)
-		}
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	if err = decoder.Decode(&document); err == nil {
+		err = decoder.Decode(&second)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		if before, _, found := strings.Cut(string(data), "\u00a0"); found {
 			return nil, []error{fmt.Errorf("%s: %w; line %d has a no-break space, which YAML does not take for a space", name, err, 1+strings.Count(before, "\n"))}
 		}
-		return nil, []error{fmt.Errorf("%s: %w", name, explain(err))}
+		return nil, []error{fmt.Errorf("%s: %w; %s", name, err, remedy)}
 	}
 	p := parser{file: &File{name: name, profiles: map[string][]Setting{}}, flags: flags}
 	if len(second.Content) > 0 && !isNull(second.Content[0]) {
@@ -69,21 +90,6 @@ func Parse(name string, r io.Reader, flags []*pflag.Flag) (*File, []error) {
 		p.file.common = p.settings(document.Content[0], true)
 	}
 	return p.file, p.problems
-}
-
-// explain adds the remedy for the mistakes that patterns and editors lead to.
-func explain(err error) error {
-	switch text := err.Error(); {
-	case strings.Contains(text, "escape"), strings.Contains(text, "hexdecimal"):
-		return fmt.Errorf("%w; put text with backslashes in single quotes", err)
-	case strings.Contains(text, "cannot start any token"), strings.Contains(text, "tab character"):
-		return fmt.Errorf("%w; indent with spaces, not tabs, and put text with punctuation in single quotes", err)
-	case strings.Contains(text, "UTF-8"):
-		return fmt.Errorf("%w; save the file as UTF-8", err)
-	case strings.HasPrefix(text, "yaml:"):
-		return fmt.Errorf("%w; check the indentation, and put text with punctuation in single quotes", err)
-	}
-	return err
 }
 
 // Profiles returns the names of the file's profiles.

@@ -12,7 +12,7 @@ import (
 // inherit the environment and KUBETEST_CLUSTER, and a kubetest that they start must
 // take neither their cluster nor their phases for its own.
 func Variable(flag *pflag.Flag) string {
-	if flag.Hidden || slices.Contains([]string{"cluster", "build", "up", "test", "down", "test-cmd", "test-cmd-args"}, flag.Name) {
+	if flag.Hidden || slices.Contains([]string{"cluster", "build", "up", "test", "down", "test-cmd", "test-cmd-args", "all"}, flag.Name) {
 		return ""
 	}
 	return "KUBETEST_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
@@ -32,11 +32,11 @@ func Environment(flags []*pflag.Flag, getenv func(string) string) (settings []Se
 	return settings
 }
 
-// Apply sets the flags of set that are still unset. Options add up, and those already there win.
+// Apply sets the flags of set that are still unset. Keyed ones add up, and those already there win.
 func Apply(set *pflag.FlagSet, settings []Setting) (problems []error) {
 	for _, s := range settings {
 		flag := set.Lookup(s.Flag)
-		if flag == nil || flag.Changed && s.Flag != OptionFlag {
+		if flag == nil || flag.Changed && !Keyed(s.Flag) {
 			continue
 		}
 		values := s.Values

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"encoding/csv"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/suggest"
 )
 
@@ -90,17 +92,19 @@ func (p *parser) settings(n *yaml.Node, top bool) (settings []Setting) {
 	}
 	for _, e := range entries {
 		name := e.key.Value
-		i := slices.IndexFunc(p.flags, func(flag *pflag.Flag) bool { return flag.Name == name })
+		i := slices.IndexFunc(p.flags, func(flag *pflag.Flag) bool { return Key(flag.Name) == name || flag.Name == name })
 		switch {
 		case top && name == "version":
 		case top && name == "profiles":
 			for _, profile := range p.entries(e.value) {
 				p.file.profiles[profile.key.Value] = p.settings(profile.value, false)
 			}
+		case name == StepsKey:
+			settings = append(settings, Setting{Flag: name, Steps: p.steps(e.value), Origin: p.origin(e.key)})
 		case i < 0:
 			p.unknown(e.key, top)
 		default:
-			settings = append(settings, Setting{Flag: name, Values: p.values(p.flags[i], e.value), Origin: p.origin(e.key)})
+			settings = append(settings, Setting{Flag: p.flags[i].Name, Values: p.values(p.flags[i], e.value), Origin: p.origin(e.key)})
 		}
 	}
 	return settings
@@ -110,12 +114,12 @@ func (p *parser) unknown(key *yaml.Node, top bool) {
 	if len(p.problems) >= mostProblems {
 		return
 	}
-	var names []string
+	names := []string{StepsKey}
 	if top {
-		names = []string{"version", "profiles"}
+		names = append(names, "version", "profiles")
 	}
 	for _, flag := range p.flags {
-		names = append(names, flag.Name)
+		names = append(names, Key(flag.Name))
 	}
 	hint := suggest.Hint(strings.TrimLeft(key.Value, "-"), names)
 	if hint == "" {
@@ -126,18 +130,18 @@ func (p *parser) unknown(key *yaml.Node, top bool) {
 
 func (p *parser) values(flag *pflag.Flag, n *yaml.Node) (values []string) {
 	switch {
-	case flag.Name == OptionFlag && n.Kind == yaml.MappingNode:
-		for _, e := range p.entries(n) {
-			values = append(values, e.key.Value+"="+p.text(e.key.Value, e.value))
-		}
+	case flag.Name == "matrix" && n.Kind == yaml.MappingNode:
+		values = p.axes("", n)
+	case Keyed(flag.Name) && n.Kind == yaml.MappingNode:
+		values = p.pairs(n)
+	case flag.Name == "simulate" && !isNull(n):
+		values = []string{p.simulation(n)}
 	case n.Kind == yaml.SequenceNode && Repeatable(flag):
 		// A pattern such as [Slow] reads as a list. It must not become the pattern Slow unnoticed.
 		if bracketed := n.Style == yaml.FlowStyle && len(n.Content) == 1 && n.Content[0].Style == 0; bracketed && (flag.Name == "focus" || flag.Name == "skip") {
 			p.fail(n, `%s: [%s] is a list in YAML; write '\[%[2]s\]' for the tag, or leave the brackets out`, flag.Name, n.Content[0].Value)
 		}
-		for _, item := range n.Content {
-			values = append(values, p.text(flag.Name, p.resolve(item)))
-		}
+		values = p.list(flag.Name, n)
 	case flag.Value.Type() == "bool" && n.Kind == yaml.ScalarNode:
 		var on bool
 		if values = []string{p.text(flag.Name, n)}; !isNull(n) && n.Decode(&on) == nil { // also yes and no
@@ -147,6 +151,56 @@ func (p *parser) values(flag *pflag.Flag, n *yaml.Node) (values []string) {
 		values = []string{p.text(flag.Name, n)}
 	}
 	return values
+}
+
+// pairs returns a mapping as KEY=VALUE settings.
+func (p *parser) pairs(n *yaml.Node) (pairs []string) {
+	for _, e := range p.entries(n) {
+		pairs = append(pairs, e.key.Value+"="+p.text(e.key.Value, e.value))
+	}
+	return pairs
+}
+
+// list returns the items of a sequence, or one value as a list of it alone.
+func (p *parser) list(name string, n *yaml.Node) (items []string) {
+	if n.Kind != yaml.SequenceNode {
+		return []string{p.text(name, n)}
+	}
+	for _, item := range n.Content {
+		items = append(items, p.text(name, p.resolve(item)))
+	}
+	return items
+}
+
+// axes returns a matrix as --matrix takes it. The keys under option and env get that word in front.
+func (p *parser) axes(prefix string, n *yaml.Node) (axes []string) {
+	for _, e := range p.entries(n) {
+		if key := e.key.Value; prefix == "" && (key == "option" || key == "env") && e.value.Kind == yaml.MappingNode {
+			axes = append(axes, p.axes(key+".", e.value)...)
+			continue
+		}
+		var line strings.Builder
+		_ = csv.NewWriter(&line).WriteAll([][]string{p.list(e.key.Value, e.value)}) // a Builder takes everything
+		axes = append(axes, prefix+e.key.Value+"="+strings.TrimSuffix(line.String(), "\n"))
+	}
+	return axes
+}
+
+// simulation checks the rules where their lines are known, and returns them as --simulate takes them.
+func (p *parser) simulation(n *yaml.Node) string {
+	var rules deployers.Simulation
+	var flow yaml.Node
+	err := n.Decode(&rules)
+	if err == nil {
+		err = flow.Encode(rules)
+	}
+	if err != nil {
+		p.fail(n, "%v", err)
+		return ""
+	}
+	flow.Style = yaml.FlowStyle
+	text, _ := yaml.Marshal(&flow) // a node that Encode made is valid
+	return strings.TrimSpace(string(text))
 }
 
 func (p *parser) text(name string, n *yaml.Node) string {

@@ -2,8 +2,12 @@ package settings
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/steps"
 )
 
 // schema is the part of JSON Schema, draft 7, that we use.
@@ -17,6 +21,8 @@ type schema struct {
 	Pattern     string             `json:"pattern,omitempty"`
 	Items       *schema            `json:"items,omitempty"`
 	Properties  map[string]*schema `json:"properties,omitempty"`
+	Required    []string           `json:"required,omitempty"`
+	OneOf       []*schema          `json:"oneOf,omitempty"`
 	Others      json.RawMessage    `json:"additionalProperties,omitempty"`
 	Definitions map[string]*schema `json:"definitions,omitempty"`
 }
@@ -33,9 +39,12 @@ func Schema(flags []*pflag.Flag) ([]byte, error) {
 			"profiles": {Description: "settings that --profile chooses by name", Type: profile.Type, Others: json.RawMessage(`{"$ref": "#/definitions/profile"}`)},
 		},
 	}
+	profile.Properties[StepsKey] = stepsSchema()
 	for _, flag := range flags {
-		profile.Properties[flag.Name] = property(flag)
-		file.Properties[flag.Name] = &schema{Ref: "#/definitions/profile/properties/" + flag.Name}
+		profile.Properties[Key(flag.Name)] = property(flag)
+	}
+	for key := range profile.Properties {
+		file.Properties[key] = &schema{Ref: "#/definitions/profile/properties/" + key}
 	}
 	data, err := json.MarshalIndent(file, "", "  ")
 	return append(data, '\n'), err
@@ -46,7 +55,9 @@ func property(flag *pflag.Flag) *schema {
 	_, usage := pflag.UnquoteUsage(flag)
 	s := &schema{Description: usage, Type: scalar}
 	switch kind := flag.Value.Type(); {
-	case flag.Name == OptionFlag:
+	case flag.Name == "simulate":
+		s.Type, s.Items = []string{"boolean", "array"}, &schema{Type: []string{"object"}}
+	case Keyed(flag.Name):
 		s.Type, s.Items = []string{"object", "array", "string"}, &schema{Type: []string{"string"}, Pattern: "="}
 	case Repeatable(flag):
 		s.Type, s.Items = append(scalar, "array"), &schema{Type: scalar}
@@ -57,7 +68,32 @@ func property(flag *pflag.Flag) *schema {
 	case kind == "int":
 		s.Type = []string{"integer"}
 	case kind == "duration":
-		s.Type, s.Pattern = []string{"string", "integer"}, `^(0|([0-9.]+(ns|us|ms|s|m|h))+)$`
+		s.Type, s.Pattern = []string{"string", "integer"}, durationPattern
 	}
 	return s
+}
+
+const durationPattern = `^(0|([0-9.]+(ns|us|ms|s|m|h))+)$`
+
+func stepsSchema() *schema {
+	scalar, step := []string{"string", "number", "boolean"}, &schema{}
+	for _, kind := range steps.Kinds() {
+		one := &schema{Type: []string{"object"}, Required: []string{kind.Key}, Others: json.RawMessage("false"), Properties: map[string]*schema{}}
+		for _, f := range fieldsOf(&job.Step{Action: kind.New()}) {
+			s := &schema{Description: f.help, Type: scalar}
+			switch f.value.(type) {
+			case *bool:
+				s.Type = []string{"boolean"}
+			case *time.Duration:
+				s.Pattern = durationPattern
+			case *job.Env:
+				s.Type = []string{"object", "array"}
+			case *[]string, *steps.Command:
+				s.Type, s.Items = append(scalar, "array"), &schema{Type: scalar}
+			}
+			one.Properties[f.key] = s
+		}
+		step.OneOf = append(step.OneOf, one)
+	}
+	return &schema{Description: "what to do on the cluster, in order", Type: []string{"array", "null"}, Items: step}
 }

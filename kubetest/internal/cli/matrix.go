@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"encoding/csv"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubetest/kubetest/kubetest/internal/cli/settings"
+	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+)
+
+const (
+	mostVariants = 64
+	// variantMemory is what a small cluster and its tests are taken to need.
+	variantMemory = 2 << 30
+)
+
+// override is one value of a flag, an option or a variable, under the key that a matrix knows it by.
+type override struct{ key, value string }
+
+// flag returns the flag and the value that the override comes to. A key that is
+// no flag is a variable if it begins with "env." or is in capitals, and else an option.
+func (o override) flag(set *pflag.FlagSet) (name, value string) {
+	variable, isVariable := strings.CutPrefix(o.key, "env.")
+	switch {
+	case set.Lookup(o.key) != nil:
+		return o.key, o.value
+	case isVariable || o.key == strings.ToUpper(o.key):
+		return "env", variable + "=" + o.value
+	default:
+		return "option", strings.TrimPrefix(o.key, "option.") + "=" + o.value
+	}
+}
+
+func (o override) apply(set *pflag.FlagSet) error {
+	name, value := o.flag(set)
+	if list, ok := set.Lookup(name).Value.(pflag.SliceValue); ok && !settings.Keyed(name) {
+		_ = list.Replace(nil)
+	}
+	return set.Set(name, value)
+}
+
+func variantName(values []override) string {
+	var parts []string
+	for _, o := range values {
+		parts = append(parts, o.key+"="+o.value)
+	}
+	return strings.Join(parts, ",")
+}
+
+// matrix returns the values of each variant. A typed flag replaces the file's values for it, and an empty --matrix all of them.
+func (a App) matrix(f *runFlags, p *problems) (variants [][]override) {
+	var axes [][]override
+	for _, setting := range f.matrix {
+		if setting == "" || setting == "none" {
+			axes = nil
+			continue
+		}
+		axis, err := parseAxis(setting)
+		if p.add(err); err != nil {
+			continue
+		}
+		key := axis[0].key
+		axes = slices.DeleteFunc(axes, func(earlier []override) bool { return earlier[0].key == key })
+		name, value := axis[0].flag(f.set)
+		option, _, _ := strings.Cut(value, "=")
+		overruled := !settings.Keyed(name) && f.typed[name] || name == "option" && optionValue(f.typedOptions, option) != ""
+		switch {
+		case slices.Contains([]string{"matrix", "matrix-parallel", "dump", "upload", "build", "output", "dry-run", "up", "down", "all", "cluster"}, name):
+			p.addf("--matrix: all variants share --%s; give it once, outside the matrix", name)
+		case overruled && slices.Contains(f.typedMatrix, setting):
+			p.addf("%s is set both by itself and by --matrix; drop one", key)
+		case !overruled:
+			axes = append(axes, axis)
+		}
+	}
+	if len(axes) == 0 || f.down && !f.up && !f.tests() { // a bare --down finds the variants' clusters by itself
+		return nil
+	}
+	if f.publish != "" || f.save != "" || f.stage != "" {
+		p.addf("--publish, --save and --stage are about one version and one cluster; drop them, or the matrix")
+	}
+	variants = [][]override{nil}
+	for _, axis := range axes {
+		if len(variants)*len(axis) > mostVariants {
+			p.addf("the matrix has over %d variants; divide it among several runs, and merge them with: kubetest report", mostVariants)
+			return nil
+		}
+		var product [][]override
+		for _, earlier := range variants {
+			for _, value := range axis {
+				product = append(product, append(slices.Clone(earlier), value))
+			}
+		}
+		variants = product
+	}
+	return variants
+}
+
+func parseAxis(setting string) (axis []override, err error) {
+	key, list, _ := strings.Cut(setting, "=")
+	reader := csv.NewReader(strings.NewReader(list))
+	reader.TrimLeadingSpace, reader.LazyQuotes = true, true
+	values, err := reader.Read()
+	if key = strings.TrimPrefix(strings.TrimSpace(key), "--"); err != nil || key == "" {
+		return nil, fmt.Errorf(`--matrix %q: want KEY=A,B, with a value that has a comma in double quotes`, setting)
+	}
+	for _, value := range values {
+		o := override{key, strings.TrimSpace(value)}
+		if slices.Contains(axis, o) {
+			return nil, fmt.Errorf("--matrix %s has the value %q twice; drop one, or use --repeat", key, value)
+		}
+		if o.value == "" && slices.Contains([]string{"extract", "deployment", "suite", "upgrade"}, key) {
+			return nil, fmt.Errorf("--matrix %s has an empty value; drop the stray comma, or set the variable that stood there", key)
+		}
+		axis = append(axis, o)
+	}
+	return axis, nil
+}
+
+// matrixWidth returns how many variants the machine can run at once. They mostly wait, but for real nodes.
+func matrixWidth(variants []lifecycle.Variant) int {
+	width := 2 * runtime.GOMAXPROCS(0)
+	if slices.ContainsFunc(variants, func(v lifecycle.Variant) bool { return v.Job.Clusters.Deployer.Name == "kind" }) {
+		width /= 2
+	}
+	if free, known := freeMemory(); known {
+		width = min(width, int(free/variantMemory))
+	}
+	return max(1, width/max(1, len(variants[0].Job.Clusters.Names)))
+}
+
+// freeMemory is what Linux says is available, within the limit of our container.
+func freeMemory() (bytes int64, known bool) {
+	info, _ := os.ReadFile("/proc/meminfo")
+	_, rest, _ := strings.Cut(string(info), "MemAvailable:")
+	if _, err := fmt.Sscan(rest, &bytes); err != nil {
+		return 0, false
+	}
+	bytes <<= 10
+	text, _ := os.ReadFile("/sys/fs/cgroup/memory.max")
+	if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
+		bytes = min(bytes, limit)
+	}
+	return bytes, true
+}

@@ -1,0 +1,70 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/runner"
+)
+
+// Step is one entry of a job's steps. The tags here and on an Action's fields define its keys in kubetest.yaml.
+type Step struct {
+	// Name is unique in the job.
+	Name string `yaml:"name,omitempty" help:"what the console and the reports call the step"`
+	Dir  string `yaml:"dir,omitempty" help:"where its commands run and its paths start (default: the file's directory)"`
+	Env  Env    `yaml:"env,omitempty" help:"variables for this step, which beat the job's"`
+
+	Timeout time.Duration `yaml:"timeout,omitempty" help:"the longest that it may take"`
+	Action  Action        `yaml:"-"`
+	// Origin is the flag, or the file and the line, that the step comes from.
+	Origin string `yaml:"-"`
+}
+
+// Env holds NAME=VALUE entries.
+type Env []string
+
+// Check refuses an entry that is none, or that would lead commands to another cluster.
+func (e Env) Check() error {
+	for _, entry := range e {
+		switch name, _, paired := strings.Cut(entry, "="); {
+		case !paired || name == "" || strings.ContainsAny(name, " \t") || strings.Contains(entry, "\x00"):
+			return fmt.Errorf("%q: want NAME=VALUE", entry)
+		case name == "KUBECONFIG":
+			return errors.New("KUBECONFIG always leads to the run's cluster; to test another, use --deployment=existing --kubeconfig=FILE")
+		}
+	}
+	return nil
+}
+
+// Action is what a step does. Package steps has one for each key of a step in kubetest.yaml.
+type Action interface {
+	// Title names a step that has no name of its own.
+	Title() string
+	IsTest() bool
+	// Stage returns what runs for the step on the clusters. It does no I/O.
+	Stage(r *Run, s Step, clusters []*cluster.Cluster) runner.Stage
+}
+
+// Checker is an Action that can find its faults before anything is created.
+type Checker interface {
+	Check(j Job, s Step) error
+}
+
+// Limit is the step's own timeout, if it has one.
+func (s Step) Limit() runner.Limit {
+	return runner.Limit{Time: s.Timeout, Source: "its timeout", Class: events.TimedOut}
+}
+
+// Each returns a stage with a step for every cluster.
+func Each(clusters []*cluster.Cluster, step func(*cluster.Cluster) runner.Step) (stage runner.Stage) {
+	for _, c := range clusters {
+		s := step(c)
+		s.Cluster = c.Name()
+		stage = append(stage, s)
+	}
+	return stage
+}

@@ -1,0 +1,119 @@
+package steps
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/runner"
+	"github.com/kubetest/kubetest/signals/proc"
+)
+
+// Command is a program and its arguments. No shell reads it.
+type Command []string
+
+// title is the program's name, and its subcommand if it seems to have one.
+func (c Command) title() string {
+	if len(c) == 0 {
+		return ""
+	}
+	title := filepath.Base(c[0])
+	if len(c) > 1 && c[1] != "" && strings.Trim(c[1], "abcdefghijklmnopqrstuvwxyz") == "" {
+		title += " " + c[1]
+	}
+	return title
+}
+
+// In returns the command as it runs in dir with the whole environment env.
+func (c Command) In(dir string, env []string) proc.Command {
+	path, err := LookPath(c[0], dir, env)
+	if err != nil || strings.Contains(c[0], "/") {
+		path = c[0] // starting it says what is wrong
+	}
+	if dir != "" {
+		env = slices.Concat(env, []string{"PWD=" + dir})
+	}
+	return proc.Command{Path: path, Args: c[1:], Dir: dir, Env: env, Name: c[0]}
+}
+
+// LookPath finds a program as a shell in dir with the environment env would.
+func LookPath(program, dir string, env []string) (string, error) {
+	if filepath.IsAbs(program) || strings.Contains(program, "/") && dir == "" {
+		return exec.LookPath(program)
+	} else if strings.Contains(program, "/") {
+		return exec.LookPath(filepath.Join(dir, program))
+	}
+	for _, entry := range filepath.SplitList(deployers.Host{Env: env}.Getenv("PATH")) {
+		if path, err := exec.LookPath(filepath.Join(entry, program)); err == nil && filepath.IsAbs(entry) {
+			return path, nil
+		}
+	}
+	return exec.LookPath(program)
+}
+
+// check refuses a command that cannot be started, unless the run itself may provide its program.
+func (c Command) check(j job.Job, s job.Step) error {
+	if len(c) == 0 || c[0] == "" {
+		return errors.New("the command is empty; give a program, or a list of it and its arguments")
+	}
+	if mayBeMade(j, s) && !strings.ContainsAny(c[0], " \t") {
+		return nil
+	}
+	_, err := LookPath(c[0], s.Dir, slices.Concat(j.Env, s.Env))
+	switch {
+	case err == nil || c[0] == "kubectl" || j.Release.Builds():
+		return nil
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w; run: chmod +x %s", err, shellescape.Quote(c[0]))
+	case strings.ContainsAny(c[0], " \t"):
+		return fmt.Errorf("%w; a command is one program and its arguments, each a word of its own: after -- on the command line, or as a list in the file", err)
+	default:
+		return fmt.Errorf("%w; install it, or give its path", err)
+	}
+}
+
+// mayBeMade reports whether a command runs ahead of the step, and so may make the files that it names.
+func mayBeMade(j job.Job, s job.Step) bool {
+	all := j.AllSteps()
+	ahead := all[:max(0, slices.IndexFunc(all, func(other job.Step) bool { return other.Name == s.Name }))]
+	return slices.ContainsFunc(ahead, func(earlier job.Step) bool {
+		_, runs := earlier.Action.(*Run)
+		return runs
+	})
+}
+
+// access is what leads one step's commands to a cluster.
+type access struct {
+	env        []string // the whole environment
+	kubeconfig string   // a copy, which the step may edit
+	kubectl    string
+}
+
+// reach returns a step's access to a cluster. own is added to its environment.
+func reach(r *job.Run, t runner.Task, c *cluster.Cluster, kubectl string, own []string) (access, error) {
+	kubeconfig, err := c.CopyKubeconfig()
+	if err != nil {
+		return access{}, err
+	}
+	images, err := imageVariables(r, t, c)
+	env := cluster.WithKubectl(slices.Concat(t.Env, images, r.Variables(c, kubeconfig, own)), kubectl)
+	return access{env, kubeconfig, kubectl}, err
+}
+
+// DryVariables returns, for --dry-run, what a command on the cluster would get beside the user's environment.
+func DryVariables(r *job.Run, c *cluster.Cluster, own []string) []string {
+	return slices.Concat(r.Variables(c, c.Ref().Kubeconfig(), own), Scripts(r, c, "").TestEnv, c.Exported)
+}
+
+func describeCommand(does string, r *job.Run, c *cluster.Cluster, command Command, dir string, own []string) runner.Description {
+	return runner.Description{Does: does}.With(proc.Command{Path: command[0], Args: command[1:], Dir: dir, Env: DryVariables(r, c, own)})
+}

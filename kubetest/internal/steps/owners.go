@@ -1,0 +1,41 @@
+package steps
+
+import (
+	"slices"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/artifacts/owners"
+	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/runner"
+)
+
+// ownedTests gives each test its owner on its way to the recorder.
+type ownedTests struct {
+	runner.Recorder
+	table *owners.Table // may be nil
+}
+
+func owned(r *job.Run) ownedTests { return ownedTests{r.Recorder, r.Job.Tests.Owners} }
+
+func (o ownedTests) Emit(event events.Event) {
+	if event.Plan != nil {
+		plan := *event.Plan
+		plan.Specs = WithOwners(o.table, plan.Specs...)
+		event.Plan = &plan
+	}
+	if event.Spec != nil {
+		event.Spec = &WithOwners(o.table, *event.Spec)[0]
+	}
+	o.Recorder.Emit(event)
+}
+
+// WithOwners returns the tests, each with its owner. table may be nil.
+func WithOwners(table *owners.Table, specs ...events.Test) []events.Test {
+	specs = slices.Clone(specs)
+	for i, spec := range specs {
+		if spec.Owner == "" && table != nil {
+			specs[i].Owner = table.Owner(spec.Name)
+		}
+	}
+	return specs
+}

@@ -1,0 +1,51 @@
+package steps
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/ledger"
+	"github.com/kubetest/kubetest/kubetest/internal/runner"
+)
+
+// setUp returns what makes clusters that are up ready for the first test.
+func setUp(r *job.Run, clusters []*cluster.Cluster) []runner.Stage {
+	j := r.Job
+	each := func(step func(*job.Run, *cluster.Cluster) runner.Step) runner.Stage {
+		return job.Each(clusters, func(c *cluster.Cluster) runner.Step { return step(r, c) })
+	}
+	stages := sequence(slices.Concat(
+		when(len(j.Clusters.Addons) > 0 || j.Clusters.AutoAddons, each(addons)...),
+		when(len(j.Images) > 0, each(loadImages)...),
+	))
+	for _, s := range j.SetUp {
+		stages = append(stages, s.Action.Stage(r, s, clusters))
+	}
+	return append(stages, when(len(j.Images) > 0 && j.Clusters.Origin == job.Kept, each(awaitReplaced)...))
+}
+
+// once leaves a set-up step out on a kept cluster that has had it just so. Other steps always run.
+func once(r *job.Run, s job.Step, c *cluster.Cluster, step runner.Step) runner.Step {
+	if !slices.ContainsFunc(r.Job.SetUp, func(other job.Step) bool { return other.Name == s.Name }) {
+		return step
+	}
+	data, _ := json.Marshal(s.Action) // it holds only text
+	id := fmt.Sprintf("%s@%.8x", s.Name, sha256.Sum256(data))
+	wanted, run := step.If, step.Run
+	step.If = func() bool { return !slices.Contains(c.Record().Done, id) && (wanted == nil || wanted()) }
+	if slices.Contains(c.Record().Done, id) && r.Job.Clusters.Origin == job.Kept {
+		step.Describe = nil
+	}
+	step.Run = func(ctx context.Context, t runner.Task) error {
+		if err := run(ctx, t); err != nil {
+			return err
+		}
+		return c.Amend(ctx, func(record *ledger.Record) { record.Done = append(record.Done, id) })
+	}
+	return step
+}
