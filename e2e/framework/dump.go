@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -29,13 +28,12 @@ const (
 )
 
 // dump saves the evidence of a failed spec. It never adds a failure of its own.
-func (f *Framework) dump(ctx context.Context) {
+func (f *Framework) dump(ctx context.Context, out io.Writer) {
 	ctx, cancel := context.WithTimeout(ctx, choreTime/2)
 	defer cancel()
-	out := ginkgo.GinkgoWriter
 	for _, part := range []func(context.Context, io.Writer) error{f.dumpEvents, f.dumpPods, f.saveObjects} {
 		if err := part(ctx, out); err != nil {
-			out.Printf("The evidence from namespace %s is incomplete: %v\n", f.Namespace, err)
+			fmt.Fprintf(out, "The evidence from namespace %s is incomplete: %v\n", f.Namespace, err)
 		}
 	}
 }
@@ -68,7 +66,7 @@ func (f *Framework) dumpPods(ctx context.Context, out io.Writer) error {
 	}
 	for i, pod := range list.Items {
 		fmt.Fprintln(out, describePod(&pod))
-		if i >= dumpedLogs || !f.hasContainers() {
+		if i >= dumpedLogs || !hasLogs(&pod) {
 			continue
 		}
 		for _, c := range pod.Spec.Containers {

@@ -1,4 +1,4 @@
-// Package framework is what a Ginkgo suite needs to test against a Kubernetes
+// Package framework is what a Ginkgo suite or a Go test needs to test against a Kubernetes
 // cluster: clients, a namespace for each spec, tags, requirements, waits that
 // explain themselves and evidence on failure.
 //
@@ -47,6 +47,7 @@ type Framework struct {
 	Info control.Info
 
 	runner *control.Client // nil outside kubetest
+	t      reporter        // nil under Ginkgo
 }
 
 // Setup connects Gomega to Ginkgo, and tells kubetest of each spec's start and
@@ -64,10 +65,12 @@ func Setup() {
 func New(prefix string) *Framework {
 	ginkgo.GinkgoHelper()
 	f := NewWithoutNamespace()
-	ginkgo.BeforeEach(func(ctx context.Context) { f.createNamespace(ctx, prefix) })
+	ginkgo.BeforeEach(func(ctx context.Context) {
+		f.createNamespace(ctx, prefix, func(remove func(context.Context) error) { ginkgo.DeferCleanup(remove, ginkgo.NodeTimeout(choreTime)) })
+	})
 	ginkgo.JustAfterEach(func(ctx context.Context) {
 		if ginkgo.CurrentSpecReport().Failed() && f.Namespace != "" {
-			f.dump(ctx)
+			f.dump(ctx, ginkgo.GinkgoWriter)
 		}
 	}, ginkgo.NodeTimeout(choreTime))
 	return f
@@ -86,7 +89,7 @@ func NewWithoutNamespace() *Framework {
 }
 
 func (f *Framework) connect(ctx context.Context) (err error) {
-	*f = Framework{runner: findRunner()}
+	*f = Framework{runner: findRunner(), t: f.t}
 	if f.Config, err = LoadConfig(os.Getenv("KUBECONFIG")); err != nil {
 		return err
 	}
@@ -112,9 +115,9 @@ func findRunner() *control.Client {
 // Control returns the deployer's abilities. Require an ability's feature before
 // using it. Outside kubetest there are none, and the spec is skipped.
 func (f *Framework) Control() *control.Client {
-	ginkgo.GinkgoHelper()
+	f.test().Helper()
 	if f.runner == nil {
-		ginkgo.Skip("needs a deployer's abilities: run the suite with kubetest --suite")
+		f.test().Skip("needs a deployer's abilities: run the suite with kubetest --suite")
 	}
 	return f.runner
 }

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,24 +18,26 @@ import (
 // namespaceLabel marks our namespaces, so that a person can find those of a killed suite.
 const namespaceLabel = "kubetest.io/e2e"
 
-func (f *Framework) createNamespace(ctx context.Context, prefix string) {
+// createNamespace first hands later the function that removes the namespace.
+func (f *Framework) createNamespace(ctx context.Context, prefix string, later func(remove func(context.Context) error)) {
+	f.test().Helper()
 	// The name is ours to choose, so that a request that is cut short can still be undone.
 	name := prefix + "-" + rand.String(8)
 	namespaces := f.Client.CoreV1().Namespaces()
 	ours := true
-	ginkgo.DeferCleanup(func(ctx context.Context) error {
+	later(func(ctx context.Context) error {
 		if !ours {
 			return nil
 		}
 		return Poll(ctx, choreTime/2, "the API server to accept the deletion of namespace "+name, func(ctx context.Context) error {
 			return IgnoreNotFound(namespaces.Delete(ctx, name, metav1.DeleteOptions{}))
 		})
-	}, ginkgo.NodeTimeout(choreTime))
+	})
 
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{namespaceLabel: "true"}}}
 	if _, err := namespaces.Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
 		ours = !refused(err)
-		ginkgo.Fail("create the spec's namespace: " + err.Error())
+		f.test().Fatal("create the spec's namespace: " + err.Error())
 	}
 	f.Namespace = name
 	f.Await(ctx, control.Controller, "the default ServiceAccount, without which no pod is admitted", func(ctx context.Context) error {

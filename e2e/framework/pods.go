@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -61,34 +60,39 @@ func Template(pod *corev1.Pod) corev1.PodTemplateSpec {
 
 // StartPod creates a pod in the spec's namespace and returns it once it is Ready.
 func (f *Framework) StartPod(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
-	ginkgo.GinkgoHelper()
-	pod = Must(f.Client.CoreV1().Pods(f.Namespace).Create(ctx, pod, metav1.CreateOptions{}))
+	f.test().Helper()
+	pod, err := f.Client.CoreV1().Pods(f.Namespace).Create(ctx, pod, metav1.CreateOptions{})
+	f.check(err)
 	return f.awaitPod(ctx, pod.Name, "be Ready", PodReady)
 }
 
 // RunPod runs a pod once, expects it to succeed and returns its output, which is
 // empty where containers are simulated. The pod is left in place.
 func (f *Framework) RunPod(ctx context.Context, pod *corev1.Pod) string {
-	ginkgo.GinkgoHelper()
+	f.test().Helper()
 	pods := f.Client.CoreV1().Pods(f.Namespace)
 	pod = pod.DeepCopy()
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
-	pod = Must(pods.Create(ctx, pod, metav1.CreateOptions{}))
-	f.awaitPod(ctx, pod.Name, "succeed", func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded })
-	if !f.hasContainers() {
+	pod, err := pods.Create(ctx, pod, metav1.CreateOptions{})
+	f.check(err)
+	pod = f.awaitPod(ctx, pod.Name, "succeed", func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded })
+	if !hasLogs(pod) {
 		return ""
 	}
-	return string(Must(pods.GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(ctx)))
+	output, err := pods.GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(ctx)
+	f.check(err)
+	return string(output)
 }
 
-// hasContainers takes a cluster that says nothing about its containers to have real ones.
-func (f *Framework) hasContainers() bool {
-	feature, _ := f.Info.Feature(control.Containers)
-	return feature.Simulated == ""
+// hasLogs reports whether one of a pod's containers has really run.
+func hasLogs(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return c.ContainerID != "" && !strings.HasPrefix(c.ContainerID, "hollow://")
+	})
 }
 
 func (f *Framework) awaitPod(ctx context.Context, name, goal string, reached func(*corev1.Pod) bool) (pod *corev1.Pod) {
-	ginkgo.GinkgoHelper()
+	f.test().Helper()
 	f.Await(ctx, control.PodStart, fmt.Sprintf("pod %s to %s", name, goal), func(ctx context.Context) (err error) {
 		pod, err = f.Client.CoreV1().Pods(f.Namespace).Get(ctx, name, metav1.GetOptions{})
 		switch {
@@ -108,7 +112,7 @@ func (f *Framework) awaitPod(ctx context.Context, name, goal string, reached fun
 // AwaitReadyPods waits until exactly count pods of the spec's namespace match
 // selector and are Ready, and returns them. Pods that are being deleted do not count.
 func (f *Framework) AwaitReadyPods(ctx context.Context, selector string, count int) (ready []corev1.Pod) {
-	ginkgo.GinkgoHelper()
+	f.test().Helper()
 	f.Await(ctx, control.PodStart, fmt.Sprintf("%d Ready pods with %s", count, selector), func(ctx context.Context) error {
 		list, err := f.Client.CoreV1().Pods(f.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 		if err != nil {
@@ -136,10 +140,10 @@ func (f *Framework) AwaitReadyPods(ctx context.Context, selector string, count i
 
 // DeletePod deletes a pod of the spec's namespace and waits until it is gone.
 func (f *Framework) DeletePod(ctx context.Context, name string) {
-	ginkgo.GinkgoHelper()
+	f.test().Helper()
 	pods := f.Client.CoreV1().Pods(f.Namespace)
 	if err := IgnoreNotFound(pods.Delete(ctx, name, metav1.DeleteOptions{})); err != nil {
-		ginkgo.Fail(fmt.Sprintf("delete pod %s: %v", name, err))
+		f.test().Fatal(fmt.Sprintf("delete pod %s: %v", name, err))
 	}
 	f.Await(ctx, control.PodDelete, fmt.Sprintf("pod %s to be gone", name), func(ctx context.Context) error {
 		return Gone(pods.Get(ctx, name, metav1.GetOptions{}))

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -13,25 +12,25 @@ import (
 
 // Require skips the spec unless the cluster has each feature, real or simulated.
 func (f *Framework) Require(features ...string) {
-	ginkgo.GinkgoHelper()
+	f.test().Helper()
 	for _, name := range features {
 		if _, has := f.Info.Feature(name); has {
 			continue
 		}
 		if f.runner == nil {
-			ginkgo.Skip(fmt.Sprintf("needs the feature %s, and only kubetest can say that a cluster has it", name))
+			f.test().Skip(fmt.Sprintf("needs the feature %s, and only kubetest can say that a cluster has it", name))
 		}
-		ginkgo.Skip(fmt.Sprintf("needs the feature %s, which this %s cluster lacks", name, f.Info.Deployment))
+		f.test().Skip(fmt.Sprintf("needs the feature %s, which this %s cluster lacks", name, f.Info.Deployment))
 	}
 }
 
 // RequireReal skips the spec unless the cluster has each feature and does not simulate it.
 func (f *Framework) RequireReal(features ...string) {
-	ginkgo.GinkgoHelper()
+	f.test().Helper()
 	f.Require(features...)
 	for _, name := range features {
 		if feature, _ := f.Info.Feature(name); feature.Simulated != "" {
-			ginkgo.Skip(fmt.Sprintf("needs real %s, which this cluster simulates: %s", name, feature.Simulated))
+			f.test().Skip(fmt.Sprintf("needs real %s, which this cluster simulates: %s", name, feature.Simulated))
 		}
 	}
 }
@@ -45,20 +44,27 @@ func (f *Framework) IsReal(name string) bool {
 // RequireVersion skips the spec if the API server is older than least, such as
 // "1.30". A pre-release or a vendor's build counts as its release.
 func (f *Framework) RequireVersion(ctx context.Context, least string) {
-	ginkgo.GinkgoHelper()
-	server := Must(f.Client.Discovery().ServerVersionWithContext(ctx)).GitVersion
-	if !Must(version.ParseGeneric(server)).AtLeast(Must(version.ParseGeneric(least))) {
-		ginkgo.Skip(fmt.Sprintf("needs Kubernetes %s or later, and the server is %s", least, server))
+	f.test().Helper()
+	needed, err := version.ParseGeneric(least)
+	f.check(err)
+	server, err := f.Client.Discovery().ServerVersionWithContext(ctx)
+	f.check(err)
+	actual, err := version.ParseGeneric(server.GitVersion)
+	f.check(err)
+	if !actual.AtLeast(needed) {
+		f.test().Skip(fmt.Sprintf("needs Kubernetes %s or later, and the server is %s", least, server.GitVersion))
 	}
 }
 
 // RequireNodes returns the nodes that can take an ordinary pod, and skips the
 // spec if there are fewer than least.
 func (f *Framework) RequireNodes(ctx context.Context, least int) []corev1.Node {
-	ginkgo.GinkgoHelper()
-	nodes := SchedulableNodes(Must(f.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})).Items)
+	f.test().Helper()
+	all, err := f.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	f.check(err)
+	nodes := SchedulableNodes(all.Items)
 	if len(nodes) < least {
-		ginkgo.Skip(fmt.Sprintf("needs %d ready, schedulable nodes, and the cluster has %d", least, len(nodes)))
+		f.test().Skip(fmt.Sprintf("needs %d ready, schedulable nodes, and the cluster has %d", least, len(nodes)))
 	}
 	return nodes
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
@@ -31,19 +33,48 @@ func GiveUp(err error) error {
 // this kind of wait, and returns how long that took. Otherwise the spec fails
 // with what was last seen. The text what completes "waiting for".
 func (f *Framework) Await(ctx context.Context, wait control.Wait, what string, check Check) time.Duration {
-	ginkgo.GinkgoHelper()
+	f.test().Helper()
 	allowance, known := f.Info.Timeouts[wait]
 	if !known {
-		ginkgo.Fail(fmt.Sprintf("the timeout profile has no wait named %q", wait))
+		f.test().Fatal(fmt.Sprintf("the timeout profile has no wait named %q", wait))
 	}
-	ginkgo.By("waiting for " + what)
+	var setting string
+	if f.runner != nil {
+		setting = "--option timeout." + string(wait)
+	}
+	return f.await(ctx, allowance, setting, what, check)
+}
+
+// Wait is a kind of wait of a suite's own. For one named "widget-ready", the
+// variable KUBETEST_TIMEOUT_WIDGET_READY overrides the allowance.
+type Wait struct {
+	Name      string
+	Allowance time.Duration
+}
+
+// AwaitWithin is Await for a wait that the cluster's profile does not know.
+func (f *Framework) AwaitWithin(ctx context.Context, wait Wait, what string, check Check) time.Duration {
+	f.test().Helper()
+	variable := "KUBETEST_TIMEOUT_" + strings.ToUpper(strings.ReplaceAll(wait.Name, "-", "_"))
+	if text := os.Getenv(variable); text != "" {
+		var err error
+		if wait.Allowance, err = time.ParseDuration(text); err != nil {
+			f.test().Fatal(fmt.Sprintf("%s must be a duration such as 90s, not %q", variable, text))
+		}
+	}
+	return f.await(ctx, wait.Allowance, "the variable "+variable, what, check)
+}
+
+func (f *Framework) await(ctx context.Context, allowance time.Duration, setting, what string, check Check) time.Duration {
+	f.test().Helper()
+	f.test().Log("waiting for " + what)
 	began := time.Now()
 	if err := Poll(ctx, allowance, what, check); err != nil {
 		message := err.Error()
-		if f.runner != nil && ctx.Err() == nil && !errors.As(err, new(finalError)) {
-			message += fmt.Sprintf("\n(the allowance is --option timeout.%s)", wait)
+		if setting != "" && ctx.Err() == nil && !errors.As(err, new(finalError)) {
+			message += "\n(the allowance is " + setting + ")"
 		}
-		ginkgo.Fail(message)
+		f.test().Fatal(message)
 	}
 	return time.Since(began)
 }
@@ -101,10 +132,11 @@ func Hold(ctx context.Context, period time.Duration, what string, check Check) {
 // false once ctx ends.
 func pause(ctx context.Context, began time.Time, period time.Duration) bool {
 	passed := time.Since(began)
+	least := min(max(passed/2, 10*time.Millisecond), 40*time.Millisecond)
 	select {
 	case <-ctx.Done():
 		return false
-	case <-time.After(max(min(passed/10, (period-passed)/2, 2*time.Second), 40*time.Millisecond)):
+	case <-time.After(max(min(passed/10, (period-passed)/2, 2*time.Second), least)):
 		return true
 	}
 }

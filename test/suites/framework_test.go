@@ -68,6 +68,17 @@ func testFramework(t *testing.T, c cluster) {
 	t.Run("the user's own kubeconfig is not a fallback", func(t *testing.T) {
 		expectIn(t, alone(nil, "-ginkgo.focus=passes"), "FAIL! -- 0 Passed", "KUBECONFIG is not set")
 	})
+	t.Run("a plain Go test has the same", func(t *testing.T) {
+		cmd := exec.CommandContext(t.Context(), fixture, "-test.run=TestPlain", "-test.v")
+		cmd.Env = []string{"KUBECONFIG=" + c.kubeconfig, "FIXTURE_PLAIN=1", "KUBETEST_TIMEOUT_WIDGET_READY=50ms"}
+		output, _ := cmd.CombinedOutput() // some of its tests fail
+		expectIn(t, string(output), "PASS: TestPlain/passes", "SKIP: TestPlain/skips", "needs 99 ready",
+			"FAIL: TestPlain/times_out", "timed out after 50ms waiting for a widget; last saw: none", "KUBETEST_TIMEOUT_WIDGET_READY",
+			"FAIL: TestPlain/guesses_nothing", "gave up waiting for pod script to succeed", "--simulate", "Events in namespace plain-")
+		if strings.Contains(string(output), "wait.go:") {
+			t.Errorf("a failure is located in the framework:\n%s", output)
+		}
+	})
 	t.Run("a dry run connects to nothing", func(t *testing.T) {
 		output := alone([]string{"KUBETEST_CONTROL=" + c.Path("absent.sock")}, "-ginkgo.dry-run")
 		if expectIn(t, output, "SUCCESS! -- 8 Passed"); strings.Contains(output, "absent.sock") {

@@ -13,8 +13,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/internal/kube"
@@ -38,6 +41,7 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = podSelector }))
 	pods := factory.Core().V1().Pods().Lister()
 	factory.Start(ctx.Done())
+	changed := watchConfigMap(ctx, client, config.ConfigMap)
 	cluster, err := k8sclient.NewK8sClient(client, namespace, "deployment/"+config.Target, "")
 	if err != nil {
 		return err
@@ -60,8 +64,27 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 		case <-ctx.Done():
 			return nil
 		case <-ticks:
+		case <-changed:
 		}
 	}
+}
+
+// watchConfigMap returns a channel that has a value whenever the ConfigMap has changed, so that a change need not wait for the next poll.
+func watchConfigMap(ctx context.Context, client kubernetes.Interface, name string) <-chan struct{} {
+	changed := make(chan struct{}, 1)
+	tell := func(any) {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "configmaps", namespace, fields.OneTermEqualSelector("metadata.name", name)),
+		ObjectType:    &corev1.ConfigMap{},
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: tell, DeleteFunc: tell, UpdateFunc: func(_, now any) { tell(now) }},
+	})
+	go informer.RunWithContext(ctx)
+	return changed
 }
 
 func isReady(pod *corev1.Pod) bool {

@@ -24,7 +24,7 @@ func cronJobSpecs() {
 		cronJob := framework.Must(cronJobs.Create(ctx, &batchv1.CronJob{
 			ObjectMeta: metav1.ObjectMeta{Name: "often"},
 			Spec: batchv1.CronJobSpec{
-				Schedule:          "@every 2s",
+				Schedule:          "@every 1s",
 				ConcurrencyPolicy: batchv1.ForbidConcurrent,
 				JobTemplate:       batchv1.JobTemplateSpec{Spec: endlessJob("often")},
 			},

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -56,24 +57,30 @@ func (n Namespaces) empty(ctx context.Context, namespace string) error {
 	if err != nil {
 		return err
 	}
-	var pending error
+	// A list can wait a tenth of a second for the server's cache, and there are some thirty kinds.
+	var lists errgroup.Group
 	for kind := range kinds {
-		objects := n.Client.Resource(kind).Namespace(namespace)
-		list, err := objects.List(ctx, metav1.ListOptions{})
-		if err != nil {
+		lists.Go(func() error { return n.deleteAll(ctx, kind, namespace) })
+	}
+	return lists.Wait()
+}
+
+// deleteAll succeeds only if there was nothing to delete.
+func (n Namespaces) deleteAll(ctx context.Context, kind schema.GroupVersionResource, namespace string) error {
+	objects := n.Client.Resource(kind).Namespace(namespace)
+	list, err := objects.List(ctx, metav1.ListOptions{})
+	if err != nil || len(list.Items) == 0 {
+		return err
+	}
+	for _, object := range list.Items {
+		if object.GetDeletionTimestamp() != nil {
+			continue
+		}
+		if err := objects.Delete(ctx, object.GetName(), contentOptions(kind)); reconcile.IgnoreNotFound(err) != nil {
 			return err
 		}
-		for _, object := range list.Items {
-			pending = reconcile.ErrPending
-			if object.GetDeletionTimestamp() != nil {
-				continue
-			}
-			if err := objects.Delete(ctx, object.GetName(), contentOptions(kind)); reconcile.IgnoreNotFound(err) != nil {
-				return err
-			}
-		}
 	}
-	return pending
+	return reconcile.ErrPending
 }
 
 // contentOptions orphans the copies of a namespace's content: they share the
