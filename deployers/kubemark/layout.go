@@ -52,6 +52,9 @@ func (d deployer) locate(ref deployers.Ref) (layout, error) {
 	if l.onLocal() && !l.inBase() {
 		passed["foreign-nodes"] = strconv.Itoa(l.count)
 	}
+	if l.onLocal() && passed["node-lease-interval"] == "" {
+		passed["node-lease-interval"] = hollow.KubeletLeaseInterval.String() // the load is the point here
+	}
 	l.baseRef.Deployment, l.baseRef.Options = l.definition.Name, passed.WithDefaults(l.definition.Options)
 	return l, nil
 }

@@ -65,7 +65,11 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	if s.Plane, err = planeConfig(ref, want); err != nil {
 		return deployers.Cluster{}, err
 	}
+	s.Nodes.LeaseInterval = cmp.Or(nodes.LeaseInterval, hollow.LeaseIntervalFor(s.Count))
 	s.Plane.Nodes, s.Plane.Zone = s.Count+foreign, nodes.Zones[0]
+	if s.Nodes.LeaseInterval > hollow.KubeletLeaseInterval {
+		s.Plane.NodeGrace = s.Nodes.LeaseDuration()
+	}
 	if err := daemon.Start(ctx, d.host, daemonOf(ref), s); err != nil {
 		return deployers.Cluster{}, err
 	}

@@ -35,6 +35,10 @@ func (p *Plane) controllerManagerFlags() flags {
 	if p.config.Nodes <= largeCluster {
 		ours = append(ours, "--node-monitor-period=1s", "--pvclaimbinder-sync-period=2s")
 	}
+	if grace := p.config.NodeGrace; grace > 0 {
+		// Each round of the monitor copies every node, so it keeps the pace of their leases.
+		ours = ours.overriddenBy(flags{"--node-monitor-grace-period=" + grace.String(), "--node-monitor-period=" + (grace / 8).String()})
+	}
 	return append(slices.Concat(ours, servingFlags(ControllerManager, theirs)).overriddenBy(theirs).without("controllers"),
 		"--controllers="+strings.Join(p.controllerList(), ","))
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"k8s.io/client-go/kubernetes"
 
@@ -51,6 +52,8 @@ type Config struct {
 	Kubelets []string `json:"-"`
 	// EtcdBinary, if set, runs in place of the embedded etcd.
 	EtcdBinary string
+	// NodeGrace, if not zero, is how long a node may be silent, for nodes that are slower than a kubelet.
+	NodeGrace time.Duration
 	// Nodes is the size of cluster to prepare for.
 	Nodes int
 	// Zone is where the first replica claims to be.

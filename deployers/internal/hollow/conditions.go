@@ -33,6 +33,10 @@ func (t *turn) conditions(phase corev1.PodPhase) []corev1.PodCondition {
 		})
 	}
 	over := map[corev1.PodPhase]complaint{corev1.PodSucceeded: {reason: "PodCompleted"}, corev1.PodFailed: {reason: "PodFailed"}}[phase]
+	pending := slices.ContainsFunc(t.members, func(m member) bool { return m.role == mainContainer && m.id == "" })
+	if pending && t.failure.reason == "" && !t.workIsOver() {
+		over = complaint{} // a kubelet fails a pod that is deleted while Pending without another look at its conditions
+	}
 
 	if t.resizePending.reason != "" && !ended(phase) {
 		add(corev1.PodResizePending, true, t.resizePending)
@@ -49,7 +53,7 @@ func (t *turn) conditions(phase corev1.PodPhase) []corev1.PodCondition {
 		add(corev1.PodInitialized, true, complaint{})
 	}
 	containers := over
-	if !ended(phase) && len(unready) > 0 {
+	if over.reason == "" && len(unready) > 0 {
 		containers = complaint{"ContainersNotReady", fmt.Sprintf("containers with unready status: %v", unready)}
 	}
 	ready := containers

@@ -37,6 +37,8 @@ type Config struct {
 	Memory       resource.Quantity `json:"memory"`
 	Pods         int               `json:"pods"`
 	StartLatency time.Duration     `json:"startLatency,omitempty"`
+	// LeaseInterval is how often a node renews its lease; zero is as often as a kubelet.
+	LeaseInterval time.Duration `json:"leaseInterval,omitempty"`
 	// FeatureGates holds the kubelet's gates that differ from its version's defaults.
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
 	// Simulate is the simulation that the fleet begins with.
@@ -59,6 +61,7 @@ func Options() []deployers.Option {
 		{Key: "node-cpu", Default: "4", Help: "a hollow node's CPUs", Check: checkQuantity},
 		{Key: "node-memory", Default: "16Gi", Help: "a hollow node's memory", Check: checkQuantity},
 		{Key: "node-pods", Default: "110", Help: "the most pods that a hollow node takes", Check: Between(1, maxPods)},
+		{Key: "node-lease-interval", Help: "how often a hollow node renews its lease; by default 10s, or on local 1s for each 100 nodes if that is longer", Check: checkLeaseInterval},
 		{Key: "pod-start-latency", Default: "0s", Help: "how long a hollow node takes to start a pod", Check: deployers.IsDuration},
 	}
 }
@@ -81,6 +84,7 @@ func FromOptions(prefix string, options deployers.Options) (Config, error) {
 		FeatureGates: gates, Prefix: prefix, Zones: options.List("node-zones"), Labels: labels,
 		CPU: resource.MustParse(options["node-cpu"]), Memory: resource.MustParse(options["node-memory"]),
 		Pods: options.Int("node-pods"), StartLatency: options.Duration("pod-start-latency"),
+		LeaseInterval: options.Duration("node-lease-interval"),
 	}, nil
 }
 
@@ -104,6 +108,13 @@ func checkZones(value string) error {
 		if problems := validation.IsValidLabelValue(zone); len(problems) > 0 {
 			return fmt.Errorf("the zone %q: %s", zone, problems[0])
 		}
+	}
+	return nil
+}
+
+func checkLeaseInterval(value string) error {
+	if interval, err := time.ParseDuration(value); value != "" && (err != nil || interval < time.Second || interval > time.Hour) {
+		return errors.New("want a duration from 1s to 1h")
 	}
 	return nil
 }

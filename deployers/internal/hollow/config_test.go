@@ -10,7 +10,8 @@ import (
 func TestBadOptionsAreRefused(t *testing.T) {
 	for key, values := range map[string][]string{
 		"node-zones": {"", " , ", "a zone"}, "node-labels": {"a", "a=b c", "=b"}, "node-pods": {"0", "251"},
-		"node-cpu": {"", "0", "-1", "four", "1e999999999"},
+		"node-lease-interval": {"0s", "10", "2h"},
+		"node-cpu":            {"", "0", "-1", "four", "1e999999999"},
 	} {
 		for _, value := range values {
 			if _, err := FromOptions("node", deployers.Options{key: value}); err == nil || !strings.Contains(err.Error(), key) {

@@ -1,6 +1,7 @@
 package hollow
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
@@ -13,21 +14,33 @@ import (
 	"github.com/kubetest/kubetest/deployers/internal/kube"
 )
 
-// These are a kubelet's defaults.
 const (
-	leaseSeconds  = 40
-	renewInterval = 10 * time.Second
+	// KubeletLeaseInterval is how often a kubelet renews its lease.
+	KubeletLeaseInterval = 10 * time.Second
+	// intervalsPerLease is how many renewals a lease would outlast.
+	intervalsPerLease = 4
 )
+
+// LeaseIntervalFor keeps a cluster of any size to 100 renewals a second. At a kubelet's
+// pace, the leases of a few thousand nodes would take the CPU that their pods need.
+func LeaseIntervalFor(nodes int) time.Duration {
+	return max(KubeletLeaseInterval, time.Duration(nodes/100)*time.Second)
+}
+
+// LeaseDuration is how long a node may be silent before it counts as lost.
+func (c Config) LeaseDuration() time.Duration { return intervalsPerLease * c.leaseInterval() }
+
+func (c Config) leaseInterval() time.Duration { return cmp.Or(c.LeaseInterval, KubeletLeaseInterval) }
 
 // firstLease is how long after registering a fleet's nth node takes its lease.
 // A crowd spreads its renewals evenly, and begins them once the rush is over:
 // until then, the status that it registered with keeps a node Ready.
-func firstLease(n int) time.Duration {
+func (c Config) firstLease(n int) time.Duration {
 	const crowd = 100
 	if n < crowd {
 		return 0
 	}
-	return renewInterval/2 + rand.N(renewInterval)
+	return c.leaseInterval()/2 + rand.N(c.leaseInterval())
 }
 
 func (f *Fleet) renewLease(ctx context.Context, name string) error {
@@ -41,7 +54,7 @@ func (f *Fleet) renewLease(ctx context.Context, name string) error {
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	}
 	lease.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: name, UID: m.uid}}
-	lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &name, LeaseDurationSeconds: new(int32(leaseSeconds)), RenewTime: new(metav1.NewMicroTime(began))}
+	lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &name, LeaseDurationSeconds: new(int32(f.config.LeaseDuration().Seconds())), RenewTime: new(metav1.NewMicroTime(began))}
 
 	var err error
 	if lease.ResourceVersion != "" {
@@ -50,14 +63,14 @@ func (f *Fleet) renewLease(ctx context.Context, name string) error {
 		lease, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
 	} else if lease, err = leases.Create(ctx, lease, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
 		lease, err = leases.Get(ctx, name, metav1.GetOptions{})
-		began = began.Add(-renewInterval) // it is still to be renewed
+		began = began.Add(-f.config.leaseInterval()) // it is still to be renewed
 	}
 	if err != nil {
 		lease = nil
 	}
 	f.with(name, func(current *machine) { current.lease = lease })
 	if err == nil {
-		f.leaseQueue.AddAfter(name, renewInterval-time.Since(began))
+		f.leaseQueue.AddAfter(name, f.config.leaseInterval()-time.Since(began))
 	}
 	return err
 }

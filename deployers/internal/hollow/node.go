@@ -90,7 +90,7 @@ func (f *Fleet) register(ctx context.Context, number int) error {
 		}
 	})
 	f.nodeQueue.Add(name)
-	f.leaseQueue.AddAfter(name, firstLease(number-f.config.First))
+	f.leaseQueue.AddAfter(name, f.config.firstLease(number-f.config.First))
 	return nil
 }
 

@@ -59,7 +59,7 @@ func (t *turn) refusedStatus() *corev1.PodStatus {
 	status := &corev1.PodStatus{
 		Phase: corev1.PodFailed, Reason: t.refusal.reason, Message: "Pod was rejected: " + t.refusal.message,
 		StartTime: new(t.startTime), QOSClass: t.pod.Status.QOSClass, Conditions: foreignConditions(t.pod),
-		ResourceClaimStatuses: t.pod.Status.ResourceClaimStatuses,
+		ResourceClaimStatuses: t.pod.Status.ResourceClaimStatuses, ExtendedResourceClaimStatus: t.pod.Status.ExtendedResourceClaimStatus,
 	}
 	if t.features.generation {
 		status.ObservedGeneration = t.pod.Generation

@@ -42,7 +42,7 @@ func (d *disk) setUp(ctx context.Context, f *framework.Framework) {
 	patience := f.Info.Timeouts[control.DiskDetach] + f.Info.Timeouts[control.DiskProvision]
 	ginkgo.DeferCleanup(removeDisk, f, f.Namespace, patience, ginkgo.NodeTimeout(patience+3*f.Info.Timeouts[control.PodDelete]))
 	d.value = rand.Text()
-	f.RunPod(ctx, mounting(framework.Pod("writer", framework.Busybox(), "sh", "-c", "echo "+d.value+" >/disk/value && sync /disk/value /disk")))
+	f.RunPod(ctx, mounting(framework.Simulated(framework.Pod("writer", framework.Busybox(), "sh", "-c", "echo "+d.value+" >/disk/value && sync /disk/value /disk"))))
 	f.DeletePod(ctx, "writer")
 	f.StartPod(ctx, mounting(framework.IdlePod("holder")))
 }
@@ -50,7 +50,7 @@ func (d *disk) setUp(ctx context.Context, f *framework.Framework) {
 func (d *disk) check(ctx context.Context, f *framework.Framework) {
 	f.RequireReal(control.Containers, control.PodDisks)
 	f.DeletePod(ctx, "holder")
-	read := f.RunPod(ctx, mounting(framework.Pod("reader", framework.Busybox(), "sh", "-c", "cat /disk/value 2>&1 || true")))
+	read := f.RunPod(ctx, mounting(framework.Simulated(framework.Pod("reader", framework.Busybox(), "sh", "-c", "cat /disk/value 2>&1 || true"))))
 	gomega.Expect(read).To(gomega.Equal(d.value+"\n"), "what a pod read from the disk")
 }
 

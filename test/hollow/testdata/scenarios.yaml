@@ -76,7 +76,7 @@
     - want: Ready s=running i=0 c=running
     - {delete: 30, want: Succeeded s=0 i=0 c=0}
 - name: a sidecar does not keep a job alive, and its exit code does not count
-  spec: {restartPolicy: Never, initContainers: [{name: s, image: AGNHOST, restartPolicy: Always}], containers: [{name: c, image: BUSYBOX, command: [sleep, "3"]}]}
+  spec: {restartPolicy: Never, initContainers: [{name: s, image: AGNHOST, args: [test-webserver], restartPolicy: Always}], containers: [{name: c, image: BUSYBOX, command: [sleep, "3"]}]}
   steps: [{want: Succeeded s=2 c=0}]
 
 # Readiness
