@@ -26,10 +26,11 @@ esac
 func TestWhatARunLeavesBehind(t *testing.T) {
 	binary := clitest.Binary(t)
 	for name, test := range map[string]func(*testing.T, *clitest.Sandbox){
-		"no secret is printed or stored":               noSecrets,
-		"bad bytes leave the JUnit readable":           badBytes,
-		"a separate down keeps the report of the test": separateDown,
-		"an upload takes no credentials":               upload,
+		"no secret is printed or stored":            noSecrets,
+		"bad bytes leave the JUnit readable":        badBytes,
+		"the commands on a cluster make one report": separateDown,
+		"a matrix shows where a test fails":         matrix,
+		"an upload takes no credentials":            upload,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -95,11 +96,29 @@ func badBytes(t *testing.T, s *clitest.Sandbox) {
 func separateDown(t *testing.T, s *clitest.Sandbox) {
 	s.Run("--deployment=stub", "--up").Expect(0, "is still up")
 	s.Run("--test-cmd=false").Expect(1)
+	s.Run("--test-cmd=true").Expect(0, "an earlier command on this cluster failed")
 	s.Run("--down").Expect(0)
-	if got := s.Result("_artifacts/previous/2").ExitCode; got != 1 {
-		t.Errorf("the report of the test has the exit code %d", got)
+	if got := s.Result("_artifacts"); got.ExitCode != 1 || len(got.Commands) != 4 || !strings.Contains(s.Read("_artifacts/junit_specs.xml"), "<failure") {
+		t.Errorf("the report of the cluster is %+v", got)
+	}
+	s.Run("--deployment=stub", "--up", "--down", "--test-cmd=true").Expect(0)
+	if got := s.Result("_artifacts").ExitCode; got != 0 {
+		t.Errorf("the report of the next cluster has the exit code %d", got)
 	}
 	s.Run("report", "_artifacts", "--dump=merged").Expect(1, "1 failed")
+	s.AssertClean()
+}
+
+func matrix(t *testing.T, s *clitest.Sandbox) {
+	script := s.Write("test.sh", `#!/bin/sh
+[ "$MODE" = old ] && failure='<failure message="unknown field"/>'
+echo "<testsuite><testcase name=\"steady\"/><testcase name=\"new field\">$failure</testcase></testsuite>" >"$ARTIFACTS/junit.xml"
+`)
+	s.Run("--deployment=stub", "--up", "--down", "--test-cmd="+script, "--matrix", "MODE=old,new").Expect(1, "fails only on MODE=old", "1 failed, 3 passed")
+	if junit := s.Read("_artifacts/junit_specs.xml"); !strings.Contains(junit, `tests="4" failures="1"`) || !strings.Contains(junit, `new field [MODE=new]"`) {
+		t.Errorf("the JUnit is %s", junit)
+	}
+	s.Run("report", "_artifacts", "--dump=merged").Expect(1, "fails only on MODE=old", "1 failed, 3 passed")
 	s.AssertClean()
 }
 
