@@ -7,6 +7,7 @@ import (
 	"github.com/kubetest/kubetest"
 	"github.com/kubetest/kubetest/artifacts/gcs"
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/addons/certificates"
 	"github.com/kubetest/kubetest/deployers/addons/disks"
 	"github.com/kubetest/kubetest/deployers/addons/dnsautoscaler"
 	"github.com/kubetest/kubetest/deployers/addons/federation"
@@ -41,6 +42,7 @@ func main() {
 			disks.Addon(),
 			dnsautoscaler.Addon(),
 			federation.Addon(),
+			certificates.Addon(),
 		},
 		Suites: e2e.Register,
 		Owners: kubetest.TestOwners(),

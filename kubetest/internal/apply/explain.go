@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/plaintext"
@@ -84,7 +85,10 @@ func (s *server) events(ctx context.Context, about address) ([]corev1.Event, err
 	selector := fields.Set{"involvedObject.kind": about.Kind, "involvedObject.name": about.Name}.String()
 	found, err := list[corev1.Event](ctx, s, address{APIVersion: "v1", Resource: "events", Namespace: about.Namespace}, "fieldSelector", selector)
 	when := func(e corev1.Event) time.Time { return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time) }
-	slices.SortStableFunc(found, func(a, b corev1.Event) int { return when(a).Compare(when(b)) })
+	slices.SortStableFunc(found, func(a, b corev1.Event) int {
+		later, _ := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion) // times are whole seconds
+		return cmp.Or(when(a).Compare(when(b)), later)
+	})
 	return found, err
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -178,13 +179,13 @@ func (r *rollout) workloadOf(ctx context.Context, pod *corev1.Pod) address {
 // ready, but do nothing until they expire, which takes controller-runtime 15 seconds.
 func (s *server) releaseLeases(ctx context.Context, pod address) error {
 	at := address{APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Resource: "leases", Namespace: pod.Namespace}
-	leases, err := list[object](ctx, s, at, "", "")
+	leases, err := list[coordinationv1.Lease](ctx, s, at, "", "")
 	if apierrors.IsForbidden(err) {
 		return nil
 	}
 	for _, lease := range leases {
 		// The holder is the host name and a random suffix; a StatefulSet's new pod has the old one's name.
-		if at.Name = lease.GetName(); strings.HasPrefix(text(&lease, "spec.holderIdentity"), pod.Name+"_") && apierrors.IsNotFound(s.get(ctx, pod, new(struct{}))) {
+		if at.Name = lease.Name; lease.Spec.HolderIdentity != nil && strings.HasPrefix(*lease.Spec.HolderIdentity, pod.Name+"_") && apierrors.IsNotFound(s.get(ctx, pod, new(struct{}))) {
 			err = errors.Join(err, s.delete(ctx, at))
 		}
 	}
@@ -212,11 +213,12 @@ func (c Cluster) AwaitReplaced(ctx context.Context, timeout time.Duration) error
 	awaited := slices.Clone(r.record.Replaced)
 	for _, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {
 		at := address{APIVersion: "admissionregistration.k8s.io/v1", Kind: kind, Resource: strings.ToLower(kind) + "s"}
-		configurations, err := list[object](ctx, r.server, at, "", "")
+		configurations, err := list[map[string]any](ctx, r.server, at, "", "")
 		if err != nil {
 			return events.Classify(events.Infrastructure, err)
 		}
-		for _, configuration := range configurations {
+		for _, content := range configurations {
+			configuration := object{Object: content}
 			if at.Name = configuration.GetName(); !strings.HasPrefix(at.Name, probePrefix) && slices.ContainsFunc(hooksOf(&configuration), func(h hook) bool {
 				return slices.ContainsFunc(r.record.Replaced, func(a address) bool { return a.Namespace == h.ClientConfig.Service.Namespace })
 			}) {

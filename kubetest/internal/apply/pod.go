@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 func isReady(pod *corev1.Pod) bool {
@@ -197,9 +197,8 @@ func (r *rollout) wrongLivenessPath(ctx context.Context, it *item, pod *corev1.P
 			}
 		}
 		proxy := podAddress(pod.Namespace, fmt.Sprintf("%s:%s:%s", strings.ToLower(string(get.Scheme)), pod.Name, port)).path() + "/proxy/"
-		var code int
-		body, _ := r.server.REST.Get().AbsPath(proxy + strings.TrimPrefix(target.Path, "/")).MaxRetries(0).Timeout(2 * time.Second).Do(ctx).StatusCode(&code).Raw()
-		if code == http.StatusNotFound && !strings.Contains(string(body), `"kind":"Status"`) {
+		err = r.server.REST.Get().AbsPath(proxy + strings.TrimPrefix(target.Path, "/")).MaxRetries(0).Timeout(2 * time.Second).Do(ctx).Error()
+		if apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err) { // the pod's answer, not the API server's
 			return inContainer(pod, corev1.ContainerStatus{Name: c.Name}, after(lag), fmt.Sprintf("its liveness probe will fail: %s on port %s answers 404", get.Path, port))
 		}
 	}

@@ -42,7 +42,7 @@ func (r *rollout) readiness(ctx context.Context, it *item) *problem {
 	case crdKind:
 		it.served = true
 		return r.hooksAnswer(ctx, it, live)
-	case "Certificate." + certManager:
+	case "Certificate." + certManager, "Issuer." + certManager, "ClusterIssuer." + certManager:
 		return lacking(live, "Ready")
 	}
 	return nil

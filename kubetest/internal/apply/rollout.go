@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 )
@@ -38,6 +39,7 @@ type rollout struct {
 var errFault = errors.New("a problem is certain")
 
 func (r *rollout) run(ctx context.Context, timeout time.Duration) error {
+	ctx = klog.NewContext(ctx, klog.Logger{}) // client-go would print the errors that it also returns
 	defer r.removeHookProbes(ctx)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -15,12 +15,12 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 )
 
-// CheckRegistry checks a value of --registry. It must name its host, so that nothing goes to Docker Hub by accident.
+// CheckRegistry checks a value of --image-registry. It must name its host, so that nothing goes to Docker Hub by accident.
 func CheckRegistry(registry string) error {
 	host, _, _ := strings.Cut(registry, "/")
 	_, err := name.NewRepository(strings.TrimSuffix(registry, "/") + "/image")
 	if err != nil || strings.Contains(registry, "://") || !strings.ContainsAny(host, ".:") && host != "localhost" {
-		return usagef("--registry=%s: want HOST or HOST/PATH, such as registry.example.com/team", registry)
+		return usagef("--image-registry=%s: want HOST or HOST/PATH, such as registry.example.com/team", registry)
 	}
 	return nil
 }
