@@ -32,6 +32,8 @@ type Shape struct {
 	Upstream bool
 	// Eager fails before RunSpecs unless KUBETEST_CLUSTER is set.
 	Eager bool
+	// Skips ends the Go test before RunSpecs.
+	Skips bool
 	// Exit, if set, replaces the suite's exit status.
 	Exit *int
 	// Extra are specs that a dry run does not show.

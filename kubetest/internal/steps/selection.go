@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -60,6 +61,7 @@ func ListTests(ctx context.Context, r *job.Run, t runner.Task) error {
 	}
 	plan, err := tester.NewPlan(ctx, all, tester.PlanOptions{
 		Variant: r.Job.Variant, Selection: tests.Selection, Shard: tests.Shard, Timings: tests.Timings, WorkDir: workDir, Output: t.Output,
+		CacheDir: filepath.Join(r.Environment.Fetcher.CacheDir, "tests"),
 	})
 	if err == nil {
 		r.Tests = plan

@@ -135,3 +135,14 @@ func TestACommandIsRetried(t *testing.T) {
 	must(t, d.script(t, `if [ -e again ]; then echo "$PASSING"; else touch again; echo "$FAILING"; fi >report.xml`, RunOptions{Retries: 2}))
 	d.expect(t, "a: passed", "b: flaky")
 }
+
+func TestAReportOfAnEarlierCommandOnTheClusterIsKept(t *testing.T) {
+	t.Parallel()
+	d := newRunDir(t)
+	must(t, os.WriteFile(filepath.Join(d.path, "events.jsonl"), []byte(`{"time":"2020-01-01T00:00:00Z"}`), 0o644))
+	must(t, os.WriteFile(filepath.Join(d.path, "junit.xml"), []byte(failing), 0o644))
+	must(t, d.script(t, `echo "$PASSING" >junit.xml`, RunOptions{}))
+	if d.read(t, "junit.earlier.xml") != failing {
+		t.Error("the report was lost")
+	}
+}

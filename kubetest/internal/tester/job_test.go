@@ -130,3 +130,10 @@ func TestASuitesOwnJUnitStandsForOurs(t *testing.T) {
 		t.Error("the spec would be in two JUnit files")
 	}
 }
+
+func TestASuiteThatSkipsBeforeRunSpecsIsASkippedTest(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, fakesuite.Shape{Skips: true, Specs: specs("a", "")})
+	expectError(t, tr.run(RunOptions{}), events.TestFailure, "no test ran")
+	tr.expect(t, "TestShape: skipped")
+}

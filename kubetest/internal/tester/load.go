@@ -42,11 +42,11 @@ func (p *Plan) load(ctx context.Context, s *step) ([]driver.Tester, error) {
 		return p.loadOwn(source, dir)
 	case source.Binary != "":
 		s.coverDir = program.Dir
-		return p.testersOf(s, program)
+		return p.testersOf(ctx, s, program)
 	}
 
 	options := source.build()
-	options.Dir, options.Env, options.Output = dir, s.Env, p.options.Output
+	options.Dir, options.CacheDir, options.Env, options.Output = dir, p.options.CacheDir, s.Env, p.options.Output
 	build, err := gobuild.Compile(ctx, options)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (p *Plan) load(ctx context.Context, s *step) ([]driver.Tester, error) {
 	inspecting.SetLimit(min(runtime.GOMAXPROCS(0), 4)) // each holds a binary's table of functions
 	for i, program := range build.Programs {
 		inspecting.Go(func() (err error) {
-			testers[i], err = p.testersOf(s, program)
+			testers[i], err = p.testersOf(ctx, s, program)
 			return err
 		})
 	}
@@ -87,7 +87,7 @@ func (p *Plan) ginkgoSuite(program testbin.Program, source Source) *ginkgo.Suite
 }
 
 // testersOf returns a tester for a binary's Ginkgo specs, one for its plain tests, or both.
-func (p *Plan) testersOf(s *step, program testbin.Program) (testers []driver.Tester, _ error) {
+func (p *Plan) testersOf(ctx context.Context, s *step, program testbin.Program) (testers []driver.Tester, _ error) {
 	contents, err := testbin.Inspect(program.Path)
 	if err != nil && !errors.Is(err, testbin.ErrNotGoTest) {
 		return nil, err
@@ -97,23 +97,25 @@ func (p *Plan) testersOf(s *step, program testbin.Program) (testers []driver.Tes
 		s.envtest.Store(true)
 	}
 	suite := p.ginkgoSuite(program, s.Suite)
-	plain := &gotest.Package{Program: program, Args: suite.Args}
+	plain := &gotest.Package{Program: program, Args: suite.Args.Without("ginkgo.")}
+	entry := &gotest.Package{Program: program, Args: plain.Args}
 	for _, f := range contents.Functions {
+		in, out := plain, entry
 		if f.RunsSpecs {
-			plain.Others = append(plain.Others, f.Name)
-		} else {
-			plain.Functions = append(plain.Functions, f)
+			in, out = entry, plain
 		}
+		in.Functions, out.Others = append(in.Functions, f), append(out.Others, f.Name)
 	}
-	if err != nil || contents.HasRunSpecs && len(plain.Others) == 0 {
+	if err != nil || contents.HasRunSpecs && len(entry.Functions) == 0 {
 		return []driver.Tester{suite}, nil // a script may stand for a suite, and TestMain may call RunSpecs
 	}
-	if len(plain.Others) > 0 {
-		testers = append(testers, suite)
+	if listing, err := entry.List(ctx, driver.Filter{}, driver.Environment{}); err != nil {
+		return nil, err
+	} else if slices.ContainsFunc(listing.Tests, func(test driver.Test) bool { return test.Selected }) { // by -test.run
+		suite.Entry, testers = entry, append(testers, suite)
 	}
 	if len(plain.Functions) > 0 {
 		suite.Args = append(suite.Args.Without("test.run"), testflag.Parse([]string{"-test.run=^(" + strings.Join(plain.Others, "|") + ")$"})...)
-		plain.Args = plain.Args.Without("ginkgo.")
 		testers = append(testers, plain)
 	}
 	return testers, nil

@@ -44,7 +44,9 @@ type PlanOptions struct {
 	Timings   Timings
 	// WorkDir is private scratch space that the caller removes. It holds sockets, so its path must be short.
 	WorkDir string
-	Output  io.Writer // of compiling and listing; may be nil
+	// CacheDir, if set, keeps compiled test binaries between runs. It is ours alone.
+	CacheDir string
+	Output   io.Writer // of compiling and listing; may be nil
 }
 
 // RunDir is the run directory.

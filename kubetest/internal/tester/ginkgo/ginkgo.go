@@ -26,6 +26,9 @@ type Suite struct {
 	WorkDir string
 	// DefaultProcs is 1 unless set. A suite that sets it has specs that mostly wait.
 	DefaultProcs int
+	// Entry, if set, is the Go test that calls RunSpecs. It takes the suite's
+	// place if, even with a cluster, it ends well without the call, as when it skips itself.
+	Entry driver.Tester
 
 	filter  driver.Filter
 	listing *listing

@@ -45,10 +45,14 @@ func (l *listing) upstream() bool {
 	return l.report.Description == E2EDescription || l.report.Description == nodeDescription
 }
 
+var errNoSpecsRun = errors.New("RunSpecs was not called")
+
 // List asks the suite, since it may add filters of its own.
 func (s *Suite) List(ctx context.Context, filter driver.Filter, env driver.Environment) (driver.Listing, error) {
 	l, err := s.dryRun(ctx, filter, env)
-	if err != nil {
+	if errors.Is(err, errNoSpecsRun) {
+		return s.Entry.List(ctx, filter, env)
+	} else if err != nil {
 		return driver.Listing{}, err
 	}
 	s.filter, s.listing, s.index = filter, l, indexTitles(l)
@@ -91,6 +95,8 @@ func (s *Suite) dryRun(ctx context.Context, filter driver.Filter, env driver.Env
 		return l, nil
 	case err == nil:
 		return nil, driver.Usagef("the suite ignores --ginkgo.dry-run, so it cannot be listed; pass ginkgo.GinkgoConfiguration() on to RunSpecs")
+	case failed == nil && errors.Is(err, ErrNoReport) && env.Cluster != nil && s.Entry != nil:
+		return nil, errNoSpecsRun
 	case strings.Contains(complaint, "-ginkgo.dry-run"), failed == nil && s.Program.Package == "" && errors.Is(err, ErrNoReport):
 		return nil, driver.Usagef("%s is neither a Go test binary nor a Ginkgo v2 suite; run any other kind of test with --test-cmd", name)
 	case complaint != "":

@@ -18,6 +18,9 @@ import (
 
 // Run starts the suite once.
 func (s *Suite) Run(ctx context.Context, batch driver.Batch) error {
+	if s.listing == nil {
+		return s.Entry.Run(ctx, batch)
+	}
 	scratch, err := os.MkdirTemp(s.WorkDir, "run")
 	if err != nil {
 		return events.Classify(events.Infrastructure, err)

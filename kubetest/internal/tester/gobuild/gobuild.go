@@ -28,9 +28,11 @@ type Options struct {
 	Tags        string // comma-separated; they add to those of GOFLAGS
 	Race, Cover bool
 
-	Dir    string // receives the binaries
-	Env    []string
-	Output io.Writer
+	Dir string // receives the binaries
+	// CacheDir, if set, keeps them for the next time.
+	CacheDir string
+	Env      []string
+	Output   io.Writer
 }
 
 // Build is the compiled packages.
@@ -79,6 +81,8 @@ func Compile(ctx context.Context, o Options) (Build, error) {
 	if _, chosen := valueOf(goflags, "coverpkg"); o.Cover && !chosen && packages[0].Module.Path != "" {
 		flags = append(flags, "-coverpkg="+packages[0].Module.Path+"/...") // end-to-end tests seldom share a package with what they test
 	}
+	kept := cache(o.CacheDir)
+	defer kept.trim(maxCache)
 	for i, round := range rounds(packages) {
 		out := filepath.Join(o.Dir, strconv.Itoa(i))
 		if err := os.MkdirAll(out, 0o700); err != nil {
@@ -87,12 +91,16 @@ func Compile(ctx context.Context, o Options) (Build, error) {
 		args := slices.Concat([]string{"test", "-c", "-vet=off", "-o", out + "/"}, flags)
 		for _, p := range round {
 			args = append(args, p.argument(dir))
+			kept.restore(p, flags, filepath.Join(out, p.binaryName()))
 			build.Programs = append(build.Programs, testbin.Program{
 				Path: filepath.Join(out, p.binaryName()), Dir: p.Dir, Package: p.ImportPath, Module: p.Module.Path, ModuleDir: p.Module.Dir,
 			})
 		}
 		if err := proc.Run(ctx, goCommand(args...)); err != nil {
 			return build, unlessStopped(ctx, events.TestFailure, fmt.Errorf("compile the suite %s: %w", o.Pattern, err))
+		}
+		for _, p := range round {
+			kept.keep(p, flags, filepath.Join(out, p.binaryName()))
 		}
 	}
 	slices.SortFunc(build.Programs, func(a, b testbin.Program) int { return strings.Compare(a.Package, b.Package) })

@@ -1,6 +1,7 @@
 package junit
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,8 +11,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubetest/kubetest/artifacts"
+	"github.com/kubetest/kubetest/artifacts/events"
 )
 
 // Dir is a run directory, in which testers write reports one after another.
@@ -22,7 +25,7 @@ type Dir struct {
 	// Notice is told of a report that was renamed.
 	Notice func(text string)
 
-	written map[string]bool // the paths of this run's reports
+	written map[string]bool // the paths of the reports that Watch has returned
 }
 
 // File is a report that a tester wrote.
@@ -48,7 +51,11 @@ func (d *Dir) Watch(run func()) ([]File, error) {
 			_ = os.Remove(kept)
 		}
 	}()
-	for path := range d.written {
+	began := d.began()
+	for path, info := range before {
+		if !d.written[path] && (!OnDashboards(path) || d.isOurs(path) || began.IsZero() || info.ModTime().Before(began)) {
+			continue
+		}
 		kept := filepath.Join(d.Scratch, fmt.Sprint("junit-", len(copies)))
 		if err := copyFile(path, kept); err == nil {
 			copies[path] = kept
@@ -81,9 +88,23 @@ func (d *Dir) Watch(run func()) ([]File, error) {
 	return files, nil
 }
 
+// began returns when the run's record did, or zero. The earlier commands on a kept cluster are part of it.
+func (d *Dir) began() time.Time {
+	var first events.Event
+	if record, err := os.Open(filepath.Join(d.Root, "events.jsonl")); err == nil {
+		_ = json.NewDecoder(record).Decode(&first)
+		_ = record.Close()
+	}
+	return first.Time
+}
+
+func (d *Dir) isOurs(path string) bool {
+	return path == filepath.Join(d.Root, "junit_runner.xml") || path == filepath.Join(d.Root, "junit_specs.xml")
+}
+
 // adopt reads a new report, and renames it if it has one of the runner's names or would break a dashboard.
 func (d *Dir) adopt(path string) (file File, err error) {
-	if path == filepath.Join(d.Root, "junit_runner.xml") || path == filepath.Join(d.Root, "junit_specs.xml") {
+	if d.isOurs(path) {
 		moved := freeName(strings.TrimSuffix(path, ".xml")+"_tester1", ".xml")
 		if err = os.Rename(path, moved); err == nil {
 			path = moved

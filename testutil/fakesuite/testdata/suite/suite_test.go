@@ -48,6 +48,9 @@ func TestShape(t *testing.T) {
 	if shape.Eager && os.Getenv("KUBETEST_CLUSTER") == "" {
 		t.Fatal("no server was given")
 	}
+	if shape.Skips {
+		t.Skip("not today")
+	}
 	declare(shape.Specs)
 	if !config.DryRun {
 		declare(shape.Extra)
