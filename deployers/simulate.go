@@ -19,8 +19,8 @@ const ReasonNotSimulated = "NotSimulated"
 
 // Simulator is a deployer whose nodes are hollow.
 type Simulator interface {
-	// Simulate replaces the cluster's simulation. Containers that wait are
-	// considered again, and those that run keep their behaviour until they end.
+	// Simulate replaces the cluster's simulation. It returns when the containers that wait
+	// have been considered again. Those that run keep their behaviour until they end.
 	Simulate(ctx context.Context, ref Ref, simulation Simulation) error
 }
 

@@ -83,7 +83,7 @@ func (l layout) describe(cluster deployers.Cluster) deployers.Cluster {
 		return f.Name != control.HAMaster && f.Name != control.StopComponent
 	})
 	cluster.Features = append(cluster.Features,
-		control.Feature{Name: control.Containers, Simulated: "hollow nodes report what pods would do, and run no containers"},
+		control.Feature{Name: control.Containers, Simulated: "hollow nodes run no containers, and simulate them all"},
 		control.Feature{Name: control.Resize})
 	if !l.upstream && !l.inPods {
 		cluster.Features = append(cluster.Features, control.Feature{Name: control.StopNode})

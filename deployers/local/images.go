@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -40,6 +41,5 @@ func (c *cluster) LoadImages(ctx context.Context, _ deployers.Ref, images []depl
 			return fmt.Errorf("%s; %s", check.Detail, check.Remedy)
 		}
 	}
-	defer c.fleet.Recheck()
-	return c.runtime.Load(ctx, images)
+	return errors.Join(c.runtime.Load(ctx, images), c.fleet.Recheck(ctx))
 }

@@ -77,7 +77,7 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 }
 
 func describe(nodes hollow.Config, want deployers.Spec) deployers.Cluster {
-	containers := "hollow nodes report what pods would do, and run no containers"
+	containers := "hollow nodes run no containers, and act out those that are declared or well known"
 	if len(want.Images) > 0 {
 		containers = "only the containers of --image run, without traffic between pods, DNS or resource limits"
 	}

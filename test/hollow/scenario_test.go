@@ -83,7 +83,7 @@ func up(t *testing.T, flags ...string) cluster {
 
 func upLocal(t *testing.T, flags ...string) cluster {
 	t.Helper()
-	binaries := clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+	binaries := clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 	return up(t, append(flags, "--nodes=1", "--extract="+strings.TrimSuffix(binaries["kube-apiserver"], "/kube-apiserver"))...)
 }
 

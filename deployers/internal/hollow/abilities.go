@@ -27,7 +27,6 @@ func (a Abilities) StartNode(ctx context.Context, _ deployers.Ref, node string) 
 }
 
 // Simulate is Fleet.Simulate.
-func (a Abilities) Simulate(_ context.Context, _ deployers.Ref, simulation deployers.Simulation) error {
-	a.Fleet.Simulate(simulation)
-	return nil
+func (a Abilities) Simulate(ctx context.Context, _ deployers.Ref, simulation deployers.Simulation) error {
+	return a.Fleet.Simulate(ctx, simulation)
 }

@@ -49,6 +49,8 @@ type Fleet struct {
 	machines   map[string]*machine
 	size       int
 	simulation deployers.Simulation
+	// round counts the calls of Recheck.
+	round int
 	// version is the kubelet version of nodes that register from now on.
 	version   string
 	lastError error
@@ -116,7 +118,7 @@ func (f *Fleet) Run(ctx context.Context, count int) error {
 	}
 	start(nodeWorkers, func() { work(ctx, f, f.nodeQueue, f.syncNode) })
 	start(leaseWorkers, func() { work(ctx, f, f.leaseQueue, f.renewLease) })
-	start(podWorkers, func() { work(ctx, f, f.podQueue, f.syncPod) })
+	start(podWorkers, func() { work(ctx, f, f.podQueue, f.checkPod) })
 	<-ctx.Done()
 	return nil
 }
@@ -172,17 +174,3 @@ func (f *Fleet) remember(err error) {
 }
 
 func (f *Fleet) couldOwn(node string) bool { return strings.HasPrefix(node, f.config.Prefix+"-") }
-
-func (f *Fleet) currentSimulation() deployers.Simulation {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.simulation
-}
-
-// Simulate replaces the fleet's simulation, as deployers.Simulator describes.
-func (f *Fleet) Simulate(simulation deployers.Simulation) {
-	f.mu.Lock()
-	f.simulation = simulation
-	f.mu.Unlock()
-	f.Recheck()
-}

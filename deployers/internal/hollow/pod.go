@@ -30,6 +30,7 @@ type tenant struct {
 	// volumes must be attached before the pod starts. They are known once resolved is set.
 	volumes  []corev1.UniqueVolumeName
 	resolved bool
+	round    int // of the fleet, when the pod was last looked at
 
 	// These belong to whoever has taken the tenant from the queue.
 	worker  worker

@@ -39,7 +39,10 @@ func (f *Fleet) setSize(count int) error {
 	}
 	f.size = count
 	f.mu.Unlock()
-	f.Recheck() // pods may have been bound to a name before a machine had it
+	// Pods may have been bound to a name before a machine had it.
+	for _, pod := range f.pods.GetStore().List() {
+		f.podChanged(pod.(*packed), false)
+	}
 	return nil
 }
 

@@ -60,10 +60,3 @@ type Exit struct {
 
 // UseRuntime must be called before Run.
 func (f *Fleet) UseRuntime(runtime Runtime) { f.runtime = runtime }
-
-// Recheck has every pod looked at again, as is needed when the runtime has a new image.
-func (f *Fleet) Recheck() {
-	for _, pod := range f.pods.GetStore().List() {
-		f.podChanged(pod.(*packed), false)
-	}
-}

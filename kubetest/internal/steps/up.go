@@ -76,16 +76,19 @@ func isUp(r *job.Run, c *cluster.Cluster) runner.Step {
 			if err := c.Check(ctx, t); err != nil {
 				return err
 			}
+			// Before the cluster is watched, or containers that the new rules start would be reported as waiting.
+			if !c.Spec.Simulate.IsZero() {
+				if err := c.Simulate(ctx, t, c.Spec.Simulate); err != nil {
+					return err
+				}
+			}
 			reached(ctx, r, t, c)
 			if c.SetUp != "" && c.SetUp != c.Record().SetUp {
 				if err := c.Amend(ctx, func(record *ledger.Record) { record.SetUp = c.SetUp }); err != nil {
 					return err
 				}
 			}
-			if c.Spec.Simulate.IsZero() {
-				return nil
-			}
-			return c.Simulate(ctx, t, c.Spec.Simulate)
+			return nil
 		},
 	}
 }
