@@ -4,7 +4,7 @@ import (
 	"context"
 	"reflect"
 
-	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/internal/wire"
 )
 
 // As returns the optional interface T of a deployer or an installer, if it has that for ref's
@@ -23,10 +23,10 @@ type Wrapper interface {
 }
 
 // Forwarder has abilities that another process carries out, such as a daemon or a plugin.
-// It has an ability if it forwards the verbs of all its methods.
+// It has an ability if it forwards the verbs of all its methods. Only kubetest's own deployers can be one.
 type Forwarder interface {
-	Forwards(ref Ref, verb control.Verb) bool
-	Forward(ctx context.Context, ref Ref, request control.Request) (control.Reply, error)
+	Forwards(ref Ref, verb wire.Verb) bool
+	Forward(ctx context.Context, ref Ref, request wire.Request) (wire.Reply, error)
 }
 
 // find returns a value that implements ability for d, or nil.
@@ -64,10 +64,10 @@ type wrapped struct {
 }
 
 func wrap(wrapper Wrapper, able any) wrapped {
-	return wrapped{wrapper: wrapper, able: able, forwarded: func(ctx context.Context, ref Ref, request control.Request) (control.Reply, error) {
+	return wrapped{wrapper: wrapper, able: able, forwarded: func(ctx context.Context, ref Ref, request wire.Request) (wire.Reply, error) {
 		_, ref, err := wrapper.Unwrap(ref)
 		if err != nil {
-			return control.Reply{}, err
+			return wire.Reply{}, err
 		}
 		return serve(ctx, ref, request, able)
 	}}

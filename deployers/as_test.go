@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/internal/wire"
 )
 
 type plain struct{}
@@ -19,12 +20,12 @@ func (plain) Down(context.Context, Ref) error                { return nil }
 // remote forwards some verbs, and notes what reaches it.
 type remote struct {
 	plain
-	verbs    []control.Verb
+	verbs    []wire.Verb
 	refs     []Ref
 	requests []request
 }
 
-func (r *remote) Forwards(_ Ref, verb control.Verb) bool { return slices.Contains(r.verbs, verb) }
+func (r *remote) Forwards(_ Ref, verb wire.Verb) bool { return slices.Contains(r.verbs, verb) }
 
 func (r *remote) Forward(_ context.Context, ref Ref, req request) (reply, error) {
 	r.refs, r.requests = append(r.refs, ref), append(r.requests, req)
@@ -47,7 +48,7 @@ func (o outer) Unwrap(ref Ref) (Deployer, Ref, error) {
 }
 
 func TestAnAbilityNeedsAllItsVerbs(t *testing.T) {
-	d := &remote{verbs: []control.Verb{control.VerbResize, control.VerbStopNode}}
+	d := &remote{verbs: []wire.Verb{wire.VerbResize, wire.VerbStopNode}}
 	if _, ok := As[Resizer](d, Ref{}); !ok {
 		t.Error("it cannot resize")
 	}
@@ -86,18 +87,18 @@ func TestEveryVerbPassesThroughAWrapperUnchanged(t *testing.T) {
 		}
 		return data
 	}
-	examples := map[control.Verb]request{
-		control.VerbResize: {Nodes: 7}, control.VerbStopNode: {Node: "a"}, control.VerbStartNode: {Node: "b"},
-		control.VerbStopComponent: {Name: "c"}, control.VerbStartComponent: {Name: "d"},
-		control.VerbStopMember: {Name: "e"}, control.VerbStartMember: {Name: "f"},
-		control.VerbReplicas: {}, control.VerbAddReplica: {Zone: "g"}, control.VerbRemoveReplica: {Name: "h"},
-		control.VerbDisk: {Name: "i"}, control.VerbDetachDisk: {Name: "j", Node: "k"},
-		control.VerbSetExpiry:  {Body: body(time.Unix(1e9, 0).UTC())},
-		control.VerbUpgrade:    {Body: body(Upgrade{Spec: Spec{Version: "v1.34.3"}, ControlPlaneOnly: true})},
-		control.VerbSimulate:   {Body: body(Simulation{All: true})},
-		control.VerbLoadImages: {Body: body([]Image{{Name: "l"}})},
+	examples := map[wire.Verb]request{
+		wire.VerbResize: {Nodes: 7}, wire.VerbStopNode: {Node: "a"}, wire.VerbStartNode: {Node: "b"},
+		wire.VerbStopComponent: {Name: "c"}, wire.VerbStartComponent: {Name: "d"},
+		wire.VerbStopMember: {Name: "e"}, wire.VerbStartMember: {Name: "f"},
+		wire.VerbReplicas: {}, wire.VerbAddReplica: {Zone: "g"}, wire.VerbRemoveReplica: {Name: "h"},
+		wire.VerbDisk: {Name: "i"}, wire.VerbDetachDisk: {Name: "j", Node: "k"},
+		wire.VerbSetExpiry:  {Body: body(time.Unix(1e9, 0).UTC())},
+		wire.VerbUpgrade:    {Body: body(Upgrade{Spec: Spec{Version: "v1.34.3"}, ControlPlaneOnly: true})},
+		wire.VerbSimulate:   {Body: body(Simulation{All: true})},
+		wire.VerbLoadImages: {Body: body([]Image{{Name: "l"}})},
 	}
-	var all []control.Verb
+	var all []wire.Verb
 	for _, v := range verbs() {
 		all = append(all, v.name)
 	}
@@ -116,13 +117,13 @@ func TestEveryVerbPassesThroughAWrapperUnchanged(t *testing.T) {
 }
 
 func TestOnlyAPlannedUpgradeIsOfferedToSuites(t *testing.T) {
-	run := request{Verb: control.VerbRunUpgrade}
+	run := request{Verb: wire.VerbRunUpgrade}
 	if _, err := Handler(Ref{}, Cluster{})(t.Context(), run); err == nil {
 		t.Error("an upgrade to no version succeeded")
 	}
 	ran := false
 	handle := Handler(Ref{}, Cluster{}, PlannedUpgrade{Version: "v1.34.3", Run: func(context.Context) error { ran = true; return nil }})
-	answer, _ := handle(t.Context(), request{Verb: control.VerbInfo})
+	answer, _ := handle(t.Context(), request{Verb: wire.VerbInfo})
 	if _, stated := answer.Info.Feature(control.Upgrade); !stated || answer.Info.Upgrade.Version != "v1.34.3" {
 		t.Errorf("Info is %+v", answer.Info)
 	}

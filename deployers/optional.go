@@ -48,12 +48,6 @@ type Commands struct {
 	TestEnv []string
 }
 
-// Dater tells, for --soak, when a cluster that kubetest has no record of was
-// made, or zero if there is none. Its ref has no ID and no state.
-type Dater interface {
-	Created(ctx context.Context, ref Ref) (time.Time, error)
-}
-
 // LogCollector writes a cluster's logs into dir. It must work after a failed Up
 // and with a dead API server, and keep what it has when ctx ends. The runner
 // redacts the files afterwards.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/internal/wire"
 )
 
 // PlannedUpgrade, as a provider of Handler, lets a suite choose the moment of the run's upgrade.
@@ -15,9 +16,9 @@ type PlannedUpgrade struct {
 	Run              func(context.Context) error
 }
 
-// Handler answers requests about ref's cluster. Each ability goes to the
-// first of providers (installers and deployers) that has it.
-func Handler(ref Ref, cluster Cluster, providers ...any) control.Handler {
+// Handler is for kubetest's own packages. It answers requests about ref's cluster.
+// Each ability goes to the first of providers (installers and deployers) that has it.
+func Handler(ref Ref, cluster Cluster, providers ...any) wire.Handler {
 	info := control.Info{
 		Deployment: ref.Deployment, Cluster: ref.Name,
 		Features: cluster.Features, Zones: cluster.Zones, Federation: cluster.Federation,
@@ -33,9 +34,9 @@ func Handler(ref Ref, cluster Cluster, providers ...any) control.Handler {
 	}
 	return func(ctx context.Context, r request) (reply, error) {
 		switch {
-		case r.Verb == control.VerbInfo:
+		case r.Verb == wire.VerbInfo:
 			return reply{Info: info}, nil
-		case r.Verb == control.VerbRunUpgrade && upgrade != nil:
+		case r.Verb == wire.VerbRunUpgrade && upgrade != nil:
 			return reply{}, upgrade(ctx)
 		}
 		return serve(ctx, ref, r, providers...)
@@ -43,7 +44,7 @@ func Handler(ref Ref, cluster Cluster, providers ...any) control.Handler {
 }
 
 // Serves reports whether a Handler with these providers would carry out a verb.
-func Serves(ref Ref, name control.Verb, providers ...any) bool {
+func Serves(ref Ref, name wire.Verb, providers ...any) bool {
 	_, able := providerOf(ref, name, providers)
 	return able != nil
 }
@@ -56,7 +57,7 @@ func serve(ctx context.Context, ref Ref, r request, providers ...any) (reply, er
 	return v.call(able, ctx, ref, r)
 }
 
-func providerOf(ref Ref, name control.Verb, providers []any) (verb, any) {
+func providerOf(ref Ref, name wire.Verb, providers []any) (verb, any) {
 	for _, v := range verbs() {
 		if v.name != name {
 			continue

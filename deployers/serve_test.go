@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/internal/wire"
 )
 
 type resizer struct{ sizes chan<- int }
@@ -29,7 +31,7 @@ func TestASuiteReachesAbilitiesOverTheSocket(t *testing.T) {
 	defer os.RemoveAll(dir)
 	sizes := make(chan int, 1)
 	cluster := Cluster{Timeouts: control.Timeouts{control.PodStart: time.Second}}
-	server, err := control.Serve(t.Context(), dir, "test", Handler(Ref{Name: "dev"}, cluster, struct{}{}, resizer{sizes}))
+	server, err := wire.Serve(t.Context(), dir, "test", Handler(Ref{Name: "dev"}, cluster, struct{}{}, resizer{sizes}))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -48,5 +50,51 @@ func TestASuiteReachesAbilitiesOverTheSocket(t *testing.T) {
 	}
 	if err := client.StopNode(t.Context(), "a"); !errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("an ability that nobody has: %v", err)
+	}
+}
+
+func TestTheClientSpeaksEveryVerbOfTheSuites(t *testing.T) {
+	dir, err := os.MkdirTemp("", "kt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	heard := make(chan request, 1)
+	server, err := wire.Serve(t.Context(), dir, "test", func(_ context.Context, r request) (reply, error) {
+		heard <- r
+		return reply{Replicas: []control.Replica{{Name: "a"}}, Disk: control.Disk{Exists: true}}, nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	ctx, client := t.Context(), control.NewClient(server.Socket())
+	expect := func(err error, want request) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := <-heard; !reflect.DeepEqual(got, want) {
+			t.Errorf("the runner heard %+v, want %+v", got, want)
+		}
+	}
+	expect(client.Progress(ctx, control.Progress{Ended: true}), request{Verb: wire.VerbProgress, Progress: &control.Progress{Ended: true}})
+	expect(client.RemoveReplica(ctx, "a"), request{Verb: wire.VerbRemoveReplica, Name: "a"})
+	expect(client.StopNode(ctx, "a"), request{Verb: wire.VerbStopNode, Node: "a"})
+	expect(client.StartNode(ctx, "a"), request{Verb: wire.VerbStartNode, Node: "a"})
+	expect(client.StopComponent(ctx, "a"), request{Verb: wire.VerbStopComponent, Name: "a"})
+	expect(client.StartComponent(ctx, "a"), request{Verb: wire.VerbStartComponent, Name: "a"})
+	expect(client.StopMember(ctx, "a"), request{Verb: wire.VerbStopMember, Name: "a"})
+	expect(client.StartMember(ctx, "a"), request{Verb: wire.VerbStartMember, Name: "a"})
+	expect(client.DetachDisk(ctx, "a", "b"), request{Verb: wire.VerbDetachDisk, Name: "a", Node: "b"})
+	expect(client.Upgrade(ctx), request{Verb: wire.VerbRunUpgrade})
+	added, err := client.AddReplica(ctx, "z")
+	expect(err, request{Verb: wire.VerbAddReplica, Zone: "z"})
+	replicas, err := client.Replicas(ctx)
+	expect(err, request{Verb: wire.VerbReplicas})
+	disk, err := client.Disk(ctx, "a")
+	expect(err, request{Verb: wire.VerbDisk, Name: "a"})
+	if added.Name != "a" || len(replicas) != 1 || !disk.Exists {
+		t.Errorf("the replies were %v, %v and %v", added, replicas, disk)
 	}
 }

@@ -1,6 +1,5 @@
 // Package control is how a running suite learns about its cluster and asks for
 // the deployer's abilities: JSON over HTTP on the Unix socket in KUBETEST_CONTROL.
-// Suites use Client. Serve, Handler, Request and Reply are the runner's end.
 package control
 
 import "slices"

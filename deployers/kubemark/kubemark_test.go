@@ -88,8 +88,9 @@ func TestAbilitiesAreThoseOfTheBase(t *testing.T) {
 		deployer, ref := definition().New(deployertest.Host(t)), deployers.Ref{Options: deployers.Options{"base": base}}
 		_, replicates := deployers.As[deployers.Replicator](deployer, ref)
 		_, upgrades := deployers.As[deployers.Upgrader](deployer, ref)
-		if _, resizes := deployers.As[deployers.Resizer](deployer, ref); replicates != want || upgrades != want || !resizes {
-			t.Errorf("on %s: replicates %t, upgrades %t, resizes %t", base, replicates, upgrades, resizes)
+		_, expires := deployers.As[deployers.Expirer](deployer, ref)
+		if _, resizes := deployers.As[deployers.Resizer](deployer, ref); replicates != want || upgrades != want || expires != want || !resizes {
+			t.Errorf("on %s: replicates %t, upgrades %t, expires %t, resizes %t", base, replicates, upgrades, expires, resizes)
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/daemon"
 )
 
 // These optional interfaces are the base's, with the hollow nodes' part added.
@@ -78,16 +77,4 @@ func (d deployer) Watch(ctx context.Context, ref deployers.Ref) error {
 	}
 	<-ctx.Done()
 	return watchers.Wait()
-}
-
-// SetExpiry reaches the hollow nodes' daemon, and the base if that ends by itself too.
-func (d deployer) SetExpiry(ctx context.Context, ref deployers.Ref) error {
-	l, err := d.locate(ref)
-	if err != nil {
-		return err
-	}
-	if base, ok := deployers.As[deployers.Expirer](l.base, l.baseRef); ok {
-		err = base.SetExpiry(ctx, l.baseRef)
-	}
-	return errors.Join(err, daemon.SetExpiry(ref))
 }

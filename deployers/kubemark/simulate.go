@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/internal/wire"
 )
 
 // Simulate simulates every container, as Up does: the pods of a kubemark cluster are load, not programs under test.
@@ -34,7 +34,7 @@ func (d deployer) Simulate(ctx context.Context, ref deployers.Ref, simulation de
 	if err != nil {
 		return err
 	}
-	_, err = l.daemon().Ask(ctx, control.Request{Verb: control.VerbSimulate, Body: body})
+	_, err = l.daemon().Ask(ctx, wire.Request{Verb: wire.VerbSimulate, Body: body})
 	return err
 }
 

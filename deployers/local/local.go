@@ -14,6 +14,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/internal/hollow"
 	"github.com/kubetest/kubetest/deployers/internal/pods"
+	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -70,6 +71,9 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	if s.Nodes.LeaseInterval > hollow.KubeletLeaseInterval {
 		s.Plane.NodeGrace = s.Nodes.LeaseDuration()
 	}
+	if err := daemon.SetExpiry(ref); err != nil {
+		return deployers.Cluster{}, err
+	}
 	if err := daemon.Start(ctx, d.host, daemonOf(ref), s); err != nil {
 		return deployers.Cluster{}, err
 	}
@@ -119,11 +123,11 @@ func (deployer) Watch(ctx context.Context, ref deployers.Ref) error { return dae
 
 func (deployer) SetExpiry(_ context.Context, ref deployers.Ref) error { return daemon.SetExpiry(ref) }
 
-func (deployer) Forwards(ref deployers.Ref, verb control.Verb) bool {
+func (deployer) Forwards(ref deployers.Ref, verb wire.Verb) bool {
 	return deployers.Serves(ref, verb, new(cluster).providers()...)
 }
 
 // Forward passes a request on to the daemon, which holds the cluster.
-func (deployer) Forward(ctx context.Context, ref deployers.Ref, request control.Request) (control.Reply, error) {
+func (deployer) Forward(ctx context.Context, ref deployers.Ref, request wire.Request) (wire.Reply, error) {
 	return daemonOf(ref).Ask(ctx, request)
 }

@@ -53,6 +53,8 @@ func violation(from, to string, ours bool) string {
 		return "only tests import the rigs and fakes"
 	case !ours || from == "kubetest":
 		return ""
+	case from == "internal/wire" && to == "deployers/control":
+		return ""
 	case from == "artifacts/events" || from == "deployers/control":
 		return "it is a leaf"
 	case within(from, "e2e") && !within(to, "e2e", "deployers/control"):

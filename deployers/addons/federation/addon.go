@@ -15,6 +15,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/deployers/internal/controlplane"
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
+	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -97,11 +98,11 @@ func (installer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string)
 func (installer) Watch(ctx context.Context, ref deployers.Ref) error { return daemonOf(ref).Watch(ctx) }
 
 func (installer) StopMember(ctx context.Context, ref deployers.Ref, member string) error {
-	return daemonOf(ref).Tell(ctx, control.Request{Verb: control.VerbStopMember, Name: member})
+	return daemonOf(ref).Tell(ctx, wire.Request{Verb: wire.VerbStopMember, Name: member})
 }
 
 func (installer) StartMember(ctx context.Context, ref deployers.Ref, member string) error {
-	return daemonOf(ref).Tell(ctx, control.Request{Verb: control.VerbStartMember, Name: member})
+	return daemonOf(ref).Tell(ctx, wire.Request{Verb: wire.VerbStartMember, Name: member})
 }
 
 func daemonOf(ref deployers.Ref) daemon.Daemon { return daemon.Daemon{Ref: ref, Role: name} }

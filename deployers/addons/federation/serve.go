@@ -18,6 +18,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/internal/controlplane"
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/wire"
 )
 
 const hub = "hub"
@@ -115,20 +116,20 @@ func controllers(log *slog.Logger, config settings) (jobs []func(context.Context
 }
 
 // memberSwitch stops and starts members' API servers. Their data and addresses stay.
-func memberSwitch(members []string, planes map[string]*controlplane.Plane) control.Handler {
-	return func(ctx context.Context, req control.Request) (control.Reply, error) {
+func memberSwitch(members []string, planes map[string]*controlplane.Plane) wire.Handler {
+	return func(ctx context.Context, req wire.Request) (wire.Reply, error) {
 		var err error
 		switch {
 		case !slices.Contains(members, req.Name):
 			err = fmt.Errorf("the federation has no member %q; it has: %s", req.Name, strings.Join(members, ", "))
-		case req.Verb == control.VerbStopMember:
+		case req.Verb == wire.VerbStopMember:
 			err = planes[req.Name].StopComponent(ctx, controlplane.APIServer)
-		case req.Verb == control.VerbStartMember:
+		case req.Verb == wire.VerbStartMember:
 			err = planes[req.Name].StartComponent(ctx, controlplane.APIServer)
 		default:
 			err = errors.ErrUnsupported
 		}
-		return control.Reply{}, err
+		return wire.Reply{}, err
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 
 func expiryPath(ref deployers.Ref) string { return filepath.Join(ref.StateDir, "expires") }
 
-// SetExpiry has every daemon of the cluster end at ref.Expires, whatever it was started with.
+// SetExpiry has every daemon of the cluster end at ref.Expires. Until it is called, none ends by itself.
 func SetExpiry(ref deployers.Ref) error {
 	text, err := ref.Expires.MarshalText()
 	if err != nil {
@@ -28,9 +28,6 @@ func SetExpiry(ref deployers.Ref) error {
 
 func (d Daemon) expiry() (expires time.Time, err error) {
 	text, err := os.ReadFile(expiryPath(d.Ref))
-	if errors.Is(err, fs.ErrNotExist) {
-		return d.Ref.Expires, nil
-	}
 	if err == nil {
 		err = expires.UnmarshalText(text)
 	}

@@ -10,12 +10,12 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/internal/wire"
 )
 
 // Ask has the daemon carry out a request.
-func (d Daemon) Ask(ctx context.Context, request control.Request) (control.Reply, error) {
-	var reply control.Reply
+func (d Daemon) Ask(ctx context.Context, request wire.Request) (wire.Reply, error) {
+	var reply wire.Reply
 	if err := d.Err(); err != nil {
 		return reply, err
 	}
@@ -46,7 +46,7 @@ func (d Daemon) Ask(ctx context.Context, request control.Request) (control.Reply
 }
 
 // Tell is Ask for a request that has no reply.
-func (d Daemon) Tell(ctx context.Context, request control.Request) error {
+func (d Daemon) Tell(ctx context.Context, request wire.Request) error {
 	_, err := d.Ask(ctx, request)
 	return err
 }
@@ -63,8 +63,8 @@ func (s *Self) answer(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the cluster is still starting", http.StatusServiceUnavailable)
 		return
 	}
-	var request control.Request
-	var reply control.Reply
+	var request wire.Request
+	var reply wire.Reply
 	body, err := io.ReadAll(r.Body) // to its end, or the server would not notice a caller that leaves
 	if err == nil {
 		err = json.Unmarshal(body, &request)

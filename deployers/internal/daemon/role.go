@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/internal/atomicfile"
+	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -30,7 +30,7 @@ type Self struct {
 
 	mu      sync.Mutex
 	status  status
-	handler control.Handler
+	handler wire.Handler
 }
 
 // Role returns the role that runs main with the settings given to Start. An
@@ -84,7 +84,7 @@ func Role[Settings any](name string, main func(context.Context, *Self, Settings)
 func (s *Self) Doing(what string) { s.update(func() { s.status.Doing = what }) }
 
 // Started lets Start return, and hands requests to handler, if there is one, from now on.
-func (s *Self) Started(handler control.Handler) {
+func (s *Self) Started(handler wire.Handler) {
 	s.update(func() { s.status.Started, s.handler = true, handler })
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/internal/kubeapi"
+	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
@@ -48,7 +49,7 @@ func WithKubectl(env []string, kubectl string) []string {
 }
 
 // Handler answers a suite's requests about the cluster. upgrade may be nil.
-func (c *Cluster) Handler(host deployers.Host, upgrade *deployers.PlannedUpgrade) control.Handler {
+func (c *Cluster) Handler(host deployers.Host, upgrade *deployers.PlannedUpgrade) wire.Handler {
 	record := c.entry.Record
 	record.Cluster.Timeouts = record.Cluster.Timeouts.With(chosenTimeouts(record.Ref.Options)).With(chosenTimeouts(c.Options))
 	var providers []any

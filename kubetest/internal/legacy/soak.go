@@ -35,11 +35,17 @@ func created(ctx context.Context, environment cluster.Environment, j job.Job) (t
 		return record.Created, err
 	}
 	ref := deployers.Ref{Deployment: deployer.Name, Name: name, StateDir: environment.Ledger.StateDir(name), Options: j.Clusters.Options.WithDefaults(deployer.Options)}
-	dater, ok := deployers.As[deployers.Dater](deployer.New(environment.SilentHost()), ref)
+	dated, ok := deployers.As[dater](deployer.New(environment.SilentHost()), ref)
 	if !ok {
 		return time.Time{}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, j.Timeouts.Up)
 	defer cancel()
-	return dater.Created(ctx, ref)
+	return dated.Created(ctx, ref)
+}
+
+// dater is a deployer that can tell when a cluster that kubetest has no record of
+// was made, or zero if there is none. Its ref has no ID and no state.
+type dater interface {
+	Created(ctx context.Context, ref deployers.Ref) (time.Time, error)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 	"github.com/kubetest/kubetest/signals/proc"
 	"github.com/kubetest/kubetest/testutil/clitest"
@@ -40,8 +41,8 @@ func TestEveryKindOfResultIsToldApart(t *testing.T) {
 			fakesuite.Node{Text: "pending", Pending: true},
 			fakesuite.Node{Text: "steps", Ordered: true, Labels: []string{"sig-x"}, Children: specs("first", fakesuite.Fail, "second", "")})})
 		target := tr.target("one")
-		target.Control = func(context.Context, control.Request) (control.Reply, error) {
-			return control.Reply{Info: control.Info{Deployment: "teapot"}}, nil
+		target.Control = func(context.Context, wire.Request) (wire.Reply, error) {
+			return wire.Reply{Info: control.Info{Deployment: "teapot"}}, nil
 		}
 		expectError(t, tr.run(RunOptions{Parallel: procs, Retries: 1, Targets: []Target{target}}), events.TestFailure, "3 of 9 specs failed")
 		tr.expect(t, "asks: passed", "fails: failed", "flakes: flaky", "measures: passed", "panics: failed",

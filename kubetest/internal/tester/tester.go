@@ -12,7 +12,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/command"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 )
@@ -60,9 +60,9 @@ type RunDir interface {
 // Target is a cluster to test.
 type Target struct {
 	Name, Kubeconfig string
-	Env              []string        // the tester's whole environment
-	Kubectl          string          // may be empty
-	Control          control.Handler // answers a suite's requests; may be nil
+	Env              []string     // the tester's whole environment
+	Kubectl          string       // may be empty
+	Control          wire.Handler // answers a suite's requests; may be nil
 	// Dead, if not nil, yields or is closed when the cluster has died.
 	Dead <-chan error
 	// Probe, if not nil, is asked after each batch of tests whether the cluster is alive.

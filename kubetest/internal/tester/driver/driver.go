@@ -10,7 +10,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/junit"
 )
 
@@ -43,7 +43,7 @@ type Environment struct {
 // Cluster is what a tester may need of the cluster under test.
 type Cluster struct {
 	Kubeconfig, Kubectl string
-	Control             control.Handler // may be nil
+	Control             wire.Handler // may be nil
 	// Node, if set, starts a Ginkgo suite on the cluster's node, in place of this machine.
 	Node func(context.Context, deployers.NodeTest) error
 }

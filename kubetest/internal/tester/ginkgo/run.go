@@ -12,6 +12,7 @@ import (
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/testflag"
 )
@@ -84,7 +85,7 @@ func (s *Suite) commandLine(ctx context.Context, batch driver.Batch) commandLine
 }
 
 func (s *Suite) runHere(ctx context.Context, batch driver.Batch, line commandLine, t *tally, transcript *Transcript, scratch string) error {
-	server, err := control.Serve(ctx, s.WorkDir, fmt.Sprint(batch.Number), t.serve)
+	server, err := wire.Serve(ctx, s.WorkDir, fmt.Sprint(batch.Number), t.serve)
 	if err != nil {
 		return events.Classify(events.Infrastructure, err)
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 )
 
@@ -95,19 +95,19 @@ func (t *tally) report(rec *record, result events.Test) {
 }
 
 // serve answers the control socket.
-func (t *tally) serve(ctx context.Context, req control.Request) (control.Reply, error) {
-	if req.Verb != control.VerbProgress {
+func (t *tally) serve(ctx context.Context, req wire.Request) (wire.Reply, error) {
+	if req.Verb != wire.VerbProgress {
 		if t.batch.Cluster.Control == nil {
-			return control.Reply{}, errors.ErrUnsupported
+			return wire.Reply{}, errors.ErrUnsupported
 		}
 		return t.batch.Cluster.Control(ctx, req)
 	}
 	if req.Progress == nil {
-		return control.Reply{}, errors.New("the request has no progress")
+		return wire.Reply{}, errors.New("the request has no progress")
 	}
 	spec, err := ParseSpec(req.Progress.Report)
 	if err != nil || spec.PassedOver() {
-		return control.Reply{}, err
+		return wire.Reply{}, err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -116,7 +116,7 @@ func (t *tally) serve(ctx context.Context, req control.Request) (control.Reply, 
 	} else if rec := t.take(spec.Key(), streamedEnd); rec != nil {
 		t.report(rec, t.suite.resultOf(spec))
 	}
-	return control.Reply{}, nil
+	return wire.Reply{}, nil
 }
 
 // Identify implements Observer.
