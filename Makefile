@@ -23,7 +23,7 @@ test: build ## Run the tests that need neither root nor a container engine
 	go test -count=1 -timeout 30m ./...
 
 test-race: ## Run the lifecycle's tests under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./signals/... ./kubetest/internal/ledger ./kubetest/internal/run ./test/lifecycle
+	CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./signals/... ./kubetest/internal/ledger ./kubetest/internal/runner ./test/lifecycle
 
 chaos: ## Send 1,000 runs a random signal at a random moment
 	go test -count=1 -timeout 60m -run TestChaos ./test/lifecycle -rounds 1000

@@ -29,7 +29,11 @@ func layer(pkg string) int {
 	layers := [][]string{
 		{"kubetest/app"},
 		{"kubetest/internal/cli"},
-		{"kubetest/internal/run"},
+		{"kubetest/internal/legacy", "kubetest/internal/lifecycle"},
+		{"kubetest/internal/steps"},
+		{"kubetest/internal/job"},
+		{"kubetest/internal/cluster"},
+		{"kubetest/internal/runner"},
 		{"kubetest/internal"},
 		{"deployers"},
 		{"artifacts"},
@@ -55,6 +59,10 @@ func violation(from, to string, ours bool) string {
 		return ""
 	case from == "internal/wire" && to == "deployers/control":
 		return ""
+	case within(to, "kubetest/internal/legacy") && !within(from, "kubetest/internal/cli"):
+		return "only cli knows the old kubetest"
+	case from == "kubetest/internal/runner" && within(to, "kubetest"):
+		return "the runner knows no particular step"
 	case from == "artifacts/events" || from == "deployers/control":
 		return "it is a leaf"
 	case within(from, "e2e") && !within(to, "e2e", "deployers/control"):
@@ -110,8 +118,11 @@ func TestImportsFollowTheLayers(t *testing.T) {
 
 func TestTheRulesCanFail(t *testing.T) {
 	for _, edge := range [][2]string{
-		{"deployers/local", "kubetest/internal/run"},
-		{"kubetest/internal/run", "deployers/kind"},
+		{"deployers/local", "kubetest/internal/runner"},
+		{"kubetest/internal/runner", "deployers/kind"},
+		{"kubetest/internal/lifecycle", "kubetest/internal/legacy"},
+		{"kubetest/internal/runner", "kubetest/internal/tester"},
+		{"kubetest/internal/cluster", "kubetest/internal/steps"},
 		{"e2e/framework", "signals/proc"},
 		{"kubetest/app", "e2e"},
 		{"artifacts/events", "internal/suggest"},

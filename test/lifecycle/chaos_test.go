@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 var (
@@ -19,7 +22,7 @@ var (
 func TestChaos(t *testing.T) {
 	t.Parallel()
 	signals := []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGQUIT}
-	moments := []string{"", "", "up", "up-end", "test", "test-end", "logs", "logs-end", "down", "down-end"}
+	moments := []string{"", "", "up", "up-end", "set-up", "test", "test-end", "logs", "logs-end", "cleanup", "down", "down-end"}
 	for round := range *rounds {
 		random := rand.New(rand.NewPCG(*seed, uint64(round)))
 		sig, moment, toGroup := signals[random.IntN(len(signals))], moments[random.IntN(len(moments))], random.IntN(2) == 0
@@ -27,22 +30,19 @@ func TestChaos(t *testing.T) {
 		if moment == "" {
 			delay *= 5
 		}
-		t.Run(fmt.Sprintf("%d %v %v after %q", round, sig, delay, moment), func(t *testing.T) {
+		spares := random.IntN(3) == 0
+		t.Run(fmt.Sprintf("%d %v %v after %q, spares %t", round, sig, delay, moment, spares), func(t *testing.T) {
 			w := newWorld(t, "ON_UP=sleep 600 & echo $! >>pids; sleep 0.02", "ON_TEST="+offspring, "ON_LOGS=sleep 0.02", "ON_DOWN=sleep 0.02")
 			if fails {
 				w.setenv("ON_TEST=" + offspring + "note test-end; exit 1")
 			}
+			w.Write("kubetest.yaml", "steps: [{run: [act, note set-up], cleanup: [act, note cleanup]}]")
+			if spares {
+				w.chaosWithSpares(sig, moment, delay, toGroup)
+				return
+			}
 			p := w.Start(fullRun("--grace-period=1s")...)
-			if moment != "" {
-				w.awaitCall(p, moment)
-			}
-			time.Sleep(delay)
-			if toGroup {
-				p.SignalGroup(sig)
-			} else {
-				p.Signal(sig)
-			}
-			code := p.Wait().Code
+			code := w.strike(p, sig, moment, delay, toGroup)
 			handled := sig != syscall.SIGKILL && sig != syscall.SIGQUIT && code >= 0
 			if !handled {
 				w.awaitGuardian()
@@ -56,8 +56,44 @@ func TestChaos(t *testing.T) {
 	}
 }
 
+// strike signals the run some time after a call has begun, and returns its exit code.
+func (w world) strike(p *clitest.Process, sig syscall.Signal, moment string, delay time.Duration, toGroup bool) int {
+	if moment != "" {
+		w.awaitCall(p, moment)
+	}
+	time.Sleep(delay)
+	if toGroup {
+		p.SignalGroup(sig)
+	} else {
+		p.Signal(sig)
+	}
+	return p.Wait().Code
+}
+
+// chaosWithSpares strikes a run that takes one spare, which may still be coming up, and leaves another.
+func (w world) chaosWithSpares(sig syscall.Signal, moment string, delay time.Duration, toGroup bool) {
+	w.setenv(`ON_TEST=mkdir "used-$KUBETEST_CLUSTER" || note reused`)
+	w.Run(fullRun("--spare")...).Expect(0)
+	w.Write("calls", "")
+	if strings.HasPrefix(moment, "up") {
+		moment = "" // the spare's Up may be over
+	}
+	w.strike(w.Start(fullRun("--spare", "--grace-period=1s")...), sig, moment, delay, toGroup)
+	w.Run("sweep") // it waits for the guardian
+	w.Run("--down", "--all").Expect(0)
+	w.awaitGuardian()
+	w.Run("sweep").Expect(0)
+	w.assertNothingLeft()
+	if w.count("reused") > 0 {
+		w.t.Errorf("a spare had been used: %v", w.calls())
+	}
+}
+
 func (w world) checkChaosOutcome(code int, sig syscall.Signal, handled, fails bool) {
 	calls := w.calls()
+	if cleanup := slices.Index(calls, "cleanup"); w.count("set-up") > 0 && (cleanup < 0 || cleanup > slices.Index(calls, "down")) {
+		w.t.Errorf("the set-up was not undone before Down: %v", calls)
+	}
 	if down := slices.Index(calls, "down"); down >= 0 && slices.ContainsFunc(calls[down:], func(c string) bool { return c == "up-end" || c == "test-end" }) {
 		w.t.Errorf("Down ran beside an earlier step: %v", calls)
 	}

@@ -17,23 +17,28 @@ import (
 	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
-func (w world) runElsewhere(args ...string) clitest.Outcome {
+// runIn runs kubetest in a directory below the sandbox's.
+func (w world) runIn(dir string, args ...string) clitest.Outcome {
 	w.t.Helper()
-	return w.StartWith(func(cmd *exec.Cmd) { cmd.Dir = w.t.TempDir() }, args...).Wait()
+	if err := os.MkdirAll(w.Path(dir), 0o755); err != nil {
+		w.t.Fatal(err)
+	}
+	return w.StartWith(func(cmd *exec.Cmd) { cmd.Dir = w.Path(dir) }, args...).Wait()
 }
 
 func TestThePhasesWorkAsSeparateCommands(t *testing.T) {
 	w := newWorld(t,
 		`ON_UP=sleep 600 & echo $! >"$KUBETEST_STATE_DIR/daemon"; echo $! >>"$CLOUD/../pids"`,
 		`ON_DOWN=mkdir -p "$KUBECACHEDIR" && kill -0 "$(cat "$KUBETEST_STATE_DIR/daemon")" && note "$KUBETEST_OPTIONS"`)
-	w.runElsewhere("--deployment=stub", "--up", "--option", "size=big").Expect(0, "kubetest --down --cluster=")
-	if path := strings.TrimSpace(w.runElsewhere("kubeconfig").Expect(0).Stdout); !exists(path) {
+	w.Write(".git/HEAD", "")
+	w.runIn("a", "--deployment=stub", "--up", "--option", "size=big").Expect(0, "kubetest --down --cluster=")
+	if path := strings.TrimSpace(w.runIn("b", "kubeconfig").Expect(0).Stdout); !exists(path) {
 		t.Errorf("the kubeconfig %q does not exist", path)
 	}
-	w.runElsewhere("--test-cmd=stub-test").Expect(0)
+	w.runIn("c", "--test-cmd=stub-test").Expect(0)
 	w.setenv("PATH=" + os.Getenv("PATH")) // the record remembers the plugin
-	w.runElsewhere("--down").Expect(0)
-	w.runElsewhere("--down").Expect(0, "nothing to remove")
+	w.runIn("d", "--down").Expect(0)
+	w.runIn("e", "--down").Expect(0, "nothing to remove")
 	w.expectCalls(`up up-end test test-end logs logs-end logs logs-end down {"size":"big"} down-end`)
 	w.assertNothingLeft()
 }
@@ -53,9 +58,10 @@ func TestACommandMustBeAboutExactlyOneCluster(t *testing.T) {
 
 func TestAClusterUnderTestIsNotRemoved(t *testing.T) {
 	w := newWorld(t, "ON_TEST=note hanging; await gate")
-	w.Run("--deployment=stub", "--up", "--cluster=busy", "--ttl=1ms").Expect(0)
+	w.Run("--deployment=stub", "--up", "--cluster=busy").Expect(0)
 	p := w.Start("--test-cmd=stub-test")
 	w.awaitCall(p, "hanging")
+	w.expire("busy")
 	w.Run("--down", "--cluster=busy").Expect(2, "another kubetest is using it")
 	w.Run("sweep").Expect(0)
 	w.Write("gate", "")
@@ -89,7 +95,7 @@ func TestTheUsersKubeconfigIsNeverFallenBackOn(t *testing.T) {
 	w.setenv("HOME="+w.Dir, "KUBECONFIG="+path)
 
 	w.Run(fullRun()...).Expect(0)
-	if seen := w.Read("seen"); !strings.Contains(seen, "clusters: []") {
+	if seen := w.Read("seen"); !strings.Contains(seen, "no-cluster-is-up") {
 		t.Errorf("without an API, the test saw %q", seen)
 	}
 	w.setenv("HAS_API=true")

@@ -127,8 +127,8 @@ func TestSweepRemovesOrphansAndNothingElse(t *testing.T) {
 
 func TestSweepRemovesAKeptClusterOnlyOnceItExpires(t *testing.T) {
 	w := newWorld(t, "ON_TEST=exit 1")
-	w.Run(fullRun("--keep-on-failure", "--cluster=brief", "--ttl=1ms")...).Expect(1, "kubetest --down --cluster=brief")
 	w.Run(fullRun("--keep-on-failure", "--cluster=lasting", "--ttl=1h")...).Expect(1)
+	w.Run(fullRun("--keep-on-failure", "--cluster=brief", "--ttl=1ms")...).Expect(1, "kubetest --down --cluster=brief")
 	w.Run("sweep").Expect(0, "removed brief (stub): it expired")
 	if got := strings.Join(w.cloud(), " "); got != "lasting" {
 		t.Errorf("clusters: %s", got)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -101,6 +102,7 @@ func newWorldFor(t *testing.T, binary string, env ...string) world {
 	}
 	w.Write(filepath.Join(w.Bin, "kubetest-deployer-stub"), stubPlugin)
 	w.Write(filepath.Join(w.Bin, "stub-test"), stubTest)
+	w.Write(filepath.Join(w.Bin, "act"), prelude+`eval "$*"`)
 	w.Env = append(w.Env, "CALLS="+w.Path("calls"), "CLOUD="+w.Path("cloud"), "GORACE=atexit_sleep_ms=0 log_path="+races+"/race")
 	w.setenv(env...)
 	t.Cleanup(func() { w.setenv("ON_LOGS=", "ON_DOWN=") }) // so that the sandbox can clean up
@@ -138,6 +140,16 @@ func (w world) cloud() []string {
 		names = append(names, entry.Name())
 	}
 	return names
+}
+
+// expire ends the time of a kept cluster.
+func (w world) expire(name string) {
+	w.t.Helper()
+	path := filepath.Join(w.Home, "clusters", name, "record.json")
+	record := regexp.MustCompile(`(?m)^  "expires": ".*"`).ReplaceAllString(w.Read(path), `  "expires": "2020-01-01T00:00:00Z"`)
+	if err := os.Rename(w.Write(path+".new", record), path); err != nil {
+		w.t.Fatal(err)
+	}
 }
 
 func (w world) awaitGuardian() {

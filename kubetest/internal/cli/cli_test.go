@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/client-go/tools/clientcmd"
+
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/bash"
@@ -17,6 +19,8 @@ import (
 	"github.com/kubetest/kubetest/internal/bucket"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/steps"
 )
 
 type (
@@ -48,12 +52,24 @@ func newApp(t *testing.T, env ...string) App {
 }
 
 func (a App) parse(t *testing.T, line string) (cluster.Environment, job.Job, *runFlags, error) {
-	args := strings.Fields(line)
-	cmd, flags := a.runCommand()
-	var p problems
-	strayWords(cmd, parseAll(cmd.Flags(), args, &p), &p)
-	m, c, err := a.request(t.Context(), flags, append([]string{"kubetest"}, args...), p)
-	return m, c, flags, err
+	variants, flags, err := a.variants(t, line)
+	return variants[0].Environment, variants[0].Job, flags, err
+}
+
+func (a App) variants(t *testing.T, line string) ([]lifecycle.Variant, *runFlags, error) {
+	argv := append([]string{"kubetest"}, strings.Fields(line)...)
+	return a.request(t.Context(), a.rootCommand(argv), argv)
+}
+
+// program returns that of the job's last step, which is a test command.
+func program(j job.Job) string { return j.Steps[len(j.Steps)-1].Action.(*steps.Test).Command[0] }
+
+func stepNames(j job.Job) string {
+	var names []string
+	for _, s := range j.AllSteps() {
+		names = append(names, s.Name)
+	}
+	return strings.Join(names, "; ")
 }
 
 func (a App) valid(t *testing.T, line string) job.Job {
@@ -94,7 +110,7 @@ func write(t *testing.T, path, content string) {
 }
 
 func TestEveryFaultIsReportedAtOnce(t *testing.T) {
-	newApp(t).refuses(t, "--up --tset --nodes=0 --charts --option=d=1 --timeout=5", "5 problems", `"--test"`, "at least 1", "archived", `option "d"`, "missing unit")
+	newApp(t).refuses(t, "--up --tset --clusters=0 --charts --option=d=1 --timeout=5", "5 problems", `"--test"`, "at least 1", "archived", `option "d"`, "missing unit")
 }
 
 func TestASlipIsRefusedBeforeTheRunWithItsRemedy(t *testing.T) {
@@ -139,17 +155,77 @@ func TestASweepSaysWhatItCannotSearch(t *testing.T) {
 func TestASuiteAndACommandMayBeInTheHomeDirectory(t *testing.T) {
 	a, home := newApp(t), t.TempDir()
 	t.Setenv("HOME", home)
-	program := filepath.Join(home, "e2e.test")
-	write(t, program, "")
-	if c := a.valid(t, "--up --suite=~/e2e.test --test-cmd=~/e2e.test"); c.Suite.Source.Binary != program || c.Scripts[0].Path != program {
-		t.Errorf("got %+v and %+v", c.Suite.Source, c.Scripts)
+	binary := filepath.Join(home, "e2e.test")
+	write(t, binary, "")
+	if c := a.valid(t, "--up --suite=~/e2e.test --test-cmd=~/e2e.test"); steps.Sources(c)[0].Binary != binary || program(c) != binary {
+		t.Errorf("got %+v and %+v", steps.Sources(c)[0], c.Steps)
 	}
 }
 
-func TestARunThatForgotToTestIsToldSo(t *testing.T) {
-	for _, flag := range []string{"--suite=builtin", "--repeat=2", "--focus=a"} {
-		if c := newApp(t).valid(t, "--up --down "+flag); !strings.Contains(strings.Join(c.Notices, ""), "without --test") {
-			t.Errorf("%s draws the notices %q", flag, c.Notices)
+func TestAFlagForTestsImpliesThem(t *testing.T) {
+	a := newApp(t)
+	for _, flag := range []string{"--suite=builtin", "--repeat=2", "--focus=a", "--skip=a", "--label-filter=a", "--shard=1/2", "--retries=1", "--until-it-fails", "--test_args=-x", "--ginkgo-parallel", "--race"} {
+		if !a.valid(t, "--up --down "+flag).HasTests() {
+			t.Errorf("%s runs no test", flag)
+		}
+	}
+	if c := a.valid(t, "--up --down --test=false --focus=a"); c.HasTests() || !strings.Contains(strings.Join(c.Notices, ""), "without --test") {
+		t.Errorf("--test=false runs %q, with the notices %q", stepNames(c), c.Notices)
+	}
+	if a.valid(t, "--up --down --provider=gce --ginkgo-parallel=30 --test_args=-x").HasTests() {
+		t.Error("the flags that the old wrappers always pass run tests")
+	}
+}
+
+func TestARepeatedFlagDropsNoValueUnnoticed(t *testing.T) {
+	a := newApp(t)
+	write(t, "a.test", "")
+	write(t, "b.test", "")
+	if got := stepNames(a.valid(t, "--up --suite=./a.test --suite=./b.test")); got != "suite ./a.test; suite ./b.test" {
+		t.Errorf("two suites make the steps %q", got)
+	}
+	if got := steps.Sources(a.valid(t, "--up --test_args=-a --test_args=-b"))[0].Args; !slices.Equal(got, []string{"-a", "-b"}) {
+		t.Errorf("the suite gets %q", got)
+	}
+	for _, twice := range []string{"--test-cmd=false --test-cmd=true", "--label-filter=a --label-filter=b", "--deployment=kind --deployment=local", "--cluster=a --kind-cluster-name=b", "--matrix=a=1 --matrix=a=2"} {
+		a.refuses(t, "--up "+twice, "twice")
+	}
+	for _, twice := range []string{"--timeout=1m --timeout=2m", "--option=a=1 --option=a=2", "--env=A=1 --env=A=2"} {
+		if c := a.valid(t, "--up "+twice); len(c.Notices) != 1 || !strings.Contains(c.Notices[0], "the last value counts") {
+			t.Errorf("%s draws the notices %q", twice, c.Notices)
+		}
+	}
+	if c := a.valid(t, "--up --nodes=2 --nodes=2 --option=a=1 --option=b=2"); len(c.Notices) > 0 {
+		t.Errorf("nothing is dropped, yet the notices are %q", c.Notices)
+	}
+}
+
+func TestAnUnknownCommandIsCalledOne(t *testing.T) {
+	a := newApp(t)
+	for line, want := range map[string]string{"rest": `unknown command "rest"; did you mean "reset"?`, "down": "did you mean --down?", "frobnicate --up": "--help", "cache lsit": `unknown command "lsit"`} {
+		var output strings.Builder
+		a.Stdout, a.Stderr = &output, &output
+		if code := a.Run(t.Context(), strings.Fields("kubetest "+line)); code != 2 || !strings.Contains(output.String(), want) {
+			t.Errorf("%s: exit %d: %s", line, code, &output)
+		}
+	}
+}
+
+func TestNothingLeadsATestToAnotherKubeconfig(t *testing.T) {
+	newApp(t).refuses(t, "--up --env=KUBECONFIG= -- true", "always leads to the run's cluster")
+	newApp(t, "KUBETEST_HOME=/a:b").refuses(t, "--up", "colon")
+	for _, line := range []string{"kubeconfig", "kubeconfig --cluster=gone", "kubeconfig --clustr=x", "kubeconfig dev"} {
+		a := newApp(t)
+		var stdout strings.Builder
+		a.Stdout, a.Stderr = &stdout, io.Discard
+		code := a.Run(t.Context(), strings.Fields("kubetest "+line))
+		config, err := clientcmd.LoadFromFile(strings.TrimSpace(stdout.String()))
+		if err != nil || code != 2 {
+			t.Fatalf("%s: exit %d, %v", line, code, err)
+		}
+		// Clients fall back on another server only for a configuration that they call empty.
+		if _, err := clientcmd.NewDefaultClientConfig(*config, &clientcmd.ConfigOverrides{ClusterDefaults: clientcmd.ClusterDefaults}).ClientConfig(); err == nil || clientcmd.IsEmptyConfig(err) {
+			t.Errorf("%s: a client would go on: %v", line, err)
 		}
 	}
 }
@@ -176,7 +252,7 @@ func TestUpdatingOwnersFollowsALink(t *testing.T) {
 func TestAMisreadPatternIsLeftToTheListingOnlyWhenThatIsSafe(t *testing.T) {
 	a := newApp(t)
 	a.valid(t, "--up --test --down --focus=[Conformance]")
-	for _, more := range []string{"--dry-run", "--suite=kubernetes", "--nodes=0"} {
+	for _, more := range []string{"--dry-run", "--suite=kubernetes", "--nodes=-1"} {
 		a.refuses(t, "--up --test --down --focus=[Conformance] "+more, `\[Conformance\]`)
 	}
 	m, _ := a.Environment()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/steps"
 )
 
 const wholeJob = `version: 1
@@ -35,16 +36,16 @@ func TestFlagsBeatTheEnvironmentWhichBeatsTheProfileAndTheFile(t *testing.T) {
 	a := newApp(t, "KUBETEST_PROFILE=ci", "KUBETEST_TTL=3m", "KUBETEST_RETRIES=3", "ARTIFACTS=/artifacts")
 	write(t, configFile, wholeJob)
 	c := a.valid(t, "--retries=4 --skip=flag --option=c=flag")
-	if c.Clusters.Nodes != 1 || c.Budgets.Timeout != 2*time.Minute || c.Clusters.TTL != 3*time.Minute || c.Suite.Retries != 4 || c.Dump != "/artifacts" {
+	if c.Clusters.Spec.Nodes != 1 || c.Timeouts.Timeout != 2*time.Minute || c.Clusters.TTL != 3*time.Minute || c.Tests.Retries != 4 || c.Dump != "/artifacts" {
 		t.Errorf("got %+v", c)
 	}
-	if !slices.Equal(c.Suite.Selection.Skip, []string{"flag"}) || !maps.Equal(c.Clusters.Options, deployers.Options{"a": "file", "b": "profile", "c": "flag"}) {
-		t.Errorf("got %q and %v", c.Suite.Selection.Skip, c.Clusters.Options)
+	if !slices.Equal(c.Tests.Selection.Skip, []string{"flag"}) || !maps.Equal(c.Clusters.Options, deployers.Options{"a": "file", "b": "profile", "c": "flag"}) {
+		t.Errorf("got %q and %v", c.Tests.Selection.Skip, c.Clusters.Options)
 	}
 
-	again := a.valid(t, strings.Join(c.Rerun[1:], " "))
-	if len(again.Suite.Selection.Skip) > 0 || !again.Up || again.Budgets != c.Budgets || !maps.Equal(again.Clusters.Options, c.Clusters.Options) {
-		t.Errorf("%q is another run: %+v", c.Rerun, again)
+	again := a.valid(t, strings.Join(c.Rerun.Anywhere[1:], " "))
+	if len(again.Tests.Selection.Skip) > 0 || !again.Clusters.Creates() || again.Timeouts != c.Timeouts || !maps.Equal(again.Clusters.Options, c.Clusters.Options) {
+		t.Errorf("%q is another run: %+v", c.Rerun.Anywhere, again)
 	}
 }
 
@@ -54,13 +55,13 @@ func TestTypedPhasesReplaceTheFiles(t *testing.T) {
 	if c := a.valid(t, "--profile=smoke --up"); c.HasTests() || c.Down || len(c.Notices) > 0 {
 		t.Errorf("got %+v", c)
 	}
-	if c := a.valid(t, "--down"); c.Up || c.HasTests() {
+	if c := a.valid(t, "--down"); c.Clusters.Creates() || c.HasTests() {
 		t.Errorf("got %+v", c)
 	}
-	if c := a.valid(t, "--down=false"); !c.Up || c.Suite == nil || c.Down {
+	if c := a.valid(t, "--down=false"); !c.Clusters.Creates() || len(steps.Sources(c)) == 0 || c.Down {
 		t.Errorf("got %+v", c)
 	}
-	if c := a.valid(t, "--test-cmd=true"); !c.Up || c.Suite != nil || !c.Down {
+	if c := a.valid(t, "--test-cmd=true"); !c.Clusters.Creates() || len(steps.Sources(c)) > 0 || !c.Down {
 		t.Errorf("got %+v", c)
 	}
 }
@@ -81,7 +82,7 @@ func TestPathsAreRelativeToTheFile(t *testing.T) {
 	write(t, "ci/hack/smoke.sh", "")
 	write(t, "ci/job.yaml", "dump: out\nsuite: e2e\ntest-cmd: hack/smoke.sh\nextract: ci/latest\noption: {config: c.yaml, a: c.yaml}")
 	c := a.valid(t, "--config=ci/job.yaml --up --test")
-	got := []string{c.Dump, c.Suite.Source.Package, c.Scripts[0].Path, c.Clusters.Options["config"], c.Clusters.Options["a"]}
+	got := []string{c.Dump, steps.Sources(c)[0].Package, program(c), c.Clusters.Options["config"], c.Clusters.Options["a"]}
 	if want := []string{absolute("ci/out"), absolute("ci/e2e"), absolute("ci/hack/smoke.sh"), absolute("ci/c.yaml"), "c.yaml"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

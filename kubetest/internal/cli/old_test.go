@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/steps"
 )
 
 // TestNoOldFlagIsIgnored gives each flag to a job that has a use for it, and to one that has none.
@@ -29,11 +30,10 @@ func TestNoOldFlagIsIgnored(t *testing.T) {
 		if err != nil {
 			return "", err
 		}
-		data, err := json.Marshal([]any{lifecycle.Describe(m, c), c.Clusters.Nodes, c.Release.Stage, c.Tree, c.MetadataFiles, c.Notices, c.Budgets, flags.verbose, flags.old.Version})
+		data, err := json.Marshal([]any{lifecycle.Describe(m, c), c.Clusters.Spec.Nodes, c.Release.Stage, c.Extension, c.MetadataFiles, c.Notices, c.Timeouts, flags.verbose, flags.old.Version})
 		return string(data), err
 	}
-	cmd, _ := a.runCommand()
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+	newRunFlags().set.VisitAll(func(flag *pflag.Flag) {
 		if !flag.Hidden {
 			return
 		}
@@ -77,17 +77,17 @@ func TestProviderChangesTheDefaults(t *testing.T) {
 	if c := a.valid(t, "--up --test --provider=gce"); c.Clusters.Deployer.Name != "bash" || c.Clusters.Names[0] != "inherited" {
 		t.Errorf("got %+v", c.Clusters)
 	}
-	if c := a.valid(t, "--up --test --provider=skeleton --deployment=kind --ginkgo-parallel=2"); !c.Suite.Source.Kubernetes || c.Suite.Parallel != 7 {
-		t.Errorf("got %+v", c.Suite)
+	if c := a.valid(t, "--up --test --provider=skeleton --deployment=kind --ginkgo-parallel=2"); !steps.Sources(c)[0].Kubernetes || c.Tests.Parallel != 7 {
+		t.Errorf("got %+v", c.Steps)
 	}
-	if c := a.valid(t, "--up --test --ginkgo-parallel=2"); !c.Suite.Source.IsBuiltin() || c.Suite.Parallel != 2 || c.Clusters.Names[0] == "inherited" {
+	if c := a.valid(t, "--up --test --ginkgo-parallel=2"); !steps.Sources(c)[0].IsBuiltin() || c.Tests.Parallel != 2 || c.Clusters.Names[0] == "inherited" {
 		t.Errorf("the old variables reached a new job: %+v", c)
 	}
 }
 
 func TestAScriptedRunIsRerunWithItsSelection(t *testing.T) {
 	c := newApp(t).valid(t, "--provider=gce --test --gcp-nodes=3 --test_args=--ginkgo.focus=A --skip=B --dump=out")
-	if got, want := strings.Join(c.Rerun, " "), "kubetest --provider=gce --test --nodes=3 --test_args=--ginkgo.focus=A --skip=B"; got != want {
+	if got, want := strings.Join(c.Rerun.Anywhere, " "), "kubetest --provider=gce --test --nodes=3 --test_args=--ginkgo.focus=A --skip=B"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -160,6 +160,9 @@ func (l Ledger) Adopt(ctx context.Context, id string) (*Run, error) {
 	return r, nil
 }
 
+// LockPath is locked for as long as the run's process lives.
+func (r *Run) LockPath() string { return r.dir }
+
 // WorkDir is the run's private scratch directory.
 func (r *Run) WorkDir() string { return filepath.Join(r.dir, "work") }
 

@@ -30,7 +30,7 @@ func guardianTag(r *job.Run) string { return r.Journal.ID + "/guardian" }
 
 // postGuardian starts the process that waits for the runner to die, and then finishes its run.
 func postGuardian(r *job.Run) error {
-	command := proc.Self(guardianRole, r.Environment.Ledger.Home, r.Journal.ID)
+	command := proc.SelfAfter(r.Journal.LockPath(), guardianRole, r.Environment.Ledger.Home, r.Journal.ID)
 	command.Owner = guardianTag(r)
 	ended, err := proc.Start(command, filepath.Join(r.Journal.WorkDir(), "guardian.log"))
 	if err != nil {

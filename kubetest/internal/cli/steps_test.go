@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/ledger"
+	"github.com/kubetest/kubetest/kubetest/internal/steps"
+)
+
+const withSteps = `env: {LOG_LEVEL: debug}
+simulate:
+  - {image: 'postgres:*', ready-after: 2s}
+steps:
+  - apply: app.yaml
+  - run: ["true", install, 1.30, $HOME]
+    cleanup: "true"
+    env: {A: 010}
+    timeout: 1m
+  - suite: builtin
+  - run: "true"
+  - run: "true"
+  - name: smoke
+    test: ./smoke.sh
+`
+
+func appWithSteps(t *testing.T) App {
+	a := newApp(t)
+	write(t, configFile, withSteps)
+	write(t, "app.yaml", "kind: ConfigMap")
+	write(t, "smoke.sh", "")
+	return a
+}
+
+func TestThePhasesDivideTheFilesSteps(t *testing.T) {
+	a := appWithSteps(t)
+	const setUp, rest = "apply app.yaml; run true install", "; suite builtin; run true; run true (2); smoke"
+	for line, want := range map[string]string{
+		"--up --test": setUp + rest, "--up": setUp, "--down": "", "--up --focus=a": setUp + rest, "--dry-run": setUp + rest,
+		"--up -- true": setUp + "; Test", "--up --suite=builtin -- true": setUp + "; Test; TestCmd",
+		"--up --apply=./app.yaml": setUp + "; apply ./app.yaml",
+	} {
+		if got := stepNames(a.valid(t, line)); got != want {
+			t.Errorf("%s has the steps %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestAStepArrivesAsItWasWritten(t *testing.T) {
+	j := appWithSteps(t).valid(t, "--up --env=B=1")
+	want := job.Step{
+		Name: "run true install", Dir: absolute("."), Env: job.Env{"A=010"}, Timeout: time.Minute, Origin: "kubetest.yaml:6",
+		Action: &steps.Run{Command: steps.Command{"true", "install", "1.30", "$HOME"}, Cleanup: steps.Command{"true"}},
+	}
+	if diff := cmp.Diff(want, j.SetUp[1]); diff != "" {
+		t.Error(diff)
+	}
+	if rules := j.Clusters.Spec.Simulate.Rules; !slices.Equal(j.Env, job.Env{"LOG_LEVEL=debug", "B=1"}) || len(rules) != 1 || rules[0].Image != "postgres:*" {
+		t.Errorf("got the variables %q and the rules %+v", j.Env, rules)
+	}
+
+	var later job.Job
+	var p problems
+	inheritSetUp(ledger.Record{SetUp: j.Clusters.SetUp}, &later, &p)
+	want.Env = job.Env{"LOG_LEVEL=debug", "B=1", "A=010"}
+	if diff := cmp.Diff(want, later.SetUp[1], cmpopts.IgnoreFields(want, "Origin")); diff != "" || len(p) > 0 {
+		t.Errorf("the cluster's record has another set-up: %v\n%s", p, diff)
+	}
+}
+
+func TestAStepThatCannotWorkIsRefusedWithItsLine(t *testing.T) {
+	a := newApp(t)
+	for file, want := range map[string]string{
+		"steps:\n- test: ./missing.sh":                           "kubetest.yaml:2: exec",
+		"steps:\n- test: make test":                              "each a word of its own",
+		"steps:\n- apply: missing.yaml":                          "kubetest.yaml:2",
+		"steps:\n- upgrade: v1.34.3":                             "cannot upgrade",
+		"steps:\n- {name: a, test: sh}\n- {name: a, test: sh}\n": `kubetest.yaml:3: two steps are named "a"`,
+		"simulate:\n- {image: a, exti: 1}":                       "line 2",
+	} {
+		write(t, configFile, file)
+		a.refuses(t, "--up --test", want)
+	}
+	write(t, configFile, "steps:\n- run: [sh, build.sh]\n- test: ./built-by-it")
+	a.valid(t, "--up --test")
+	a.refuses(t, "--up --", "no command follows")
+	a.refuses(t, "--up --dump -- true", "--dump has no value")
+}
+
+func TestARerunKeepsTheFileForItsSteps(t *testing.T) {
+	a := appWithSteps(t)
+	j := a.valid(t, "--up --focus=a --shard=1/2 --nodes=2 --apply="+absolute("app.yaml"))
+	if got, want := strings.Join(j.Rerun.Anywhere, " "), "kubetest --config=./kubetest.yaml --shard= --nodes=2 --apply=./app.yaml --up --test --down"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if again := a.valid(t, strings.Join(j.Rerun.Anywhere[1:], " ")); stepNames(again) != stepNames(j) {
+		t.Errorf("the rerun has the steps %q", stepNames(again))
+	}
+}
+
+func TestAMatrixIsTheProductOfItsKeys(t *testing.T) {
+	a := newApp(t)
+	write(t, configFile, "matrix:\n  extract: [v1.32.3, v1.33.4]\n  option: {a: ['x=1,y=2']}\n  env: {MODE: [on, off]}")
+	names := func(line string) (names []string) {
+		variants, _, err := a.variants(t, line)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, v := range variants {
+			j := v.Job
+			names = append(names, j.Variant+" "+j.Release.Extract.Version()+" "+j.Clusters.Options["a"]+" "+strings.Join(j.Env, ""))
+		}
+		return names
+	}
+	if got := names("--up --test"); len(got) != 4 || got[3] != "extract=v1.33.4,option.a=x=1,y=2,env.MODE=off v1.33.4 x=1,y=2 MODE=off" {
+		t.Errorf("got %q", got)
+	}
+	if got := names("--up --extract=v1.34.3 --option=a=z --matrix=env.MODE=auto"); !slices.Equal(got, []string{"env.MODE=auto v1.34.3 z MODE=auto"}) {
+		t.Errorf("typed flags leave %q", got)
+	}
+	if got := names("--up --matrix= --matrix=a=1 --matrix=LOG=2"); !slices.Equal(got, []string{"a=1,LOG=2 v1.34.3 1 LOG=2"}) {
+		t.Errorf("an empty matrix leaves %q", got)
+	}
+	for line, want := range map[string]string{
+		"--matrix=A=1,2,3,4,5 --matrix=B=1,2,3,4": "over 64 variants", "--matrix=extrct=a,b": `unknown option "extrct"`, "--matrix=nodes": "KEY=A,B",
+		"--matrix=nodes=1,1": "twice", "--matrix=extract=v1.32.3,": "empty value", "--matrix=dump=a,b": "share --dump", "--nodes=1 --matrix=nodes=2,3": "drop one",
+	} {
+		a.refuses(t, "--up "+line, want)
+	}
+}
+
+func TestAKeptClusterIsNotHiddenOrSparedByTheFile(t *testing.T) {
+	a := newApp(t)
+	e, _ := a.Environment()
+	write(t, filepath.Join(e.Ledger.Home, "clusters/dev/record.json"), `{"schema": 1, "phase": "up", "ref": {"name": "dev", "deployment": "local"}}`)
+	for _, file := range []string{
+		"deployment: kind\noption: {image: x}", "deployment: existing\nkubeconfig: k", "option: {a: other}\nextract: v1.33.4", "provider: gce",
+		"addons: [unknown]", "matrix: {nodes: [1, 2]}", "steps: [{test: ./missing}]",
+	} {
+		write(t, configFile, file)
+		for _, line := range []string{"--down", "--down --cluster=dev", "--down --all"} {
+			if j := a.valid(t, line); !slices.Equal(j.Clusters.Names, []string{"dev"}) || !j.Clusters.Recorded() || j.Release.Chosen {
+				t.Errorf("with %q, %s is about %+v", file, line, j.Clusters)
+			}
+		}
+	}
+	write(t, configFile, "not: [valid")
+	a.refuses(t, "--down", "cluster dev is still up; remove it with: kubetest --down --cluster=dev")
+	a.valid(t, "--down --cluster=dev")
+	a.refuses(t, "--config=none --down --test-cmd=./missing", "cluster dev is still up")
+}

@@ -1,0 +1,64 @@
+package lifecycle
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestVariantsRunSideBySideAndFailAlone(t *testing.T) {
+	w := newWorld(t,
+		`ON_UP=case $KUBETEST_OPTIONS in *broken*) exit 1; esac`,
+		`ON_TEST=: >"$MODE"; await good; await bad; [ "$MODE" = good ] || [ -e mended ]`)
+	matrix := fullRun("--matrix=MODE=good,bad", "--matrix=size=small,broken", "--matrix-parallel=4")
+	if code := w.Run(matrix...).Code; code != 1 && code != 3 { // whichever failure came first
+		t.Errorf("exit %d", code)
+	}
+	result := w.Result("_artifacts")
+	var verdicts []string
+	for _, variant := range result.Variants {
+		verdicts = append(verdicts, variant.Name+" "+variant.Verdict)
+	}
+	const want = "MODE=good,size=small passed; MODE=good,size=broken infrastructure; MODE=bad,size=small failed; MODE=bad,size=broken infrastructure"
+	if got := strings.Join(verdicts, "; "); got != want {
+		t.Errorf("the variants are: %s", got)
+	}
+	w.assertNothingLeft()
+
+	w.Write("mended", "")
+	w.setenv("ON_UP=")
+	w.Run(append(matrix, "--rerun-failed=_artifacts", "--dump=again")...).Expect(0)
+	if got := statuses(w.Result("again")); got != "MODE=bad,size=broken Test passed, MODE=bad,size=small Test passed, MODE=good,size=broken Test passed" {
+		t.Errorf("the rerun has: %s", got)
+	}
+}
+
+func TestThePhasesOfAMatrixFindTheirOwnClusters(t *testing.T) {
+	w := newWorld(t)
+	w.Write("kubetest.yaml", "deployment: stub\ncluster: ''\nmatrix: {N: [1, 2]}\nsteps:\n- run: [act, 'echo $N >$KUBETEST_CLUSTER']\n- test: [act, 'grep -x $N $KUBETEST_CLUSTER']")
+	w.Run("--up").Expect(0)
+	w.Run("--test").Expect(0)
+	if got := statuses(w.Result("_artifacts")); got != "N=1 test act passed, N=2 test act passed" || len(w.cloud()) != 2 {
+		t.Errorf("the tests are %s, on %v", got, w.cloud())
+	}
+	w.Run("--down").Expect(0)
+	w.assertNothingLeft()
+}
+
+func TestASignalTakesEveryVariantDown(t *testing.T) {
+	t.Parallel()
+	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		t.Run(sig.String(), func(t *testing.T) {
+			w := newWorld(t, "ON_TEST=hang")
+			p := w.Start(fullRun("--matrix=N=1,2,3", "--matrix-parallel=2")...)
+			p.Await("two tests", func() bool { return w.count("hanging") == 2 })
+			p.Signal(sig)
+			p.Wait()
+			w.awaitGuardian()
+			if result := w.Result("_artifacts"); w.count("up") != 2 || result.ExitCode != map[bool]int{true: 130, false: 3}[sig == syscall.SIGINT] {
+				t.Errorf("the report has exit code %d, after the calls %v", result.ExitCode, w.calls())
+			}
+			w.assertNothingLeft()
+		})
+	}
+}
