@@ -9,7 +9,7 @@ import (
 func TestVariantsRunSideBySideAndFailAlone(t *testing.T) {
 	w := newWorld(t,
 		`ON_UP=case $KUBETEST_OPTIONS in *broken*) exit 1; esac`,
-		`ON_TEST=: >"$MODE"; await good; await bad; [ "$MODE" = good ] || [ -e mended ]`)
+		`ON_TEST=: >"$MODE"; await good; await bad; [ "$MODE" = good ] || [ -e mended ] || exit 1`)
 	matrix := fullRun("--matrix=MODE=good,bad", "--matrix=size=small,broken", "--matrix-parallel=4")
 	if code := w.Run(matrix...).Code; code != 1 && code != 3 { // whichever failure came first
 		t.Errorf("exit %d", code)

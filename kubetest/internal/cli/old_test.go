@@ -26,7 +26,10 @@ func TestNoOldFlagIsIgnored(t *testing.T) {
 		"aws-region": {"x", "--up --deployment=aws"}, "gke-release-channel": {"x", "--up --deployment=gke"},
 	}
 	effect := func(line string) (string, error) {
-		m, c, flags, err := a.parse(t, "--dry-run --cluster=c "+line)
+		if !strings.Contains(line, "--kind-cluster-name") {
+			line += " --cluster=c" // a new name would differ every time
+		}
+		m, c, flags, err := a.parse(t, "--dry-run "+line)
 		if err != nil {
 			return "", err
 		}
