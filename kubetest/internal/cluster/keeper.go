@@ -16,7 +16,7 @@ import (
 
 // KeeperRole is the process that looks after a spare or a leased cluster while no run does.
 // Its arguments are the ledger, and the cluster's name and ID.
-const KeeperRole = "keeper"
+const KeeperRole = "cluster-keeper"
 
 const keeperPoll = time.Second
 
