@@ -86,8 +86,7 @@ func begin(ctx context.Context, path string, lock *os.File, options Options) (*D
 	if err := d.openRecord(); err != nil {
 		return nil, err
 	}
-	earlier := d.fold.Result()
-	d.since, d.failedBefore = nextTick(d.join(eventsFile)), earlier.Run.ID != "" && earlier.ExitCode != 0
+	d.since = nextTick(d.join(eventsFile))
 	return d, nil
 }
 
@@ -98,7 +97,7 @@ func continues(dir string, clusterIDs []string) (found bool) {
 	}
 	_, err := replay(filepath.Join(dir, eventsFile), func(e events.Event) bool {
 		found = found || e.Cluster != nil && e.Cluster.ID != "" && slices.Contains(clusterIDs, e.Cluster.ID)
-		return e.Run == nil || !(part{Result: events.Result{Run: *e.Run}}).aggregate()
+		return e.Run == nil || e.Run.ID != mergedID
 	})
 	return found && err == nil
 }

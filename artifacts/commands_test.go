@@ -3,6 +3,7 @@ package artifacts_test
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts"
@@ -36,7 +37,11 @@ func TestTheCommandsOnOneClusterMakeOneReport(t *testing.T) {
 	if passing.finish(); passing.Result().ExitCode != 0 {
 		t.Errorf("a command that passed has the result %+v", passing.Result())
 	}
+	contains(t, read(t, dir, "report.html"), "<code>kubetest --cluster=dev --focus=")
 	onCluster(t, dir, "down", "one").finish()
+	if strings.Contains(read(t, dir, "result.json"), `"verdict": "passed"`) {
+		t.Error("a search for the verdict finds a pass")
+	}
 
 	for _, path := range []string{dir, filepath.Join(dir, "result.json")} {
 		r, err := artifacts.ReadResult(path)

@@ -62,8 +62,6 @@ type Dir struct {
 	owner   ownership
 	// diverted says why path is not the directory that was asked for.
 	diverted string
-	// failedBefore says that this command continues a run that has not passed.
-	failedBefore bool
 
 	emitting  sync.Mutex // keeps the record, the fold and the observers in one order
 	scrubber  scrubber
@@ -149,9 +147,6 @@ func (d *Dir) Emit(e events.Event) {
 	}
 	for _, observer := range d.options.Observers {
 		observer.Emit(e)
-		if e.Run != nil && d.failedBefore {
-			observer.Emit(events.Event{Time: e.Time, Notice: "an earlier command on this cluster failed, and the reports keep that failure"})
-		}
 	}
 	for _, observer := range d.observers {
 		(*observer).Emit(e)

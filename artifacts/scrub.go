@@ -39,7 +39,7 @@ func (s *scrubber) event(e events.Event) events.Event {
 	})
 	e.Evidence = edit(e.Evidence, s.evidence)
 	e.Simulation = edit(e.Simulation, func(sim *events.Simulation) {
-		sim.Simulated, sim.Waiting = s.containers(sim.Simulated), s.containers(sim.Waiting)
+		sim.Simulated, sim.Waiting, sim.Started = s.containers(sim.Simulated), s.containers(sim.Waiting), s.containers(sim.Started)
 	})
 	e.Spec = edit(e.Spec, s.spec)
 	e.Problem = edit(e.Problem, func(p *events.Problem) { p.Message = s.message(p.Message) })
@@ -68,7 +68,8 @@ func (s *scrubber) spec(spec *events.Test) {
 	key := s.key(spec.Key())
 	spec.ID, spec.Step, spec.Package, spec.Parent = key.ID, key.Step, key.Package, s.id(spec.Parent)
 	spec.Name, spec.Suite, spec.Rerun = s.name(spec.Name), s.name(spec.Suite), s.command(spec.Rerun)
-	spec.Location, spec.Labels, spec.Command = s.name(spec.Location), each(spec.Labels, s.name), s.command(spec.Command)
+	spec.Location, spec.Labels = s.name(spec.Location), each(spec.Labels, s.name)
+	spec.Commands = edit(spec.Commands, func(c *events.Commands) { c.Anywhere, c.Kept = s.command(c.Anywhere), s.command(c.Kept) })
 	spec.Evidence = edit(spec.Evidence, s.evidence)
 	spec.Message = s.message(spec.Message)
 	spec.Output = plaintext.Tail(s.String(plaintext.Tail(spec.Output, maxScanned)), maxOutput)

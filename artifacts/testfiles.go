@@ -17,7 +17,18 @@ func (d *Dir) linkTestFiles(ctx context.Context, names []string) {
 		// A file's time comes from a coarser clock than a test's.
 		slack = 20 * time.Millisecond
 	)
-	tests := slices.DeleteFunc(d.Result().Specs, func(test events.Test) bool {
+	result := d.Result()
+	groups := map[events.Key]events.Test{}
+	for _, group := range result.Groups {
+		groups[group.Key()] = group
+	}
+	for i, test := range result.Specs {
+		if test.Started.IsZero() { // a JUnit case has no time but that of its command
+			parent := groups[events.Key{Variant: test.Variant, Step: test.Step, ID: test.Parent}]
+			result.Specs[i].Started, result.Specs[i].Seconds = parent.Started, parent.Seconds
+		}
+	}
+	tests := slices.DeleteFunc(result.Specs, func(test events.Test) bool {
 		return !test.Troubled() || test.Started.IsZero() || len(test.Files) > 0
 	})
 	tests = tests[:min(len(tests), mostTests)]

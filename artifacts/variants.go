@@ -18,7 +18,8 @@ import (
 // VariantDir returns the directory for the run of one variant of this run's matrix.
 func (d *Dir) VariantDir(variant string) string {
 	name := strings.Replace(variant, "=", "-", 1)
-	if safe := unsafeInName.ReplaceAllString(name, "-"); safe != name || len(name) > 80 || name != strings.ToLower(name) || strings.HasPrefix(name, ".") {
+	_, value, _ := strings.Cut(variant, "=")
+	if safe := unsafeInName.ReplaceAllString(name, "-"); safe != name || len(name) > 80 || value != strings.ToLower(value) || strings.HasPrefix(name, ".") {
 		// The hash keeps apart the names that become alike, also on a file system that ignores case.
 		sum := sha256.Sum256([]byte(variant))
 		name = fmt.Sprintf("%s-%x", strings.Trim(safe[:min(len(safe), 80)], "-."), sum[:3])
@@ -32,18 +33,16 @@ func (d *Dir) VariantDir(variant string) string {
 func (d *Dir) MergeVariants(errs map[string]error) {
 	var results []events.Result
 	var all []part
-	for _, variant := range d.Result().Run.Matrix {
-		parts, err := d.variantParts(variant)
+	own := d.Result()
+	for _, variant := range own.Run.Matrix {
+		p, err := d.variantPart(variant, own.Started)
 		if err != nil {
 			message := "the variant did not run: " + cmp.Or(errs[variant], err).Error()
 			results = append(results, failedResult(events.Problem{Class: events.ClassOf(errs[variant], events.Infrastructure), Variant: variant, Message: message}, time.Now()))
 			continue
 		}
-		for _, p := range parts {
-			p.Shard = nil // so that an empty shard fails as it does without a matrix
-			results = append(results, p.published())
-		}
-		all = append(all, parts...)
+		p.Shard = nil // so that an empty shard fails as it does without a matrix
+		results, all = append(results, p.published()), append(all, p)
 	}
 	for _, e := range events.Combine(results) {
 		d.Emit(e)
@@ -53,24 +52,28 @@ func (d *Dir) MergeVariants(errs map[string]error) {
 	d.fail(d.shelveVariantJUnit())
 }
 
-func (d *Dir) variantParts(variant string) (parts []part, err error) {
+// variantPart returns the variant's last command. Those before this run began are in the record already.
+func (d *Dir) variantPart(variant string, since time.Time) (part, error) {
 	dir, err := resolve(d.VariantDir(variant))
 	if err != nil {
-		return nil, err
+		return part{}, err
 	}
 	commands, err := readCommands(dir)
-	for _, command := range commands {
-		command.Run.Variant = variant
-		command.Variants = []events.Variant{{Name: variant}}
-		parts = append(parts, part{Result: command, dir: dir})
+	if err != nil {
+		return part{}, err
 	}
-	return parts, err
+	last := commands[len(commands)-1]
+	if last.Started.Before(since) {
+		return part{}, fmt.Errorf("%s holds only an earlier run", dir)
+	}
+	last.Run.Variant, last.Variants = variant, []events.Variant{{Name: variant}}
+	return part{Result: last, dir: dir}, nil
 }
 
 func (d *Dir) shelveVariantJUnit() (err error) {
 	names, _ := listFiles(context.Background(), d.path, variantsDir, d.mayEnter) // a dashboard cannot read more than we
 	for _, name := range names {
-		if isJUnit(d.join(name)) {
+		if isJUnit(d.join(name)) { // it may replace that of an earlier command, which the record has
 			err = errors.Join(err, move(d.join(name), d.join(name)+".merged"))
 		}
 	}

@@ -16,7 +16,7 @@ func Combine(results []Result) []Event {
 	byVariant := map[string][]Result{}
 	tests := testCombiner{attempts: map[testIdentity]Test{}, taken: map[Key]bool{}}
 	for _, r := range WithVariants(results) {
-		all = slices.Concat(all, tests.add(r), r.eventsBesideTests())
+		all = append(append(all, tests.add(r.detached())...), r.eventsBesideTests()...)
 		for _, variant := range r.Variants {
 			if byVariant[variant.Name] == nil {
 				variants = append(variants, variant.Name)
@@ -49,7 +49,7 @@ func sum(commands []Result) Result {
 	total := all.judged()
 	total.Finished, total.Run.Variant = last.Finished, last.Run.Variant
 	for _, r := range commands {
-		total.Commands = append(total.Commands, Command{r.Run.Args, r.Verdict, r.ExitCode, r.Started, r.Seconds})
+		total.Commands = append(total.Commands, Command{r.Run.Args, r.ExitCode, r.Started, r.Seconds})
 		if r.Run.Tests {
 			total.Shard = r.Shard
 		}
@@ -121,9 +121,6 @@ func (c *testCombiner) add(r Result) []Event {
 				ID: test.ID, Variant: test.Variant, Step: test.Step, Package: test.Package, Name: test.Name,
 				Suite: test.Suite, Labels: test.Labels, Owner: test.Owner, Location: test.Location,
 			})
-		}
-		if test.Troubled() && test.Command == nil {
-			test.Command = r.RerunCommand()
 		}
 		c.attempts[identity] = test
 		all = append(all, Event{Time: r.Ended(), Spec: &test})

@@ -169,8 +169,14 @@ type Test struct {
 	// Undivided says that the run is a shard, and the test is not one of those that the shards divide.
 	Undivided bool      `json:"undivided,omitempty"`
 	Evidence  *Evidence `json:"evidence,omitempty"`
-	// Command takes the place of the run's Rerun command, for a test that another command ran.
-	Command []string `json:"command,omitempty"`
+	// Commands take the place of the run's, for a failed test that another command ran.
+	Commands *Commands `json:"commands,omitempty"`
+}
+
+// Commands repeat a run: they are its Run.Rerun and its Kept.Rerun.
+type Commands struct {
+	Anywhere []string `json:"anywhere,omitempty"`
+	Kept     []string `json:"kept,omitempty"`
 }
 
 // Key tells a test from all others in a run.

@@ -80,6 +80,8 @@ type Simulation struct {
 	Simulated []Container `json:"simulated,omitempty"`
 	// Waiting containers never started, because hollow nodes cannot run them.
 	Waiting []Container `json:"waiting,omitempty"`
+	// Started, in an event, takes containers off the list of those that wait.
+	Started []Container `json:"started,omitempty"`
 	// MoreSimulated and MoreWaiting count those beyond MaxListed.
 	MoreSimulated int `json:"moreSimulated,omitempty"`
 	MoreWaiting   int `json:"moreWaiting,omitempty"`
@@ -115,9 +117,16 @@ func containerLines(containers []Container, more int) (lines []string) {
 	return lines
 }
 
+// StillWaiting returns those of the containers that s does not report as started.
+func (s Simulation) StillWaiting(containers []Container) []Container {
+	return slices.DeleteFunc(slices.Clone(containers), func(c Container) bool {
+		return slices.ContainsFunc(s.Started, func(started Container) bool { return started.Pod == c.Pod && started.Name == c.Name })
+	})
+}
+
 // Empty reports whether s has nothing to tell.
 func (s Simulation) Empty() bool {
-	return len(s.Simulated)+len(s.Waiting)+s.MoreSimulated+s.MoreWaiting == 0
+	return len(s.Simulated)+len(s.Waiting)+len(s.Started)+s.MoreSimulated+s.MoreWaiting == 0
 }
 
 func (s *Simulation) add(more Simulation, variant string) {
@@ -133,6 +142,7 @@ func (s *Simulation) add(more Simulation, variant string) {
 		}
 		return unlisted
 	}
+	s.Waiting = more.StillWaiting(s.Waiting)
 	s.MoreSimulated += more.MoreSimulated + list(&s.Simulated, more.Simulated)
 	s.MoreWaiting += more.MoreWaiting + list(&s.Waiting, more.Waiting)
 }

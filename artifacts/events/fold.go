@@ -16,7 +16,7 @@ type Fold struct {
 // Add takes the next event into account.
 func (f *Fold) Add(e Event) {
 	if e.Run != nil && f.current.begun && e.Run.ID != f.current.result.Run.ID {
-		f.earlier, f.current = append(f.earlier, f.current.judged()), command{}
+		f.earlier, f.current = append(f.earlier, f.current.judged().detached()), command{}
 	}
 	f.current.add(e)
 }
@@ -253,7 +253,7 @@ func (t *plannedTest) worstAttempt(now time.Time) Test {
 		}
 		// Of two commands in which the test fared alike, the later shows the code as it is now.
 		worse := slices.Index(severity, attempt.Status) - slices.Index(severity, worst.Status)
-		if i == 0 || worse > 0 || worse == 0 && attempt.Command != nil {
+		if i == 0 || worse > 0 || worse == 0 && attempt.Commands != nil {
 			worst = attempt
 		}
 	}

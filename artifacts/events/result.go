@@ -38,24 +38,47 @@ type Result struct {
 
 // Command is one of the commands that a result is made of.
 type Command struct {
-	Args     []string  `json:"args"`
-	Verdict  string    `json:"verdict"`
-	ExitCode int       `json:"exitCode"`
-	Started  time.Time `json:"started"`
-	Seconds  float64   `json:"seconds"`
+	Args []string `json:"args"`
+	// Exit is its exit code, under a name that a search for the run's own does not find.
+	Exit    int       `json:"exit"`
+	Started time.Time `json:"started"`
+	Seconds float64   `json:"seconds"`
 }
 
 // Ended returns the time of the last event.
 func (r Result) Ended() time.Time { return after(r.Started, r.Seconds) }
 
-// RerunCommand returns the command that repeats the run, on its kept cluster if there is one.
-func (r Result) RerunCommand() []string {
+// RerunCommand returns the command that repeats the run of a test, on its kept cluster if there still is one.
+func (r Result) RerunCommand(test Test) []string {
+	commands := r.commandsOf(test)
+	if commands.Kept != nil && slices.ContainsFunc(r.Clusters, func(c Cluster) bool { return c.Kept != nil && (c.Variant == test.Variant || c.Variant == "") }) {
+		return commands.Kept
+	}
+	return commands.Anywhere
+}
+
+func (r Result) commandsOf(test Test) *Commands {
+	if test.Commands != nil {
+		return test.Commands
+	}
+	commands := &Commands{Anywhere: r.Run.Rerun}
 	for _, cluster := range r.Clusters {
-		if cluster.Kept != nil && cluster.Kept.Rerun != nil {
-			return cluster.Kept.Rerun
+		if cluster.Kept != nil {
+			commands.Kept = cluster.Kept.Rerun
 		}
 	}
-	return r.Run.Rerun
+	return commands
+}
+
+// detached returns r with failed tests that say themselves how they were run.
+func (r Result) detached() Result {
+	r.Specs = slices.Clone(r.Specs)
+	for i, test := range r.Specs {
+		if test.Troubled() {
+			r.Specs[i].Commands = r.commandsOf(test)
+		}
+	}
+	return r
 }
 
 // Count returns how many specs have the status.

@@ -16,10 +16,7 @@ import (
 // Line returns the command that repeats a test of r, for a POSIX shell, or "" if r does not say how it was run.
 // A test that cannot be selected, such as a case of a test command, is repeated with the whole run.
 func Line(r events.Result, test events.Test) string {
-	command := test.Command
-	if command == nil {
-		command = r.RerunCommand()
-	}
+	command := r.RerunCommand(test)
 	switch {
 	case len(command) == 0:
 		return ""

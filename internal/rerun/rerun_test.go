@@ -34,7 +34,7 @@ func TestTheLineIsMadeOfTheRunAndTheTest(t *testing.T) {
 		`kubetest --test-cmd='./my test'`:         rerun.Line(run("kubetest", "--test-cmd=./my test"), events.Test{Name: "case"}),
 		`kubetest --test --focus='^TestA$'`:       rerun.Line(kept, selected),
 		`kubetest --focus='^TestA$' -- make test`: rerun.Line(run("kubetest", "--", "make", "test"), selected),
-		`kubetest --extract=v1.32.3`:              rerun.Line(kept, events.Test{Command: []string{"kubetest", "--extract=v1.32.3"}}),
+		`kubetest --extract=v1.32.3`:              rerun.Line(kept, events.Test{Commands: &events.Commands{Anywhere: []string{"kubetest", "--extract=v1.32.3"}}}),
 		``:                                        rerun.Line(run(), selected),
 	} {
 		if got != want {

@@ -113,12 +113,22 @@ func matrix(t *testing.T, s *clitest.Sandbox) {
 	script := s.Write("test.sh", `#!/bin/sh
 [ "$MODE" = old ] && failure='<failure message="unknown field"/>'
 echo "<testsuite><testcase name=\"steady\"/><testcase name=\"new field\">$failure</testcase></testsuite>" >"$ARTIFACTS/junit.xml"
+echo "$MODE" >"$ARTIFACTS/response.txt"
 `)
-	s.Run("--deployment=stub", "--up", "--down", "--test-cmd="+script, "--matrix", "MODE=old,new").Expect(1, "fails only on MODE=old", "1 failed, 3 passed")
+	s.Run("--deployment=stub", "--up", "--down", "--test-cmd="+script, "--matrix", "MODE=old,new").Expect(1, "fails only on MODE=old", "1 failed, 3 passed", "variants/MODE-old/response.txt")
 	if junit := s.Read("_artifacts/junit_specs.xml"); !strings.Contains(junit, `tests="4" failures="1"`) || !strings.Contains(junit, `new field [MODE=new]"`) {
 		t.Errorf("the JUnit is %s", junit)
 	}
 	s.Run("report", "_artifacts", "--dump=merged").Expect(1, "fails only on MODE=old", "1 failed, 3 passed")
+
+	s.Run("--deployment=stub", "--up", "--matrix", "MODE=old,new", "--dump=kept").Expect(0)
+	s.Run("--test-cmd="+script, "--matrix", "MODE=old,new", "--dump=kept").Expect(1)
+	s.Run("--test-cmd=true", "--matrix", "MODE=old,new", "--dump=kept").Expect(0)
+	s.Run("--down", "--dump=kept").Expect(0)
+	if got := s.Result("kept"); got.ExitCode != 1 || len(got.Specs) != 6 || got.Specs[1].Runs != 0 || len(got.Variants) != 2 || got.Variants[0].Verdict != "failed" {
+		t.Errorf("the report of the kept clusters is %+v", got)
+	}
+	s.Run("report", "kept", "--dump=merged").Expect(1, "1 failed, 5 passed")
 	s.AssertClean()
 }
 

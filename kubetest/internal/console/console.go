@@ -126,7 +126,11 @@ func (c *Console) step(step events.Step, at time.Time) string {
 		if repeats(step, c.latest) {
 			return ""
 		}
-		return c.style.entry(mark, name+c.style.aside(plaintext.Duration(took))) + c.style.quote(step.Message, 4) + c.reminder()
+		lines := c.style.entry(mark, name+c.style.aside(plaintext.Duration(took))) + c.style.quote(step.Message, 4)
+		if c.latest.Step != step.Name { // else a test's failure had the reminder
+			lines += c.reminder()
+		}
+		return lines
 	}
 	return c.style.entry(mark, name+c.style.aside(plaintext.Duration(took)))
 }
@@ -153,6 +157,7 @@ func (c *Console) spec(spec events.Test, at time.Time) string {
 
 // simulation says at once that a container waits, since a test may now wait for it until its time is up.
 func (c *Console) simulation(s events.Simulation) (lines string) {
+	c.waiting = s.StillWaiting(c.waiting)
 	for _, container := range s.Waiting {
 		switch c.waiting = append(c.waiting, container); {
 		case len(c.waiting) <= liveWaiting:

@@ -150,6 +150,10 @@ func TestSimulatedContainersAreNamedUpToALimit(t *testing.T) {
 	for len(fold.Result().Simulation.Waiting) == 0 {
 		fold.Add(<-got)
 	}
+	s.send("MODIFIED", "default", "last", "", ready)
+	if fold.Add(<-got); len(fold.Result().Simulation.Waiting) != 0 {
+		t.Error("a container that has started still waits")
+	}
 	if err := w.Stop(t.Context()); err != nil {
 		t.Fatal(err)
 	}

@@ -70,6 +70,9 @@ func (h *history) addPod(p pod, deleted bool) (news events.Simulation, expiring 
 		if state := c.State.Waiting; state != nil && state.Reason == deployers.ReasonNotSimulated && h.isNews(state.Reason, p.Metadata.UID, c.Name, &h.waiting) {
 			news.Waiting = append(news.Waiting, events.Container{Pod: p.Metadata.qualifiedName(), Name: c.Name, Message: state.Message})
 		}
+		if key := [3]string{deployers.ReasonNotSimulated, p.Metadata.UID, c.Name}; c.ContainerID != "" && h.reported[key] && before[c.Name].ContainerID == "" {
+			news.Started = append(news.Started, events.Container{Pod: p.Metadata.qualifiedName(), Name: c.Name})
+		}
 		if c.simulated() && !strings.HasPrefix(c.Image, placeholderImages) && h.isNews("simulated", p.Metadata.UID, c.Name, &h.simulated) {
 			message := fmt.Sprintf("container %s (%s) was simulated, not run", c.Name, c.Image)
 			news.Simulated = append(news.Simulated, events.Container{Pod: p.Metadata.qualifiedName(), Name: c.Name, Message: message})

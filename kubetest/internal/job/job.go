@@ -25,6 +25,8 @@ type Job struct {
 	// Variant names the job among those of Matrix.
 	Variant string
 	Matrix  []string
+	// VariantClusters are the IDs of the kept clusters of a whole matrix, whose report it continues.
+	VariantClusters []string
 
 	Clusters Clusters
 	// Down removes the clusters at the end.

@@ -162,6 +162,7 @@ func claim(ctx context.Context, r *job.Run) error {
 		return nil
 	}
 	options := dirOptions(r)
+	options.Continues = slices.Clone(r.Job.VariantClusters)
 	for _, c := range r.Clusters {
 		// A reset begins a new report, as the new cluster does.
 		if c.Recorded() && r.Job.Clusters.Origin == job.Kept {

@@ -39,6 +39,11 @@ func ExecuteMatrix(ctx context.Context, variants []Variant, width int, terminal 
 	}
 	for _, v := range variants {
 		whole.Matrix = append(whole.Matrix, v.Job.Variant)
+		for _, name := range v.Job.Clusters.Names {
+			if record, err := v.Environment.Ledger.Read(name); err == nil && v.Job.Clusters.Origin == job.Kept {
+				whole.VariantClusters = append(whole.VariantClusters, record.Ref.ID)
+			}
+		}
 	}
 	interrupts, stop := fanOut(terminal.Interrupts, 1+len(variants))
 	defer stop()

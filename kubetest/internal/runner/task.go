@@ -42,7 +42,7 @@ func (r *Runner) openLog(event *events.Step) (_ io.Writer, closeLog func()) {
 	if event.Cluster != "" {
 		name += "-" + event.Cluster
 	}
-	file, path, err := r.Log(name)
+	file, path, err := r.Log(name + ".log")
 	if err != nil {
 		r.cannotWrite(err)
 	}
