@@ -18,14 +18,14 @@ func (d *Dir) linkTestFiles(ctx context.Context, names []string) {
 		slack = 20 * time.Millisecond
 	)
 	result := d.Result()
-	groups := map[events.Key]events.Test{}
+	groups := map[[2]string]events.Test{}
 	for _, group := range result.Groups {
-		groups[group.Key()] = group
+		groups[[2]string{group.Step, group.ID}] = group
 	}
 	for i, test := range result.Specs {
-		if test.Started.IsZero() { // a JUnit case has no time but that of its command
-			parent := groups[events.Key{Variant: test.Variant, Step: test.Step, ID: test.Parent}]
-			result.Specs[i].Started, result.Specs[i].Seconds = parent.Started, parent.Seconds
+		// Of a JUnit case, only the time of its command is known.
+		if parent, ok := groups[[2]string{test.Step, test.Parent}]; ok && test.Started.Equal(parent.Started) {
+			result.Specs[i].Seconds = parent.Seconds
 		}
 	}
 	tests := slices.DeleteFunc(result.Specs, func(test events.Test) bool {

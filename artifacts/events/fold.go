@@ -221,6 +221,15 @@ func (c *command) judged() Result {
 			r.Specs = append(r.Specs, worst)
 		}
 	}
+	logs := map[Key]string{}
+	for _, group := range r.Groups {
+		logs[Key{Variant: group.Variant, Step: group.Step, ID: group.ID}] = group.Log
+	}
+	for i, test := range r.Specs {
+		if test.Troubled() && test.Log == "" { // a JUnit case is explained by its command's output
+			r.Specs[i].Log = logs[Key{Variant: test.Variant, Step: test.Step, ID: test.Parent}]
+		}
+	}
 	r.judge(c.first)
 	if r.Run.Variant != "" && r.Variants == nil {
 		r.Variants = []Variant{summarise(r.Run.Variant, []Result{r})}
