@@ -40,7 +40,7 @@ fix: build ## Mend what verify can: formatting, go.mod, spec owners and generate
 	bin/kubetest help schema >docs/kubetest.schema.json
 
 test-browser: ## Test report.html in Chromium, and JUnit with an independent parser
-	go test -count=1 -tags browser ./artifacts/...
+	go test -count=1 -tags browser ./internal/rundir
 
 test-kind: build ## Test on real kind clusters, in the test bed (needs root)
 	hack/testbed/run go test -count=1 -tags testbed -p 1 -timeout 40m ./test/kind/...

@@ -12,10 +12,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/bucket"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
@@ -56,7 +56,7 @@ func (a App) Run(ctx context.Context, argv []string) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	fmt.Fprintln(a.Stderr, "kubetest:", artifacts.NewRedactor(a.Env, argv).String(err.Error()))
+	fmt.Fprintln(a.Stderr, "kubetest:", rundir.NewRedactor(a.Env, argv).String(err.Error()))
 	if interrupt, ok := errors.AsType[signals.Interrupt](err); ok {
 		return events.Interrupted.ExitCode(int(interrupt.Signal))
 	}

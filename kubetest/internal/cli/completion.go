@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubetest/kubetest/artifacts"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
@@ -93,7 +93,7 @@ func (a App) labels(cmd *cobra.Command, m cluster.Environment) []string {
 		return nil
 	}
 	all := job.Job{Steps: []job.Step{{Name: "Test", Action: suite}}, Tests: job.Tests{Selection: tester.Selection{Focus: []string{"."}}}}
-	specs, _ := lifecycle.List(context.WithoutCancel(cmd.Context()), m, all, runner.Unattended(artifacts.NewRedactor(nil, nil)))
+	specs, _ := lifecycle.List(context.WithoutCancel(cmd.Context()), m, all, runner.Unattended(rundir.NewRedactor(nil, nil)))
 	labels := map[string]bool{}
 	for _, spec := range specs {
 		for _, label := range spec.Labels {

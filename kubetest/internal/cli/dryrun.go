@@ -5,8 +5,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
@@ -19,7 +19,7 @@ type plannedStep struct {
 
 func (a App) printPlans(variants []lifecycle.Variant, output outputFormat) error {
 	first := variants[0].Job
-	redactor := artifacts.NewRedactor(a.Env, first.Args)
+	redactor := rundir.NewRedactor(a.Env, first.Args)
 	stdout := redactor.Writer(a.Stdout)
 	defer stdout.Close()
 	steps := []plannedStep{}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/console"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
@@ -36,7 +36,7 @@ func (a App) execute(ctx context.Context, variants []lifecycle.Variant, flags *r
 	first := variants[0]
 	screen := a.console(flags.verbose)
 	defer screen.Close()
-	terminal := runner.Terminal{Events: screen, Interrupts: interrupts, Redactor: artifacts.NewRedactor(a.Env, first.Job.Args)}
+	terminal := runner.Terminal{Events: screen, Interrupts: interrupts, Redactor: rundir.NewRedactor(a.Env, first.Job.Args)}
 	for _, v := range variants {
 		hideVariables(terminal.Redactor, v.Job)
 	}
@@ -63,7 +63,7 @@ func (a App) execute(ctx context.Context, variants []lifecycle.Variant, flags *r
 }
 
 // hideVariables teaches the redactor those of a job's variables whose names mark them as secret.
-func hideVariables(redactor *artifacts.Redactor, j job.Job) {
+func hideVariables(redactor *rundir.Redactor, j job.Job) {
 	entries := slices.Clone(j.Env)
 	for _, s := range j.AllSteps() {
 		entries = append(entries, s.Env...)

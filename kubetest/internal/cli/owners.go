@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/artifacts/owners"
 	"github.com/kubetest/kubetest/internal/atomicfile"
+	"github.com/kubetest/kubetest/internal/owners"
 )
 
 const ownersFile = "test_owners.csv"

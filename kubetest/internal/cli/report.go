@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/kubetest/kubetest/artifacts"
+	"github.com/kubetest/kubetest/internal/rundir"
 )
 
 func (a App) reportCommand() *cobra.Command {
@@ -18,7 +18,7 @@ func (a App) reportCommand() *cobra.Command {
 	defineDump(cmd.Flags(), &dump)
 	output.define(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, dirs []string) error {
-		result, dir, err := artifacts.Report(cmd.Context(), dirs, a.dumpDir(dump), artifacts.Options{Redactor: artifacts.NewRedactor(a.Env, nil)})
+		result, dir, err := rundir.Report(cmd.Context(), dirs, a.dumpDir(dump), rundir.Options{Redactor: rundir.NewRedactor(a.Env, nil)})
 		if err != nil {
 			return err
 		}

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/tester"
 )
@@ -54,7 +54,7 @@ func neverTested(result events.Result, variant string) bool {
 
 // earlierResult reads a run directory, or a directory of shards.
 func earlierResult(flag, dir string, p *problems) events.Result {
-	result, err := artifacts.LastTests(absolute(dir))
+	result, err := rundir.LastTests(absolute(dir))
 	if err != nil {
 		p.addf("--%s: %w", flag, err)
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
@@ -51,7 +51,7 @@ func (a App) sweepCommand() *cobra.Command {
 			fmt.Fprintf(a.Stderr, "note: the %s deployment cannot be searched by labels, so only the ledger is swept\n", cloud.deployment)
 		}
 
-		swept, err := a.sweep(cmd.Context(), m, request, artifacts.NewRedactor(a.Env, cloud.options))
+		swept, err := a.sweep(cmd.Context(), m, request, rundir.NewRedactor(a.Env, cloud.options))
 		if output.json {
 			return errors.Join(err, printJSON(a.Stdout, append([]lifecycle.Swept{}, swept...)))
 		}
@@ -73,7 +73,7 @@ func (a App) sweepCommand() *cobra.Command {
 }
 
 // sweep lets the removals finish after a first signal. After a second, the ledger keeps them for the next sweep.
-func (a App) sweep(ctx context.Context, m cluster.Environment, request lifecycle.SweepRequest, redactor *artifacts.Redactor) ([]lifecycle.Swept, error) {
+func (a App) sweep(ctx context.Context, m cluster.Environment, request lifecycle.SweepRequest, redactor *rundir.Redactor) ([]lifecycle.Swept, error) {
 	interrupts, stop := signals.Watch()
 	defer stop()
 	screen := a.console(false)

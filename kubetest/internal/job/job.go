@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubetest/kubetest/artifacts/owners"
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/bucket"
+	"github.com/kubetest/kubetest/internal/owners"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/image"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
@@ -169,7 +169,7 @@ func claim(ctx context.Context, r *job.Run) error {
 			options.Continues = append(options.Continues, c.Ref().ID)
 		}
 	}
-	dir, err := artifacts.Claim(ctx, r.Job.Dump, options)
+	dir, err := rundir.Claim(ctx, r.Job.Dump, options)
 	if err != nil {
 		return fmt.Errorf("open the run directory: %w; choose another with --dump", err)
 	}
@@ -177,10 +177,10 @@ func claim(ctx context.Context, r *job.Run) error {
 	return nil
 }
 
-func dirOptions(r *job.Run) artifacts.Options {
-	return artifacts.Options{
+func dirOptions(r *job.Run) rundir.Options {
+	return rundir.Options{
 		Redactor: r.Redactor, Observers: []events.Sink{r.Events},
-		Spare:    []string{r.Environment.Ledger.Home, r.Environment.Fetcher.CacheDir},
+		SkipDirs: []string{r.Environment.Ledger.Home, r.Environment.Fetcher.CacheDir},
 		Spyglass: r.Job.Upload != nil || r.Environment.Getenv("PROW_JOB_ID") != "",
 	}
 }
@@ -191,7 +191,7 @@ func announce(r *job.Run) {
 		Schema: events.Schema, ID: r.Journal.ID, Version: r.Environment.Version,
 		Args: j.Args, Rerun: j.Rerun.Anywhere, Tests: j.HasTests(), Variant: j.Variant, Matrix: j.Matrix,
 	}})
-	if dir, ok := r.Recorder.(*artifacts.Dir); ok && dir.Diverted() != "" {
+	if dir, ok := r.Recorder.(*rundir.Dir); ok && dir.Diverted() != "" {
 		r.Noticef("%s", dir.Diverted())
 	}
 	for _, notice := range j.Notices {

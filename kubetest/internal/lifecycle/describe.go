@@ -1,8 +1,8 @@
 package lifecycle
 
 import (
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
@@ -12,7 +12,7 @@ import (
 
 // Describe returns the steps of a run in which nothing fails. It reads the ledger, and does nothing else.
 func Describe(environment cluster.Environment, j job.Job) []runner.Description {
-	r := job.NewRun(environment, j, runner.Unattended(artifacts.NewRedactor(nil, nil)), &ledger.Run{})
+	r := job.NewRun(environment, j, runner.Unattended(rundir.NewRedactor(nil, nil)), &ledger.Run{})
 	for _, c := range r.Clusters {
 		if record, err := environment.Ledger.Read(c.Name()); err == nil && j.Clusters.Recorded() {
 			*c.Record() = record

@@ -6,8 +6,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
@@ -65,7 +65,7 @@ func end(ctx context.Context, r *job.Run, detached bool) Outcome {
 	}
 	r.UpdateReports()
 	outcome := Outcome{Result: r.Result(), Reported: r.Result(), Dir: r.Path()}
-	if dir, ok := r.Recorder.(*artifacts.Dir); ok {
+	if dir, ok := r.Recorder.(*rundir.Dir); ok {
 		outcome.Reported = dir.Reported()
 	}
 	if !r.Unfinished() {

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
@@ -116,7 +116,7 @@ func reopen(ctx context.Context, r *job.Run) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if dir, err := artifacts.Reopen(ctx, r.Journal.Dump, r.Journal.ID, dirOptions(r)); err == nil {
+	if dir, err := rundir.Reopen(ctx, r.Journal.Dump, r.Journal.ID, dirOptions(r)); err == nil {
 		r.Recorder = dir
 	}
 }

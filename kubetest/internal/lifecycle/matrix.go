@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
@@ -53,7 +53,7 @@ func ExecuteMatrix(ctx context.Context, variants []Variant, width int, terminal 
 	if err != nil {
 		return Outcome{}, err
 	}
-	dir := r.Recorder.(*artifacts.Dir) // begin fails without one
+	dir := r.Recorder.(*rundir.Dir) // begin fails without one
 
 	detached := r.Supervise(func() {
 		awaitSweep := sweepBeside(ctx, r)

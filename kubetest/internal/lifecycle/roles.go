@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/kubetest/kubetest/artifacts"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/signals/proc"
@@ -20,7 +20,7 @@ func Roles(environment func() (cluster.Environment, error)) []proc.Role {
 				return errors.Join(err, fmt.Errorf("want a ledger and %d more arguments", words))
 			}
 			e.Ledger.Home = args[0]
-			return main(ctx, e, runner.Unattended(artifacts.NewRedactor(e.Env, nil)), args[1:])
+			return main(ctx, e, runner.Unattended(rundir.NewRedactor(e.Env, nil)), args[1:])
 		}}
 	}
 	return []proc.Role{

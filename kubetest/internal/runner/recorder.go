@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 )
 
-// Recorder is where a run is written down: an *artifacts.Dir, or memory.
+// Recorder is where a run is written down: an *rundir.Dir, or memory.
 type Recorder interface {
 	events.Sink
 	Path() string
@@ -27,7 +27,7 @@ type Recorder interface {
 
 // memory is the Recorder of a teardown that has no run directory, which must not stop it.
 type memory struct {
-	redactor *artifacts.Redactor
+	redactor *rundir.Redactor
 	observer events.Sink
 
 	mu   sync.Mutex

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/signals"
 )
 
@@ -22,13 +22,13 @@ type Terminal struct {
 	// Stream, if set, returns a writer for a copy of one step's log.
 	Stream     func() io.Writer
 	Interrupts <-chan signals.Interrupt
-	Redactor   *artifacts.Redactor
+	Redactor   *rundir.Redactor
 	// Transcript, which an upload needs, writes what the console has shown of a run that ended so.
 	Transcript func(io.Writer, events.Result) error
 }
 
 // Unattended returns the terminal of work that nobody watches.
-func Unattended(redactor *artifacts.Redactor) Terminal {
+func Unattended(redactor *rundir.Redactor) Terminal {
 	return Terminal{Events: nowhere{}, Redactor: redactor}
 }
 

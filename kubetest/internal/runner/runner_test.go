@@ -10,8 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/signals"
 )
 
@@ -26,7 +26,7 @@ type trial struct {
 func try(t *testing.T, options Options, test func(trial)) {
 	synctest.Test(t, func(t *testing.T) {
 		interrupts := make(chan signals.Interrupt, signals.Leave)
-		terminal := Unattended(artifacts.NewRedactor(nil, nil))
+		terminal := Unattended(rundir.NewRedactor(nil, nil))
 		terminal.Interrupts = interrupts
 		options.Grace, options.TimeoutSource = 30*time.Second, "--timeout"
 		test(trial{New(options, terminal), t, time.Now(), interrupts})

@@ -3,7 +3,7 @@ package steps
 import (
 	"context"
 
-	"github.com/kubetest/kubetest/artifacts"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/evidence"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
@@ -11,7 +11,7 @@ import (
 
 // watchEvidence follows a cluster's pods and events until the work is over, to explain failures with them.
 func watchEvidence(ctx context.Context, r *job.Run, c *cluster.Cluster) {
-	dir, recorded := r.Recorder.(*artifacts.Dir)
+	dir, recorded := r.Recorder.(*rundir.Dir)
 	if !recorded || c.Record().Cluster.NoAPI || len(r.Job.AllSteps()) == 0 {
 		return
 	}

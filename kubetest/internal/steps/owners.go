@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/artifacts/owners"
+	"github.com/kubetest/kubetest/internal/owners"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/ginkgo"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/junit"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/testflag"
@@ -53,7 +53,7 @@ func (s *step) coverFiles(dir RunDir) (paths []string) {
 		return nil
 	}
 	if s.Suite.Cover {
-		paths = append(paths, filepath.Join(dir.Path(), artifacts.CoverageFile))
+		paths = append(paths, filepath.Join(dir.Path(), rundir.CoverageFile))
 	}
 	if flag, _ := testflag.Parse(s.Suite.Args).Lookup(coverFlag); filepath.IsAbs(flag.Value) {
 		paths = append(paths, flag.Value)
@@ -78,7 +78,7 @@ func (r *run) mergeCoverage() error {
 		if len(profiles) == 0 {
 			continue // every process was killed, which has been reported
 		}
-		if err := artifacts.MergeCoverage(path, profiles...); err != nil {
+		if err := rundir.MergeCoverage(path, profiles...); err != nil {
 			return fmt.Errorf("merge the coverage profiles: %w", err)
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/testutil/clitest"
 	"github.com/kubetest/kubetest/testutil/fakesuite"
 )
@@ -184,11 +184,11 @@ func TestAProjectsPackagesMakeOneRunAndOneProfile(t *testing.T) {
 		t.Errorf("ran %q, want each once", got)
 	}
 	covered := ""
-	for line := range strings.Lines(g.read(t, artifacts.CoverageFile)) {
+	for line := range strings.Lines(g.read(t, rundir.CoverageFile)) {
 		covered += strings.TrimSpace(line[len(line)-2:])
 	}
 	if covered[1:] != "0111" { // the blocks are sorted as text, so line 10 comes first
-		t.Errorf("the profile is:\n%s", g.read(t, artifacts.CoverageFile))
+		t.Errorf("the profile is:\n%s", g.read(t, rundir.CoverageFile))
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubetest/kubetest/artifacts"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/rundir"
 )
 
 // Dir is a run directory, in which testers write reports one after another.
@@ -131,7 +131,7 @@ func (d *Dir) survey() map[string]fs.FileInfo {
 	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || path == top: // not ours to read, or removed meanwhile
-		case entry.IsDir() && (entry.Name() == ".git" || path == filepath.Join(logs, "specs") || artifacts.HoldsRun(path)):
+		case entry.IsDir() && (entry.Name() == ".git" || path == filepath.Join(logs, "specs") || rundir.HoldsRun(path)):
 			return fs.SkipDir
 		case strings.HasPrefix(path, logs+string(filepath.Separator)) && filepath.Ext(path) == ".log":
 		default:
