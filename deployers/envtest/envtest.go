@@ -16,6 +16,7 @@ func Definition() deployers.Definition {
 	return deployers.Definition{
 		Name:    "envtest",
 		Summary: "no cluster: the suites start control planes of their own, from the binaries of --extract",
+		PerRun:  true,
 		New:     func(deployers.Host) deployers.Deployer { return deployer{} },
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 )
@@ -48,6 +49,9 @@ func (a App) flags(root *cobra.Command, argv []string, overrides []override, p *
 	a.fill(f, p)
 	if f.blankCommand = blankCommand; !f.set.Changed("test") {
 		f.test = f.impliesTest()
+	}
+	if f.tests() && !f.up && f.cluster == "" && slices.ContainsFunc(a.Deployers, func(d deployers.Definition) bool { return d.Name == f.deployment && d.PerRun }) {
+		f.up, f.down = true, true
 	}
 	return f
 }

@@ -108,7 +108,7 @@ func TestAKubebuilderProjectBesideGoTest(t *testing.T) {
 	for round := range 1 + rounds {
 		theirs := run(t, project, []string{"KUBEBUILDER_ASSETS=" + assets}, "go", "test", "-count=1", "./internal/...")
 		ours := run(t, project, []string{"KUBETEST_HOME=" + t.TempDir()}, clitest.Binary(t),
-			"--deployment=envtest", "--extract="+clitest.DefaultVersion, "--up", "--down", "--suite=./internal/...", "--dump="+t.TempDir())
+			"--deployment=envtest", "--extract="+clitest.DefaultVersion, "--suite=./internal/...", "--dump="+t.TempDir())
 		if round > 0 { // the first fills Go's cache
 			row.Ours, row.Theirs = append(row.Ours, ours), append(row.Theirs, theirs)
 		}
