@@ -2,6 +2,7 @@ package hollow
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"syscall"
 	"time"
@@ -133,6 +134,9 @@ func (p *realProcess) runHook(action corev1.ProbeHandler) {
 	p.update(func(seen *observation) { seen.inHook, seen.hookErr = true, nil })
 	go func() {
 		err := p.container.Probe(p.life, action)
+		if errors.Is(err, ErrHTTPStatus) {
+			err = nil
+		}
 		p.update(func(seen *observation) { seen.inHook, seen.hookErr = false, err })
 	}()
 }

@@ -39,6 +39,9 @@ type Sandbox interface {
 // as one with runAsNonRoot whose image runs as root.
 var ErrConfig = errors.New("invalid container configuration")
 
+// ErrHTTPStatus marks an answer whose status fails a probe. A hook needs only an answer.
+var ErrHTTPStatus = errors.New("HTTP probe failed with statuscode")
+
 // Container is one run of a real container. Its methods are called concurrently.
 type Container interface {
 	// Wait blocks until the container has ended. It is called once.

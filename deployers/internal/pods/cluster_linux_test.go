@@ -137,6 +137,7 @@ func (f fixture) probes(t *testing.T) {
 	for name, c := range map[string]struct{ good, bad, cause string }{
 		"http": {`httpGet: {port: web, path: /healthz}`, `httpGet: {port: web, path: /helthz}`, "HTTP probe failed with statuscode: 404"},
 		"tcp":  {`tcpSocket: {port: 8080}`, `tcpSocket: {port: 8081}`, ":8081: connect: connection refused"},
+		"host": {`tcpSocket: {port: 8080}`, `tcpSocket: {port: 8080, host: localhost}`, "this host is not the pod"},
 		"exec": {`exec: {command: [app, cat, /etc/hosts]}`, `exec: {command: [app, cat, /absent]}`, "open /absent: no such file"},
 		"grpc": {`grpc: {port: 8080}`, `grpc: {port: 8080, service: broken}`, `service unhealthy (responded with "NOT_SERVING")`},
 	} {
@@ -158,6 +159,11 @@ terminationGracePeriodSeconds: 600
 containers:
 - readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}
   lifecycle: {preStop: {httpGet: {port: 8080, path: /say/stopping}}}`)
+	// The sidecar answers 404, which fails no hook.
+	f.run(t, "hooked", `
+initContainers: [{name: server, restartPolicy: Always, startupProbe: {tcpSocket: {port: 8080}, periodSeconds: 1, failureThreshold: 100}}]
+containers: [{args: [echo], stdin: true, lifecycle: {postStart: {httpGet: {port: 8080, path: /absent}}}}]`)
+	f.await(t, "hooked", ready)
 	f.await(t, "message", "phase: Failed", "exitCode: 3", "message: farewell")
 	f.await(t, "fallback", "exitCode: 1", "open /absent: no such file")
 	f.await(t, "crash", "CrashLoopBackOff")

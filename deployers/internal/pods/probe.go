@@ -18,6 +18,8 @@ import (
 	health "google.golang.org/grpc/health/grpc_health_v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/kubetest/kubetest/deployers/internal/hollow"
 )
 
 const (
@@ -82,7 +84,11 @@ func (c *container) target(host string, port intstr.IntOrString) (string, error)
 	if number == 0 {
 		return "", fmt.Errorf("port %q not found", port.StrVal)
 	}
-	return net.JoinHostPort(cmp.Or(host, c.pod.address.String()), strconv.Itoa(number)), nil
+	address := net.JoinHostPort(cmp.Or(host, c.pod.address.String()), strconv.Itoa(number))
+	if (host == "localhost" || net.ParseIP(host).IsLoopback()) && !hollow.IsNodeAddress(c.pod.address) {
+		return "", fmt.Errorf("dial tcp %s: connection refused: a probe comes from the node, so this host is not the pod", address)
+	}
+	return address, nil
 }
 
 func (c *container) probeTCP(ctx context.Context, action *corev1.TCPSocketAction) error {
@@ -141,7 +147,7 @@ func (c *container) probeHTTP(ctx context.Context, action *corev1.HTTPGetAction)
 	}
 	defer response.Body.Close()
 	if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusBadRequest {
-		return fmt.Errorf("HTTP probe failed with statuscode: %d", response.StatusCode)
+		return fmt.Errorf("%w: %d", hollow.ErrHTTPStatus, response.StatusCode)
 	}
 	return nil
 }
