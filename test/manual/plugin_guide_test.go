@@ -12,11 +12,14 @@ import (
 
 func TestTheGuideToWritingAPluginWorks(t *testing.T) {
 	s := clitest.New(t)
-	_, guide, _ := strings.Cut(s.Read(filepath.Join(clitest.Root(t), "docs/deployers.md")), "### As a plugin")
-	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(guide, 2)
-	s.Write(s.Bin+"/kubetest-deployer-demo", blocks[0][1])
+	guide := s.Read(filepath.Join(clitest.Root(t), "docs/guides/deployer.md"))
+	s.Write(s.Bin+"/kubetest-deployer-demo", regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(guide)[1])
+	var script string
+	for _, command := range regexp.MustCompile(`(?m)^\$ (.*\n)`).FindAllStringSubmatch(guide, -1) {
+		script += command[1]
+	}
 	s.Write(s.Bin+"/kubetest", "#!/bin/sh\nexec '"+s.Binary+"' \"$@\"\n")
-	shell := exec.CommandContext(t.Context(), "sh", "-ec", blocks[1][1])
+	shell := exec.CommandContext(t.Context(), "sh", "-ec", script)
 	shell.Dir, shell.Env = s.Dir, s.Env
 	if output, err := shell.CombinedOutput(); err != nil || !strings.Contains(string(output), `has the options {"size":"large"}`) {
 		t.Errorf("%v\n%s", err, output)

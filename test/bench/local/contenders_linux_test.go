@@ -15,7 +15,7 @@ type contender func(t *testing.T, dir tools, nodes int, flags ...string) (kubeco
 
 func kubetest(t *testing.T, dir tools, nodes int, flags ...string) (string, *clitest.Sandbox) {
 	box := clitest.NewFor(t, dir.path("kubetest"))
-	box.Run(append([]string{"--up", "--cluster=bench", "--deployment=kubemark", "--kubemark-nodes=" + strconv.Itoa(nodes)}, flags...)...).Expect(0)
+	box.Run(append([]string{"--up", "--cluster=bench", "--nodes=" + strconv.Itoa(nodes)}, flags...)...).Expect(0)
 	return strings.TrimSpace(box.Run("kubeconfig").Expect(0).Stdout), box
 }
 

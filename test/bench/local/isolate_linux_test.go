@@ -1,6 +1,6 @@
 //go:build bench
 
-// Package local measures the local and kubemark deployers beside kwokctl. See docs/performance.md.
+// Package local measures the local deployer beside kwokctl. See docs/performance.md.
 package local
 
 import (
