@@ -133,8 +133,9 @@ func (c *testCombiner) add(r Result) []Event {
 // that a test that fails on one of them is not taken for a flake.
 func WithVariants(results []Result) []Result {
 	deployments, versions := map[string]bool{}, map[string]bool{}
+	matrix := false
 	for _, r := range results {
-		if r.Run.Tests && len(r.Variants) == 0 {
+		if matrix = matrix || len(r.Variants) > 0; r.Run.Tests {
 			deployments[r.deployment()], versions[r.version()] = true, true
 		}
 	}
@@ -148,6 +149,9 @@ func WithVariants(results []Result) []Result {
 		}
 		if len(versions) > 1 && r.version() != "" {
 			values = append(values, "extract="+r.version())
+		}
+		if matrix && r.Run.Tests && values == nil { // its tests need a column of the grid too
+			values = []string{"default"}
 		}
 		if len(r.Variants) == 0 && len(values) > 0 && (r.Run.Tests || r.ExitCode != 0) {
 			r.Run.Variant = strings.Join(values, ",")

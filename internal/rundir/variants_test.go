@@ -96,6 +96,17 @@ func TestRunsOfDifferentVersionsAreNeverMergedAsAFlake(t *testing.T) {
 	}
 }
 
+func TestARunBesideAMatrixJoinsTheGrid(t *testing.T) {
+	again := variant(t, t.TempDir(), "", "v1.32.3").specs(nil, events.Test{ID: "b", Name: "new field", Status: events.Failed}).finish()
+	if got := merge(t, t.TempDir(), matrixRun(t), again); len(got.Specs) != 7 || got.Specs[1].Failures != 2 {
+		t.Errorf("a run of one of its versions gave %+v", got.Specs)
+	}
+	named := variant(t, t.TempDir(), "MODE=old", "v1.32.3").specs(nil, spec("a", events.Passed)).finish()
+	if got := merge(t, t.TempDir(), named, again).Variants; len(got) != 2 || got[1].Name != "default" || got[1].Verdict != "failed" {
+		t.Errorf("a run that differs in nothing known gave %+v", got)
+	}
+}
+
 func TestEveryVariantNeedsEveryShard(t *testing.T) {
 	cell := func(name string, index int, status events.Status) string {
 		r := variant(t, t.TempDir(), name, "v1.34.3")
