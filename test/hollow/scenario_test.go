@@ -274,6 +274,9 @@ func describe(pod *corev1.Pod) string {
 		fmt.Fprintf(&text, "%s=%s %s %q generation=%v\n", c.Type, c.Status, c.Reason, c.Message, c.ObservedGeneration > 0)
 	}
 	for _, c := range containers(pod) {
+		if c.State.Running != nil {
+			c.LastTerminationState = corev1.ContainerState{} // a kubelet forgets it as soon as it has removed the dead container
+		}
 		fmt.Fprintf(&text, "%s: %s, before %s, ready=%v started=%v id=%v\n", c.Name, describeState(c.State), describeState(c.LastTerminationState), c.Ready, c.Started != nil && *c.Started, c.ContainerID != "")
 		details, _ := yaml.Marshal(corev1.ContainerStatus{Resources: c.Resources, AllocatedResources: c.AllocatedResources, VolumeMounts: c.VolumeMounts})
 		fmt.Fprintf(&text, "  %s\n", strings.Join(strings.Fields(string(details)), " "))
