@@ -109,6 +109,9 @@ func (r *round) execute(c *cluster, prog *program, batch driver.Batch) error {
 		err = os.Mkdir(batch.Artifacts, 0o755)
 		defer os.Remove(batch.Artifacts) // if it stays empty
 	}
+	if r.step.envtest.Load() { // a control plane that is killed leaves its data behind
+		batch.Env = append(slices.Clone(batch.Env), "TMPDIR="+r.plan.options.WorkDir)
+	}
 	if len(r.step.coverFiles(r.Dir)) > 0 {
 		batch.Profiles, err = r.step.profiles, errors.Join(err, os.MkdirAll(r.step.profiles, 0o700))
 	}

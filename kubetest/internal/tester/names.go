@@ -10,9 +10,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	utf "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/kubetest/kubetest/internal/plaintext"
 	"github.com/kubetest/kubetest/internal/suggest"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
@@ -32,17 +29,18 @@ func ReadSpecsFile(path string) ([]string, error) {
 		return nil, driver.Usagef("--specs-file: %w", err)
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, utf.BOMOverride(utf.UTF8.NewDecoder())), maxSpecsFile+1))
+	data, err := io.ReadAll(io.LimitReader(file, maxSpecsFile+1))
 	if err != nil {
 		return nil, driver.Usagef("--specs-file: %w", err)
 	}
 	if len(data) > maxSpecsFile {
 		return nil, driver.Usagef("--specs-file=%s is larger than %d MiB", path, maxSpecsFile>>20)
 	}
-	if slices.Contains(data, 0) {
+	text, err := plaintext.Decode(data)
+	if err != nil || strings.ContainsRune(text, 0) {
 		return nil, driver.Usagef("--specs-file=%s is not text; save it as UTF-8", path)
 	}
-	lines := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
+	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 	if len(lines) == 0 {
 		return nil, driver.Usagef("--specs-file=%s names no spec; it takes one name a line, as kubetest list prints them", path)

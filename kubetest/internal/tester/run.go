@@ -117,7 +117,7 @@ func (r *run) args() testflag.Args { return testflag.Parse(r.step.Suite.Args) }
 
 // report records a problem that is no test's, once.
 func (r *run) report(err error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only the outermost
+	if joined, ok := any(err).(interface{ Unwrap() []error }); ok { // only the outermost, which has no class of its own
 		for _, one := range joined.Unwrap() {
 			r.report(one)
 		}

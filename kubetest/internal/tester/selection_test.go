@@ -51,7 +51,7 @@ func TestSplitArgs(t *testing.T) {
 func TestSpecsFilesAsPeopleSaveThem(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("é one\r\ntwo\r\n")
 	path := filepath.Join(t.TempDir(), "specs")
-	for _, text := range []string{"é one\ntwo", "\uFEFFé one\r\n \r\ntwo\r\n", "é one\rtwo\r", utf16} {
+	for _, text := range []string{"é one\ntwo", "\uFEFFé one\r\n \r\ntwo\r\n", "é one\rtwo\r", "\xe9 one\ntwo", utf16} {
 		must(t, os.WriteFile(path, []byte(text), 0o644))
 		if got, err := ReadSpecsFile(path); err != nil || !slices.Equal(got, []string{"é one", "two"}) {
 			t.Errorf("%q: %q, %v", text, got, err)
