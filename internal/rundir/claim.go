@@ -219,6 +219,6 @@ func resume(path, runID string, lock *os.File, options Options) (*Dir, error) {
 	if err := d.openRecord(); err != nil {
 		return nil, err
 	}
-	d.since = d.fold.Latest().Started
+	d.since = d.fold.Latest().Started.Add(-clockSlack)
 	return d, nil
 }

@@ -10,13 +10,12 @@ import (
 	"github.com/kubetest/kubetest/artifacts/events"
 )
 
+// clockSlack is how far the coarse clock of a file system may be behind ours.
+const clockSlack = 20 * time.Millisecond
+
 // linkTestFiles gives each failed test the files that were last written while it ran.
 func (d *Dir) linkTestFiles(ctx context.Context, names []string) {
-	const (
-		mostTests, mostFiles = 200, 20
-		// A file's time comes from a coarser clock than a test's.
-		slack = 20 * time.Millisecond
-	)
+	const mostTests, mostFiles = 200, 20
 	result := d.Result()
 	groups := map[[2]string]events.Test{}
 	for _, group := range result.Groups {
@@ -43,7 +42,7 @@ func (d *Dir) linkTestFiles(ctx context.Context, names []string) {
 		}
 		for i, test := range tests {
 			since := info.ModTime().Sub(test.Started)
-			if since >= -slack && (since-slack).Seconds() <= test.Seconds && len(files[i]) < mostFiles {
+			if since >= -clockSlack && (since-clockSlack).Seconds() <= test.Seconds && len(files[i]) < mostFiles {
 				files[i] = append(files[i], name)
 			}
 		}

@@ -106,6 +106,7 @@ func TestAFailureShowsThePodsThatItsTestHasDeleted(t *testing.T) {
 	s.send("ADDED", "test-1", "crasher", "", crashing)
 	s.send("MODIFIED", "test-1", "crasher", deleting, crashing)
 	<-s.logsRead
+	s.setLog("crasher", "")
 	s.send("DELETED", "test-1", "crasher", deleting, `{"phase":"Failed"}`)
 	s.send("ADDED", "test-2", "last", "", waiting)
 	if e := <-got; !cmp.Equal(e.Simulation.Waiting, []events.Container{{Pod: "test-2/last", Name: "main", Message: "use --simulate"}}) {

@@ -105,7 +105,7 @@ func (w *Watcher) logTails(ctx context.Context, pods []podHistory) []events.LogT
 			tail := &tails[n]
 			n++
 			fetches.Go(func() {
-				*tail = events.LogTail{Pod: p.Metadata.qualifiedName(), Container: c.Name, Text: p.logs[c.Name]}
+				*tail = events.LogTail{Pod: p.Metadata.qualifiedName(), Container: c.Name, Text: p.savedLog(c.Name)()}
 				if p.ended.IsZero() || tail.Text == "" {
 					tail.Text = cmp.Or(w.api.logTail(ctx, p.Metadata, c), tail.Text)
 				}

@@ -34,9 +34,9 @@ type history struct {
 }
 
 type podHistory struct {
-	pod                     // as it last was before its deletion began
-	ended time.Time         // when that began
-	logs  map[string]string // by container, saved for the time when the pod is gone
+	pod                            // as it last was before its deletion began
+	ended time.Time                // when that began
+	logs  map[string]func() string // by container, saved for the time when the pod is gone
 }
 
 type warning struct {
@@ -55,7 +55,7 @@ func (h *history) addPod(p pod, deleted bool) (news events.Simulation, expiring 
 	defer h.mu.Unlock()
 	known := h.pods[p.Metadata.UID]
 	if known == nil {
-		known = &podHistory{logs: map[string]string{}}
+		known = &podHistory{logs: map[string]func() string{}}
 		h.pods[p.Metadata.UID] = known
 	}
 	if !known.ended.IsZero() {
@@ -106,12 +106,24 @@ func (h *history) isNews(reason, podUID, container string, count *int) bool {
 	return *count <= events.MaxListed
 }
 
-func (h *history) saveLog(podUID, container, text string) {
+// saveLog returns the function that fetches a container's log once. Whoever needs the log meanwhile waits for it.
+func (h *history) saveLog(podUID, container string, fetch func() string) func() string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if known := h.pods[podUID]; known != nil {
-		known.logs[container] = text
+	known := h.pods[podUID]
+	if known == nil {
+		return func() string { return "" }
 	}
+	earlier := known.savedLog(container)
+	known.logs[container] = sync.OnceValue(func() string { return cmp.Or(fetch(), earlier()) })
+	return known.logs[container]
+}
+
+func (p podHistory) savedLog(container string) func() string {
+	if log := p.logs[container]; log != nil {
+		return log
+	}
+	return func() string { return "" }
 }
 
 func (h *history) addEvent(raw json.RawMessage) {

@@ -165,10 +165,9 @@ func (w *Watcher) addPod(ctx context.Context, raw json.RawMessage, deleted bool)
 	for _, c := range expiring {
 		select {
 		case w.logFetches <- struct{}{}:
+			fetch := w.history.saveLog(p.Metadata.UID, c.Name, func() string { return w.api.logTail(ctx, p.Metadata, c) })
 			w.watches.Go(func() {
-				if text := w.api.logTail(ctx, p.Metadata, c); text != "" {
-					w.history.saveLog(p.Metadata.UID, c.Name, text)
-				}
+				fetch()
 				<-w.logFetches
 			})
 		default: // pods go by the hundred, so one log more would tell little
