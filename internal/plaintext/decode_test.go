@@ -18,3 +18,9 @@ func TestDecodeReadsTextAsPeopleSaveIt(t *testing.T) {
 		}
 	}
 }
+
+func TestInertBreaksOnlyCommands(t *testing.T) {
+	if got, want := plaintext.Inert("a::b ## c[ ##[group]\n  ::error::x"), "a::b ## c[ ## [group]\n  : :error::x"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

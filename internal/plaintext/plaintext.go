@@ -50,15 +50,15 @@ func Line(s string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(Clean(s), "\n", " "), "\t", " ")
 }
 
-// ciCommand begins a command to GitHub Actions, Azure Pipelines or TeamCity, which obey it anywhere in a line.
-var ciCommand = regexp.MustCompile(`##(vso|teamcity)?\[`)
+// ciCommand begins a command to GitHub Actions, Azure Pipelines or TeamCity.
+var ciCommand = regexp.MustCompile(`(##(?:vso|teamcity)?)(\[)|(?m)^([ \t]*:)(:)`)
 
 // Inert returns s with a space inside the start of each command to a CI system, so that a job's log shows it as text.
 func Inert(s string) string {
-	if !strings.Contains(s, "##") {
+	if !strings.Contains(s, "##") && !strings.Contains(s, "::") {
 		return s
 	}
-	return ciCommand.ReplaceAllString(s, "##$1 [")
+	return ciCommand.ReplaceAllString(s, "$1$3 $2$4")
 }
 
 // FirstLine returns the first line of s that is not blank.

@@ -15,6 +15,7 @@ import (
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/bucket"
+	"github.com/kubetest/kubetest/internal/plaintext"
 	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
@@ -56,7 +57,7 @@ func (a App) Run(ctx context.Context, argv []string) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	fmt.Fprintln(a.Stderr, "kubetest:", rundir.NewRedactor(a.Env, argv).String(err.Error()))
+	fmt.Fprintln(a.Stderr, "kubetest:", plaintext.Inert(plaintext.Clean(rundir.NewRedactor(a.Env, argv).String(err.Error()))))
 	if interrupt, ok := errors.AsType[signals.Interrupt](err); ok {
 		return events.Interrupted.ExitCode(int(interrupt.Signal))
 	}
@@ -161,8 +162,14 @@ func portable(path string) string {
 }
 
 func printJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	// A CI system obeys "##[" anywhere in a line. The escape means the same to a reader of JSON.
+	_, err := io.WriteString(w, strings.ReplaceAll(text.String(), "##", `#\u0023`))
+	return err
 }

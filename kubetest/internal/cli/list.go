@@ -54,8 +54,8 @@ func (a App) listCommand() *cobra.Command {
 		}
 		var names strings.Builder
 		for _, spec := range specs {
-			if strings.ContainsFunc(spec.Name, func(r rune) bool { return r != '\t' && !unicode.IsGraphic(r) }) {
-				spec.Name = strconv.Quote(spec.Name)
+			if strings.ContainsFunc(spec.Name, func(r rune) bool { return r != '\t' && !unicode.IsGraphic(r) }) || plaintext.Inert(spec.Name) != spec.Name {
+				spec.Name = strings.ReplaceAll(strconv.Quote(spec.Name), "##", `#\x23`)
 			}
 			names.WriteString(spec.Name + "\n")
 		}
