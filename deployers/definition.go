@@ -59,6 +59,8 @@ type Addon struct {
 	Feature string
 	// Deployments lists where it works.
 	Deployments []string
+	// Standalone says that Install uses nothing of the cluster, so that it can run beside Up. It then gets an empty Cluster.
+	Standalone bool
 	// Options have keys of the form Name + ".setting".
 	Options []Option
 	Roles   []proc.Role

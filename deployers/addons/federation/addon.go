@@ -36,6 +36,7 @@ func Addon() deployers.Addon {
 		Summary:     "a hub and member API servers beside the cluster, under a reference federation controller",
 		Feature:     control.Federated,
 		Deployments: []string{"local", "kubemark", "kind"},
+		Standalone:  true,
 		Options: []deployers.Option{
 			{Key: membersOption, Default: "2", Help: "the number of member API servers", Check: checkMembers},
 			{Key: faultOption, Help: "break the add-on, to prove that a suite can fail: " + orphans + " or " + cascades, Check: deployers.OneOf(orphans, cascades)},

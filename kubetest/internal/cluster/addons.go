@@ -44,21 +44,40 @@ func (c *Cluster) InstallAddons(ctx context.Context, t runner.Task, implied []de
 				return fmt.Errorf("an earlier run left the %s add-on half installed; replace the cluster with: kubetest reset --cluster=%s", addon.Name, c.name)
 			}
 		}
-		for _, addon := range missing {
-			c.entry.Addons = append(c.entry.Addons, ledger.Addon{Name: addon.Name})
-			c.entry.Ref.Options = withAddonOptions(c.entry.Ref.Options, c.Options, addon)
-		}
+		c.noteAddons(missing)
 		if err := c.entry.Save(); err != nil {
 			return err
 		}
+		err := c.startAddons(ctx, t, missing)()
+		c.hideSecrets()
+		c.manager.Emit(events.Event{Cluster: c.event()})
+		return errors.Join(context.Cause(ctx), err, c.entry.Save())
+	})
+}
 
-		var installing sync.WaitGroup
-		added, errs := make([]deployers.Cluster, len(missing)), make([]error, len(missing))
-		for i, addon := range missing {
-			installing.Go(func() { added[i], errs[i] = c.install(ctx, t, addon) })
-		}
+// standaloneAddons returns the missing add-ons that can be installed beside Up.
+func (c *Cluster) standaloneAddons(implied []deployers.Addon) []deployers.Addon {
+	return slices.DeleteFunc(c.MissingAddons(implied), func(addon deployers.Addon) bool { return !addon.Standalone })
+}
+
+// noteAddons puts add-ons in the record, which must be saved before they are installed.
+func (c *Cluster) noteAddons(addons []deployers.Addon) {
+	for _, addon := range addons {
+		c.entry.Addons = append(c.entry.Addons, ledger.Addon{Name: addon.Name})
+		c.entry.Ref.Options = withAddonOptions(c.entry.Ref.Options, c.Options, addon)
+	}
+}
+
+// startAddons begins to install add-ons that have been noted. finish waits for them, and puts what they add in the record.
+func (c *Cluster) startAddons(ctx context.Context, t runner.Task, addons []deployers.Addon) (finish func() error) {
+	var installing sync.WaitGroup
+	record, added, errs := c.entry.Record, make([]deployers.Cluster, len(addons)), make([]error, len(addons))
+	for i, addon := range addons {
+		installing.Go(func() { added[i], errs[i] = c.install(ctx, t, addon, record) })
+	}
+	return func() error {
 		installing.Wait()
-		for i, addon := range missing {
+		for i, addon := range addons {
 			at := slices.Index(c.entry.Addons, ledger.Addon{Name: addon.Name})
 			if errs[i] == nil {
 				c.entry.Addons[at].Ready = true
@@ -70,14 +89,12 @@ func (c *Cluster) InstallAddons(ctx context.Context, t runner.Task, implied []de
 				}
 			}
 		}
-		c.hideSecrets()
-		c.manager.Emit(events.Event{Cluster: c.event()})
-		return errors.Join(context.Cause(ctx), errors.Join(errs...), c.entry.Save())
-	})
+		return errors.Join(errs...)
+	}
 }
 
-func (c *Cluster) install(ctx context.Context, t runner.Task, addon deployers.Addon) (added deployers.Cluster, err error) {
-	installer, record := addon.New(t.Host), c.entry.Record
+func (c *Cluster) install(ctx context.Context, t runner.Task, addon deployers.Addon, record ledger.Record) (added deployers.Cluster, err error) {
+	installer := addon.New(t.Host)
 	var names []string
 	if user, ok := deployers.As[deployers.BinaryUser](installer, record.Ref); ok {
 		names = user.Binaries(record.Ref)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,11 +79,11 @@ func (c *Cluster) Prepare(ctx context.Context, t runner.Task) error {
 }
 
 // Up creates the cluster, unless a spare has taken its place.
-func (c *Cluster) Up(ctx context.Context, t runner.Task) error {
+func (c *Cluster) Up(ctx context.Context, t runner.Task, implied []deployers.Addon) error {
 	if c.Record().Phase == ledger.Up {
 		return c.connect(ctx, t)
 	}
-	return c.bringUp(ctx, t, c.Deployer.New(t.Host).Up)
+	return c.bringUp(ctx, t, c.Deployer.New(t.Host).Up, c.standaloneAddons(implied))
 }
 
 // Attach reaches a cluster that kubetest did not create.
@@ -91,10 +92,10 @@ func (c *Cluster) Attach(ctx context.Context, t runner.Task) error {
 	if !ok {
 		return fmt.Errorf("the %s deployer can only test a cluster that it created; add --up", c.Deployer.Name)
 	}
-	return c.bringUp(ctx, t, attacher.Attach)
+	return c.bringUp(ctx, t, attacher.Attach, nil)
 }
 
-func (c *Cluster) bringUp(ctx context.Context, t runner.Task, create func(context.Context, deployers.Ref, deployers.Spec) (deployers.Cluster, error)) error {
+func (c *Cluster) bringUp(ctx context.Context, t runner.Task, create func(context.Context, deployers.Ref, deployers.Spec) (deployers.Cluster, error), beside []deployers.Addon) error {
 	defer c.change()()
 	if err := c.reserve(); err != nil {
 		return err
@@ -110,12 +111,19 @@ func (c *Cluster) bringUp(ctx context.Context, t runner.Task, create func(contex
 		return err
 	}
 	c.entry.Phase, c.entry.Spec = ledger.Creating, want
+	c.noteAddons(beside)
 	if err := c.entry.SaveDurably(); err != nil {
 		c.entry.Phase = ledger.Reserved
 		return fmt.Errorf("record the cluster before creating it: %w", err)
 	}
 
-	c.entry.Cluster, err = create(ctx, c.entry.Ref, want)
+	installCtx, stopInstalling := context.WithCancel(ctx)
+	defer stopInstalling()
+	finishAddons := c.startAddons(installCtx, t, beside)
+	if c.entry.Cluster, err = create(ctx, c.entry.Ref, want); err != nil {
+		stopInstalling()
+	}
+	err = cmp.Or(err, finishAddons())
 	c.hideSecrets()
 	kubeconfig := c.entry.Ref.Kubeconfig()
 	if info, absent := os.Stat(kubeconfig); err == nil && c.entry.Cluster.NoAPI && (absent != nil || info.Size() == 0) {

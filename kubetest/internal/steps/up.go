@@ -42,7 +42,7 @@ func up(r *job.Run, c *cluster.Cluster) runner.Step {
 			return runner.Description{Does: does}.With(Scripts(r, c, "").Up...)
 		},
 		Run: func(ctx context.Context, t runner.Task) error {
-			if err := c.Up(ctx, t); err != nil {
+			if err := c.Up(ctx, t, impliedAddons(r, c)); err != nil {
 				return err
 			}
 			reached(ctx, r, t, c)
