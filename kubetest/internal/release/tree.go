@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,9 +16,21 @@ import (
 const (
 	sourceTarball   = "kubernetes-src.tar.gz"
 	portableTarball = "kubernetes-test-portable.tar.gz"
-	// The cluster's machines run Linux, whatever this one does.
-	serverTarball = "kubernetes-server-linux-" + runtime.GOARCH + ".tar.gz"
 )
+
+// machineTarballs names the tarballs for the cluster's machines, by the variables that get-kube-binaries.sh obeys.
+func (f Fetcher) machineTarballs(r Release) []string {
+	arch := "amd64"
+	if r.Path != "" {
+		arch = runtime.GOARCH // what a local build has
+	}
+	arch = cmp.Or(f.getenv("KUBERNETES_SERVER_ARCH"), arch)
+	names := []string{"kubernetes-server-linux-" + arch + ".tar.gz"}
+	if system, nodeArch := f.getenv("KUBERNETES_NODE_PLATFORM"), f.getenv("KUBERNETES_NODE_ARCH"); system+nodeArch != "" {
+		names = append(names, "kubernetes-node-"+cmp.Or(system, "linux")+"-"+cmp.Or(nodeArch, arch)+".tar.gz")
+	}
+	return names
+}
 
 // Tree returns a directory with r's scripts and binaries, laid out as get-kube.sh
 // leaves them. That is dir, unless r is a local tree, which is used where it is.
@@ -45,7 +58,7 @@ func (f Fetcher) plant(ctx context.Context, r Release, dir string, withSource bo
 		return err
 	}
 	defer lock.Close()
-	id := fingerprint(r.Version, r.Variant, fmt.Sprint(withSource))
+	id := fingerprint(r.Version, r.Variant, fmt.Sprint(withSource, f.machineTarballs(r)))
 	old, err := readManifest(dir)
 	if err != nil {
 		return err
@@ -77,7 +90,7 @@ func (f Fetcher) plant(ctx context.Context, r Release, dir string, withSource bo
 
 // treeTarballs returns the files to unpack, in order.
 func (f Fetcher) treeTarballs(ctx context.Context, r Release, withSource bool) (files []string, err error) {
-	names := []string{scriptsTarball, client.tarball(), portableTarball, tests.tarball(), serverTarball}
+	names := append([]string{scriptsTarball, client.tarball(), portableTarball, tests.tarball()}, f.machineTarballs(r)...)
 	if withSource {
 		names = slices.Insert(names, 0, sourceTarball)
 	}
@@ -114,8 +127,9 @@ func (f Fetcher) assemble(ctx context.Context, files []string, dir string) error
 	defer root.Close()
 	for _, file := range files {
 		f.log().Info("unpacking " + filepath.Base(file))
-		if filepath.Base(file) == serverTarball && len(files) > 1 {
-			err = copyInto(root, "server/"+serverTarball, file) // the scripts want it packed
+		name := filepath.Base(file)
+		if kind, _, _ := strings.Cut(strings.TrimPrefix(name, "kubernetes-"), "-"); (kind == "server" || kind == "node") && len(files) > 1 {
+			err = copyInto(root, kind+"/"+name, file) // the scripts want it packed
 		} else {
 			err = unpack(ctx, file, root)
 		}

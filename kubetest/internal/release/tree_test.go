@@ -9,6 +9,20 @@ import (
 	"github.com/kubetest/kubetest/artifacts/events"
 )
 
+const serverTarball = "kubernetes-server-linux-amd64.tar.gz"
+
+func TestTreeHoldsTheTarballsOfTheClustersMachines(t *testing.T) {
+	w := newWorld(t)
+	w.Env = append(w.Env, "KUBERNETES_SERVER_ARCH=s390x", "KUBERNETES_NODE_PLATFORM=windows", "KUBERNETES_NODE_ARCH=amd64")
+	w.host("release/v1.33.4/kubernetes-server-linux-s390x.tar.gz", "server")
+	w.host("release/v1.33.4/kubernetes-node-windows-amd64.tar.gz", "node")
+	root, err := w.Tree(t.Context(), w.hostTree("v1.33.4"), t.TempDir()+"/kubernetes", false)
+	must(t, err)
+	if got := read(t, root+"/server/kubernetes-server-linux-s390x.tar.gz") + read(t, root+"/node/kubernetes-node-windows-amd64.tar.gz"); got != "servernode" {
+		t.Errorf("the tarballs hold %q", got)
+	}
+}
+
 func (w *world) hostTree(version string) Release {
 	for name, files := range map[string]map[string]string{
 		scriptsTarball:   {"kubernetes/version": version, "kubernetes/cluster/kube-up.sh": "up"},
