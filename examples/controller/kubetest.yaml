@@ -1,0 +1,6 @@
+images:
+  controller:latest: ./cmd:/manager
+addons: [certificates]
+steps:
+  - apply: config
+  - suite: ./e2e
