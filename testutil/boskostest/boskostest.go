@@ -15,12 +15,15 @@ import (
 // Server lends the resources of one type.
 type Server struct {
 	URL string
+	// UserData comes with each resource that is acquired.
+	UserData map[string]string
 
 	mu        sync.Mutex
 	kind      string
 	resources []*Resource
 	calls     []Call
 	failures  map[string]int
+	failure   int
 	before    func(verb string)
 }
 
@@ -64,10 +67,15 @@ func (s *Server) Set(name, state, owner string) {
 }
 
 // Fail answers the next n calls of verb with 500.
-func (s *Server) Fail(verb string, n int) {
+func (s *Server) Fail(verb string, n int) { s.failWith(http.StatusInternalServerError, verb, n) }
+
+// FailReads answers the next n calls of verb with 404, as Boskos does when it cannot read its storage.
+func (s *Server) FailReads(verb string, n int) { s.failWith(http.StatusNotFound, verb, n) }
+
+func (s *Server) failWith(status int, verb string, n int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.failures[verb] = n
+	s.failure, s.failures[verb] = status, n
 }
 
 // Before sets a function that runs before each call is served.
@@ -109,7 +117,7 @@ func (s *Server) answer(verb string, r *http.Request) (int, string) {
 	switch {
 	case s.failures[verb] > 0:
 		s.failures[verb]--
-		return http.StatusInternalServerError, "injected failure"
+		return s.failure, "injected failure"
 	case r.Method != http.MethodPost:
 		return http.StatusMethodNotAllowed, "only POST is accepted"
 	case query.Get("owner") == "":
@@ -120,7 +128,10 @@ func (s *Server) answer(verb string, r *http.Request) (int, string) {
 		for _, resource := range s.resources {
 			if resource.State == query.Get("state") && resource.Owner == "" {
 				resource.State, resource.Owner = query.Get("dest"), query.Get("owner")
-				body, _ := json.Marshal(resource)
+				body, _ := json.Marshal(struct {
+					*Resource
+					UserData map[string]string `json:"userdata"`
+				}{resource, s.UserData})
 				return http.StatusOK, string(body)
 			}
 		}

@@ -1,6 +1,7 @@
 package fakecloud
 
 import (
+	"cmp"
 	"fmt"
 	"html"
 	"maps"
@@ -41,9 +42,12 @@ type thing struct {
 	// made is the call that created it, and attrs what has changed since.
 	made  url.Values
 	attrs map[string]string
+	rules []rule // of a security group
 	// seen is false until the first look, which misses it: AWS's reads lag its writes.
 	seen bool
 }
+
+type rule struct{ protocol, from, to, cidr string }
 
 func (t *thing) key() string { return t.kind + "/" + t.id }
 
@@ -61,11 +65,15 @@ type request struct {
 }
 
 func (a *AWS) serve(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.Header.Get("X-Amz-Target"), "ServiceQuotasV20190624.") {
+		a.quota(w, r)
+		return
+	}
 	if r.ParseForm() != nil { // the caller died in mid-sentence
 		return
 	}
 	_, scope, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
-	signed := append(strings.Split(scope, "/"), "", "")
+	signed := append(strings.Split(scope+r.Form.Get("X-Amz-Credential"), "/"), "", "")
 	call := request{Values: r.Form, key: signed[0], region: signed[2]}
 	action, name := call.Get("Action"), call.Get("Action")
 	if call.Get("Version") == elbv2Version {
@@ -83,6 +91,8 @@ func (a *AWS) serve(w http.ResponseWriter, r *http.Request) {
 		no = refuse(http.StatusServiceUnavailable, "RequestLimitExceeded", "injected throttling")
 	case call.key != AccessKey && call.key != OtherAccessKey:
 		no = refuse(http.StatusForbidden, "InvalidClientTokenId", "The security token included in the request is invalid")
+	case call.Get("DryRun") == "true":
+		no = a.dryRun(action)
 	case call.Get("Version") == ec2Version:
 		body, no = a.ec2(action, call)
 	default:
@@ -240,25 +250,17 @@ func (a *AWS) Unmarked(text string) (keys []string) {
 	return keys
 }
 
-func (a *AWS) Exposed() (ports []string) {
+func (a *AWS) Admitted() map[string][]string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	admitted := map[string][]string{}
 	for _, group := range a.all("sg") {
-		ports = append(ports, strings.Fields(group.attrs["exposed"])...)
-	}
-	slices.Sort(ports)
-	return slices.Compact(ports)
-}
-
-func (a *AWS) Privileged() (names []string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, instance := range a.all("i") {
-		if instance.made.Has("IamInstanceProfile.Name") {
-			names = append(names, instance.tags["Name"])
+		for _, r := range group.rules {
+			ports := cmp.Or(strings.Join(slices.Compact([]string{r.from, r.to}), "-"), "all")
+			admitted[ports] = append(admitted[ports], r.cidr)
 		}
 	}
-	return names
+	return sorted(admitted)
 }
 
 // Litter tags things as cloud-provider-aws does, with the cluster's tag only.

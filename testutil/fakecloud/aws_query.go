@@ -10,7 +10,12 @@ import (
 func (a *AWS) query(action string, r request) (string, *refusal) {
 	switch action {
 	case "GetCallerIdentity":
-		return fields("Account", map[string]string{AccessKey: "111111111111", OtherAccessKey: "222222222222"}[r.key]), nil
+		return fields("Account", map[string]string{AccessKey: "111111111111", OtherAccessKey: "222222222222"}[r.key],
+			"Arn", "arn:aws:sts::111111111111:assumed-role/tests/session"), nil
+	case "GetRole":
+		return xml("Role", fields("Arn", "arn:aws:iam::111111111111:role/ci/"+r.Get("RoleName"))), nil
+	case "SimulatePrincipalPolicy":
+		return a.simulate(r)
 	case "DescribeLoadBalancers":
 		return a.members("elb", "LoadBalancerDescriptions", r, func(t *thing) string { return fields("LoadBalancerName", t.id, "VPCId", t.vpc) })
 	case "DescribeLoadBalancersV2":
@@ -67,6 +72,11 @@ func (a *AWS) onBalancer(action string, r request) *refusal {
 		a.guests.Close(t.attrs["address"])
 		delete(a.things, t.key())
 		a.add("eni", "", "", nil, nil, t.needs...).state = "lingering"
+	case action == "ConfigureHealthCheck":
+		// Its TLS needs RSA key exchange, which API servers refuse from 1.30 on.
+		if target := r.Get("HealthCheck.Target"); strings.HasPrefix(target, "SSL:") || strings.HasPrefix(target, "HTTPS:") {
+			a.guests.Close(t.attrs["address"])
+		}
 	case r.Has("Instances.member.1.InstanceId"):
 		instance, no := a.find("i", r.Get("Instances.member.1.InstanceId"))
 		if no != nil {
@@ -111,7 +121,7 @@ func (a *AWS) iam(action string, r request) (string, *refusal) {
 	}
 	switch action {
 	case "PutRolePolicy":
-		t.attrs["policy"] = r.Get("PolicyName")
+		t.attrs["policy"], t.attrs["document"] = r.Get("PolicyName"), r.Get("PolicyDocument")
 	case "DeleteRolePolicy":
 		if t.attrs["policy"] != r.Get("PolicyName") {
 			return "", refuse(http.StatusNotFound, "NoSuchEntity", "%s has no such policy", name)

@@ -67,7 +67,13 @@ func (g *Google) compute(r *http.Request, at string, body object) (object, *refu
 	case verb == "serialPort":
 		return object{"contents": g.guests.Console(name)}, nil
 	case r.Method == http.MethodGet:
-		return g.view(target), nil
+		view := g.view(target)
+		if kind == "instances" {
+			view["metadata"] = g.metadata[target]
+		}
+		return view, nil
+	case verb == "setMetadata" && body["fingerprint"] != g.metadata[target]["fingerprint"]:
+		return nil, refuse(http.StatusPreconditionFailed, "conditionNotMet", "Supplied fingerprint does not match current metadata fingerprint")
 	}
 
 	var effect func() *refusal
@@ -77,6 +83,8 @@ func (g *Google) compute(r *http.Request, at string, body object) (object, *refu
 			return nil, refuse(http.StatusBadRequest, "resourceInUseByAnotherResource", "%s is already being used by %s", target, user)
 		}
 		verb, effect = "delete", func() *refusal { return g.remove(target) }
+	case r.Method == http.MethodPatch:
+		verb, effect = "patch", func() *refusal { return g.act(target, "patch", body, "") }
 	case name == "":
 		target = path.Join(scope, kind, body.text("name"))
 		if no := g.admit(target, body); no != nil {
@@ -102,9 +110,10 @@ func (g *Google) catalogue(scope, kind, name, verb string) (object, *refusal) {
 	case project != Project && project != HostProject:
 		return nil, notFound("projects/" + project)
 	case kind == "" && path.Base(scope) == Region:
-		return object{"zones": []any{Region + "-f", Region + "-a", Region + "-c", Region + "-b"}}, nil
+		return object{"zones": []any{Region + "-f", Region + "-a", Region + "-c", Region + "-b"},
+			"quotas": g.quotas(map[string]int{"CPUS": 24, "INSTANCES": 24, "IN_USE_ADDRESSES": 8, "SSD_TOTAL_GB": ssdLimit})}, nil
 	case kind == "machineTypes" && strings.HasPrefix(name, "e2-"):
-		return object{"name": name}, nil
+		return object{"name": name, "guestCpus": 2}, nil
 	case kind == "":
 		return nil, notFound(scope)
 	}
@@ -140,6 +149,11 @@ func (g *Google) list(scope, kind, token string) object {
 			}
 		}
 	}
+	var unreachable []any
+	for _, zone := range g.missingZones {
+		unreachable = append(unreachable, "zones/"+zone)
+		paths = slices.DeleteFunc(paths, func(at string) bool { return strings.Contains(at, "/zones/"+zone+"/") })
+	}
 	slices.Sort(paths)
 	paths, next := page(paths, token)
 	var flat []any
@@ -150,7 +164,7 @@ func (g *Google) list(scope, kind, token string) object {
 		flat, scoped[key] = append(flat, view(at)), object{kind: append(earlier, view(at))}
 	}
 	if aggregated {
-		return object{"items": scoped, "nextPageToken": next}
+		return object{"items": scoped, "unreachables": unreachable, "nextPageToken": next}
 	}
 	return object{"items": flat, "nextPageToken": next}
 }
@@ -197,6 +211,9 @@ func (g *Google) admit(target string, body object) *refusal {
 	}
 	if strings.Contains(target, "/networks/") && body["autoCreateSubnetworks"] == nil {
 		return refuse(http.StatusBadRequest, "invalid", "Legacy networks can no longer be created")
+	}
+	if no := admitSchedule(body); no != nil {
+		return no
 	}
 	for _, needed := range references(body) {
 		if g.objects[needed] == nil {

@@ -1,6 +1,7 @@
 package fakecloud
 
 import (
+	"maps"
 	"net/http"
 	"path"
 	"slices"
@@ -28,7 +29,9 @@ func (g *Google) insert(at string, o object) *refusal {
 				g.guests.Boot(path.Base(at), "", item.text("value"))
 			}
 		}
-		delete(o, "metadata") // it would slow every listing
+		g.metadata[at] = object{"items": o.at("metadata", "items"), "fingerprint": "Zmlyc3Q="}
+		delete(o, "metadata")
+		g.assignAddress(o)
 	}
 	g.put(at, o)
 	g.reroute()
@@ -75,6 +78,11 @@ func (g *Google) act(at, verb string, body object, device string) *refusal {
 	switch verb {
 	case "start", "stop":
 		g.guests.Power(path.Base(at), verb == "start")
+		g.assignAddress(o)
+	case "setMetadata":
+		g.metadata[at] = object{"items": body["items"], "fingerprint": "bGF0ZXI="}
+	case "patch":
+		maps.Copy(o, body)
 	case "detachDisk":
 		o["disks"] = without(o["disks"], func(disk any) bool { return asObject(disk)["deviceName"] == device })
 	case "addInstance", "removeInstance":

@@ -1,6 +1,7 @@
 package fakecloud
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -22,6 +23,19 @@ func (a *AWS) ec2(action string, r request) (string, *refusal) {
 		}
 		return xml("imagesSet", xml("item", fields("imageId", "ami-0000", "creationDate", "2024-01-01")),
 			xml("item", fields("imageId", "ami-0123", "creationDate", "2025-01-01", "rootDeviceName", "/dev/sda1"))), nil
+	case "DescribeInstanceTypes":
+		if !strings.HasSuffix(r.Get("InstanceType.1"), ".large") {
+			return "", refuse(http.StatusBadRequest, "InvalidInstanceType", "The following supplied instance types do not exist: [%s]", r.Get("InstanceType.1"))
+		}
+		return xml("instanceTypeSet", xml("item", xml("vCpuInfo", fields("defaultVCpus", "2")))), nil
+	case "DescribeTags":
+		var items []string
+		for _, t := range a.all("i") {
+			if key := r.Get("Filter.1.Value.1"); t.tags[key] != "" && (oneOrMore{cmp.Or(r.Get("Filter.2.Value.1"), "*")}).matches(t.tags[key]) {
+				items = append(items, xml("item", fields("resourceId", t.id, "key", key, "value", t.tags[key])))
+			}
+		}
+		return xml("tagSet", items...), nil
 	case "CreateVpc":
 		return xml("vpc", fields("vpcId", a.add("vpc", "", "", tags, r.Values).id)), nil
 	case "CreateInternetGateway":
@@ -65,7 +79,7 @@ func (a *AWS) ec2(action string, r request) (string, *refusal) {
 		return a.drop("igw", r.Get("InternetGatewayId"), "")
 	case "RunInstances":
 		return a.runInstance(r)
-	case "TerminateInstances", "StopInstances", "StartInstances", "GetConsoleOutput", "DetachVolume":
+	case "TerminateInstances", "StopInstances", "StartInstances", "GetConsoleOutput", "DetachVolume", "DeleteTags":
 		return a.onInstance(action, r)
 	}
 	return a.describe(action, r)
@@ -119,22 +133,29 @@ func (a *AWS) changeRules(action string, r request) *refusal {
 	if no != nil {
 		return no
 	}
-	if action == "RevokeSecurityGroupIngress" {
-		if !group.release("sg/" + r.Get("IpPermissions.1.Groups.1.GroupId")) {
-			return refuse(http.StatusBadRequest, "InvalidPermission.NotFound", "the group has no such rule")
-		}
-		return nil
+	missing := refuse(http.StatusBadRequest, "InvalidPermission.NotFound", "the group has no such rule")
+	if other := r.Get("IpPermissions.1.Groups.1.GroupId"); other != "" && !group.release("sg/"+other) {
+		return missing
 	}
-	for i := range r.numbered("IpPermissions.%d.IpProtocol") {
-		rule := fmt.Sprintf("IpPermissions.%d.", i+1)
-		if slices.Contains(r.numbered(rule+"IpRanges.%d.CidrIp"), "0.0.0.0/0") {
-			group.attrs["exposed"] += " " + strings.Join(slices.Compact([]string{r.Get(rule + "FromPort"), r.Get(rule + "ToPort")}), "-")
-			if !r.Has(rule + "FromPort") {
-				group.attrs["exposed"] += "all"
+	rules := slices.Clone(group.rules) // a call that is refused changes nothing
+	for i, protocol := range r.numbered("IpPermissions.%d.IpProtocol") {
+		at := fmt.Sprintf("IpPermissions.%d.", i+1)
+		for _, cidr := range r.numbered(at + "IpRanges.%d.CidrIp") {
+			named := rule{protocol, r.Get(at + "FromPort"), r.Get(at + "ToPort"), cidr}
+			switch index := slices.Index(rules, named); {
+			case action == "RevokeSecurityGroupIngress" && index < 0:
+				return missing
+			case action == "RevokeSecurityGroupIngress":
+				rules = slices.Delete(rules, index, index+1)
+			case index >= 0:
+				return refuse(http.StatusBadRequest, "InvalidPermission.Duplicate", "the group has that rule")
+			default:
+				rules = append(rules, named)
 			}
 		}
 	}
-	return group.once("rules", "InvalidPermission.Duplicate")
+	group.rules = rules
+	return nil
 }
 
 func (a *AWS) describe(action string, r request) (string, *refusal) {
@@ -192,7 +213,8 @@ func (a *AWS) details(t *thing) string {
 	text := xml("tagSet", tags...) + fields("vpcId", t.vpc)
 	switch t.kind {
 	case "i":
-		return text + xml("instanceState", fields("name", t.state)) + xml("placement", fields("availabilityZone", t.attrs["zone"]))
+		return text + xml("instanceState", fields("name", t.state)) + xml("placement", fields("availabilityZone", t.attrs["zone"])) +
+			fields("ipAddress", t.attrs["address"], "instanceType", t.made.Get("InstanceType")) + xml("cpuOptions", fields("coreCount", "1", "threadsPerCore", "2"))
 	case "igw":
 		if t.vpc != "" {
 			more = append(more, xml("item", fields("vpcId", t.vpc)))
@@ -208,6 +230,9 @@ func (a *AWS) details(t *thing) string {
 			if other, isGroup := strings.CutPrefix(key, "sg/"); isGroup {
 				more = append(more, xml("item", fields("ipProtocol", "-1"), xml("groups", xml("item", fields("groupId", other)))))
 			}
+		}
+		for _, r := range t.rules {
+			more = append(more, xml("item", fields("ipProtocol", r.protocol, "fromPort", r.from, "toPort", r.to), xml("ipRanges", xml("item", fields("cidrIp", r.cidr)))))
 		}
 		return text + xml("ipPermissions", more...)
 	}

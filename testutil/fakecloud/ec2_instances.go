@@ -40,17 +40,23 @@ func (a *AWS) runInstance(r request) (string, *refusal) {
 	root := a.add("vol", "", "", r.tags("TagSpecification.2.Tag"), nil)
 	t := a.add("i", "", subnet.vpc, r.tags("TagSpecification.1.Tag"), r.Values, subnet.key(), group.key(), root.key())
 	t.state, t.attrs["zone"], t.attrs["root"] = "pending", zone, root.id
+	t.attrs["address"] = a.newAddress()
+	if _, simulated := a.guests.(*Simulation); simulated { // a real machine unseals for itself
+		script = []byte(Unseal(string(script), t.tags))
+	}
 	a.guests.Boot(t.tags["Name"], t.id, string(script))
 	return reply(t), nil
 }
 
 func (a *AWS) onInstance(action string, r request) (string, *refusal) {
-	t, no := a.find("i", r.Get("InstanceId")+r.Get("InstanceId.1"))
+	t, no := a.find("i", r.Get("InstanceId")+r.Get("InstanceId.1")+r.Get("ResourceId.1"))
 	switch {
 	case no != nil || t.state == "terminated":
 		return "", no
 	case action == "GetConsoleOutput":
 		return fields("output", base64.StdEncoding.EncodeToString([]byte(a.guests.Console(t.tags["Name"])))), nil
+	case action == "DeleteTags":
+		delete(t.tags, r.Get("Tag.1.Key"))
 	case action == "DetachVolume":
 		if !t.release("vol/" + r.Get("VolumeId")) {
 			return "", refuse(http.StatusBadRequest, "IncorrectState", "the volume is not attached")
@@ -58,10 +64,10 @@ func (a *AWS) onInstance(action string, r request) (string, *refusal) {
 	case action == "TerminateInstances":
 		t.state = "shutting-down"
 	case action == "StopInstances":
-		t.state = "stopping"
+		t.state, t.attrs["address"] = "stopping", ""
 		a.guests.Power(t.tags["Name"], false)
 	default:
-		t.state = "pending"
+		t.state, t.attrs["address"] = "pending", a.newAddress()
 		a.guests.Power(t.tags["Name"], true)
 	}
 	return "", nil

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 )
 
 // pageSize is small, so that every list of interest has several pages.
@@ -44,10 +45,28 @@ type Cloud interface {
 	Litter(prefix string) (disk, node string)
 	// Exhaust leaves a zone without capacity.
 	Exhaust(zone string)
-	// Exposed lists the ports that a firewall opens to the whole internet.
-	Exposed() []string
-	// Privileged lists the machines that have cloud credentials.
-	Privileged() []string
+	// Admitted returns the ranges that the firewalls admit, by port or range of ports.
+	Admitted() map[string][]string
+	Machines() []Machine
+	// Backdate moves the expiry on each resource of the named cluster into the past.
+	Backdate(cluster string)
+	// Limit sets a quota: one of Google's metrics, or AWS's VPCs or vCPUs.
+	Limit(quota string, value int)
+	// Deny makes the cloud say, when it is asked, that the caller lacks a permission.
+	Deny(permission string)
+}
+
+// Machine is an instance, as its cloud's console would show it.
+type Machine struct {
+	Name, Address string
+	// Metadata is what somebody who may look at the instance can read of its startup script.
+	Metadata string
+	// Privileged says that it has cloud credentials.
+	Privileged bool
+	// Ends is when it is deleted without anybody's help, if ever.
+	Ends     time.Time
+	DiskGB   int
+	DiskType string
 }
 
 // front is the HTTP side of a fake. Its lock guards the whole fake.
@@ -59,12 +78,15 @@ type front struct {
 	counts    map[string]int
 	calls     []string
 	exhausted []string
+	limits    map[string]int
+	denied    []string
+	addresses int
 }
 
 func (f *front) listen(t testing.TB, handler http.HandlerFunc) {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	f.URL = server.URL
+	f.URL, f.limits = server.URL, map[string]int{}
 	f.Intercept(nil)
 }
 
@@ -84,6 +106,39 @@ func (f *front) Exhaust(zone string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.exhausted = append(f.exhausted, zone)
+}
+
+func (f *front) Limit(quota string, value int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.limits[quota] = value
+}
+
+func (f *front) limit(quota string, usual int) int {
+	if value, set := f.limits[quota]; set {
+		return value
+	}
+	return usual
+}
+
+func (f *front) Deny(permission string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.denied = append(f.denied, permission)
+}
+
+// newAddress returns a machine's public address, which nothing dials.
+func (f *front) newAddress() string {
+	f.addresses++
+	return fmt.Sprintf("198.51.100.%d", f.addresses%256)
+}
+
+// sorted returns what Admitted should.
+func sorted(admitted map[string][]string) map[string][]string {
+	for ports, ranges := range admitted {
+		admitted[ports] = slices.Compact(slices.Sorted(slices.Values(ranges)))
+	}
+	return admitted
 }
 
 // fate runs the interceptor without the lock, so that it may block.

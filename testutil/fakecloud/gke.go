@@ -1,6 +1,7 @@
 package fakecloud
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
@@ -27,7 +28,7 @@ type gkeCluster struct {
 
 func (g *Google) container(method, at string, body object) (object, *refusal) {
 	parts := strings.Split(at, "/") // projects/P/locations/L/KIND/NAME/nodePools/POOL:setSize
-	parent, cluster := path.Join(parts[:4]...), path.Join(parts[:min(6, len(parts))]...)
+	parent, cluster := path.Join(parts[:4]...), strings.TrimSuffix(path.Join(parts[:min(6, len(parts))]...), ":updateMaster")
 	switch {
 	case strings.HasSuffix(at, "/serverConfig"):
 		return object{
@@ -68,6 +69,8 @@ func (g *Google) container(method, at string, body object) (object, *refusal) {
 			delete(g.objects, cluster)
 			return nil
 		})
+	case method == http.MethodPut || strings.HasSuffix(at, ":updateMaster"):
+		return g.upgrade(parent, cluster, path.Base(at), body)
 	default:
 		state.current = g.begin(parent, "resize", cluster, func() *refusal {
 			for _, pool := range g.objects[cluster].list("nodePools") {
@@ -83,7 +86,7 @@ func (g *Google) container(method, at string, body object) (object, *refusal) {
 	return state.current.gkeView(), nil
 }
 
-// Hide makes GKE's list of clusters say that it lacks these zones.
+// Hide makes these zones unreachable: lists lack what is in them, and say so.
 func (g *Google) Hide(zones ...string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -103,7 +106,20 @@ func (g *Google) createCluster(parent string, o object) (object, *refusal) {
 	if no := g.admit(at, o); no != nil {
 		return nil, no
 	}
-	o["location"], o["status"] = path.Base(parent), "PROVISIONING"
+	if o.text("releaseChannel", "channel") == "UNSPECIFIED" {
+		return nil, refuse(http.StatusBadRequest, "badRequest", "The channel UNSPECIFIED is deprecated")
+	}
+	version, disks := gkeVersion(o.text("initialClusterVersion")), 0.0
+	for _, pool := range o.list("nodePools") {
+		count, _ := pool["initialNodeCount"].(float64)
+		size, _ := pool.at("config", "diskSizeGb").(float64)
+		disks += count * cmp.Or(size, 100)
+		pool["version"], asObject(pool["config"])["imageType"] = version, cmp.Or(pool.text("config", "imageType"), "COS_CONTAINERD")
+	}
+	if disks > ssdLimit {
+		return nil, refuse(http.StatusForbidden, "forbidden", "Insufficient regional quota: request requires %v of SSD_TOTAL_GB, and the project has %d", disks, ssdLimit)
+	}
+	o["location"], o["status"], o["currentMasterVersion"] = path.Base(parent), "PROVISIONING", version
 	g.put(at, o)
 	state := &gkeCluster{server: g.simulatePlane(at)}
 	g.clusters[at] = state
@@ -126,6 +142,42 @@ func (g *Google) createCluster(parent string, o object) (object, *refusal) {
 		return nil
 	})
 	return state.current.gkeView(), nil
+}
+
+// gkeVersion resolves an alias. It is empty for a version that is not on offer.
+func gkeVersion(alias string) string {
+	for _, version := range []string{"1.33.5-gke.1", "1.34.3-gke.2"} {
+		if strings.HasPrefix(version, alias) {
+			return version
+		}
+	}
+	return ""
+}
+
+// upgrade serves updateMaster, and the update of the pool that target names.
+func (g *Google) upgrade(parent, cluster, target string, body object) (object, *refusal) {
+	o := g.objects[cluster]
+	changed, field, version := o, "currentMasterVersion", gkeVersion(body.text("masterVersion"))
+	for _, pool := range o.list("nodePools") {
+		if pool["name"] != target {
+			continue
+		}
+		if changed, field, version = pool, "version", o.text("currentMasterVersion"); body["imageType"] == nil || body["nodeVersion"] != "-" && gkeVersion(body.text("nodeVersion")) != version {
+			return nil, refuse(http.StatusBadRequest, "badRequest", "A pool needs an image type, and the version of its master")
+		}
+	}
+	if version == "" {
+		return nil, refuse(http.StatusBadRequest, "badRequest", "Master version %q is unsupported", body["masterVersion"])
+	}
+	op := g.begin(parent, "update-"+field, cluster, func() *refusal {
+		if field == "version" && slices.Contains(g.exhausted, changed.texts("locations")[0]) {
+			return refuse(0, "GCE_STOCKOUT", "No room for a surge node")
+		}
+		changed[field] = version
+		return nil
+	})
+	g.clusters[cluster].current = op
+	return op.gkeView(), nil
 }
 
 func (g *Google) gkeNodes(cluster string) (names []string) {
@@ -160,7 +212,19 @@ func (g *Google) sizePool(cluster string, pool object, size any) {
 
 // simulatePlane stands in when there is no Plane.
 func (g *Google) simulatePlane(cluster string) *httptest.Server {
-	api := kubeAPI{simulation: &Simulation{}}
+	api := newKubeAPI(&Simulation{}, func() map[string]string {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		versions := map[string]string{}
+		for _, name := range g.gkeNodes(cluster) {
+			for _, pool := range g.objects[cluster].list("nodePools") {
+				if strings.Contains(name, "-"+pool.text("name")+"-") {
+					versions[name] = "v" + pool.text("version")
+				}
+			}
+		}
+		return versions
+	})
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !slices.Contains(g.Tokens(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")) {
 			http.Error(w, "Unauthorized", http.StatusUnauthorized)
@@ -168,11 +232,6 @@ func (g *Google) simulatePlane(cluster string) *httptest.Server {
 		}
 		api.ServeHTTP(w, r)
 	}))
-	api.nodes = func() []string {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		return g.gkeNodes(cluster)
-	}
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	g.t.Cleanup(server.Close)

@@ -1,6 +1,7 @@
 package fakecloud
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
@@ -32,6 +33,8 @@ type Google struct {
 	KeyFile string
 	// Plane, if set, is the control plane that GKE hands out. It should check tokens at URL/tokenreview.
 	Plane *Plane
+	// Observe, if set, is shown each call that succeeds, with its JSON and that of the reply.
+	Observe func(r *http.Request, body, reply []byte)
 
 	t          testing.TB
 	guests     Guests
@@ -39,6 +42,7 @@ type Google struct {
 	operations map[string]*operation
 	requests   map[string]*operation // by requestId
 	tokens     []string
+	metadata   map[string]object // of instances, kept apart since it would slow every listing
 	clusters   map[string]*gkeCluster
 
 	missingZones []string
@@ -48,7 +52,7 @@ type Google struct {
 func NewGoogle(t testing.TB, guests Guests) *Google {
 	g := &Google{
 		t: t, guests: guests, objects: map[string]object{}, clusters: map[string]*gkeCluster{},
-		operations: map[string]*operation{}, requests: map[string]*operation{},
+		operations: map[string]*operation{}, requests: map[string]*operation{}, metadata: map[string]object{},
 	}
 	g.listen(t, g.serve)
 	for project, name := range map[string]string{Project: "default", HostProject: "shared"} {
@@ -114,6 +118,9 @@ func (g *Google) serve(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(no.status)
 		reply = object{"error": object{"code": no.status, "message": no.message, "errors": []any{object{"reason": no.code, "message": no.message}}}}
 	}
+	if no == nil && g.Observe != nil {
+		g.Observe(r, data, []byte(reply.String()))
+	}
 	fmt.Fprint(w, reply)
 }
 
@@ -130,6 +137,10 @@ func (g *Google) route(r *http.Request, body object) (object, *refusal) {
 		return body, nil
 	case !slices.Contains(g.tokens, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")):
 		return nil, refuse(http.StatusUnauthorized, "authError", "the token is not valid")
+	case strings.HasSuffix(at, ":testIamPermissions"):
+		return g.testPermissions(strings.TrimSuffix(at, ":testIamPermissions"), body)
+	case at == "/compute/v1/projects/"+Project:
+		return object{"defaultServiceAccount": DefaultAccount, "quotas": g.quotas(map[string]int{"NETWORKS": 5, "FIREWALLS": 100, "CPUS_ALL_REGIONS": 32})}, nil
 	case strings.HasPrefix(at, "/compute/v1/projects/"):
 		return g.compute(r, strings.TrimPrefix(at, "/compute/v1/"), body)
 	case strings.HasPrefix(at, "/v1/projects/"):
@@ -176,33 +187,32 @@ func (g *Google) Unmarked(text string) (paths []string) {
 	return paths
 }
 
-func (g *Google) Exposed() (ports []string) {
+func (g *Google) Admitted() map[string][]string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	admitted := map[string][]string{}
 	for _, at := range g.matching("projects/*/global/firewalls/*") {
 		rule := g.objects[at]
-		if !slices.Contains(rule.texts("sourceRanges"), "0.0.0.0/0") && (rule["sourceRanges"] != nil || rule["sourceTags"] != nil) {
-			continue
+		ranges := rule.texts("sourceRanges")
+		if len(ranges) == 0 && rule["sourceTags"] == nil {
+			ranges = []string{"0.0.0.0/0"}
 		}
 		for _, allowed := range rule.list("allowed") {
-			if ports = append(ports, allowed.texts("ports")...); allowed["ports"] == nil {
-				ports = append(ports, "all")
+			if ports := cmp.Or(strings.Join(allowed.texts("ports"), ","), "all"); len(ranges) > 0 {
+				admitted[ports] = append(admitted[ports], ranges...)
 			}
 		}
 	}
-	slices.Sort(ports)
-	return slices.Compact(ports)
-}
-
-func (g *Google) Privileged() (names []string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, at := range g.matching("projects/*/zones/*/instances/*") {
-		if g.objects[at]["serviceAccounts"] != nil {
-			names = append(names, path.Base(at))
+	for _, at := range g.matching("projects/*/locations/*/clusters/*") { // 443 in truth
+		config := asObject(g.objects[at].at("controlPlaneEndpointsConfig", "ipEndpointsConfig", "authorizedNetworksConfig"))
+		if config["enabled"] != true {
+			admitted["6443"] = append(admitted["6443"], "0.0.0.0/0")
+		}
+		for _, block := range config.list("cidrBlocks") {
+			admitted["6443"] = append(admitted["6443"], block.text("cidrBlock"))
 		}
 	}
-	return names
+	return sorted(admitted)
 }
 
 // Object returns the JSON of the resource whose path ends in suffix.

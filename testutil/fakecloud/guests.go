@@ -43,12 +43,13 @@ type Simulation struct {
 	machines  map[string]*machine
 	balancers map[string]*balancer
 	broken    string
+	failing   map[string]string
 	applied   []string
 }
 
 type machine struct {
-	script     string
-	off, leave bool
+	script string
+	off    bool
 }
 
 type balancer struct {
@@ -58,7 +59,7 @@ type balancer struct {
 
 // Simulate returns a Simulation that lasts as long as the test.
 func Simulate(t testing.TB) *Simulation {
-	s := &Simulation{t: t, machines: map[string]*machine{}, balancers: map[string]*balancer{}}
+	s := &Simulation{t: t, machines: map[string]*machine{}, balancers: map[string]*balancer{}, failing: map[string]string{}}
 	t.Cleanup(func() {
 		for _, address := range slices.Collect(maps.Keys(s.balancers)) {
 			s.Close(address)
@@ -74,6 +75,25 @@ func (s *Simulation) Break(suffix string) {
 	s.broken = suffix
 }
 
+// Fail keeps the containers of a Deployment or DaemonSet waiting, for a reason such as CrashLoopBackOff.
+func (s *Simulation) Fail(workload, reason string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failing[workload] = reason
+}
+
+func (s *Simulation) failure(workload string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failing[workload]
+}
+
+func (s *Simulation) note(change string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.applied = append(s.applied, change)
+}
+
 // Scripts returns the startup script of each machine.
 func (s *Simulation) Scripts() map[string]string {
 	s.mu.Lock()
@@ -85,7 +105,7 @@ func (s *Simulation) Scripts() map[string]string {
 	return scripts
 }
 
-// Changes returns each write to an API server: its method, path and body.
+// Changes returns each write to an API server, as its method, path and body, and each BOOT and HALT of a machine.
 func (s *Simulation) Changes() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -105,7 +125,7 @@ func (s *Simulation) Open() string {
 		return address
 	}
 	server := &http.Server{
-		Handler:  kubeAPI{nodes: func() []string { return s.nodes(address) }, simulation: s},
+		Handler:  newKubeAPI(s, func() map[string]string { return s.nodes(address) }),
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
 	s.balancers[address] = &balancer{server: server}
@@ -132,6 +152,7 @@ func (s *Simulation) Close(address string) {
 }
 
 func (s *Simulation) Boot(name, _, script string) {
+	s.note("BOOT " + name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.machines[name] = &machine{script: script}
@@ -144,6 +165,7 @@ func (s *Simulation) Power(name string, on bool) {
 }
 
 func (s *Simulation) Halt(name string) {
+	s.note("HALT " + name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.machines, name)
@@ -162,16 +184,18 @@ func (s *Simulation) fails(name string) bool {
 	return s.broken != "" && strings.HasSuffix(name, s.broken)
 }
 
-// nodes lists the running machines that were told to use a balancer.
-func (s *Simulation) nodes(address string) (names []string) {
+// nodes returns the versions of the running machines that were told to use a balancer.
+func (s *Simulation) nodes(address string) map[string]string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	versions := map[string]string{}
 	for name, m := range s.machines {
 		if strings.Contains(m.script, `"`+address+`:6443"`) && !m.off && !s.fails(name) {
-			names = append(names, name)
+			_, rest, _ := strings.Cut(m.script, "\nversion=")
+			versions[name], _, _ = strings.Cut(rest, "\n")
 		}
 	}
-	return names
+	return versions
 }
 
 // identity serves as the first working member of a balancer would.
