@@ -32,6 +32,7 @@ type account struct {
 	madeBy  identity
 	backoff cloud.Backoff
 	log     *slog.Logger
+	redact  func(string)
 
 	client api.Client
 }
@@ -43,7 +44,7 @@ type identity struct {
 }
 
 func connect(ctx context.Context, host deployers.Host, ref deployers.Ref) (*account, error) {
-	a := &account{ref: ref, backoff: cloud.BackoffOf(ref.Options), log: host.Log}
+	a := &account{ref: ref, backoff: cloud.BackoffOf(ref.Options), log: host.Log, redact: host.Redact}
 	if ref.StateDir != "" {
 		var err error
 		if a.madeBy, err = cloud.Load[identity](ref, identityState); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -62,6 +63,11 @@ func connect(ctx context.Context, host deployers.Host, ref deployers.Ref) (*acco
 	}
 	if endpoint := ref.Options["endpoint"]; endpoint != "" {
 		settings.BaseEndpoint, settings.ConfigSources = &endpoint, nil
+	}
+	if ref.Lease != nil {
+		if settings.Credentials, err = leasedCredentials(ref); err != nil {
+			return nil, err
+		}
 	}
 	settings.Credentials = sdk.NewCredentialsCache(redacting{settings.Credentials, host.Redact})
 	a.region, a.client = settings.Region, api.Client{Config: settings}

@@ -7,11 +7,11 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
+	"github.com/kubetest/kubetest/deployers/internal/boskos"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
 )
@@ -32,9 +32,9 @@ func Definition() deployers.Definition {
 			{Key: "image-family", Default: "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-*", Help: "a pattern for the names of images that have cloud-init, and apt or containerd"},
 			{Key: "image-project", Default: "099720109477", Help: "the account that owns those images; the default is Canonical's"},
 			{Key: "ssh-key", Help: "the EC2 key pair that may log in"},
-		}, cloud.Options(), kubeadm.Options()),
+		}, cloud.Options(), kubeadm.Options(), boskos.Options()),
 		New: func(host deployers.Host) deployers.Deployer {
-			return deployer{kubeadm.Deployer{Host: host, Connect: func(ctx context.Context, ref deployers.Ref) (kubeadm.Cloud, error) {
+			return deployer{Leaser: boskos.Leaser{Host: host, DefaultType: "aws-account"}, Deployer: kubeadm.Deployer{Host: host, Connect: func(ctx context.Context, ref deployers.Ref) (kubeadm.Cloud, error) {
 				return connect(ctx, host, ref)
 			}}}
 		},
@@ -50,25 +50,9 @@ func like(pattern, what string) func(string) error {
 	}
 }
 
-type deployer struct{ kubeadm.Deployer }
-
-func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deployers.Spec) []deployers.Check {
-	a, err := connect(ctx, d.Host, ref)
-	var who identity
-	if err == nil {
-		a.backoff = a.backoff.Brief()
-		who, err = a.identify(ctx)
-	}
-	checks := []deployers.Check{kubeadm.Check(ref, want), cloud.Finding("credentials", "account "+who.Account+", in "+who.Region, err,
-		"set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or run: aws configure")}
-	if err != nil {
-		return checks
-	}
-	zones, noZones := a.findZones(ctx)
-	images, noImages := a.findImages(ctx)
-	return append(checks,
-		cloud.Finding("zones", strings.Join(zones, ", "), noZones, "check the options region and zone, and the permissions in docs/aws.md"),
-		cloud.Finding("image", images.Worker.ID, noImages, "check the options image-project, image-family, node-image and master-image"))
+type deployer struct {
+	boskos.Leaser
+	kubeadm.Deployer
 }
 
 func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec) (deployers.Cluster, error) {
@@ -83,18 +67,18 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 }
 
 func (d deployer) Down(ctx context.Context, ref deployers.Ref) error {
-	a, err := connect(ctx, d.Host, ref)
+	a, err := connect(ctx, d.Deployer.Host, ref)
 	if err != nil {
 		return err
 	}
 	if err := a.confirmIdentity(ctx); err != nil {
 		return err
 	}
-	return cloud.Teardown(ctx, d.Host.Log, a.backoff, a.owned)
+	return cloud.Teardown(ctx, d.Deployer.Host.Log, a.backoff, a.owned)
 }
 
 func (d deployer) ListResources(ctx context.Context, ref deployers.Ref) ([]string, error) {
-	a, err := connect(ctx, d.Host, ref)
+	a, err := connect(ctx, d.Deployer.Host, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +87,7 @@ func (d deployer) ListResources(ctx context.Context, ref deployers.Ref) ([]strin
 }
 
 func (d deployer) Find(ctx context.Context, options deployers.Options) ([]deployers.Ref, error) {
-	a, err := connect(ctx, d.Host, deployers.Ref{Options: options})
+	a, err := connect(ctx, d.Deployer.Host, deployers.Ref{Options: options})
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,8 @@ func (a *account) createBalancer(ctx context.Context, subnets []string, group st
 		err = cloud.Together(ctx,
 			func(ctx context.Context) error {
 				return apply(ctx, a, api.ConfigureHealthCheck{LoadBalancerName: a.prefix(), HealthCheck: api.HealthCheck{
-					Target: fmt.Sprintf("SSL:%d", kubeadm.APIPort), Interval: 5, Timeout: 4, HealthyThreshold: 2, UnhealthyThreshold: 2,
+					// Not SSL, which needs the RSA key exchange that API servers refuse from 1.30 on.
+					Target: fmt.Sprintf("TCP:%d", kubeadm.APIPort), Interval: 5, Timeout: 4, HealthyThreshold: 2, UnhealthyThreshold: 2,
 				}})
 			},
 			func(ctx context.Context) error { // a quiet watch must survive

@@ -12,7 +12,7 @@ import (
 )
 
 func (d deployer) Disk(ctx context.Context, ref deployers.Ref, handle string) (control.Disk, error) {
-	a, err := connect(ctx, d.Host, ref)
+	a, err := connect(ctx, d.Deployer.Host, ref)
 	if err != nil {
 		return control.Disk{}, err
 	}
@@ -30,7 +30,7 @@ func (d deployer) Disk(ctx context.Context, ref deployers.Ref, handle string) (c
 }
 
 func (d deployer) DetachDisk(ctx context.Context, ref deployers.Ref, handle, node string) error {
-	a, err := connect(ctx, d.Host, ref)
+	a, err := connect(ctx, d.Deployer.Host, ref)
 	if err != nil {
 		return err
 	}

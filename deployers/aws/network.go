@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kubetest/kubetest/deployers/aws/internal/api"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
 )
 
-const (
-	vpcRange = "10.40.0.0/16"
-	anywhere = "0.0.0.0/0"
-)
+const vpcRange = "10.40.0.0/16"
 
 // createNetwork makes the VPC and all that is in it, fills in s, and returns the name of the API's balancer.
 func (a *account) createNetwork(ctx context.Context, s *site) (string, error) {
@@ -24,7 +22,6 @@ func (a *account) createNetwork(ctx context.Context, s *site) (string, error) {
 		return "", fmt.Errorf("create the VPC: %w", err)
 	}
 
-	var balancerGroup string
 	tasks := []func(context.Context) error{
 		func(ctx context.Context) error { return a.createGateway(ctx, vpc) },
 		func(ctx context.Context) error {
@@ -35,7 +32,7 @@ func (a *account) createNetwork(ctx context.Context, s *site) (string, error) {
 			return err
 		},
 		func(ctx context.Context) (err error) {
-			balancerGroup, err = a.createGroup(ctx, vpc, a.prefix()+"-api", []api.Rule{allow("tcp", kubeadm.APIPort, kubeadm.APIPort, anywhere)})
+			s.APIGroup, err = a.createGroup(ctx, vpc, a.prefix()+"-api", []api.Rule{allow("tcp", kubeadm.APIPort, kubeadm.APIPort, cloud.APIRanges(a.ref.Options)...)})
 			return err
 		},
 	}
@@ -49,7 +46,7 @@ func (a *account) createNetwork(ctx context.Context, s *site) (string, error) {
 	if err := cloud.Together(ctx, tasks...); err != nil {
 		return "", err
 	}
-	return a.createBalancer(ctx, s.Subnets, balancerGroup)
+	return a.createBalancer(ctx, s.Subnets, s.APIGroup)
 }
 
 // named narrows a listing to the cluster's resources that have a Name tag.
@@ -90,7 +87,7 @@ func (a *account) createGateway(ctx context.Context, vpc string) error {
 		})
 	}
 	if err == nil {
-		err = apply(ctx, a, api.CreateRoute{RouteTableId: table, DestinationCidrBlock: anywhere, GatewayId: gateway}, "RouteAlreadyExists")
+		err = apply(ctx, a, api.CreateRoute{RouteTableId: table, DestinationCidrBlock: cloud.Anywhere, GatewayId: gateway}, "RouteAlreadyExists")
 	}
 	if err != nil {
 		return fmt.Errorf("create the internet gateway: %w", err)
@@ -98,15 +95,48 @@ func (a *account) createGateway(ctx context.Context, vpc string) error {
 	return nil
 }
 
+// nodeRules admit the VPC, and so the balancers, and what the options ask for.
 func (a *account) nodeRules() []api.Rule {
-	rules := []api.Rule{
-		{Protocol: "-1", Ranges: []api.RuleRange{{CIDR: vpcRange}}},
-		allow("tcp", 30000, 32767, anywhere), allow("udp", 30000, 32767, anywhere),
+	rules := []api.Rule{{Protocol: "-1", Ranges: []api.RuleRange{{CIDR: vpcRange}}}}
+	if from := cloud.Ranges(a.ref.Options, cloud.OptionNodePortsFrom); len(from) > 0 {
+		rules = append(rules, allow("tcp", 30000, 32767, from...), allow("udp", 30000, 32767, from...))
 	}
-	if from := a.ref.Options.List("ssh-from"); len(from) > 0 {
+	if from := cloud.Ranges(a.ref.Options, cloud.OptionSSHFrom); len(from) > 0 {
 		rules = append(rules, allow("tcp", 22, 22, from...))
 	}
 	return rules
+}
+
+// AllowAPI changes one range in each call, since EC2 refuses a whole call for one that is as it should be.
+func (a *account) AllowAPI(ctx context.Context, ranges []string) error {
+	s, err := cloud.Load[site](a.ref, name)
+	if err != nil {
+		return err
+	}
+	groups, err := list(ctx, a, api.DescribeSecurityGroups{Filter: []api.Filter{a.marked(), filter("tag:Name", a.prefix()+"-api")}})
+	if err != nil {
+		return err
+	}
+	rule := func(cidr string) []api.Rule { return []api.Rule{allow("tcp", kubeadm.APIPort, kubeadm.APIPort, cidr)} }
+	var have []string
+	for _, group := range groups {
+		for _, r := range group.Rules {
+			for _, from := range r.Ranges {
+				have = append(have, from.CIDR)
+			}
+		}
+	}
+	for _, cidr := range have {
+		if err == nil && !slices.Contains(ranges, cidr) {
+			err = remove(ctx, a, api.RevokeSecurityGroupIngress{GroupId: s.APIGroup, IpPermissions: rule(cidr)})
+		}
+	}
+	for _, cidr := range ranges {
+		if err == nil && !slices.Contains(have, cidr) {
+			err = apply(ctx, a, api.AuthorizeSecurityGroupIngress{GroupId: s.APIGroup, IpPermissions: rule(cidr)}, "InvalidPermission.Duplicate")
+		}
+	}
+	return err
 }
 
 func allow(protocol string, first, last int, from ...string) api.Rule {

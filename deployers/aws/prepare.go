@@ -10,10 +10,11 @@ import (
 
 // site is what Prepare leaves for Launch.
 type site struct {
-	Images  images   `json:"images"`
-	Zones   []string `json:"zones"`
-	Subnets []string `json:"subnets"` // one for each zone
-	Group   string   `json:"group"`
+	Images   images   `json:"images"`
+	Zones    []string `json:"zones"`
+	Subnets  []string `json:"subnets"` // one for each zone
+	Group    string   `json:"group"`
+	APIGroup string   `json:"apiGroup"`
 }
 
 func (a *account) Prepare(ctx context.Context) (kubeadm.Site, error) {
@@ -30,6 +31,7 @@ func (a *account) Prepare(ctx context.Context) (kubeadm.Site, error) {
 			return cloud.Save(a.ref, identityState, who)
 		})
 	if err == nil {
+		cloud.WarnOfBilling(a.log, a.ref, a.ref.Expires, "its balancers and the volumes of claims", "region="+a.region)
 		a.log.Info("creating the network in " + a.region)
 		err = cloud.Together(ctx, a.createProfile,
 			func(ctx context.Context) (err error) { host, err = a.createNetwork(ctx, &s); return err })
@@ -37,13 +39,14 @@ func (a *account) Prepare(ctx context.Context) (kubeadm.Site, error) {
 	if err != nil {
 		return kubeadm.Site{}, err
 	}
-	return kubeadm.Site{Host: host, Zones: s.Zones, ProviderID: "aws:///@ZONE@/@INSTANCE@", Parts: a.parts()}, cloud.Save(a.ref, name, s)
+	return kubeadm.Site{Host: host, Zones: s.Zones, ProviderID: "aws:///@ZONE@/@INSTANCE@"}, cloud.Save(a.ref, name, s)
 }
 
-func (a *account) parts() kubeadm.Parts {
+func (a *account) Parts(version string) (kubeadm.Parts, error) {
+	controller := kubeadm.ForMinor(version, map[string]string{"v1.31": "v1.31.9", "v1.32": "v1.32.8", "v1.33": "v1.33.4", "v1.34": "v1.34.3", "v1.35": "v1.35.2"})
 	const images = "registry.k8s.io/provider-aws/"
 	return kubeadm.Parts{
-		ControllerImage:   images + "cloud-controller-manager:v1.34.0",
+		ControllerImage:   images + "cloud-controller-manager:" + controller,
 		ControllerCommand: []string{"/bin/aws-cloud-controller-manager", "--cloud-provider=aws"},
 		CloudConfig:       fmt.Sprintf("[Global]\nKubernetesClusterID = %s\n", a.prefix()),
 		Driver:            "ebs.csi.aws.com",
@@ -51,5 +54,5 @@ func (a *account) parts() kubeadm.Parts {
 		ControllerArgs:    []string{"controller", "--endpoint=unix:///csi/csi.sock", "--extra-tags=" + cloud.MarkOf(a.ref).Pairs()},
 		NodeArgs:          []string{"node", "--endpoint=unix:///csi/csi.sock"},
 		Region:            a.region,
-	}
+	}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"strings"
 
 	"github.com/kubetest/kubetest/deployers/aws/internal/api"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
@@ -11,7 +12,8 @@ import (
 
 const trustPolicy = `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": {"Service": "ec2.amazonaws.com"}, "Action": "sts:AssumeRole"}]}`
 
-// controllerPolicy is what the cloud controller and the disk driver may do.
+// controllerPolicy is what the cloud controller and the disk driver may do: look
+// at the region, and change what carries the cluster's tags.
 //
 //go:embed controller-policy.json
 var controllerPolicy string
@@ -23,12 +25,13 @@ func (a *account) iamPath() string { return "/kubetest/" + a.region + "/" }
 func (a *account) createProfile(ctx context.Context) error {
 	name, mark := a.prefix(), cloud.MarkOf(a.ref)
 	tags := asTags(mark)
+	policy := strings.NewReplacer("@PARTITION@", a.client.Partition(), "@REGION@", a.region, "@ID@", a.ref.ID, "@CLUSTER_TAG@", a.clusterTag()).Replace(controllerPolicy)
 	// A list of roles shows their descriptions, but not their tags.
 	err := apply(ctx, a, api.CreateRole{
 		RoleName: name, Path: a.iamPath(), Description: mark.Description(), Tags: tags, AssumeRolePolicyDocument: trustPolicy,
 	}, "EntityAlreadyExists")
 	if err == nil {
-		err = apply(ctx, a, api.PutRolePolicy{RoleName: name, PolicyName: name, PolicyDocument: controllerPolicy})
+		err = apply(ctx, a, api.PutRolePolicy{RoleName: name, PolicyName: name, PolicyDocument: policy})
 	}
 	if err == nil {
 		err = apply(ctx, a, api.CreateInstanceProfile{InstanceProfileName: name, Path: a.iamPath(), Tags: tags}, "EntityAlreadyExists")

@@ -1,6 +1,10 @@
 package gce
 
-import "github.com/kubetest/kubetest/deployers/internal/cloud"
+import (
+	"time"
+
+	"github.com/kubetest/kubetest/deployers/internal/cloud"
+)
 
 // The parts of Compute Engine's API that only this deployer uses.
 type (
@@ -13,6 +17,11 @@ type (
 		Metadata          metadata           `json:"metadata"`
 		Disks             []attachedDisk     `json:"disks"`
 		NetworkInterfaces []networkInterface `json:"networkInterfaces"`
+		Scheduling        scheduling         `json:"scheduling,omitzero"`
+	}
+	scheduling struct {
+		TerminationTime   time.Time `json:"terminationTime"`
+		TerminationAction string    `json:"instanceTerminationAction"`
 	}
 	networkTags struct {
 		Items []string `json:"items"`

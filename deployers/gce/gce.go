@@ -22,7 +22,7 @@ func Definition() deployers.Definition {
 		Name: name, Summary: "kubeadm on Google Compute Engine instances", DownTime: 20 * time.Minute,
 		Options: slices.Concat(google.Options(), kubeadm.Options(), []deployers.Option{
 			{Key: "master-size", Default: "e2-standard-2", Check: google.IsName, Help: "the control plane's machine type"},
-			{Key: "master-service-account", Default: "default", Help: "the account that the cloud controller and the disk driver act as"},
+			{Key: optionAccount, Check: isAccount, Help: "the account that the cloud controller and the disk driver act as, or default for the project's (default: none, and neither is installed)"},
 			{Key: "node-image", Check: isImage, Help: "the workers' image, by its name in image-project (default: the newest of image-family)"},
 			{Key: "master-image", Check: isImage, Help: "the control plane's image (default: the newest of image-family)"},
 			{Key: "image-family", Default: "ubuntu-2404-lts-amd64", Check: isImage, Help: "a family of images that have systemd, and apt or containerd"},
@@ -34,7 +34,7 @@ func Definition() deployers.Definition {
 				Deployer: kubeadm.Deployer{Host: host, Connect: func(_ context.Context, ref deployers.Ref) (kubeadm.Cloud, error) {
 					project, err := google.Connect(host, ref)
 					return instances{project}, err
-				}},
+				}, NoCredentials: func(options deployers.Options) bool { return options[optionAccount] == "" }},
 				Abilities: google.Abilities{Host: host},
 			}
 		},
@@ -45,17 +45,6 @@ type deployer struct {
 	boskos.Leaser
 	kubeadm.Deployer
 	google.Abilities
-}
-
-func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deployers.Spec) []deployers.Check {
-	project, place, checks := google.Preflight(ctx, d.Leaser, ref)
-	checks = append(checks, kubeadm.Check(ref, want))
-	if project == nil {
-		return checks
-	}
-	images, err := instances{project}.findImages(ctx)
-	return append(checks, project.CheckSize(ctx, place, "master-size"), project.CheckSize(ctx, place, "node-size"),
-		cloud.Finding("image", images.Worker, err, "check the options image-project, image-family, node-image and master-image"))
 }
 
 func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec) (deployers.Cluster, error) {

@@ -25,8 +25,12 @@ func (c instances) Prepare(ctx context.Context) (kubeadm.Site, error) {
 		func(ctx context.Context) (err error) { s.Place, err = c.Locate(ctx); return err },
 		func(ctx context.Context) (err error) { s.Images, err = c.findImages(ctx); return err })
 	if err == nil {
+		if !c.Ref.Expires.IsZero() && c.end().IsZero() {
+			c.Log.Warn("the machines will not end themselves, since Compute Engine cannot schedule that over 120 days ahead")
+		}
+		cloud.WarnOfBilling(c.Log, c.Ref, c.end(), "its balancers, their addresses and the disks of claims", "project="+c.ID)
 		err = cloud.Together(ctx,
-			func(ctx context.Context) error { return c.CreateNetwork(ctx, s.Place, strconv.Itoa(kubeadm.APIPort)) },
+			func(ctx context.Context) error { return c.CreateNetwork(ctx, s.Place, true) },
 			func(ctx context.Context) (err error) {
 				address, err = c.createBalancer(ctx, s.Place.Region)
 				return err
@@ -36,7 +40,7 @@ func (c instances) Prepare(ctx context.Context) (kubeadm.Site, error) {
 		return kubeadm.Site{}, err
 	}
 	return kubeadm.Site{
-		Host: address, Zones: s.Place.Zones, ProviderID: "gce://" + c.ID + "/@ZONE@/@NAME@", Parts: c.parts(s.Place),
+		Host: address, Zones: s.Place.Zones, ProviderID: "gce://" + c.ID + "/@ZONE@/@NAME@",
 	}, cloud.Save(c.Ref, name, s)
 }
 
@@ -60,16 +64,19 @@ func (c instances) createBalancer(ctx context.Context, region string) (string, e
 	})
 }
 
-func (c instances) parts(place google.Place) kubeadm.Parts {
+func (c instances) Parts(version string) (kubeadm.Parts, error) {
+	s, err := cloud.Load[site](c.Ref, name)
+	// The registry has no v31.
+	controller := kubeadm.ForMinor(version, map[string]string{"v1.31": "v30.0.0", "v1.32": "v32.2.5", "v1.33": "v33.4.0", "v1.34": "v34.0.0", "v1.35": "v35.0.2"})
 	const images = "registry.k8s.io/cloud-provider-gcp/"
 	return kubeadm.Parts{
-		ControllerImage:   images + "cloud-controller-manager:v34.0.0",
+		ControllerImage:   images + "cloud-controller-manager:" + controller,
 		ControllerCommand: []string{"/cloud-controller-manager", "--cloud-provider=gce"},
 		CloudConfig: fmt.Sprintf("[global]\nproject-id = %s\nnetwork-project-id = %s\nnetwork-name = %s\nsubnetwork-name = %s\nnode-tags = %s\nnode-instance-prefix = %[5]s\nmultizone = true\n",
-			c.ID, cmp.Or(c.Ref.Options["network-project"], c.ID), path.Base(place.Network), path.Base(place.Subnetwork), c.Prefix()),
+			c.ID, cmp.Or(c.Ref.Options["network-project"], c.ID), path.Base(s.Place.Network), path.Base(s.Place.Subnetwork), c.Prefix()),
 		Driver:         "pd.csi.storage.gke.io",
-		DriverImage:    images + "gcp-compute-persistent-disk-csi-driver:v1.20.0",
+		DriverImage:    images + "gcp-compute-persistent-disk-csi-driver:v1.22.1",
 		ControllerArgs: []string{"--endpoint=unix:/csi/csi.sock", "--run-node-service=false", "--extra-labels=" + cloud.MarkOf(c.Ref).Pairs()},
-		NodeArgs:       []string{"--endpoint=unix:/csi/csi.sock", "--run-controller-service=false"},
-	}
+		NodeArgs:       []string{"--endpoint=unix:/csi/csi.sock", "--run-controller-service=false", "--node-name=$(CSI_NODE_NAME)"},
+	}, err
 }

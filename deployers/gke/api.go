@@ -18,6 +18,24 @@ type (
 		IPAllocationPolicy    ipAllocation      `json:"ipAllocationPolicy"`
 		ReleaseChannel        releaseChannel    `json:"releaseChannel,omitzero"`
 		NodePools             []nodePool        `json:"nodePools"`
+		Endpoints             endpoints         `json:"controlPlaneEndpointsConfig,omitzero"`
+	}
+	endpoints struct {
+		IP ipEndpoints `json:"ipEndpointsConfig"`
+	}
+	ipEndpoints struct {
+		Enabled    bool               `json:"enabled"`
+		Public     bool               `json:"enablePublicEndpoint"`
+		Authorized authorizedNetworks `json:"authorizedNetworksConfig"`
+	}
+	authorizedNetworks struct {
+		Enabled bool `json:"enabled"`
+		// FromGoogle would admit every machine in Google's cloud.
+		FromGoogle bool        `json:"gcpPublicCidrsAccessEnabled"`
+		Blocks     []cidrBlock `json:"cidrBlocks"`
+	}
+	cidrBlock struct {
+		CIDR string `json:"cidrBlock"`
 	}
 	// clusterState is a cluster as GKE reports it.
 	clusterState struct {
@@ -40,10 +58,13 @@ type (
 		Locations        []string   `json:"locations"`
 		InitialNodeCount int        `json:"initialNodeCount"`
 		Config           nodeConfig `json:"config"`
+		Version          string     `json:"version,omitempty"`
 	}
 	nodeConfig struct {
 		MachineType    string            `json:"machineType"`
 		ImageType      string            `json:"imageType,omitempty"`
+		DiskGB         int               `json:"diskSizeGb"`
+		DiskType       string            `json:"diskType,omitempty"`
 		Tags           []string          `json:"tags"`
 		ResourceLabels map[string]string `json:"resourceLabels"`
 	}
@@ -52,6 +73,13 @@ type (
 	}
 	sizeRequest struct {
 		NodeCount int `json:"nodeCount"`
+	}
+	masterUpgrade struct {
+		MasterVersion string `json:"masterVersion"`
+	}
+	poolUpgrade struct {
+		NodeVersion string `json:"nodeVersion"`
+		ImageType   string `json:"imageType"`
 	}
 	condition struct{ Code, Message string }
 	operation struct {
@@ -72,6 +100,9 @@ type (
 		}
 	}
 )
+
+// controlPlaneVersion is a pool's alias for the version that the control plane runs.
+const controlPlaneVersion = "-"
 
 func request(method, path string, body any) google.Request {
 	return google.Request{API: "container", Method: method, Path: path, Body: body}

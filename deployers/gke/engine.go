@@ -1,6 +1,7 @@
 package gke
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,14 +31,10 @@ func (e engine) path(location string) string { return e.parent(location) + "/clu
 
 // clusters lists the whole project. A list that lacks a zone of our region could hide our cluster, so it is an error.
 func (e engine) clusters(ctx context.Context) ([]clusterState, error) {
-	errPartial := errors.New("GKE's list is incomplete")
 	var list clusterList
-	err := e.Backoff.Retry(ctx, func(err error) bool { return errors.Is(err, errPartial) || google.Transient(err) }, func(ctx context.Context) (err error) {
+	err := e.Backoff.Retry(ctx, google.Transient, func(ctx context.Context) (err error) {
 		list, err = google.CallOnce[clusterList](ctx, e.Project, request("", e.parent("-")+"/clusters", nil))
-		if err == nil && slices.ContainsFunc(list.MissingZones, func(zone string) bool { return strings.HasPrefix(zone+"-", e.Region()+"-") }) {
-			return fmt.Errorf("%w: it lacks %s", errPartial, strings.Join(list.MissingZones, ", "))
-		}
-		return err
+		return cmp.Or(err, e.CheckComplete(list.MissingZones))
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list the clusters of %s: %w", e.ID, err)
@@ -48,6 +45,17 @@ func (e engine) clusters(ctx context.Context) ([]clusterState, error) {
 func (e engine) ours(ctx context.Context) ([]clusterState, error) {
 	clusters, err := e.clusters(ctx)
 	return slices.DeleteFunc(clusters, func(c clusterState) bool { return !cloud.Mark(c.ResourceLabels).Owns(e.Ref) }), err
+}
+
+func (e engine) theCluster(ctx context.Context) (clusterState, error) {
+	clusters, err := e.ours(ctx)
+	if err == nil && len(clusters) != 1 {
+		err = fmt.Errorf("GKE has %d clusters called %s", len(clusters), e.Prefix())
+	}
+	if err != nil {
+		return clusterState{}, err
+	}
+	return clusters[0], nil
 }
 
 func (e engine) describe(clusters []clusterState) []cloud.Resource {

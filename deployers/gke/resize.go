@@ -21,14 +21,11 @@ func (d deployer) Resize(ctx context.Context, ref deployers.Ref, nodes int) erro
 	if err != nil {
 		return err
 	}
-	clusters, err := e.ours(ctx)
+	c, err := e.theCluster(ctx)
 	if err != nil {
 		return err
 	}
-	if len(clusters) != 1 {
-		return fmt.Errorf("GKE has %d clusters called %s", len(clusters), e.Prefix())
-	}
-	location, pools := clusters[0].Location, clusters[0].NodePools
+	location, pools := c.Location, c.NodePools
 	for i, pool := range pools {
 		size := sizeRequest{NodeCount: share(nodes, len(pools), i)}
 		if err := e.change(ctx, location, request(http.MethodPost, e.path(location)+"/nodePools/"+pool.Name+":setSize", size)); err != nil {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -18,8 +19,6 @@ import (
 	"github.com/kubetest/kubetest/deployers/internal/kube"
 )
 
-const defaultNodes = 3
-
 func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec) (deployers.Cluster, error) {
 	e, err := d.connect(ref)
 	if err != nil {
@@ -29,10 +28,11 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	if err != nil {
 		return deployers.Cluster{}, err
 	}
-	if err := e.CreateNetwork(ctx, place); err != nil {
+	cloud.WarnOfBilling(e.Log, ref, time.Time{}, "", "project="+e.ID) // GKE cannot end a cluster by itself
+	if err := e.CreateNetwork(ctx, place, false); err != nil {
 		return deployers.Cluster{}, err
 	}
-	want.Nodes = cmp.Or(want.Nodes, defaultNodes)
+	want.Nodes = cloud.Workers(want)
 	var made clusterState
 	if ref.Options["region"] != "" && ref.Options["zone"] == "" {
 		made, err = e.create(ctx, place.Region, e.design(place, want, place.Zones))
@@ -64,8 +64,14 @@ func (e engine) design(place google.Place, want deployers.Spec, zones []string) 
 		Network: place.Network, Subnetwork: place.Subnetwork,
 		IPAllocationPolicy: ipAllocation{UseIPAliases: true, PodRange: options["pod-range"], ServiceRange: options["service-range"]},
 	}
-	if channel := options["release-channel"]; channel != "" {
-		design.ReleaseChannel = releaseChannel{Channel: strings.ToUpper(strings.Replace(channel, "none", "unspecified", 1))}
+	if channel := options["release-channel"]; channel != "" && channel != noChannel {
+		design.ReleaseChannel = releaseChannel{Channel: strings.ToUpper(channel)}
+	}
+	if ranges := cloud.Ranges(options, cloud.OptionAPIFrom); len(ranges) > 0 {
+		design.Endpoints.IP = ipEndpoints{Enabled: true, Public: true, Authorized: authorizedNetworks{Enabled: true}}
+		for _, cidr := range ranges {
+			design.Endpoints.IP.Authorized.Blocks = append(design.Endpoints.IP.Authorized.Blocks, cidrBlock{cidr})
+		}
 	}
 	image := options["node-image"]
 	image = cmp.Or(map[string]string{"gci": "cos_containerd", "cos": "cos_containerd", "ubuntu": "ubuntu_containerd"}[image], image)
@@ -74,6 +80,7 @@ func (e engine) design(place google.Place, want deployers.Spec, zones []string) 
 			Name: "p" + strconv.Itoa(i), Locations: []string{zone}, InitialNodeCount: share(want.Nodes, len(zones), i),
 			Config: nodeConfig{
 				MachineType: options["node-size"], ImageType: strings.ToUpper(image), Tags: []string{e.Prefix()}, ResourceLabels: mark,
+				DiskGB: options.Int(cloud.OptionDiskSize), DiskType: google.DiskType(options["node-size"]),
 			},
 		})
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/google"
 )
 
 // wantedVersion is empty when GKE is to choose.
@@ -21,8 +20,8 @@ func wantedVersion(ref deployers.Ref, want deployers.Spec) string {
 }
 
 // findVersion returns the version that GKE would run, or says which ones it has.
-func (e engine) findVersion(ctx context.Context, place google.Place, want deployers.Spec) (string, error) {
-	config, err := get[serverConfig](ctx, e, e.parent(place.Region)+"/serverConfig")
+func (e engine) findVersion(ctx context.Context, location, wanted string) (string, error) {
+	config, err := get[serverConfig](ctx, e, e.parent(location)+"/serverConfig")
 	if err != nil {
 		return "", fmt.Errorf("ask GKE for its versions: %w", err)
 	}
@@ -31,19 +30,23 @@ func (e engine) findVersion(ctx context.Context, place google.Place, want deploy
 		switch chosen := e.Ref.Options["release-channel"]; {
 		case strings.EqualFold(channel.Channel, chosen):
 			standard, valid = channel.DefaultVersion, channel.ValidVersions
-		case chosen == "": // GKE then picks a channel that has the version
+		case chosen == "" || chosen == noChannel: // GKE then picks a channel that has the version
 			valid = append(valid, channel.ValidVersions...)
 		}
 	}
-	wanted := wantedVersion(e.Ref, want)
 	if wanted == "" || wanted == "latest" {
 		return cmp.Or(wanted, standard), nil
 	}
 	for _, version := range valid {
-		if version == wanted || strings.HasPrefix(version, wanted+".") || strings.HasPrefix(version, wanted+"-") {
+		if isBuildOf(version, wanted) {
 			return version, nil
 		}
 	}
 	slices.Sort(valid)
-	return "", fmt.Errorf("GKE does not offer %s in %s; it has %s", wanted, place.Region, strings.Join(slices.Compact(valid), ", "))
+	return "", fmt.Errorf("GKE does not offer %s in %s; it has %s", wanted, location, strings.Join(slices.Compact(valid), ", "))
+}
+
+// isBuildOf reports whether a version such as 1.34.3-gke.2 is one of those that alias stands for.
+func isBuildOf(version, alias string) bool {
+	return version == alias || strings.HasPrefix(version, alias+".") || strings.HasPrefix(version, alias+"-")
 }

@@ -81,11 +81,7 @@ func (c *containers) serveRelease() string {
 		}
 		sums[name+".sha256"] = fmt.Sprintf("%x", sha256.Sum256(data))
 	}
-	listener, err := net.Listen("tcp", services+"1:0")
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return c.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch name := path.Base(r.URL.Path); {
 		case !strings.HasPrefix(r.URL.Path, "/release/"+clitest.DefaultVersion+"/bin/linux/"):
 			http.NotFound(w, r)
@@ -94,7 +90,16 @@ func (c *containers) serveRelease() string {
 		default:
 			http.ServeFile(w, r, binaries[name])
 		}
-	})}
+	}))
+}
+
+// serve returns a URL at which both kubetest and the machines reach a handler.
+func (c *containers) serve(handler http.Handler) string {
+	listener, err := net.Listen("tcp", services+"1:0")
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	server := &http.Server{Handler: handler}
 	go func() { _ = server.Serve(listener) }()
 	c.t.Cleanup(func() { _ = server.Close() })
 	return "http://" + listener.Addr().String()

@@ -3,6 +3,8 @@
 package clouds
 
 import (
+	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +20,13 @@ func realWorld(t *testing.T, deployment string) *world {
 	w.Env = append(w.Env, "KUBETEST_RELEASE_URL="+guests.serveRelease(), "NO_PROXY="+services+"0/24",
 		"KUBECTL="+clitest.KubeBinaries(t, "kubectl")["kubectl"])
 	w.flags = append(w.flags, "--option=poll-interval=200ms", "--option=components=dns-autoscaler", "--up-timeout=15m")
+	if w.aws != nil { // a replica asks EC2 for the key to its user data
+		fake, err := url.Parse(w.aws.URL)
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.Env = append(w.Env, "AWS_ENDPOINT_URL="+guests.serve(httputil.NewSingleHostReverseProxy(fake)))
+	}
 	return w
 }
 

@@ -50,12 +50,14 @@ func TestHeartbeatsOutlastTheLogDumpAndDown(t *testing.T) {
 
 func TestSeparateCommandsKeepTheLease(t *testing.T) {
 	w, pool, args := leased(t, "--up")
-	w.Run(args...).Expect(0, "lease")
-	beats := pool.Count("update", http.StatusOK)
-	w.Run("--test-cmd=true").Expect(0)
-	if pool.Resource(fakecloud.Project).State != "busy" || pool.Count("update", http.StatusOK) == beats {
-		t.Errorf("the project is %+v after %v", pool.Resource(fakecloud.Project), pool.Calls())
+	w.Run(args...).Expect(0)
+	awaitBeats := func() {
+		beats := pool.Count("update", http.StatusOK)
+		clitest.Eventually(t, "heartbeats while no command runs", func() bool { return pool.Count("update", http.StatusOK) >= beats+3 })
 	}
+	awaitBeats()
+	w.Run("--test-cmd=true").Expect(0)
+	awaitBeats()
 	w.Run("--down").Expect(0)
 	assertReleasedOnce(t, pool)
 	w.assertEmpty()
@@ -96,4 +98,15 @@ func TestNothingIsDeletedOnceTheLeaseIsLost(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAWSKeepsItsLeasedKeyBetweenCommands(t *testing.T) {
+	t.Parallel()
+	w, pool := newWorld(t, "aws", fakecloud.Simulate(t)), boskostest.New(t, "aws-account", fakecloud.Project)
+	pool.UserData = map[string]string{"access-key-id": fakecloud.OtherAccessKey, "secret-access-key": "the lent secret"}
+	w.Env = append(w.Env, "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=")
+	w.Run(w.args("--up", "--option=boskos-url="+pool.URL)...).Expect(0)
+	w.Run("--down").Expect(0)
+	assertReleasedOnce(t, pool)
+	w.assertEmpty()
 }

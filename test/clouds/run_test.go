@@ -80,12 +80,11 @@ func TestAnotherMachineSweepsWhatHasExpired(t *testing.T) {
 	inEach(t, func(t *testing.T, w *world) {
 		w.Run(w.args("--up", "--cluster=living", "--ttl=1h")...).Expect(0)
 		living := w.fake.Inventory()
-		w.Run(w.args("--up", "--cluster=expired", "--ttl=1s")...).Expect(0)
+		w.Run(w.args("--up", "--cluster=expired")...).Expect(0)
+		w.fake.Backdate("expired")
 		other := w.newMachine()
 		other.Env = append(slices.Clone(w.Env), "KUBETEST_HOME="+other.Home)
-		clitest.Eventually(t, "the expiry", func() bool {
-			return strings.Contains(other.Run(w.args("sweep", "--dry-run")...).Expect(0).Stdout, "would remove expired-")
-		})
+		other.Run(w.args("sweep", "--dry-run")...).Expect(0, "would remove expired-")
 		other.Run(w.args("sweep")...).Expect(0, "removed expired-")
 		if left := w.fake.Inventory(); !slices.Equal(left, living) {
 			t.Errorf("the sweep left\n%v\nand not\n%v", left, living)
@@ -126,4 +125,13 @@ func closed(signal <-chan struct{}) func() bool {
 			return false
 		}
 	}
+}
+
+func TestAKeptClusterIsUpgraded(t *testing.T) {
+	inEach(t, func(t *testing.T, w *world) {
+		w.Run(w.args("--up", "--nodes=1", "--extract=v1.33.5")...).Expect(0)
+		w.Run("upgrade", "v1.34.3").Expect(0)
+		w.Run("--down").Expect(0)
+		w.assertEmpty()
+	})
 }

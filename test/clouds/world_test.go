@@ -18,6 +18,7 @@ type world struct {
 	fence  *fakecloud.Fence
 	fake   fakecloud.Cloud
 	google *fakecloud.Google
+	aws    *fakecloud.AWS
 	// flags choose the deployer and the fake. They name no project.
 	flags  []string
 	before []string
@@ -31,9 +32,9 @@ func newWorld(t *testing.T, deployment string, guests fakecloud.Guests) *world {
 		}
 	})
 	if deployment == "aws" {
-		fake := fakecloud.NewAWS(t, guests)
-		w.fake, w.Sandbox = fake, w.newMachine()
-		w.Env = append(w.Env, "AWS_ENDPOINT_URL="+fake.URL)
+		w.aws = fakecloud.NewAWS(t, guests)
+		w.fake, w.Sandbox = w.aws, w.newMachine()
+		w.Env = append(w.Env, "AWS_ENDPOINT_URL="+w.aws.URL)
 	} else {
 		w.google = fakecloud.NewGoogle(t, guests)
 		w.fake, w.Sandbox = w.google, w.newMachine()

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/linger"
@@ -23,9 +25,9 @@ import (
 const (
 	// longestPause keeps our place in the queue, which lapses after 30 s of silence.
 	longestPause = 3 * time.Second
-	// defaultLastWord is how long a cancelled acquire still listens, so that a project
+	// defaultCancelGrace is how long a cancelled acquire still listens, so that a project
 	// granted at that moment is given back rather than left to the reaper.
-	defaultLastWord = 2 * time.Second
+	defaultCancelGrace = 2 * time.Second
 )
 
 // Leaser is a deployers.Leaser. Embed it in a deployer that lists Options.
@@ -34,7 +36,7 @@ type Leaser struct {
 	// DefaultType is leased when project-type is unset. If it is empty too, nothing is leased.
 	DefaultType string
 
-	lastWord time.Duration // zero is defaultLastWord
+	cancelGrace time.Duration // zero is defaultCancelGrace
 }
 
 // Wanted reports whether Acquire would lease: no project is set, and either an
@@ -43,7 +45,18 @@ func (l Leaser) Wanted(options deployers.Options) bool {
 	if options[optionProject] != "" || cmp.Or(options[optionType], l.DefaultType) == "" {
 		return false
 	}
-	return options[optionURL] != "" || options[optionType] != "" || l.Host.Getenv("PROW_JOB_ID") != ""
+	return Asked(options) || l.Host.Getenv("PROW_JOB_ID") != ""
+}
+
+// Asked reports whether an option asks for Boskos.
+func Asked(options deployers.Options) bool {
+	return options[optionURL] != "" || options[optionType] != ""
+}
+
+// Grant is a lease, and what Boskos keeps about its resource, such as an account's key.
+type Grant struct {
+	deployers.Lease
+	UserData map[string]string
 }
 
 // Acquire waits for a free project.
@@ -51,6 +64,15 @@ func (l Leaser) Acquire(ctx context.Context, ref deployers.Ref) (*deployers.Leas
 	if !l.Wanted(ref.Options) {
 		return nil, nil
 	}
+	grant, err := l.Lease(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return &grant.Lease, nil
+}
+
+// Lease waits for a free resource, whether or not one is Wanted.
+func (l Leaser) Lease(ctx context.Context, ref deployers.Ref) (grant *Grant, err error) {
 	options := ref.Options.WithDefaults(Options())
 	kind, patience := cmp.Or(options[optionType], l.DefaultType), options.Duration(optionWait)
 	lease := deployers.Lease{
@@ -61,49 +83,49 @@ func (l Leaser) Acquire(ctx context.Context, ref deployers.Ref) (*deployers.Leas
 	}
 	query := url.Values{"type": {kind}, "state": {"free"}, "dest": {"busy"}, "owner": {lease.Owner}, "request_id": {rand.Text()}}
 
-	listening, stop := l.linger(ctx)
+	listening, stop := l.withGrace(ctx)
 	defer stop()
 	announce := sync.OnceFunc(func() { l.Host.Log.Info(fmt.Sprintf("waiting up to %s for a free %s", patience, kind)) })
 	deadline := time.Now().Add(patience)
-	for pause := longestPause / 32; ; pause = min(2*pause, longestPause) {
-		answer, err := post(listening, lease.Server, "acquire", query)
-		switch {
-		case err == nil && answer.status == http.StatusOK:
-			return l.accept(ctx, lease, answer)
-		case ctx.Err() != nil:
-			return nil, fmt.Errorf("lease a %s: %w", kind, context.Cause(ctx))
+	var answer reply
+	pauses := wait.Backoff{Duration: longestPause / 32, Factor: 2, Steps: 5}
+	err = pauses.DelayFunc().Until(ctx, true, true, func(context.Context) (_ bool, err error) {
+		switch answer, err = post(listening, lease.Server, "acquire", query); {
 		case err != nil:
-			return nil, fmt.Errorf("lease a %s: %w; check --option boskos-url, or set --option project", kind, err)
+			return false, fmt.Errorf("%w; check --option boskos-url, or set --option project", err)
+		case answer.status == http.StatusOK:
+			return true, nil
 		case answer.status == http.StatusNotFound && strings.Contains(answer.body, "does not exist"):
-			return nil, fmt.Errorf("lease a %s: Boskos has no such type; check --option project-type", kind)
+			return false, errors.New("there is no such type in Boskos; check --option project-type")
 		case answer.status != http.StatusNotFound && answer.status != http.StatusUnauthorized:
-			return nil, fmt.Errorf("lease a %s: %s", kind, answer)
+			return false, errors.New(answer.String())
 		case !time.Now().Before(deadline):
-			return nil, fmt.Errorf("lease a %s: none came free in %s; raise --option boskos-wait, or set --option project", kind, patience)
+			return false, fmt.Errorf("none came free in %s; raise --option boskos-wait, or set --option project", patience)
 		}
 		announce()
-		select {
-		case <-ctx.Done():
-			return nil, fmt.Errorf("lease a %s: %w", kind, context.Cause(ctx))
-		case <-time.After(min(pause, time.Until(deadline))):
-		}
+		return false, nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("lease a %s: %w", kind, cmp.Or(context.Cause(ctx), err))
 	}
+	return l.accept(ctx, lease, answer)
 }
 
-func (l Leaser) linger(ctx context.Context) (context.Context, func()) {
-	return linger.After(ctx, cmp.Or(l.lastWord, defaultLastWord))
+func (l Leaser) withGrace(ctx context.Context) (context.Context, func()) {
+	return linger.After(ctx, cmp.Or(l.cancelGrace, defaultCancelGrace))
 }
 
-func (l Leaser) accept(ctx context.Context, lease deployers.Lease, answer reply) (*deployers.Lease, error) {
+func (l Leaser) accept(ctx context.Context, lease deployers.Lease, answer reply) (*Grant, error) {
 	var resource struct {
-		Name string `json:"name"`
+		Name     string            `json:"name"`
+		UserData map[string]string `json:"userdata"`
 	}
 	if err := json.Unmarshal([]byte(answer.body), &resource); err != nil || resource.Name == "" {
 		return nil, fmt.Errorf("lease a project: the reply names none; check --option boskos-url (%s)", answer)
 	}
 	lease.Resource = resource.Name
 	if ctx.Err() != nil {
-		parting, stop := l.linger(ctx)
+		parting, stop := l.withGrace(ctx)
 		defer stop()
 		if err := l.Release(parting, lease); err != nil {
 			l.Host.Log.Warn(err.Error())
@@ -111,7 +133,7 @@ func (l Leaser) accept(ctx context.Context, lease deployers.Lease, answer reply)
 		return nil, fmt.Errorf("lease a project: %w", context.Cause(ctx))
 	}
 	l.Host.Log.Info("leased " + lease.Resource)
-	return &lease, nil
+	return &Grant{lease, resource.UserData}, nil
 }
 
 // Renew sends one heartbeat.
@@ -140,7 +162,7 @@ func tell(ctx context.Context, lease deployers.Lease, verb, key, state string) (
 	switch answer.status {
 	case http.StatusOK:
 		return answer, nil
-	case http.StatusUnauthorized, http.StatusNotFound, http.StatusConflict:
+	case http.StatusUnauthorized, http.StatusConflict:
 		return answer, fmt.Errorf("%w: it expired, or went to another job (%s)", deployers.ErrLeaseLost, answer)
 	default:
 		return answer, fmt.Errorf("%s", answer)
@@ -164,6 +186,13 @@ func post(ctx context.Context, server, verb string, query url.Values) (reply, er
 	client.Logger, client.ErrorHandler = nil, retryablehttp.PassthroughErrorHandler
 	client.RetryWaitMin, client.RetryMax = 50*time.Millisecond, 7
 	client.HTTPClient.Timeout = 30 * time.Second
+	client.CheckRetry = func(ctx context.Context, resp *http.Response, err error) (bool, error) {
+		// About a resource that it has lent, Boskos answers 404 when it cannot read its storage.
+		if verb != "acquire" && err == nil && resp.StatusCode == http.StatusNotFound && ctx.Err() == nil {
+			return true, nil
+		}
+		return retryablehttp.DefaultRetryPolicy(ctx, resp, err)
+	}
 	repeated := false
 	client.RequestLogHook = func(_ retryablehttp.Logger, _ *http.Request, attempt int) { repeated = attempt > 0 }
 	defer client.HTTPClient.CloseIdleConnections()

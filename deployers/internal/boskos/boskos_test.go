@@ -16,7 +16,7 @@ import (
 func setUp(t *testing.T) (*boskostest.Server, Leaser, deployers.Ref) {
 	server := boskostest.New(t, "gce-project", "p1")
 	host := deployers.Host{Log: slog.New(slog.DiscardHandler), Env: []string{"JOB_NAME=ci e2e&x"}}
-	return server, Leaser{Host: host, DefaultType: "gce-project", lastWord: 5 * time.Minute}, deployers.Ref{ID: "abc", Options: deployers.Options{"boskos-url": server.URL + "/"}}
+	return server, Leaser{Host: host, DefaultType: "gce-project", cancelGrace: 5 * time.Minute}, deployers.Ref{ID: "abc", Options: deployers.Options{"boskos-url": server.URL + "/"}}
 }
 
 func acquire(t *testing.T, leaser Leaser, ref deployers.Ref) deployers.Lease {
@@ -116,5 +116,18 @@ func TestWanted(t *testing.T) {
 		if got := c.leaser.Wanted(c.options); got != c.want {
 			t.Errorf("%s: Wanted = %v", name, got)
 		}
+	}
+}
+
+func TestAStorageErrorDoesNotLoseTheLease(t *testing.T) {
+	server, leaser, ref := setUp(t)
+	lease := acquire(t, leaser, ref)
+	server.FailReads("update", 2)
+	if err := leaser.Renew(t.Context(), lease); err != nil {
+		t.Error(err)
+	}
+	server.FailReads("release", 2)
+	if err := leaser.Release(t.Context(), lease); err != nil || server.Resource("p1").State != "dirty" {
+		t.Errorf("Release = %v, after %v", err, server.Calls())
 	}
 }

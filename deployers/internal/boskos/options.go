@@ -22,9 +22,9 @@ const (
 // Options lists the settings that a Leaser reads, apart from "project".
 func Options() []deployers.Option {
 	return []deployers.Option{
-		{Key: optionURL, Check: cloud.IsURL, Help: "the Boskos server that lends a project when none is set (default: Prow's)"},
+		{Key: optionURL, Check: cloud.IsURL, Help: "the Boskos server that lends a project or an account (default: Prow's)"},
 		{Key: optionType, Help: "the Boskos resource type to lease"},
-		{Key: optionWait, Default: "5m", Check: deployers.IsDuration, Help: "how long to wait for a free project"},
+		{Key: optionWait, Default: "5m", Check: deployers.IsDuration, Help: "how long to wait for a free one"},
 		{Key: optionHeartbeat, Default: "1m", Check: isInterval, Help: "how often the lease is renewed"},
 	}
 }

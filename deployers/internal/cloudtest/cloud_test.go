@@ -13,19 +13,13 @@ import (
 	"github.com/kubetest/kubetest/testutil/fakecloud"
 )
 
-func TestEverythingIsMarkedAndOnlyKubernetesIsExposed(t *testing.T) {
+func TestEverythingIsMarked(t *testing.T) {
 	inEach(t, everyCloud, func(t *testing.T, w *world) {
 		before := w.fake.Inventory()
-		w.options["ssh-from"] = "203.0.113.7/32"
 		w.up(t, "subject")
-		for _, text := range []string{"subject", "2000000000"} {
+		for _, text := range []string{"subject", fmt.Sprint(w.expires.Unix())} {
 			equal(t, "resources without "+text, w.fake.Unmarked(text), before)
 		}
-		want := []string{"30000-32767", "6443"}
-		if w.definition.Name == "gke" {
-			want = want[:1]
-		}
-		equal(t, "ports open to the world", w.fake.Exposed(), want)
 	})
 }
 
@@ -123,20 +117,16 @@ func TestPreflightNamesWhatIsWrongAndCreatesNothing(t *testing.T) {
 			{"project", "", "--option project"}, {"project", "absent", "projects/absent"}, {"service-account", "", "GOOGLE_APPLICATION_CREDENTIALS"},
 			{"service-account", "/absent.json", "/absent.json"}, {"zone", "us-central1-z", "which has us-central1-a"},
 			{"network-project", fakecloud.HostProject, "need the option network"}, {"master-size", "huge", "--option master-size"},
-			{"image-family", "absent", "image absent"},
+			{"image-family", "absent", "image absent"}, {"master-service-account", "absent@test-project.invalid", "absent@test-project.invalid"},
 		},
 		"gke": {{"cluster-version", "1.20", "it has 1.33.5-gke.1, 1.34.3-gke.2"}, {"node-size", "huge", "--option node-size"}},
-		"aws": {{"zone", "us-east-1z", "which has us-east-1a"}, {"node-image", "ami-9", "ami-9"}},
+		"aws": {{"zone", "us-east-1z", "which has us-east-1a"}, {"node-image", "ami-9", "ami-9"}, {"master-size", "huge", "--option master-size"}},
 	}
 	inEach(t, everyCloud, func(t *testing.T, w *world) {
 		before := w.fake.Inventory()
-		failures := func(ref deployers.Ref, want deployers.Spec) (text string) {
-			for _, c := range w.deployer().(deployers.Preflighter).Preflight(bounded(t), ref, want) {
-				if c.Failed {
-					text += c.Detail + "; " + c.Remedy + "\n"
-				}
-			}
-			return text
+		failures := func(ref deployers.Ref, want deployers.Spec) string {
+			failed, _ := w.preflight(t, ref, want)
+			return failed
 		}
 		equal(t, "the failures of good settings", failures(w.ref(t, "subject"), w.spec), "")
 		for _, c := range cases[w.definition.Name] {
@@ -154,8 +144,8 @@ func TestPreflightNamesWhatIsWrongAndCreatesNothing(t *testing.T) {
 
 func TestBadOptionsAreRefused(t *testing.T) {
 	for name, bad := range map[string][]string{
-		"gce": {"ssh-from=0.0.0.0/0", "ssh-from=10.0.0.1", "zone=us-central1-a,europe-west1-b", "node-image=gci", "project=My Project", "components=cni", "endpoint=localhost:80"},
-		"aws": {"ssh-from=128.0.0.0/1", "zone=us-east-1", "region=us-east-1a", "node-image=ubuntu", "poll-interval=0s"},
+		"gce": {"ssh-from=0.0.0.0/0", "ssh-from=10.0.0.1", "zone=us-central1-a,europe-west1-b", "node-image=gci", "project=My Project", "components=cni", "endpoint=localhost:80", "api-from=me", "disk-size=5"},
+		"aws": {"ssh-from=128.0.0.0/1", "zone=us-east-1", "region=us-east-1a", "node-image=ubuntu", "poll-interval=0s", "nodeports-from=::/0"},
 	} {
 		options := newWorld(t, name).definition.Options
 		for _, setting := range bad {
@@ -177,4 +167,12 @@ func TestAWSRemembersItsRegionAndAccount(t *testing.T) {
 	t.Setenv("AWS_ACCESS_KEY_ID", fakecloud.AccessKey)
 	check(t, w.deployer().Down(bounded(t), ref))
 	equal(t, "after Down", w.fake.Inventory(), nil)
+}
+
+func TestAClusterCanHaveNoWorkers(t *testing.T) {
+	inEach(t, everyCloud, func(t *testing.T, w *world) {
+		w.spec.Nodes, w.spec.NoNodes = 0, true
+		w.up(t, "subject")
+		equal(t, "workers", len(slices.DeleteFunc(w.fake.Machines(), func(m fakecloud.Machine) bool { return m.Name == "kt-subject-control-1" })), 0)
+	})
 }

@@ -43,7 +43,8 @@ func TestWithARealControlPlane(t *testing.T) {
 	proxy.Transport, err = rest.TransportFor(admin)
 	check(t, err)
 	engine.google.Plane = &fakecloud.Plane{Endpoint: address.Host, CA: admin.CAData, Resize: func(nodes int) {
-		if err := plane.(deployers.Resizer).Resize(bounded(t), planeRef, nodes); err != nil {
+		resizer, _ := deployers.As[deployers.Resizer](plane, planeRef)
+		if err := resizer.Resize(bounded(t), planeRef, nodes); err != nil {
 			t.Error(err)
 		}
 	}}

@@ -20,9 +20,13 @@ func TestASharedVPCGetsFirewallRulesOnly(t *testing.T) {
 		w.options["network-project"], w.options["network"] = fakecloud.HostProject, "shared"
 		before := w.bystander(t)
 		ref := w.up(t, "subject")
+		want := []string{"projects/host-project/global/firewalls/kt-subject-api", "projects/host-project/global/firewalls/kt-subject-internal"}
+		if w.definition.Name == "gke" {
+			want = want[1:]
+		}
 		equal(t, "what is in the network", slices.DeleteFunc(w.fake.Inventory(), func(at string) bool {
 			return slices.Contains(before, at) || !strings.Contains(at, fakecloud.HostProject) && !strings.Contains(at, "networks/")
-		}), []string{"projects/host-project/global/firewalls/kt-subject-internal", "projects/host-project/global/firewalls/kt-subject-public"})
+		}), want)
 		w.fake.Litter("kt-subject")
 		w.downTo(t, ref, before)
 	})
@@ -77,4 +81,40 @@ func TestAKeyFileIsReadAsWindowsSavesIt(t *testing.T) {
 		_, err = w.deployer().(deployers.ResourceLister).ListResources(bounded(t), w.ref(t, "subject"))
 		check(t, err)
 	}
+}
+
+func TestDownDoesNotMistakeAnOutageForAnEmptyZone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "gce")
+	w.options["network"] = "default" // so that nothing in use shows the instances
+	before := w.fake.Inventory()
+	ref := w.up(t, "subject")
+	w.google.Hide(w.zones[0])
+	mentions(t, fmt.Sprint(w.deployer().Down(bounded(t), ref)), "incomplete", w.zones[0])
+	w.google.Hide(fakecloud.Region + "2-a")
+	w.downTo(t, ref, before)
+}
+
+func TestTheDefaultGKEClusterFitsASmallProject(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "gke")
+	w.spec.Nodes = 0
+	w.up(t, "subject")
+}
+
+func TestGKEIsNotAskedForItsDeprecatedChannel(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "gke")
+	w.options["release-channel"] = "none"
+	_, warned := w.preflight(t, w.up(t, "subject"), w.spec)
+	mentions(t, warned, "release-channel")
+}
+
+func TestEtcdGetsNoSpinningDisk(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "gce")
+	w.options["disk-size"] = "30"
+	w.up(t, "subject")
+	replica := w.fake.Machines()[0]
+	equal(t, "the disk", fmt.Sprint(replica.Name, " ", replica.DiskGB, " ", replica.DiskType), "kt-subject-control-1 30 pd-balanced")
 }

@@ -18,7 +18,9 @@ var onKubeadm = []string{"gce", "aws"}
 func TestWorkersGetNoKeyAndSecretsAreRedacted(t *testing.T) {
 	inEach(t, onKubeadm, func(t *testing.T, w *world) {
 		w.up(t, "subject")
-		equal(t, "machines with cloud credentials", w.fake.Privileged(), []string{"kt-subject-control-1"})
+		for _, m := range w.fake.Machines() {
+			equal(t, m.Name+" has cloud credentials", m.Privileged, m.Name == "kt-subject-control-1")
+		}
 		secrets := []string{fakecloud.SecretKey}
 		if w.google != nil {
 			secrets = w.google.Tokens()
@@ -39,7 +41,7 @@ func TestWorkersGetNoKeyAndSecretsAreRedacted(t *testing.T) {
 			}
 		}
 		// Down knows the claims' disks by these labels.
-		mentions(t, w.guests.Changes(), "kubetest-expires=2000000000,kubetest-id=subject")
+		mentions(t, w.guests.Changes(), fmt.Sprintf("kubetest-expires=%d,kubetest-id=subject", w.expires.Unix()))
 	})
 }
 

@@ -48,6 +48,7 @@ type world struct {
 	definition deployers.Definition
 	options    deployers.Options
 	spec       deployers.Spec
+	expires    time.Time
 	zones      []string // the default ones
 	fake       fakecloud.Cloud
 	google     *fakecloud.Google
@@ -62,8 +63,8 @@ var everyCloud = []string{"gce", "gke", "aws"}
 
 func newWorld(t *testing.T, name string) *world {
 	w := &world{
-		guests: fakecloud.Simulate(t),
-		spec:   deployers.Spec{Nodes: 2, Version: clitest.DefaultVersion, ReleaseURL: "https://release.invalid/it's $(here)"},
+		guests: fakecloud.Simulate(t), expires: time.Now().Add(24 * time.Hour).Truncate(time.Second).UTC(),
+		spec: deployers.Spec{Nodes: 2, Version: clitest.DefaultVersion, ReleaseURL: "https://release.invalid/it's $(here)"},
 	}
 	if name == "aws" {
 		fake := fakecloud.NewAWS(t, w.guests)
@@ -75,6 +76,8 @@ func newWorld(t *testing.T, name string) *world {
 		w.options = deployers.Options{"endpoint": w.google.URL, "project": fakecloud.Project, "service-account": w.google.KeyFile}
 		if name == "gke" {
 			w.definition = gke.Definition()
+		} else {
+			w.options["master-service-account"] = fakecloud.ClusterAccount
 		}
 	}
 	w.options["poll-interval"] = "1ms"
@@ -109,7 +112,7 @@ func (w *world) deployer() deployers.Deployer {
 func (w *world) ref(t *testing.T, id string) deployers.Ref {
 	return deployers.Ref{
 		Deployment: w.definition.Name, Name: "My.Cluster_" + id, ID: id, StateDir: t.TempDir(),
-		Expires: time.Unix(2e9, 0).UTC(), Options: maps.Clone(w.options).WithDefaults(w.definition.Options),
+		Expires: w.expires, Options: maps.Clone(w.options).WithDefaults(w.definition.Options),
 	}
 }
 

@@ -3,6 +3,8 @@ package google
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"net/url"
 	"path"
@@ -14,6 +16,7 @@ import (
 type listPage struct {
 	Items         json.RawMessage
 	NextPageToken string
+	Unreachables  []string
 }
 
 // list reads every page of a collection, from the first again if one fails. Its
@@ -27,6 +30,9 @@ func list[T any](ctx context.Context, p *Project, collection string, query url.V
 			if err != nil {
 				return err
 			}
+			if err := p.CheckComplete(page.Unreachables); err != nil {
+				return err
+			}
 			items, err := itemsOf[T](page, collection)
 			if all = append(all, items...); err != nil || page.NextPageToken == "" {
 				return err
@@ -35,6 +41,20 @@ func list[T any](ctx context.Context, p *Project, collection string, query url.V
 		}
 	})
 	return all, err
+}
+
+// errIncomplete is transient.
+var errIncomplete = errors.New("the list is incomplete")
+
+// CheckComplete fails if a list lacks the global scope, our region or one of its zones,
+// since it could then hide what is ours. An outage elsewhere does not matter.
+func (p *Project) CheckComplete(missing []string) error {
+	for _, scope := range missing {
+		if name := path.Base(scope); name == "global" || name == p.Region() || RegionOf(name) == p.Region() {
+			return fmt.Errorf("%w: it lacks %s", errIncomplete, name)
+		}
+	}
+	return nil
 }
 
 func itemsOf[T any](page listPage, collection string) (all []T, err error) {

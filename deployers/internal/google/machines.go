@@ -1,6 +1,7 @@
 package google
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -14,8 +15,28 @@ import (
 
 // instance is what we read of one.
 type instance struct {
-	Name, SelfLink string
-	Disks          []struct{ Source, DeviceName string }
+	Name, SelfLink    string
+	NetworkInterfaces []struct{ AccessConfigs []struct{ NatIP string } }
+	Disks             []struct{ Source, DeviceName string }
+}
+
+func (i instance) machine() kubeadm.Machine {
+	m := kubeadm.Machine{Name: i.Name, ID: i.Name, Zone: scopeOf(i.SelfLink)}
+	for _, card := range i.NetworkInterfaces {
+		for _, config := range card.AccessConfigs {
+			m.Address = cmp.Or(m.Address, config.NatIP)
+		}
+	}
+	return m
+}
+
+// Refresh returns a machine as it is now.
+func (p *Project) Refresh(ctx context.Context, m kubeadm.Machine) (kubeadm.Machine, error) {
+	found, err := Get[instance](ctx, p, p.MachinePath(m))
+	if err != nil {
+		return m, fmt.Errorf("look up %s: %w", m.Name, err)
+	}
+	return found.machine(), nil
 }
 
 // List returns the cluster's instances.
@@ -27,7 +48,7 @@ func (p *Project) List(ctx context.Context) ([]kubeadm.Machine, error) {
 	var machines []kubeadm.Machine
 	for _, i := range items {
 		if p.isOurName(i.Name) {
-			machines = append(machines, kubeadm.Machine{Name: i.Name, ID: i.Name, Zone: scopeOf(i.SelfLink)})
+			machines = append(machines, i.machine())
 		}
 	}
 	return machines, nil

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
+	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
 )
 
 const (
@@ -25,8 +28,9 @@ type Place struct {
 	Network    string `json:"network"`
 	Subnetwork string `json:"subnetwork"`
 
-	own  bool   // the network is ours to create
-	note string // what the user should know
+	own    bool // the network is ours to create
+	quotas []quota
+	note   string // what the user should know
 }
 
 // RegionOf returns the region of a zone.
@@ -44,10 +48,14 @@ func (p *Project) Region() string {
 // Locate works out the place from the options, and creates nothing.
 func (p *Project) Locate(ctx context.Context) (Place, error) {
 	place := Place{Region: p.Region(), Zones: p.Ref.Options.List("zone")}
-	region, err := Get[struct{ Zones []string }](ctx, p, p.Path("regions", place.Region))
+	region, err := Get[struct {
+		Zones  []string
+		Quotas []quota
+	}](ctx, p, p.Path("regions", place.Region))
 	if err != nil {
 		return place, fmt.Errorf("look up the region %s in the project %s: %w", place.Region, p.ID, err)
 	}
+	place.quotas = region.Quotas
 	var known []string
 	for _, zone := range region.Zones {
 		known = append(known, path.Base(zone))
@@ -134,8 +142,8 @@ type (
 )
 
 // CreateNetwork makes the network, if it is ours to make, and the firewall rules.
-// They let the nodes reach one another, and anybody reach NodePorts and publicTCP.
-func (p *Project) CreateNetwork(ctx context.Context, place Place, publicTCP ...string) error {
+// withAPI says that the API servers run on the cluster's own machines.
+func (p *Project) CreateNetwork(ctx context.Context, place Place, withAPI bool) error {
 	description := cloud.MarkOf(p.Ref).Description()
 	var tasks []func(context.Context) error
 	if place.own {
@@ -148,20 +156,33 @@ func (p *Project) CreateNetwork(ctx context.Context, place Place, publicTCP ...s
 			return p.Create(ctx, "subnetwork", p.Path("regions", place.Region, "subnetworks"), nodes)
 		})
 	}
-	rules := []firewall{
-		{Name: "internal", SourceTags: []string{p.Prefix()}, Allowed: []allowed{{Protocol: "all"}}},
-		{Name: "public", SourceRanges: []string{"0.0.0.0/0"}, Allowed: []allowed{
-			{Protocol: "tcp", Ports: append([]string{nodePorts}, publicTCP...)}, {Protocol: "udp", Ports: []string{nodePorts}},
-		}},
-	}
-	if from := p.Ref.Options.List("ssh-from"); len(from) > 0 {
-		rules = append(rules, firewall{Name: "ssh", SourceRanges: from, Allowed: []allowed{{Protocol: "tcp", Ports: []string{"22"}}}})
-	}
-	for _, rule := range rules {
+	for _, rule := range p.firewallRules(withAPI) {
 		rule.Name, rule.Description, rule.Network, rule.TargetTags = p.Prefix()+"-"+rule.Name, description, place.Network, []string{p.Prefix()}
 		tasks = append(tasks, func(ctx context.Context) error {
 			return p.Create(ctx, "firewall rule "+rule.Name, p.firewalls(), rule)
 		})
 	}
 	return cloud.Together(ctx, tasks...)
+}
+
+// firewallRules let the nodes reach one another, and open what the options ask for.
+func (p *Project) firewallRules(withAPI bool) []firewall {
+	rules := []firewall{{Name: "internal", SourceTags: []string{p.Prefix()}, Allowed: []allowed{{Protocol: "all"}}}}
+	open := func(name string, from []string, ports ...allowed) {
+		if len(from) > 0 { // a rule without ranges would admit everybody
+			rules = append(rules, firewall{Name: name, SourceRanges: from, Allowed: ports})
+		}
+	}
+	options := p.Ref.Options
+	open("nodeports", cloud.Ranges(options, cloud.OptionNodePortsFrom), allowed{"tcp", []string{nodePorts}}, allowed{"udp", []string{nodePorts}})
+	open("ssh", cloud.Ranges(options, cloud.OptionSSHFrom), allowed{"tcp", []string{"22"}})
+	if withAPI {
+		open("api", cloud.APIRanges(options), allowed{"tcp", []string{strconv.Itoa(kubeadm.APIPort)}})
+	}
+	return rules
+}
+
+// AllowAPI makes ranges the only ones that may reach the API servers on the cluster's machines.
+func (p *Project) AllowAPI(ctx context.Context, ranges []string) error {
+	return p.Change(ctx, Request{Method: http.MethodPatch, Path: p.firewalls() + "/" + p.Prefix() + "-api", Body: firewall{SourceRanges: ranges}})
 }

@@ -2,7 +2,6 @@ package google
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -33,7 +32,7 @@ func Preflight(ctx context.Context, leaser boskos.Leaser, ref deployers.Ref) (*P
 		place, err = p.Locate(ctx)
 	}
 	checks = append(checks, cloud.Finding("project", boskos.Project(ref)+", in "+strings.Join(place.Zones, ", "), err,
-		"check the options project, region, zone and network, that the Compute Engine API is enabled, and the permissions in docs/gce.md"))
+		"check the options project, region, zone and network, that the Compute Engine API is enabled, and the permissions in docs/clouds.md"))
 	if err != nil {
 		return nil, place, checks
 	}
@@ -52,14 +51,4 @@ func signIn(ctx context.Context, options deployers.Options) error {
 		_, err := credentials.Token(ctx)
 		return err
 	})
-}
-
-// CheckSize checks that the first zone offers the machine type in an option.
-func (p *Project) CheckSize(ctx context.Context, place Place, key string) deployers.Check {
-	size := p.Ref.Options[key]
-	_, err := Get[struct{}](ctx, p, p.Path("zones", place.Zones[0], "machineTypes", size))
-	if IsNotFound(err) {
-		err = errors.New(place.Zones[0] + " has no machine type " + size)
-	}
-	return cloud.Finding(key, size, err, "choose another with --option "+key)
 }

@@ -27,28 +27,52 @@ func (d Deployer) Resize(ctx context.Context, ref deployers.Ref, nodes int) erro
 	}
 	workers, next := ofRole(machines, worker)
 	if nodes <= len(workers) {
-		var tasks []func(context.Context) error
-		for _, m := range workers[nodes:] {
-			tasks = append(tasks, func(ctx context.Context) error { return c.remove(ctx, m) })
-		}
-		return cloud.Together(ctx, tasks...)
+		return c.remove(ctx, workers[nodes:]...)
 	}
+	return c.join(ctx, c.newWorkers(next, nodes-len(workers)), c.Site.Zones)
+}
+
+// join adds machines to a running cluster. It fills in where they are, and returns when they serve.
+func (c *cluster) join(ctx context.Context, machines []Machine, zones []string) error {
 	token, err := c.grant(ctx)
 	if err != nil {
 		return err
 	}
-	added := c.newWorkers(next, nodes-len(workers))
-	if err := c.launchWorkers(ctx, added, c.Site.Zones, token); err != nil {
+	if err := c.launchAll(ctx, machines, zones, token); err != nil {
 		return err
 	}
-	if err := c.whileBooting(ctx, added, func(ctx context.Context) error { return c.waitJoined(ctx, added) }); err != nil {
+	if err := c.admit(ctx, machines...); err != nil {
+		return err
+	}
+	if err := c.whileBooting(ctx, machines, func(ctx context.Context) error { return c.waitInService(ctx, machines) }); err != nil {
 		return err
 	}
 	return c.revoke(ctx, token)
 }
 
-// remove ends a machine first, or its kubelet would register the Node again.
-func (c *cluster) remove(ctx context.Context, m Machine) error {
+func (c *cluster) waitInService(ctx context.Context, machines []Machine) error {
+	err := c.waitJoined(ctx, machines)
+	for _, m := range machines {
+		if err == nil && m.IsReplica() {
+			err = c.putInService(ctx, m)
+		}
+	}
+	return err
+}
+
+func (c *cluster) remove(ctx context.Context, machines ...Machine) error {
+	var tasks []func(context.Context) error
+	for _, m := range machines {
+		tasks = append(tasks, func(ctx context.Context) error { return c.terminate(ctx, m) })
+	}
+	if err := cloud.Together(ctx, tasks...); err != nil {
+		return err
+	}
+	return c.admit(ctx)
+}
+
+// terminate ends a machine first, or its kubelet would register the Node again.
+func (c *cluster) terminate(ctx context.Context, m Machine) error {
 	if err := c.cloud.Terminate(ctx, m); err != nil {
 		return fmt.Errorf("delete %s: %w", m.Name, err)
 	}
@@ -63,7 +87,10 @@ func (d Deployer) StopNode(ctx context.Context, ref deployers.Ref, node string) 
 	if err != nil {
 		return err
 	}
-	return c.cloud.Power(ctx, m, false)
+	if err := c.cloud.Power(ctx, m, false); err != nil {
+		return err
+	}
+	return c.admit(ctx)
 }
 
 // StartNode returns when the machine is a Ready node again.
@@ -73,6 +100,9 @@ func (d Deployer) StartNode(ctx context.Context, ref deployers.Ref, node string)
 		return err
 	}
 	if err := c.cloud.Power(ctx, m, true); err != nil {
+		return err
+	}
+	if err := c.admit(ctx); err != nil { // it has another address now
 		return err
 	}
 	return c.waitJoined(ctx, []Machine{m})

@@ -25,12 +25,18 @@ type Cloud interface {
 	Prepare(ctx context.Context) (Site, error)
 	// Balance adds a replica to the API's balancer, or takes it out.
 	Balance(ctx context.Context, replica Machine, serving bool) error
+	// AllowAPI makes ranges the only ones that may reach the API's balancer.
+	AllowAPI(ctx context.Context, ranges []string) error
+	// Parts returns the cloud's components for a version of Kubernetes. It follows Prepare.
+	Parts(version string) (Parts, error)
 }
 
 // Machines runs the machines of one cluster.
 type Machines interface {
-	// Launch returns when the machine runs, with its ID set. It may wrap cloud.ErrStockout.
+	// Launch returns when the machine runs, with its ID and Address set. It may wrap cloud.ErrStockout.
 	Launch(ctx context.Context, machine Machine, script string) (Machine, error)
+	// EraseScript keeps the script that a replica was launched with from being read again.
+	EraseScript(ctx context.Context, replica Machine) error
 	List(ctx context.Context) ([]Machine, error)
 	Terminate(ctx context.Context, machine Machine) error
 	Power(ctx context.Context, machine Machine, on bool) error
@@ -41,6 +47,7 @@ type Machines interface {
 type Machine struct {
 	Name, Zone string
 	ID         string // the cloud's own name for it
+	Address    string // its public one, while it runs
 }
 
 // Site is what Prepare made.
@@ -50,13 +57,14 @@ type Site struct {
 	Zones []string `json:"zones"`
 	// ProviderID is the pattern of a Node's providerID. It may hold @ZONE@, @NAME@ and @INSTANCE@.
 	ProviderID string `json:"providerID"`
-	Parts      Parts  `json:"-"`
 }
 
 // Deployer is the part of a deployer that is the same on every cloud.
 type Deployer struct {
 	Host    deployers.Host
 	Connect func(context.Context, deployers.Ref) (Cloud, error)
+	// NoCredentials, if set, tells whether a cluster's replicas are without cloud credentials.
+	NoCredentials func(deployers.Options) bool
 }
 
 type role string

@@ -23,20 +23,24 @@ type state struct {
 	ReleaseURL string      `json:"releaseURL"`
 	Site       Site        `json:"site"`
 	PKI        sharedFiles `json:"pki"`
+	// Replacing and Successor name the machines of an upgrade's latest step, for the next try to finish it.
+	Replacing string `json:"replacing,omitempty"`
+	Successor string `json:"successor,omitempty"`
 }
 
 // cluster is one cluster for the length of one call.
 type cluster struct {
 	state
-	ref    deployers.Ref
-	host   deployers.Host
-	cloud  Cloud
-	client kubernetes.Interface
+	ref        deployers.Ref
+	host       deployers.Host
+	cloud      Cloud
+	client     kubernetes.Interface
+	components []string
 }
 
 // create prepares the cloud and the credentials for a cluster that has no machines yet.
 func (d Deployer) create(ctx context.Context, ref deployers.Ref, want deployers.Spec) (*cluster, error) {
-	c := &cluster{ref: ref, host: d.Host, state: state{Version: want.Version, ReleaseURL: strings.TrimRight(want.ReleaseURL, "/")}}
+	c := &cluster{ref: ref, host: d.Host, components: d.components(ref.Options), state: state{Version: want.Version, ReleaseURL: strings.TrimRight(want.ReleaseURL, "/")}}
 	var err error
 	if c.cloud, err = d.Connect(ctx, ref); err != nil {
 		return nil, err
@@ -62,7 +66,7 @@ func (d Deployer) create(ctx context.Context, ref deployers.Ref, want deployers.
 
 // open returns a cluster that create has made, and its machines.
 func (d Deployer) open(ctx context.Context, ref deployers.Ref) (*cluster, []Machine, error) {
-	c := &cluster{ref: ref, host: d.Host}
+	c := &cluster{ref: ref, host: d.Host, components: d.components(ref.Options)}
 	var err error
 	if c.state, err = cloud.Load[state](ref, stateName); err != nil {
 		return nil, nil, err

@@ -4,9 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
+	"golang.org/x/mod/semver"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,9 +30,19 @@ type Parts struct {
 	Region                   string // given to the driver as AWS_REGION, which others ignore
 }
 
+// ForMinor returns the tag for a version's minor release or, failing that, for the nearest before it.
+// The keys of tags are such as v1.34, from oldestVersion on.
+func ForMinor(version string, tags map[string]string) (tag string) {
+	for _, minor := range slices.SortedFunc(maps.Keys(tags), semver.Compare) {
+		if semver.Compare(minor, semver.MajorMinor(version)) <= 0 {
+			tag = tags[minor]
+		}
+	}
+	return tag
+}
+
 // manifests returns the objects to install, as YAML documents.
-func (c *cluster) manifests() []string {
-	parts := c.Site.Parts
+func (c *cluster) manifests(parts Parts) []string {
 	pairs := []string{
 		"@CONTROLLER_IMAGE@", parts.ControllerImage, "@CLOUD_CONFIG@", inline(parts.CloudConfig),
 		"@CONTROLLER_COMMAND@", inline(append(parts.ControllerCommand,
@@ -41,7 +54,7 @@ func (c *cluster) manifests() []string {
 	}
 	documents := strings.Split(text("manifests/pod-network.yaml"), "\n---\n")
 	for _, component := range []string{cloudController, diskDriver, dnsAutoscaler} {
-		if wants(c.ref, component) {
+		if c.has(component) {
 			documents = append(documents, strings.Split(text("manifests/"+component+".yaml", pairs...), "\n---\n")...)
 		}
 	}
@@ -54,15 +67,19 @@ func inline[T string | []string](value T) string {
 	return string(data)
 }
 
-// install applies the manifests, and returns the names of their Deployments.
-func (c *cluster) install(ctx context.Context) (deployments []string, err error) {
-	for _, document := range c.manifests() {
+// install applies the manifests, and returns those that are workloads.
+func (c *cluster) install(ctx context.Context) (workloads []workload, err error) {
+	parts, err := c.cloud.Parts(c.Version)
+	if err != nil {
+		return nil, err
+	}
+	for _, document := range c.manifests(parts) {
 		var object metav1.PartialObjectMetadata
 		if err := yaml.Unmarshal([]byte(document), &object); err != nil {
 			return nil, fmt.Errorf("read a manifest: %w", err)
 		}
-		if object.Kind == "Deployment" {
-			deployments = append(deployments, object.Name)
+		if object.Kind == "Deployment" || object.Kind == "DaemonSet" {
+			workloads = append(workloads, workload{object.Kind, object.Name})
 		}
 		var refusal error
 		err := kube.Until(ctx, "the "+object.Kind+" "+object.Name, func(ctx context.Context) error {
@@ -81,7 +98,7 @@ func (c *cluster) install(ctx context.Context) (deployments []string, err error)
 			return nil, err
 		}
 	}
-	return deployments, nil
+	return workloads, nil
 }
 
 // objectPath knows the plurals of the kinds in our manifests only.
@@ -100,19 +117,35 @@ func objectPath(object metav1.PartialObjectMetadata) string {
 	return path.Join(at, plural+"s", object.Name)
 }
 
-func (c *cluster) waitAvailable(ctx context.Context, deployments []string) error {
-	for _, name := range deployments {
-		c.host.Log.Info("waiting for " + name)
-		err := kube.Until(ctx, "the Deployment "+name, func(ctx context.Context) error {
-			deployment, err := c.client.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
-			if err == nil && deployment.Status.AvailableReplicas == 0 {
-				err = fmt.Errorf("none of its %d pods is available", deployment.Status.Replicas)
-			}
-			return err
-		})
-		if err != nil {
+// workload is a Deployment or a DaemonSet of kube-system.
+type workload struct{ kind, name string }
+
+func (c *cluster) waitAvailable(ctx context.Context, workloads []workload) error {
+	for _, w := range workloads {
+		c.host.Log.Info("waiting for " + w.name)
+		if err := kube.Until(ctx, "the "+w.kind+" "+w.name, func(ctx context.Context) error { return c.checkAvailable(ctx, w) }); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// checkAvailable wants one pod of a Deployment, and all the newest of a DaemonSet.
+func (c *cluster) checkAvailable(ctx context.Context, w workload) error {
+	if w.kind == "Deployment" {
+		deployment, err := c.client.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, w.name, metav1.GetOptions{})
+		if err == nil && deployment.Status.AvailableReplicas == 0 {
+			err = fmt.Errorf("none of its %d pods is available", deployment.Status.Replicas)
+		}
+		return err
+	}
+	set, err := c.client.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, w.name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	wanted, have := max(1, set.Status.DesiredNumberScheduled), min(set.Status.NumberAvailable, set.Status.UpdatedNumberScheduled)
+	if have < wanted || set.Status.ObservedGeneration < set.Generation {
+		return fmt.Errorf("%d of its %d pods are up to date and available", have, wanted)
 	}
 	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -90,13 +92,32 @@ func (d Deployer) saveNodeLogs(ctx context.Context, client kubernetes.Interface,
 			}
 		}
 	}
+	listing, cancel := context.WithTimeout(ctx, nodeLogTime)
+	defer cancel()
+	pods, err := client.CoreV1().Pods(metav1.NamespaceSystem).List(listing, metav1.ListOptions{LabelSelector: "k8s-app"}) // all but the static pods
+	if err != nil {
+		d.Host.Log.Info("no logs of the components: " + err.Error())
+		pods = &corev1.PodList{}
+	}
+	for _, pod := range pods.Items {
+		m, err := Named(machines, pod.Spec.NodeName)
+		if err != nil {
+			continue
+		}
+		for _, status := range pod.Status.ContainerStatuses {
+			name, path := pod.Name+"_"+status.Name, "/api/v1/namespaces/kube-system/pods/"+pod.Name+"/log?container="+status.Name
+			if save(m, name+".log", path); status.RestartCount > 0 {
+				save(m, name+".previous.log", path+"&previous=true")
+			}
+		}
+	}
 	_ = group.Wait() // a missing log is reported above
 }
 
 func download(ctx context.Context, client kubernetes.Interface, to, path string) error {
 	ctx, cancel := context.WithTimeout(ctx, nodeLogTime)
 	defer cancel()
-	body, err := client.Discovery().RESTClient().Get().AbsPath(path).MaxRetries(0).Stream(ctx)
+	body, err := client.Discovery().RESTClient().Get().RequestURI(path).MaxRetries(0).Stream(ctx)
 	if err != nil {
 		return err
 	}

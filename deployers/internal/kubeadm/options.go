@@ -11,14 +11,14 @@ import (
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
-const (
-	optionComponents = "components"
+// OptionComponents chooses what is installed on top of kubeadm's cluster.
+const OptionComponents = "components"
 
+const (
 	cloudController = "cloud-controller"
 	diskDriver      = "disk-driver"
 	dnsAutoscaler   = "dns-autoscaler"
 
-	defaultWorkers = 3
 	// mostWorkers is what the pod range and the subnets hold.
 	mostWorkers = 1000
 	// oldestVersion is the first whose kubeadm reads the configuration that we write.
@@ -28,8 +28,8 @@ const (
 // Options lists the settings of the bootstrap.
 func Options() []deployers.Option {
 	return []deployers.Option{{
-		Key: optionComponents, Default: cloudController + "," + diskDriver + "," + dnsAutoscaler, Check: areComponents,
-		Help: "what is installed on top of kubeadm's cluster, comma-separated, or none",
+		Key: OptionComponents, Check: areComponents,
+		Help: "what is installed on top of kubeadm's cluster, comma-separated, or none (default: those of cloud-controller, disk-driver and dns-autoscaler that can work)",
 	}}
 }
 
@@ -43,9 +43,22 @@ func areComponents(value string) error {
 	return nil
 }
 
-func wants(ref deployers.Ref, component string) bool {
-	return slices.Contains(ref.Options.List(optionComponents), component)
+func (d Deployer) components(options deployers.Options) []string {
+	switch chosen := options.List(OptionComponents); {
+	case len(chosen) > 0:
+		return chosen
+	case d.NoCredentials != nil && d.NoCredentials(options):
+		return []string{dnsAutoscaler}
+	}
+	return []string{cloudController, diskDriver, dnsAutoscaler}
 }
+
+// NeedingCredentials returns those of the components named in options that call the cloud.
+func NeedingCredentials(options deployers.Options) []string {
+	return slices.DeleteFunc(options.List(OptionComponents), func(name string) bool { return name != cloudController && name != diskDriver })
+}
+
+func (c *cluster) has(component string) bool { return slices.Contains(c.components, component) }
 
 // Check is the part of a preflight that needs no cloud.
 func Check(ref deployers.Ref, want deployers.Spec) deployers.Check {

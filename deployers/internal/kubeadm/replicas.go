@@ -45,28 +45,23 @@ func (d Deployer) AddReplica(ctx context.Context, ref deployers.Ref, zone string
 	if zone = cmp.Or(zone, replicas[0].Zone); !slices.Contains(c.Site.Zones, zone) {
 		return control.Replica{}, fmt.Errorf("the zone %s is not one of the cluster's: %s", zone, strings.Join(c.Site.Zones, ", "))
 	}
-	token, err := c.grant(ctx)
-	if err != nil {
+	added := Machine{Name: machineName(ref, replica, next)}
+	if err := c.join(ctx, []Machine{added}, []string{zone}); err != nil {
 		return control.Replica{}, err
 	}
-	m := Machine{Name: machineName(ref, replica, next)}
-	if err := c.launch(ctx, &m, []string{zone}, token, false); err != nil {
-		return control.Replica{}, err
+	return control.Replica{Name: added.Name, Zone: zone}, nil
+}
+
+// putInService adds a new replica to the balancer once it serves. Not before: on GCE
+// a member of the balancer answers its own requests to it, so it could not join.
+func (c *cluster) putInService(ctx context.Context, m Machine) error {
+	if err := c.waitServing(ctx, m); err != nil {
+		return err
 	}
-	err = c.whileBooting(ctx, []Machine{m}, func(ctx context.Context) error {
-		if err := c.waitJoined(ctx, []Machine{m}); err != nil {
-			return err
-		}
-		return c.waitServing(ctx, m)
-	})
-	if err != nil {
-		return control.Replica{}, err
+	if err := c.eraseScript(ctx, m); err != nil {
+		return err
 	}
-	// Only now: on GCE a member of the balancer answers its own requests to it, so it could not have joined.
-	if err := c.cloud.Balance(ctx, m, true); err != nil {
-		return control.Replica{}, err
-	}
-	return control.Replica{Name: m.Name, Zone: m.Zone}, c.revoke(ctx, token)
+	return c.cloud.Balance(ctx, m, true)
 }
 
 // waitServing waits for m's etcd and API server, and for kubeadm's last step, which labels the Node.
@@ -105,11 +100,15 @@ func (d Deployer) RemoveReplica(ctx context.Context, ref deployers.Ref, name str
 	if len(replicas) == 1 {
 		return fmt.Errorf("%s is the last replica; add another first", name)
 	}
+	return c.removeReplica(ctx, m)
+}
+
+func (c *cluster) removeReplica(ctx context.Context, m Machine) error {
 	if err := c.cloud.Balance(ctx, m, false); err != nil {
 		return err
 	}
-	nodes := c.client.CoreV1().Nodes()
-	err = kube.Until(ctx, name+" to leave etcd", func(ctx context.Context) error {
+	name, nodes := m.Name, c.client.CoreV1().Nodes()
+	err := kube.Until(ctx, name+" to leave etcd", func(ctx context.Context) error {
 		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) { // it never got as far as etcd
 			return nil

@@ -11,14 +11,14 @@ import (
 	"al.essio.dev/pkg/shellescape"
 )
 
-// failureMarker is what boot/startup.sh prints on the console when it gives up.
-const failureMarker = "kubetest: bootstrap failed: "
+// FailureMarker is what a startup script prints on the console when it gives up.
+const FailureMarker = "kubetest: bootstrap failed: "
 
 //go:embed boot manifests
 var embedded embed.FS
 
 // text returns an embedded file with each @KEY@ replaced. It is not text/template,
-// whose use of reflection would make the linker keep every method of every SDK.
+// whose use of reflection would make the linker keep every method in the binary.
 func text(name string, pairs ...string) string {
 	data, err := embedded.ReadFile(name)
 	if err != nil {
@@ -74,7 +74,7 @@ func (c *cluster) kubeadmConfig(m Machine, token string, first bool) (string, er
 		return "", err
 	}
 	provider := ""
-	if wants(c.ref, cloudController) {
+	if c.has(cloudController) {
 		provider = "external"
 	}
 	pairs := []string{

@@ -1,12 +1,10 @@
 package kubeadm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,7 +27,7 @@ func (d Deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 		return deployers.Cluster{}, err
 	}
 	token := c.newToken()
-	machines := append([]Machine{{Name: machineName(ref, replica, 1)}}, c.newWorkers(1, cmp.Or(want.Nodes, defaultWorkers))...)
+	machines := append([]Machine{{Name: machineName(ref, replica, 1)}}, c.newWorkers(1, cloud.Workers(want))...)
 	d.Host.Log.Info(fmt.Sprintf("starting %d machines", len(machines)))
 	err = cloud.Together(ctx,
 		func(ctx context.Context) error {
@@ -38,7 +36,10 @@ func (d Deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 			}
 			return c.cloud.Balance(ctx, machines[0], true)
 		},
-		func(ctx context.Context) error { return c.launchWorkers(ctx, machines[1:], c.Site.Zones, token) })
+		func(ctx context.Context) error { return c.launchAll(ctx, machines[1:], c.Site.Zones, token) })
+	if err == nil {
+		err = c.admit(ctx, machines...)
+	}
 	if err != nil {
 		return deployers.Cluster{}, err
 	}
@@ -47,7 +48,7 @@ func (d Deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 		if err := kube.WaitAPI(ctx, c.client); err != nil {
 			return err
 		}
-		deployments, err := c.install(ctx)
+		workloads, err := c.install(ctx)
 		if err != nil {
 			return err
 		}
@@ -57,21 +58,24 @@ func (d Deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 		if err := c.revoke(ctx, token); err != nil {
 			return err
 		}
+		if err := c.eraseScript(ctx, machines[0]); err != nil {
+			return err
+		}
 		if err := kube.WaitServiceAccount(ctx, c.client, metav1.NamespaceDefault); err != nil {
 			return err
 		}
-		return c.waitAvailable(ctx, append(deployments, "coredns"))
+		return c.waitAvailable(ctx, append(workloads, workload{"Deployment", "coredns"}))
 	})
 	if err != nil {
 		return deployers.Cluster{}, err
 	}
-	return deployers.Cluster{Features: features(ref), Zones: c.Site.Zones}, nil
+	return deployers.Cluster{Features: c.features(), Zones: c.Site.Zones}, nil
 }
 
-func features(ref deployers.Ref) []control.Feature {
+func (c *cluster) features() []control.Feature {
 	all := []control.Feature{{Name: control.Containers}, {Name: control.Resize}, {Name: control.HAMaster}, {Name: control.StopNode}}
 	for _, part := range [][2]string{{cloudController, control.LoadBalancer}, {diskDriver, control.PodDisks}, {dnsAutoscaler, control.DNSAutoscaler}} {
-		if wants(ref, part[0]) {
+		if c.has(part[0]) {
 			all = append(all, control.Feature{Name: part[1]})
 		}
 	}
@@ -86,7 +90,7 @@ func (c *cluster) newWorkers(first, count int) []Machine {
 	return machines
 }
 
-func (c *cluster) launchWorkers(ctx context.Context, machines []Machine, zones []string, token joinToken) error {
+func (c *cluster) launchAll(ctx context.Context, machines []Machine, zones []string, token joinToken) error {
 	tasks := make([]func(context.Context) error, len(machines))
 	for i := range machines {
 		tasks[i] = func(ctx context.Context) error { return c.launch(ctx, &machines[i], zones, token, false) }
@@ -108,38 +112,6 @@ func (c *cluster) launch(ctx context.Context, m *Machine, zones []string, token 
 		}
 		return err
 	})
-}
-
-// whileBooting runs wait, and cuts it short when a machine's console says that its script gave up.
-func (c *cluster) whileBooting(ctx context.Context, machines []Machine, wait func(context.Context) error) error {
-	watching, stop := context.WithCancel(ctx)
-	defer stop()
-	return cloud.Together(watching,
-		func(ctx context.Context) error {
-			err := wait(ctx)
-			if err == nil {
-				stop()
-			}
-			return err
-		},
-		func(ctx context.Context) error {
-			// One console at a time, so that a large cluster does not use up the API's quota.
-			for i := 0; cloud.BackoffOf(c.ref.Options).Pause(ctx, 5) == nil; i++ {
-				m := machines[i%len(machines)]
-				console, _ := c.cloud.Console(ctx, m) // it can be minutes before there is one
-				if at := strings.Index(console, failureMarker); at >= 0 {
-					command, _, _ := strings.Cut(console[at+len(failureMarker):], "\n")
-					return fmt.Errorf("the startup script of %s failed at `%s`; its console is among the cluster's logs, and ends:\n%s",
-						m.Name, strings.TrimSpace(command), lastLines(console[:at], 12))
-				}
-			}
-			return nil
-		})
-}
-
-func lastLines(text string, n int) string {
-	lines := strings.Split(strings.TrimSpace(text), "\n")
-	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }
 
 // waitJoined waits until each machine is a Node that takes pods.

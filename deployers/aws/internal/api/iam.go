@@ -19,6 +19,7 @@ type (
 	Evaluation struct {
 		EvalActionName, EvalDecision string
 		MissingContextValues         []string `xml:"MissingContextValues>member"`
+		AllowedByOrganizations       string   `xml:"OrganizationsDecisionDetail>AllowedByOrganizations"`
 	}
 	ContextEntry struct {
 		ContextKeyName, ContextKeyType string

@@ -18,6 +18,7 @@ apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: cloud-controller-manager, namespace: kube-system}
 spec:
+  minReadySeconds: 5 # or a pod that crashes would count as available
   selector: {matchLabels: {k8s-app: cloud-controller-manager}}
   template:
     metadata: {labels: {k8s-app: cloud-controller-manager}}

@@ -60,14 +60,31 @@ spec:
         args: [--csi-address=/csi/csi.sock, --leader-election, --timeout=4m]
         volumeMounts: [{name: socket, mountPath: /csi}]
 ---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: disk-node, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: "kubetest:disk-node"}
+rules: [{apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: "kubetest:disk-node"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "kubetest:disk-node"}
+subjects: [{kind: ServiceAccount, name: disk-node, namespace: kube-system}]
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: disk-node, namespace: kube-system}
 spec:
+  minReadySeconds: 5
   selector: {matchLabels: {k8s-app: disk-node}}
   template:
     metadata: {labels: {k8s-app: disk-node}}
     spec:
+      serviceAccountName: disk-node
       priorityClassName: system-node-critical
       hostNetwork: true
       tolerations: [{operator: Exists}]

@@ -27,6 +27,7 @@ spec:
     spec:
       serviceAccountName: kube-dns-autoscaler
       priorityClassName: system-cluster-critical
+      tolerations: [{key: node-role.kubernetes.io/control-plane, operator: Exists}] # there may be no worker
       containers:
       - name: autoscaler
         image: registry.k8s.io/cpa/cluster-proportional-autoscaler:v1.11.0
