@@ -12,6 +12,7 @@ import (
 	"github.com/kubetest/kubetest/e2e/internal/loadbalancer"
 	"github.com/kubetest/kubetest/e2e/internal/performance"
 	"github.com/kubetest/kubetest/e2e/internal/upgrade"
+	"github.com/kubetest/kubetest/e2e/internal/volumes"
 )
 
 // Register adds every built-in spec to Ginkgo's tree. Call it once, before RunSpecs.
@@ -19,6 +20,7 @@ func Register() {
 	framework.Setup()
 	apps.Register()
 	disks.Register()
+	volumes.Register()
 	federation.Register()
 	loadbalancer.Register()
 	dns.Register()
