@@ -46,12 +46,16 @@ func configFor(ref deployers.Ref, want deployers.Spec) (*v1alpha4.Cluster, error
 	case max(want.Nodes, controlPlanes, want.Nodes+controlPlanes) > mostNodes:
 		return nil, fmt.Errorf("more than %d nodes are too many for kind; --deployment=kubemark simulates them", mostNodes)
 	case len(config.Nodes) == 0:
-		if want.Nodes > 0 || want.NoNodes {
+		if want.Nodes > 0 || want.NoNodes || want.BareNode {
 			workers = want.Nodes
 		}
 		config.Nodes = slices.Concat(
 			slices.Repeat([]v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole}}, max(1, controlPlanes)),
 			slices.Repeat([]v1alpha4.Node{{Role: v1alpha4.WorkerRole}}, workers))
+	}
+
+	if want.BareNode && len(config.Nodes) > 1 {
+		return nil, fmt.Errorf("the node suite runs on one node, and %d were asked for; use --clusters to spread it over several", len(config.Nodes))
 	}
 
 	// The user's patches come later, and so win.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/kindnode"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 const (
@@ -94,6 +95,26 @@ func TestImagesThatMustBeBuilt(t *testing.T) {
 	} {
 		if got := chooseImage(newRef(t, deployers.Options{"image": c.image}), c.spec); got != c.want {
 			t.Errorf("%+v: got %+v, want %+v", c.spec, got, c.want)
+		}
+	}
+}
+
+func TestABareNodeIsAloneAndNeedsNoImageOfItsVersion(t *testing.T) {
+	config, err := configFor(newRef(t, nil), deployers.Spec{BareNode: true, Version: "v1.35.0-alpha.1", SourceTree: "/k"})
+	if err != nil || len(config.Nodes) != 1 || config.Nodes[0].Image != "kindest/node:"+clitest.DefaultVersion {
+		t.Errorf("got %+v, %v", config, err)
+	}
+	_, err = configFor(newRef(t, nil), deployers.Spec{BareNode: true, Nodes: 2})
+	wantError(t, err, "runs on one node")
+}
+
+func TestAnUpgradeNeverTakesTheOldImage(t *testing.T) {
+	for want, options := range map[string]deployers.Options{
+		"kindest/node:v1.34.3": {"image": "old"},
+		"new":                  {"image": "old", "upgrade-image": "new"},
+	} {
+		if got := upgradeImage(newRef(t, options), deployers.Spec{Version: "v1.34.3"}); got.name != want {
+			t.Errorf("%v: got %s, want %s", options, got.name, want)
 		}
 	}
 }

@@ -40,10 +40,14 @@ func (d deployer) Down(ctx context.Context, ref deployers.Ref) error {
 	if err := removeContainers(ctx, engine, builderLabel+"="+ref.ID, builderName); err != nil {
 		return err
 	}
-	if hasImage(ctx, engine, builtImage(ref)) {
-		_, err = engine.Text(ctx, "rmi", builtImage(ref))
+	for _, image := range []string{builtImage(ref), builtUpgradeImage(ref)} {
+		if hasImage(ctx, engine, image) {
+			if _, err := engine.Text(ctx, "rmi", image); err != nil {
+				return err
+			}
+		}
 	}
-	return err
+	return nil
 }
 
 func removeContainers(ctx context.Context, engine kindnode.Engine, label, prefix string) error {

@@ -30,7 +30,7 @@ const guardRole = "kind-guard"
 
 const (
 	expiresLabel = "kubetest.io/expires" // Unix time
-	// builderLabel marks the container of an image build. The built image
+	// builderLabel marks a container that builds or unpacks an image. A built image
 	// inherits it, so it must not be the label that proves a node ours.
 	builderLabel = "kubetest.io/builder"
 	builderName  = "kind-build-"
@@ -48,6 +48,13 @@ func gateOf(ref deployers.Ref) gate { return gate(filepath.Join(ref.StateDir, "g
 
 func (g gate) lock() *flock.Flock { return flock.New(filepath.Join(string(g), ".lock")) }
 func (g gate) closedMark() string { return filepath.Join(string(g), ".closed") }
+
+// through sends an engine call of our own through the gate. A shell stays between, as
+// the library does, because the guard cannot leave a process group that it leads.
+func (g gate) through(call proc.Command) proc.Command {
+	call.Path, call.Args = "/bin/sh", append([]string{"-c", `"$0" "$@"; exit`, filepath.Join(string(g), call.Path)}, call.Args...)
+	return call
+}
 
 func (g gate) closed() bool {
 	_, err := os.Stat(g.closedMark())

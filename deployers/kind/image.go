@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -18,9 +19,6 @@ import (
 	"github.com/kubetest/kubetest/deployers/internal/kindnode"
 	"github.com/kubetest/kubetest/signals/proc"
 )
-
-const imageRemedy = "kind publishes images for some versions only (see its release notes): " +
-	"name one with --extract=VERSION or --option image=NAME, or make one with --build"
 
 // The types of "kind build node-image".
 const (
@@ -40,6 +38,8 @@ type nodeImage struct {
 func chooseImage(ref deployers.Ref, want deployers.Spec) nodeImage {
 	named := ref.Options[optionImage]
 	switch {
+	case want.BareNode:
+		return nodeImage{name: cmp.Or(named, bareImage), chosen: named != ""}
 	case want.SourceTree != "" && named != "":
 		return nodeImage{name: named, chosen: true, buildType: fromSource, source: want.SourceTree}
 	case want.SourceTree != "":
@@ -59,11 +59,15 @@ func chooseImage(ref deployers.Ref, want deployers.Spec) nodeImage {
 // builtImage names an image that goes when its cluster does.
 func builtImage(ref deployers.Ref) string { return "kubetest.invalid/node:" + ref.ID }
 
-// builtMark exists if Up began to build an image.
+func builtUpgradeImage(ref deployers.Ref) string { return builtImage(ref) + "-upgrade" }
+
+// builtMark exists if there may be a container that builds or unpacks an image.
 func builtMark(ref deployers.Ref) string { return filepath.Join(ref.StateDir, "built") }
 
+func markBuilder(ref deployers.Ref) error { return os.WriteFile(builtMark(ref), nil, 0o600) }
+
 func (d deployer) build(ctx context.Context, ref deployers.Ref, env []string, image nodeImage) error {
-	if err := os.WriteFile(builtMark(ref), nil, 0o600); err != nil {
+	if err := markBuilder(ref); err != nil {
 		return err
 	}
 	if image.buildType == fromURL {
@@ -97,7 +101,7 @@ func hasImage(ctx context.Context, engine kindnode.Engine, image string) bool {
 }
 
 // ensureImage pulls a missing node image. kind would, but could not say what to do when that fails.
-func (d deployer) ensureImage(ctx context.Context, engine kindnode.Engine, image string) error {
+func (d deployer) ensureImage(ctx context.Context, engine kindnode.Engine, image, option string) error {
 	if hasImage(ctx, engine, qualified(image)) {
 		return nil
 	}
@@ -112,5 +116,6 @@ func (d deployer) ensureImage(ctx context.Context, engine kindnode.Engine, image
 	if err == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return fmt.Errorf("get the node image %s: %w\n%s", image, failure, imageRemedy)
+	return fmt.Errorf("get the node image %s: %w\nkind publishes images for some versions only (see its release notes): "+
+		"choose one of those, name an image with --option %s=NAME, or make one with --build", image, failure, option)
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -15,6 +16,7 @@ const deployment = "kind"
 
 const (
 	optionImage          = "image"
+	optionUpgradeImage   = "upgrade-image"
 	optionBaseImage      = "base-image"
 	optionConfig         = "config"
 	optionControlPlanes  = "control-planes"
@@ -33,6 +35,7 @@ func Definition() deployers.Definition {
 		Summary: "real nodes in Docker, Podman or nerdctl containers",
 		Options: []deployers.Option{
 			{Key: optionImage, Help: "node image, or with --build the name to give it (default kindest/node:VERSION)"},
+			{Key: optionUpgradeImage, Help: "node image that an upgrade takes the new version from (default kindest/node:VERSION)"},
 			{Key: optionBaseImage, Help: "image that a built node image starts from (default kind's)"},
 			{Key: optionConfig, Path: true, Help: "your own kind configuration file", Check: checkWith(readConfig)},
 			{Key: optionControlPlanes, Help: "number of control-plane nodes (default 1)", Check: deployers.AtLeast(1)},
@@ -42,6 +45,7 @@ func Definition() deployers.Definition {
 			{Key: optionKubeconfigCopy, Path: true, Help: "a kubeconfig that also gets the cluster's context, until it goes down"},
 			{Key: optionLogTime, Default: "1m", Help: "how long collecting one node's logs may take", Check: deployers.IsDuration},
 			{Key: optionLogSize, Default: "512Mi", Help: "how much of one node's logs is kept", Check: checkWith(parseSize)},
+			kube.UpgradeFaultOption(),
 		},
 		Roles: []proc.Role{
 			{Name: createRole, Main: create},

@@ -21,6 +21,7 @@ import (
 // shareKubeconfig adds the cluster to the file that the option kubeconfig-copy names, and makes it current.
 func shareKubeconfig(ctx context.Context, ref deployers.Ref) error {
 	return editCopy(ctx, ref, func(theirs, ours *api.Config) bool {
+		_ = os.WriteFile(earlierContextFile(ref), []byte(theirs.CurrentContext), 0o600) // without it, none becomes current
 		maps.Copy(theirs.Clusters, ours.Clusters)
 		maps.Copy(theirs.AuthInfos, ours.AuthInfos)
 		maps.Copy(theirs.Contexts, ours.Contexts)
@@ -45,9 +46,16 @@ func unshareKubeconfig(ctx context.Context, ref deployers.Ref) error {
 		delete(theirs.Contexts, name)
 		if theirs.CurrentContext == name {
 			theirs.CurrentContext = ""
+			if earlier, err := os.ReadFile(earlierContextFile(ref)); err == nil && theirs.Contexts[string(earlier)] != nil {
+				theirs.CurrentContext = string(earlier)
+			}
 		}
 		return true
 	})
+}
+
+func earlierContextFile(ref deployers.Ref) string {
+	return filepath.Join(ref.StateDir, "earlier-context")
 }
 
 func editCopy(ctx context.Context, ref deployers.Ref, edit func(theirs, ours *api.Config) (changed bool)) (err error) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -45,6 +46,9 @@ func TestKubeconfigCopyKeepsWhatIsNotOurs(t *testing.T) {
 	}
 	expect(shareKubeconfig(t.Context(), ref), "kind-c", "work")
 	expect(unshareKubeconfig(t.Context(), ref), "work")
+	if !strings.Contains(read(path), "current-context: work") {
+		t.Errorf("the earlier context is not current again:\n%s", read(path))
+	}
 
 	writeKubeconfig(t, path, "kind-c", "a later cluster of the same name")
 	expect(unshareKubeconfig(t.Context(), ref), "kind-c")

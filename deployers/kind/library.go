@@ -31,6 +31,8 @@ type createJob struct {
 	Engine     string            `json:"engine"`
 	Config     *v1alpha4.Cluster `json:"config"`
 	Kubeconfig string            `json:"kubeconfig"`
+	// Bare stops before kubeadm.
+	Bare bool `json:"bare"`
 }
 
 type buildJob struct {
@@ -93,6 +95,7 @@ func create(ctx context.Context, _ []string) error {
 		return provider.Create(job.Config.Name,
 			cluster.CreateWithV1Alpha4Config(job.Config),
 			cluster.CreateWithKubeconfigPath(job.Kubeconfig),
+			cluster.CreateWithStopBeforeSettingUpKubernetes(job.Bare),
 			// Its own cleanup goes by name, and would take the logs with it.
 			cluster.CreateWithRetain(true))
 	})

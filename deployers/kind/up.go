@@ -23,6 +23,9 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	if err := d.create(ctx, ref, want, config); err != nil {
 		return deployers.Cluster{}, err
 	}
+	if want.BareNode {
+		return deployers.Cluster{NoAPI: true}, d.prepareBareNode(ctx, ref)
+	}
 	if err := d.awaitUsable(ctx, ref, config); err != nil {
 		return deployers.Cluster{}, err
 	}
@@ -70,7 +73,7 @@ func (d deployer) create(ctx context.Context, ref deployers.Ref, want deployers.
 		}
 	}
 	for _, name := range nodeImages(config) {
-		if err := d.ensureImage(ctx, engine, name); err != nil {
+		if err := d.ensureImage(ctx, engine, name, optionImage); err != nil {
 			return err
 		}
 	}
@@ -80,7 +83,7 @@ func (d deployer) create(ctx context.Context, ref deployers.Ref, want deployers.
 	markConfigured := sync.OnceFunc(func() { close(configured) })
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		job := createJob{Engine: engine.Name, Config: config, Kubeconfig: ref.Kubeconfig()}
+		job := createJob{Engine: engine.Name, Config: config, Kubeconfig: ref.Kubeconfig(), Bare: want.BareNode}
 		err := delegate(ctx, d, createRole, env, job, func(step string) {
 			if d.host.Log.Info(step); step == kubeadmStep {
 				markConfigured()

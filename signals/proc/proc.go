@@ -122,7 +122,7 @@ func Run(ctx context.Context, c Command) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	scope := scopeOf(ctx)
+	scope := ScopeOf(ctx)
 	cmd := c.prepare()
 	if cmd.Err != nil {
 		return cmd.Err

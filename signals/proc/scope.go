@@ -21,7 +21,8 @@ func WithScope(ctx context.Context, scope Scope) context.Context {
 	return context.WithValue(ctx, scopeKey{}, scope)
 }
 
-func scopeOf(ctx context.Context) Scope {
+// ScopeOf returns the scope of the commands that are started under ctx.
+func ScopeOf(ctx context.Context) Scope {
 	if scope, ok := ctx.Value(scopeKey{}).(Scope); ok {
 		return scope
 	}
