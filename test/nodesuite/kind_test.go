@@ -17,7 +17,7 @@ import (
 
 const (
 	node       = "n-control-plane"
-	quickSpecs = `--focus=should print the output to logs|should not write to root filesystem|should be able to override the image's default command`
+	quickSpecs = `--focus=should print the output to logs|should not write to root filesystem|should be able to override the image's default command .container entrypoint`
 	// slowSpec watches a pod for four minutes.
 	slowSpec = `--focus=Probing container should \*not\* be restarted with a exec .cat /tmp/health. liveness probe`
 )
@@ -71,7 +71,7 @@ func TestTheNodeSuiteOnKind(t *testing.T) {
 				t.Errorf("%s matches %v", log, found)
 			}
 		}
-		if succeeds := exec.Command("podman", "container", "exists", node).Run() == nil; succeeds {
+		if exec.Command("podman", "container", "exists", node).Run() == nil {
 			t.Error("the node is still there")
 		}
 		clitest.Eventually(t, "the last process to end", func() bool { return len(s.Processes()) == 0 })

@@ -5,6 +5,7 @@ package volumes_test
 
 import (
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,7 +16,6 @@ import (
 const (
 	selection = "--label-filter=Feature:SharedVolumes"
 	twoNodes  = "--focus=two nodes"
-	noHelper  = "you might need a /sbin/mount.<type> helper program"
 )
 
 // expect checks that count specs have a status, each with text in its message.
@@ -55,12 +55,13 @@ func TestSharedVolumesOnKind(t *testing.T) {
 
 	removeHelper("nfs-worker2")
 	expect(t, test("one-helper", 1, selection, twoNodes), 1, events.Failed, "nfs-worker can mount NFS, but nfs-worker2 cannot")
-	if !strings.Contains(s.Read("one-helper/report.html"), "helper program") {
+	// What mount says depends on whether the kernel knows NFS.
+	if !regexp.MustCompile("helper program|unknown filesystem type").MatchString(s.Read("one-helper/report.html")) {
 		t.Error("the report does not name the cause")
 	}
 
 	removeHelper("nfs-worker")
-	expect(t, test("no-helper", 1, selection, twoNodes), 1, events.Skipped, noHelper)
+	expect(t, test("no-helper", 1, selection, twoNodes), 1, events.Skipped, "needs nodes that can mount NFS, and the FailedMount event")
 }
 
 func TestSharedVolumesAreSkippedOnLocalUnlikeKind(t *testing.T) {
