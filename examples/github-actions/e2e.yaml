@@ -15,10 +15,6 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version: stable
-      - run: go install github.com/kubetest/kubetest/kubetest@latest
-      - run: exec kubetest --profile=ci # exec, so that a cancelled job's signal reaches kubetest
-      - if: always()
-        uses: actions/upload-artifact@v4
+      - uses: kubetest/kubetest@main
         with:
-          name: e2e
-          path: _artifacts
+          args: --profile=ci

@@ -2,8 +2,10 @@
 package mainjob
 
 import (
+	"crypto/rand"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -57,8 +59,10 @@ func TestUpTestDown(t *testing.T) {
 
 func TestThePhasesAsThreeCommands(t *testing.T) {
 	s := clitest.New(t)
-	elsewhere := func(args ...string) clitest.Outcome {
-		return s.StartWith(func(cmd *exec.Cmd) { cmd.Dir = t.TempDir() }, args...).Wait()
+	s.Write(".git/HEAD", "")
+	elsewhere := func(args ...string) clitest.Outcome { // in the same project
+		dir := filepath.Dir(s.Write(rand.Text()+"/file", ""))
+		return s.StartWith(func(cmd *exec.Cmd) { cmd.Dir = dir }, args...).Wait()
 	}
 	elsewhere("--up", "--nodes=2", "--cluster=dev").Expect(0, "kubetest --down --cluster=dev")
 	elsewhere("clusters").Expect(0, "dev", "local", "kept")

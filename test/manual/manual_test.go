@@ -31,8 +31,11 @@ func TestTheGeneratedPagesAreCurrent(t *testing.T) {
 func TestTheFileInTheManualPlans(t *testing.T) {
 	s := clitest.New(t)
 	s.Write("test/e2e/e2e_test.go", "package e2e\n")
+	s.Write("cmd/main.go", "package main\n")
+	s.Write("config/default/kustomization.yaml", "")
+	s.Write(s.Bin+"/helm", "")
 	s.Write("kubetest.yaml", regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(read(t, s, "docs/config.md"))[1])
-	s.Run("--dry-run", "--profile=ci").Expect(0, "create a cluster with kind")
+	s.Run("--up", "--test", "--down", "--dry-run", "--profile=ci").Expect(0, "create a cluster with kind", "smoke", "cleanup of run helm install")
 }
 
 func TestListReadsTheFileAndLabelsComplete(t *testing.T) {
@@ -72,7 +75,7 @@ func TestTheWorkflowPlans(t *testing.T) {
 	s := clitest.New(t)
 	s.Write("test/e2e/e2e_test.go", "package e2e\n")
 	s.Write("kubetest.yaml", read(t, s, "examples/github-actions/kubetest.yaml"))
-	args := regexp.MustCompile(`run: exec kubetest ([^#\n]*)`).FindStringSubmatch(read(t, s, "examples/github-actions/e2e.yaml"))[1]
+	args := regexp.MustCompile(`args: ([^#\n]*)`).FindStringSubmatch(read(t, s, "examples/github-actions/e2e.yaml"))[1]
 	s.Run(append(strings.Fields(args), "--dry-run")...).Expect(0, "create a cluster with kind", "TearDown")
 	s.Run("--profile=quick", "--dry-run").Expect(0, "create a cluster with local", "!Slow")
 }
