@@ -21,6 +21,7 @@ func upCommand(ref deployers.Ref) proc.Command {
 }
 
 // downCommands begin with kubemark, whose control plane would outlive the cluster that carries its nodes.
+// Its own teardown step runs only once; Down is tried until it works, and also removes a predecessor.
 func downCommands(ref deployers.Ref, getenv func(string) string, begun bool) []proc.Command {
 	commands := []proc.Command{script(ref, downScript)}
 	if begun && ref.Options.Bool(optionKubemark) {

@@ -68,7 +68,8 @@ func TestTheGuardianRemovesAKilledJobsClusters(t *testing.T) {
 	p.Signal(syscall.SIGKILL)
 	clitest.Eventually(t, "the guardian's end", func() bool { return len(w.Processes()) == 0 })
 
-	w.expectScripts("log-dump", "stop-kubemark", "e2e-down")
+	w.expectScripts("log-dump", "log-dump", "stop-kubemark", "stop-kubemark", "e2e-down") // the cluster's logs, kubemark's cleanups, Down
+	w.last("log-dump.sh").expectEnv("KUBEMARK_MASTER_NAME=c1-kubemark-master")
 	w.last("e2e-down.sh").expectEnv("PROJECT=leased-1")
 	if got := pool.Resource("leased-1"); got.State != "dirty" {
 		t.Errorf("the project was not given back: %+v", got)
@@ -88,9 +89,9 @@ func TestDownFromElsewhereUsesTheVariablesOfUp(t *testing.T) {
 	}
 	w.Run(job("--up")...).Expect(2, "the name c1 is taken") // its TearDown Previous would miss the machines of "ours"
 
-	w.StartWith(with(t.TempDir()), "--test").Wait().Expect(0)
+	w.StartWith(with(t.TempDir()), "--test", "--cluster=c1").Wait().Expect(0)
 	w.last("ginkgo-e2e.sh").expectDir(w.Dir).expectEnv("PROJECT=p1")
-	w.StartWith(with(t.TempDir(), "KUBE_GCE_INSTANCE_PREFIX=theirs", "NODE_TAG=theirs", "PROJECT=theirs"), "--down").Wait().Expect(0)
+	w.StartWith(with(t.TempDir(), "KUBE_GCE_INSTANCE_PREFIX=theirs", "NODE_TAG=theirs", "PROJECT=theirs"), "--down", "--cluster=c1").Wait().Expect(0)
 	w.last("e2e-down.sh").expectDir(w.Dir).expectEnv("KUBE_GCE_INSTANCE_PREFIX=ours", "NODE_TAG=", "PROJECT=p1")
 	w.AssertClean()
 }
@@ -176,4 +177,31 @@ func TestADryRunShowsCommandsAndTouchesNothing(t *testing.T) {
 	if len(w.calls(""))+len(pool.Calls()) > 0 {
 		t.Errorf("calls: %v, %v", w.calls(""), pool.Calls())
 	}
+}
+
+func TestTheGuardianRunsThePostTestCommand(t *testing.T) {
+	w := newWorld(t)
+	w.enterCheckout()
+	w.hook("ginkgo-e2e.sh", "touch testing; sleep 600")
+	p := w.Start(job("--up", "--test", "--down", "--post-test-cmd=touch after")...)
+	p.Await("the test", func() bool { _, err := os.Stat(w.Path("testing")); return err == nil })
+	p.Signal(syscall.SIGKILL)
+	clitest.Eventually(t, "the guardian's end", func() bool { return len(w.Processes()) == 0 })
+	if _, err := os.Stat(w.Path("after")); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAKeptClustersLeaseIsRenewedUntilDown(t *testing.T) {
+	w := newWorld(t)
+	w.enterCheckout()
+	pool := boskostest.New(t, "gce-project", "leased-1")
+	w.Run(job("--gcp-project=", "--option=boskos-url="+pool.URL, "--option=boskos-heartbeat=1s", "--up")...).Expect(0)
+	before := len(pool.Calls())
+	clitest.Eventually(t, "two renewals", func() bool { return len(pool.Calls()) >= before+2 })
+	w.Run("--down").Expect(0)
+	if got := pool.Resource("leased-1"); got.State != "dirty" {
+		t.Errorf("the project was not given back: %+v", got)
+	}
+	w.AssertClean()
 }
