@@ -1,15 +1,15 @@
 # Every target builds with the same settings, so that they share Go's cache.
-# The tag leaves out 150 packages that the storage SDK needs only for gRPC.
+# The tag leaves out 150 packages that the tests' fake bucket server needs only for gRPC.
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath -tags=%,$(shell go env GOFLAGS)) -trimpath -tags=disable_grpc_modules
 # "kubetest version" needs the commit, but Go fails where git refuses the repository, as it does another user's.
 STAMP := $(shell git rev-parse HEAD >/dev/null 2>&1 && echo auto || echo false)
 
 .DEFAULT_GOAL := help
-.PHONY: help build e2e test test-race chaos verify fix test-browser test-kind test-kind-more test-moto test-clouds conformance bench dist test-dist clean
+.PHONY: help build e2e test test-race chaos verify fix test-guides test-scaffold test-browser test-kind test-kind-more test-moto test-clouds conformance bench dist test-dist clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/kubetest
 	go build -buildvcs=$(STAMP) -ldflags='-s -w' -o bin/kubetest ./kubetest
@@ -20,6 +20,8 @@ e2e: build ## Bring a local cluster up, run the built-in specs, take it down
 # The binaries come first, so that a cold cache counts against no test's timeout.
 test: build ## Run the tests that need neither root nor a container engine
 	bin/kubetest fetch v1.34.3 kube-apiserver kube-controller-manager kube-scheduler kubectl >/dev/null
+	bin/kubetest fetch v1.33.4 kube-apiserver kube-controller-manager kube-scheduler kubectl >/dev/null
+	go -C examples/controller build ./...
 	go test -count=1 -timeout 30m ./...
 
 test-race: ## Run the lifecycle's tests under the race detector (needs a C compiler)
@@ -35,23 +37,34 @@ fix: build ## Mend what verify can: formatting, go.mod, spec owners and generate
 	gofmt -w .
 	go mod tidy
 	go -C examples/controller mod tidy
+	go -C hack/testbed/nfs mod tidy
 	bin/kubetest owners update
 	bin/kubetest help reference >docs/flags.md
 	bin/kubetest help schema >docs/kubetest.schema.json
+
+test-guides: build ## Follow the guides as a reader would (needs helm)
+	go test -count=1 -tags guides -timeout 20m ./test/guides
+
+test-scaffold: build ## Test a project that the real kubebuilder scaffolds
+	go test -count=1 -tags scaffold -timeout 30m -run Scaffolded ./test/operator
 
 test-browser: ## Test report.html in Chromium, and JUnit with an independent parser
 	go test -count=1 -tags browser ./internal/rundir
 
 test-kind: build ## Test on real kind clusters, in the test bed (needs root)
+	go -C examples/controller mod download
 	hack/testbed/run go test -count=1 -tags testbed -p 1 -timeout 40m ./test/kind/...
+	hack/testbed/run go test -count=1 -tags testbed -timeout 20m -run OnKind ./test/operator
 
-test-kind-more: build ## Test the add-ons' faults, kubemark in pods and an Indexed Job on kind (needs root)
-	bin/kubetest fetch v1.34.3 kube-apiserver kube-controller-manager kube-scheduler kubectl kubemark e2e.test ginkgo >/dev/null
+test-kind-more: build ## Run the slower tests on kind: faults, hollow nodes beside real ones, volumes, an upgrade, the node suite (needs root)
+	bin/kubetest fetch v1.34.3 kube-apiserver kube-controller-manager kube-scheduler kubectl kubelet kubemark e2e.test e2e_node.test ginkgo >/dev/null
 	hack/testbed/run go test -count=1 -tags testbed -p 1 -timeout 90m -run 'Kind|IndexedJob|TestUpstream|NodesInPods' \
-		./test/suites ./test/storage ./test/selection ./test/kubemark ./kubetest/internal/tester
+		./test/suites ./test/storage ./test/selection ./test/kubemark ./test/hollow ./kubetest/internal/tester
+	KUBETEST_TESTBED_VERSIONS=v1.33.4 hack/testbed/run go test -count=1 -tags testbed -p 1 -timeout 60m ./test/volumes ./test/nodesuite ./test/kindupgrade
 
-test-moto: ## Test the AWS deployer against moto
-	hack/moto/run go test -count=1 -tags moto -run Moto ./deployers/internal/cloudtest
+test-moto: build ## Test the AWS deployer, and the real AWS controllers, against moto
+	bin/kubetest fetch v1.34.3 kube-apiserver kube-controller-manager kube-scheduler >/dev/null
+	go test -count=1 -exec $(CURDIR)/hack/moto/run -tags disable_grpc_modules,moto -timeout 30m -run Moto ./deployers/internal/cloudtest
 
 test-clouds: build ## Boot the cloud deployers' real startup scripts, in the test bed (needs root)
 	hack/testbed/run go test -count=1 -tags testbed -timeout 60m -run Boots ./test/clouds/...
@@ -59,9 +72,11 @@ test-clouds: build ## Boot the cloud deployers' real startup scripts, in the tes
 conformance: build ## Run upstream's conformance specs on local and on kind
 	hack/conformance/run
 
-bench: build ## Measure kubetest beside its peers
-	go test -count=1 -tags bench -p 1 -v -timeout 2h ./test/bench/...
-	hack/testbed/run go test -count=1 -tags 'bench testbed' -v -timeout 1h ./test/bench/kind
+bench: build ## Measure kubetest beside its peers, and say which targets it misses
+	go -C examples/controller mod download
+	{ go test -count=1 -tags bench -p 1 -v -timeout 3h ./test/bench/... ./internal/owners || echo 'TARGET MISSED, or a benchmark failed'; } 2>&1 | tee bin/bench.log
+	{ hack/testbed/run go test -count=1 -tags 'bench testbed' -p 1 -v -timeout 2h ./test/bench/kind ./test/bench/operator || echo 'TARGET MISSED, or a benchmark failed in the test bed'; } 2>&1 | tee -a bin/bench.log
+	@echo; grep '^TARGET' bin/bench.log; ! grep -q '^TARGET MISSED' bin/bench.log
 
 dist: ## Write archives and checksums to dist/; PLATFORMS=linux/amd64 builds fewer
 	PLATFORMS='$(PLATFORMS)' hack/dist

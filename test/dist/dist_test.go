@@ -1,6 +1,6 @@
 //go:build dist
 
-// Package dist installs the last commit as a stranger would, and runs the main job with it.
+// Package dist installs the last commit as a stranger would, and runs the main job and the operator guide with it.
 package dist
 
 import (
@@ -45,6 +45,7 @@ func runMainJob(t *testing.T, binary, commit string) {
 	s.Run("version").Expect(0, "kubetest v", "commit "+commit[:12])
 	s.Run("--up", "--test", "--down").Expect(0, "PASSED")
 	s.AssertClean()
+	clitest.NewFor(t, binary).FollowOperatorGuide()
 }
 
 func TestTheArchive(t *testing.T) {

@@ -21,7 +21,7 @@ func bisecting(t *testing.T, env ...string) world {
 	t.Cleanup(host.Close)
 	w := newWorld(t, slices.Concat([]string{
 		"KUBETEST_SOURCES=release", "KUBETEST_RELEASE_URL=" + host.URL,
-		`ON_UP=echo "${KUBETEST_VERSION##*.}" >patch; [ "$KUBETEST_VERSION" != "$BROKEN" ] || exit 1`,
+		`ON_UP=echo "${KUBETEST_KUBERNETES_VERSION##*.}" >patch; [ "$KUBETEST_KUBERNETES_VERSION" != "$BROKEN" ] || exit 1`,
 		`ON_TEST=[ "$(cat patch)" -lt 6 ] || exit 1`,
 	}, env)...)
 	w.setenv("KUBETEST_CACHE=" + w.Path("cache"))
