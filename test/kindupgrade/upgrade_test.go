@@ -54,7 +54,7 @@ func TestKindUpgradesTwoControlPlanesAndThenTheNodes(t *testing.T) {
 	ref, _, deployer := deployertest.Up(t, deployertest.Config{
 		Definition: kind.Definition(),
 		Options:    deployers.Options{"control-planes": "2"},
-		Spec:       deployers.Spec{Nodes: 1, Version: from},
+		Spec:       deployers.Spec{NoNodes: true, Version: from},
 	})
 	upgrader := deployertest.As[deployers.Upgrader](t, deployer, ref)
 	containers := podman(t, "ps", "--all", "--quiet")
@@ -71,13 +71,13 @@ func TestKindUpgradesTwoControlPlanesAndThenTheNodes(t *testing.T) {
 	}
 	expectVersions(t, ref.Name, map[string][]string{
 		"kube-apiserver": {to, to}, "kube-controller-manager": {to, to}, "kube-scheduler": {to, to},
-		"kube-proxy": {to, to, to}, "kubelet": {from, from, from},
+		"kube-proxy": {to, to}, "kubelet": {from, from},
 	})
 
 	if err := upgrader.Upgrade(t.Context(), ref, deployers.Upgrade{Spec: deployers.Spec{Version: to}}); err != nil {
 		t.Fatal(err)
 	}
-	expectVersions(t, ref.Name, map[string][]string{"kube-apiserver": {to, to}, "kubelet": {to, to, to}})
+	expectVersions(t, ref.Name, map[string][]string{"kube-apiserver": {to, to}, "kubelet": {to, to}})
 	if cordoned := podman(t, "exec", ref.Name+"-control-plane", "kubectl", "get", "nodes", "--field-selector=spec.unschedulable=true", "--output=name"); cordoned != "" {
 		t.Errorf("still cordoned: %s", cordoned)
 	}

@@ -29,7 +29,7 @@ func mounting(pod *corev1.Pod) *corev1.Pod {
 }
 
 func (d *disk) setUp(ctx context.Context, f *framework.Framework) {
-	if !f.IsReal(control.Containers) || !f.IsReal(control.PodDisks) {
+	if _, has := f.Info.Feature(control.PodDisks); !has || !f.IsReal(control.Containers) {
 		return
 	}
 	framework.Must(f.Client.CoreV1().PersistentVolumeClaims(f.Namespace).Create(ctx, &corev1.PersistentVolumeClaim{
@@ -48,7 +48,8 @@ func (d *disk) setUp(ctx context.Context, f *framework.Framework) {
 }
 
 func (d *disk) check(ctx context.Context, f *framework.Framework) {
-	f.RequireReal(control.Containers, control.PodDisks)
+	f.RequireReal(control.Containers)
+	f.Require(control.PodDisks)
 	f.DeletePod(ctx, "holder")
 	read := f.RunPod(ctx, mounting(framework.Simulated(framework.Pod("reader", framework.Busybox(), "sh", "-c", "cat /disk/value 2>&1 || true"))))
 	gomega.Expect(read).To(gomega.Equal(d.value+"\n"), "what a pod read from the disk")
