@@ -43,7 +43,7 @@ func TestTheNodeSuiteOnKind(t *testing.T) {
 	}
 
 	t.Run("a failed system check names what the node lacks", func(t *testing.T) {
-		if !inNode(`echo '{os: Linux, cgroups: [made-up], cgroupsV2: [made-up], kernelSpec: {versions: [".*"]}}' >/spec.yaml`) {
+		if !inNode(`echo '{"os": "Linux", "cgroups": ["made-up"], "cgroupsV2": ["made-up"], "kernelSpec": {"versions": [".*"]}}' >/spec.yaml`) {
 			t.Fatal("cannot write to the node")
 		}
 		if outcome := s.Run("--suite=node", quickSpecs, "--test_args=--system-spec-file=/spec.yaml", "--dump=lacks"); outcome.Code == 0 ||

@@ -17,12 +17,13 @@ cat >/etc/cni/net.d/10-kubetest.conflist <<'JSON'
   {"type": "portmap", "capabilities": {"portMappings": true}}]}
 JSON
 
-# The settings of kind's own kubelet, and those that the suite has by default.
+# The suite's default settings, and what a node in a container needs. Unlike kind's own
+# kubelet this one keeps its pods under the root cgroup, where the specs look for them.
 cat >/var/lib/kubetest/suite/kubelet.yaml <<'YAML'
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 cgroupDriver: systemd
-cgroupRoot: /kubelet
+cgroupRoot: /
 failSwapOn: false
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 250Mi, nodefs.available: 0%, nodefs.inodesFree: 0%, imagefs.available: 0%}
