@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/deployertest"
@@ -101,10 +103,14 @@ func TestAnUpgradeMovesTheBaseAndThenTheHollowNodes(t *testing.T) {
 	to := deployers.Upgrade{Spec: c.Spec}
 	c.Spec = deployers.Spec{NoNodes: true, Binaries: clitest.KubeBinariesOf(t, clitest.PreviousVersion, "kube-apiserver")}
 	ref, _, deployer := deployertest.Up(t, c)
-	client, err := kube.Client(ref.Kubeconfig())
+	if _, err := deployertest.As[deployers.Replicator](t, deployer, ref).AddReplica(t.Context(), ref, ""); err != nil {
+		t.Fatal(err)
+	}
+	config, err := kube.Config(ref.Kubeconfig())
 	if err != nil {
 		t.Fatal(err)
 	}
+	config.Dial = new(net.Dialer).DialContext // so that no two clients share a connection
 	for _, step := range []struct {
 		controlPlaneOnly bool
 		nodes            string
@@ -113,8 +119,12 @@ func TestAnUpgradeMovesTheBaseAndThenTheHollowNodes(t *testing.T) {
 		if err := deployertest.As[deployers.Upgrader](t, deployer, ref).Upgrade(t.Context(), ref, to); err != nil {
 			t.Fatal(err)
 		}
-		if server, err := client.Discovery().ServerVersion(); err != nil || server.GitVersion != clitest.DefaultVersion {
-			t.Errorf("the API server is %v (%v)", server, err)
+		var client kubernetes.Interface
+		for range 4 { // the endpoint deals connections to the replicas in turn
+			client = kubernetes.NewForConfigOrDie(config)
+			if server, err := client.Discovery().ServerVersion(); err != nil || server.GitVersion != clitest.DefaultVersion {
+				t.Errorf("an API server is %v (%v)", server, err)
+			}
 		}
 		nodes, err := client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 		if err != nil || len(nodes.Items) != 3 {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -123,12 +125,12 @@ func (s *process) await(ctx context.Context, wait func(context.Context) error) e
 
 // retryPortRace calls start again when another process took a port between freePort and its use.
 func retryPortRace(start func() error) error {
-	for attempt := 1; ; attempt++ {
-		err := start()
-		if err == nil || attempt == portAttempts || !strings.Contains(err.Error(), "address already in use") {
-			return err
-		}
-	}
+	var err error
+	_ = wait.ExponentialBackoff(wait.Backoff{Steps: portAttempts}, func() (bool, error) {
+		err = start()
+		return err == nil || !strings.Contains(err.Error(), "address already in use"), nil
+	})
+	return err
 }
 
 func listen() (net.Listener, error) { return net.Listen("tcp", loopback+":0") }

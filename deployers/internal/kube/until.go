@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -17,23 +19,25 @@ const (
 // the context's cause and quotes the last thing that check complained of.
 func Until(ctx context.Context, what string, check func(context.Context) error) error {
 	var last error
-	for began := time.Now(); ; {
+	var took time.Duration
+	began := time.Now()
+	// Polling adds a few percent to a wait, and leaves a busy server room to work.
+	pause := wait.DelayFunc(func() time.Duration {
+		waited := time.Since(began)
+		return min(max(waited/100, min(2*took, waited/10), shortestPause), longestPause)
+	})
+	err := pause.Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		attempt, cancel := context.WithTimeout(ctx, attemptTime)
+		defer cancel()
 		asked := time.Now()
 		err := check(attempt)
-		cancel()
-		if err == nil {
-			return nil
-		}
-		if last == nil || ctx.Err() == nil {
+		if took = time.Since(asked); last == nil || ctx.Err() == nil {
 			last = err
 		}
-		// Polling adds a few percent to a wait, and leaves a busy server room to work.
-		pause := max(time.Since(began)/100, min(2*time.Since(asked), time.Since(began)/10))
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("wait for %s: %w; last saw: %s", what, context.Cause(ctx), last.Error())
-		case <-time.After(min(max(pause, shortestPause), longestPause)):
-		}
+		return err == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("wait for %s: %w; last saw: %s", what, context.Cause(ctx), last.Error())
 	}
+	return nil
 }
