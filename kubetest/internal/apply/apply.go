@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"path/filepath"
 	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -44,7 +45,11 @@ func (c Cluster) Apply(ctx context.Context, path string, timeout time.Duration) 
 	for _, object := range objects {
 		r.record.usePushedNames(object.Object)
 	}
-	r.path, r.items = redacted(path), newItems(objects)
+	if r.path, r.items = redacted(path), newItems(objects); !isURL(path) {
+		if r.path, err = filepath.Abs(resolve(c.Dir, path)); err != nil {
+			return err
+		}
+	}
 	return r.run(ctx, timeout)
 }
 

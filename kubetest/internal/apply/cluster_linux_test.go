@@ -207,22 +207,24 @@ spec:
 func faults() map[string][]string {
 	edited := func(old, now string) string { return strings.Replace(operator(), old, now, 1) }
 	return map[string][]string{
-		"a wrong image":          {deployment("", "image: ap"), "pod app-", "(image ap)"},
-		"a wrong command":        {deployment("", "command: [/ap]"), "cannot start", "/ap", "no such file"},
-		"a wrong flag":           {deployment("", "args: [--wrong], "+probe("readiness", "/healthz")), "CrashLoopBackOff", "exit code 2", "flag provided but not defined: -wrong", "events of Pod"},
-		"a wrong readiness":      {deployment("", probe("readiness", "/ready")), "statuscode: 404", "/ready", "this is the first build"},
-		"a wrong liveness":       {deployment("", probe("readiness", "/healthz")+", "+probe("liveness", "/live")), "/live on port 8080 answers 404"},
-		"a wrong Secret":         {edited("secretName: serving}", "secretName: servin}"), `needs the Secret "servin"`, "the Certificates make root and serving"},
-		"a wrong variable":       {deployment("", "envFrom: [{configMapRef: {name: absent}}]"), `needs the ConfigMap "absent"`},
-		"a wrong account":        {deployment("serviceAccountName: absent", ""), `serviceaccount "absent" not found`},
-		"a failed Job":           {workload("Job", "job", "", "", "args: [--wrong]"), "it failed", "flag provided but not defined"},
-		"an unknown field":       {deployment("volumez: []", ""), "volumez"},
-		"an invalid value":       {workload("Deployment", "app", "replicas: -1", "", ""), "spec.replicas"},
-		"an unknown kind":        {"apiVersion: example.com/v1\nkind: Gadget\nmetadata: {name: a}", "no kind Gadget"},
-		"a wrong Service":        {edited("name: hook, path", "name: hok, path"), "hok does not exist"},
-		"a wrong Certificate":    {edited("NS/serving", "NS/servin"), "/servin, which does not exist"},
-		"an issuer that we lack": {issuer("acme", "acme: {}"), "only selfSigned and ca issuers"},
-		"a field that we lack":   {certificate("a", "commonName: a, issuerRef: {name: a}, keystores: {}"), "keystores"},
+		"a wrong image":           {deployment("", "image: ap"), "pod app-", "(image ap)"},
+		"a wrong command":         {deployment("", "command: [/ap]"), "cannot start", "/ap", "no such file"},
+		"a wrong flag":            {deployment("", "args: [--wrong], "+probe("readiness", "/healthz")), "CrashLoopBackOff", "exit code 2", "flag provided but not defined: -wrong", "events of Pod"},
+		"a crash without a probe": {deployment("", "args: [--wrong]"), "CrashLoopBackOff"},
+		"a wrong webhook path":    {edited("path: /mutate", "path: /mutat"), "answers 404 for /mutat"},
+		"a wrong readiness":       {deployment("", probe("readiness", "/ready")), "statuscode: 404", "/ready", "this is the first build"},
+		"a wrong liveness":        {deployment("", probe("readiness", "/healthz")+", "+probe("liveness", "/live")), "/live on port 8080 answers 404"},
+		"a wrong Secret":          {edited("secretName: serving}", "secretName: servin}"), `needs the Secret "servin"`, "the Certificates make root and serving"},
+		"a wrong variable":        {deployment("", "envFrom: [{configMapRef: {name: absent}}]"), `needs the ConfigMap "absent"`},
+		"a wrong account":         {deployment("serviceAccountName: absent", ""), `serviceaccount "absent" not found`},
+		"a failed Job":            {workload("Job", "job", "", "", "args: [--wrong]"), "it failed", "flag provided but not defined"},
+		"an unknown field":        {deployment("volumez: []", ""), "volumez"},
+		"an invalid value":        {workload("Deployment", "app", "replicas: -1", "", ""), "spec.replicas"},
+		"an unknown kind":         {"apiVersion: example.com/v1\nkind: Gadget\nmetadata: {name: a}", "no kind Gadget"},
+		"a wrong Service":         {edited("name: hook, path", "name: hok, path"), "hok does not exist"},
+		"a wrong Certificate":     {edited("NS/serving", "NS/servin"), "/servin, which does not exist"},
+		"an issuer that we lack":  {issuer("acme", "acme: {}"), "only selfSigned and ca issuers"},
+		"a field that we lack":    {certificate("a", "commonName: a, issuerRef: {name: a}, keystores: {}"), "keystores"},
 	}
 }
 
@@ -310,6 +312,10 @@ func (p project) removal() {
 	p.expect(maps+"dropped", `"uid"`)
 	apply("kept.yaml")
 	p.expect(maps+"dropped", "not found")
+	other := p.Cluster
+	other.Dir = p.t.TempDir()
+	write(p.t, other.Dir+"/other.yaml", configMap(p.namespace+"-other"))
+	check(p.t, other.Apply(ctx, ".", patience)) // the same words, but another directory
 	p.expect(maps+"kept", `"uid"`)
 	check(p.t, p.Remove(ctx))
 	p.expect(maps+"kept", "not found")

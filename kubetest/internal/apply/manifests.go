@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -14,8 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -23,6 +20,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/download"
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/plaintext"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -178,8 +176,11 @@ func (c Cluster) readSource(ctx context.Context, source string) ([]byte, error) 
 
 // decode reads YAML documents or JSON values, and takes the objects out of any List.
 func decode(data []byte) (objects []*object, err error) {
-	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop))
-	documents := yaml.NewYAMLOrJSONDecoder(bufio.NewReader(text), 4096)
+	text, err := plaintext.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	documents := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), 4096)
 	for n := 1; ; n++ {
 		var content map[string]any
 		err := documents.Decode(&rawObject{&content})

@@ -156,7 +156,7 @@ func (r *rollout) failingProbe(ctx context.Context, pod *corev1.Pod, s corev1.Co
 				}
 			}
 		}
-		return inContainer(pod, s, after(10*time.Second), fmt.Sprintf("%s (its probes ask for %s)", event.Message, strings.Join(paths, " and ")))
+		return inContainer(pod, s, after(notFoundTime), fmt.Sprintf("%s (its probes ask for %s)", event.Message, strings.Join(paths, " and ")))
 	}
 	return inContainer(pod, s, limit{}, "it is running and not ready")
 }

@@ -22,6 +22,8 @@ const (
 	lag = 3 * time.Second
 	// operatorLag is how long a pod that has just become ready may take to create what others need.
 	operatorLag = 15 * time.Second
+	// notFoundTime is how long a server that listens may take to add its paths.
+	notFoundTime = 10 * time.Second
 )
 
 // rollout is one wait for a set of objects. It goes in rounds: each applies what can be applied, and then looks at all that is not ready.
@@ -29,7 +31,7 @@ type rollout struct {
 	Cluster
 	server *server
 	record *record
-	path   string // of the manifests; empty if the items are only waited for
+	path   string // of the manifests, absolute; empty if the items are only waited for
 	items  []*item
 
 	pruned   bool

@@ -156,14 +156,14 @@ func (r *rollout) probeHook(ctx context.Context, it *item, h hook) *problem {
 	}
 	if path := h.ClientConfig.Service.Path; h.Name != "" && path != nil {
 		if failure, _ := call(served); strings.Contains(failure, "could not find the requested resource") {
-			return &problem{text: "its server answers 404 for " + *path, limit: after(operatorLag)}
+			return &problem{text: "its server answers 404 for " + *path, limit: after(notFoundTime)}
 		}
 	}
 	it.hookProbes[probe] = true
 	return nil
 }
 
-// errDenied is an answer, if not a welcome one.
+// errDenied is the refusal of a webhook or a policy, which shows that it was asked.
 var errDenied = errors.New("denied")
 
 const (

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -76,8 +77,10 @@ func (r *rollout) judge(ctx context.Context, it *item, live *object, pods []core
 	switch {
 	case waiting != nil, it.groupKind() == "Pod":
 		return waiting
+	case strings.Contains(failure.Message, "failed calling webhook"):
+		return &problem{text: failure.Message} // its controller tries again, ever more slowly
 	case failure.Status == "True":
-		return &problem{text: failure.Message, limit: afterOthers(lag)}
+		return &problem{text: failure.Message, limit: r.inputLimit()}
 	case isJob:
 		return &problem{text: "it has not completed"}
 	}

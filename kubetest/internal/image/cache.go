@@ -21,6 +21,8 @@ const (
 	// A superseded archive stays for a while, since a run that is still in Up may be about to load it.
 	keepSuperseded = 30 * time.Minute
 	keepUnused     = 7 * 24 * time.Hour
+	// sourceLink dangles once the source is gone, as a temporary checkout soon is.
+	sourceLink = "source"
 )
 
 // cache is the locked directory of one source. It holds that source's recent archives.
@@ -35,12 +37,12 @@ type lastBuild struct {
 	Input, Digest, ArchiveStamp string
 }
 
-func openCache(ctx context.Context, root, imageName string, facts ...string) (*cache, error) {
+func openCache(ctx context.Context, root, imageName, source string, facts ...string) (*cache, error) {
 	root, err := filepath.Abs(filepath.Join(root, "images"))
 	if err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(root, fingerprint(append(facts, imageName)...))
+	dir := filepath.Join(root, fingerprint(append(facts, imageName, source)...))
 	// Lock files are never removed, which would let two hold one.
 	c := &cache{imageName, dir, flock.New(dir + ".lock")}
 	if err := os.MkdirAll(root, 0o755); err != nil {
@@ -52,6 +54,7 @@ func openCache(ctx context.Context, root, imageName string, facts ...string) (*c
 	if err := errors.Join(os.RemoveAll(c.work()), os.MkdirAll(c.work(), 0o755)); err != nil {
 		return nil, errors.Join(err, c.lock.Close())
 	}
+	_ = os.Symlink(source, filepath.Join(dir, sourceLink)) // it exists after the first time
 	return c, nil
 }
 
@@ -117,7 +120,11 @@ func (c *cache) removeSuperseded(current string) {
 func removeUnused(root string) {
 	children, _ := os.ReadDir(root)
 	for _, child := range slices.DeleteFunc(children, func(child os.DirEntry) bool { return !child.IsDir() }) {
-		if dir := filepath.Join(root, child.Name()); exists(dir+".lock") && olderThan(dir, keepUnused) {
+		dir, keep := filepath.Join(root, child.Name()), keepUnused
+		if !exists(filepath.Join(dir, sourceLink)) {
+			keep = keepSuperseded
+		}
+		if exists(dir+".lock") && olderThan(dir, keep) {
 			lock := flock.New(dir + ".lock")
 			if free, _ := lock.TryLock(); free {
 				_ = os.RemoveAll(dir)

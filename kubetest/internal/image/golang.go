@@ -42,23 +42,27 @@ func (b Builder) fromGo(ctx context.Context, c *cache, source, target string) (d
 	if err := b.goBuild(ctx, dir, pkg, program); err != nil {
 		return deployers.Image{}, err
 	}
-	if binary, err := elf.Open(program); err != nil {
-		return deployers.Image{}, errors.Join(usagef("it is not a main package"), os.RemoveAll(program))
-	} else if err := binary.Close(); err != nil {
-		return deployers.Image{}, err
-	}
-	// Its time is no guide, since go touches a program that is up to date.
-	id, err := proc.Text(ctx, b.goCommand(dir, "tool", "buildid", program))
+	id, err := buildID(program)
 	if err != nil {
-		return deployers.Image{}, err
+		return deployers.Image{}, errors.Join(err, os.RemoveAll(program))
 	}
 	roots := trustedRoots()
-	if id == "" { // the user's linker flags removed it
-		if id, err = stampOf(program); err != nil {
-			return deployers.Image{}, err
-		}
-	}
 	return c.image(ctx, fingerprint(baseVersion, id, string(roots)), func() (content, error) { return b.goContent(c.work(), program, target, roots) })
+}
+
+// buildID changes when the program does. Its time is no guide, since go touches a program that is up to date.
+func buildID(program string) (string, error) {
+	binary, err := elf.Open(program)
+	if err != nil {
+		return "", usagef("it is not a main package")
+	}
+	defer binary.Close()
+	note := binary.Section(".note.go.buildid")
+	if note == nil { // the user's linker flags removed it
+		return stampOf(program)
+	}
+	id, err := note.Data()
+	return string(id), err
 }
 
 func (b Builder) goCommand(dir string, args ...string) proc.Command {

@@ -195,6 +195,15 @@ func TestEveryFormOfArchiveGivesTheSameImage(t *testing.T) {
 			t.Errorf("%s gave another image", source)
 		}
 	}
+	kept, _ := build(t, b, "one.tar")
+	orphan, _ := build(t, b, "two.tar")
+	check(t, os.Remove(b.Dir+"/two.tar"))
+	for _, built := range []deployers.Image{kept, orphan} {
+		check(t, os.Chtimes(filepath.Dir(built.Archive), time.Time{}, time.Now().Add(-time.Hour)))
+	}
+	if build(t, b, "layout"); !exists(kept.Archive) || exists(orphan.Archive) {
+		t.Error("after an hour, want only the archive of a source that is gone removed")
+	}
 	expectError(t, b, "foreign.tar", events.Usage, "is for linux/s390x")
 	write(t, b.Dir+"/oci.tar.gz", packed.String()[:packed.Len()/2])
 	expectError(t, b, "oci.tar.gz", events.Usage, "unexpected EOF")

@@ -38,23 +38,18 @@ func (f Fetcher) Binaries(ctx context.Context, r Release, names ...string) (map[
 	return paths, nil
 }
 
-// PathDir returns a directory, for PATH, that holds the given binaries and nothing else.
-func (f Fetcher) PathDir(binaries ...string) (string, error) {
-	targets := make([]string, len(binaries))
-	for i, binary := range binaries {
-		var err error
-		if targets[i], err = filepath.Abs(binary); err != nil {
-			return "", err
-		}
+// PathDir returns a directory, for PATH, that holds the given binary and nothing else.
+func (f Fetcher) PathDir(binary string) (string, error) {
+	binary, err := filepath.Abs(binary)
+	if err != nil {
+		return "", err
 	}
-	dir := filepath.Join(f.cache().root, ".path", fingerprint(targets...))
+	dir := filepath.Join(f.cache().root, ".path", fingerprint(binary))
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
-	for _, target := range targets {
-		if err := os.Symlink(target, filepath.Join(dir, filepath.Base(target))); err != nil && !errors.Is(err, fs.ErrExist) {
-			return "", err
-		}
+	if err := os.Symlink(binary, filepath.Join(dir, filepath.Base(binary))); err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
 	}
 	return dir, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubetest/kubetest/testutil/benchtest"
 	"github.com/kubetest/kubetest/testutil/clitest"
+	"github.com/kubetest/kubetest/testutil/operatortest"
 )
 
 const rounds = 3
@@ -96,7 +97,7 @@ func TestLoud(*testing.T) {
 func TestAKubebuilderProjectBesideGoTest(t *testing.T) {
 	project := os.Getenv("KUBETEST_BENCH_KUBEBUILDER")
 	if project == "" {
-		t.Skip("set KUBETEST_BENCH_KUBEBUILDER to a project that kubebuilder scaffolded, after its make manifests generate")
+		project = operatortest.Scaffold(t)
 	}
 	assets := t.TempDir()
 	for name, path := range clitest.KubeBinaries(t, "etcd", "kube-apiserver", "kubectl") {
