@@ -177,9 +177,9 @@ func TestAProjectsPackagesMakeOneRunAndOneProfile(t *testing.T) {
 	g := newGoTrial(t, "GOFLAGS="+os.Getenv("GOFLAGS")+" -coverpkg="+"github.com/kubetest/kubetest/"+fakesuite.Project+"/lib")
 	target := g.plainTarget("only", g.env...)
 	target.NoAPI = true
-	source, planning := Source{Package: project(t, "..."), Tags: "e2e", Cover: true}, PlanOptions{Selection: Selection{Skip: []string{"Bad|Scale|Skips|Example"}}}
+	source, planning := Source{Package: project(t, "..."), Tags: "e2e", Cover: true}, PlanOptions{Selection: Selection{Skip: []string{"Bad|Scale|Skips|Example$"}}}
 	must(t, g.job(t, planning, RunOptions{Parallel: 2, Targets: []Target{target}}, g.step(source))["Test"])
-	g.expect(t, "first: passed", "second: passed", "TestPass: passed", "TestPass: passed", "TestTagged: passed")
+	g.expect(t, "first: passed", "second: passed", "TestPass: passed", "TestPass: passed", "Example_called: skipped", "TestTagged: passed")
 	if got := slices.Sorted(slices.Values(g.ran())); !slices.Equal(got, []string{"TestMain", "TestPass", "mixed TestPass"}) {
 		t.Errorf("ran %q, want each once", got)
 	}

@@ -40,6 +40,14 @@ func (t *transcript) conclude(ctx context.Context, exit error) (again []int, _ e
 	name := t.pkg.Program.Package
 	failed := slices.ContainsFunc(t.begun, func(test *test) bool { return test.result.Status == events.Failed })
 	missing := slices.DeleteFunc(slices.Clone(t.tests), func(i int) bool { return t.byName[t.pkg.Functions[i].Name] != nil })
+	missing = slices.DeleteFunc(missing, func(i int) bool {
+		// A binary also holds the examples that a test calls, which Go does not run by themselves.
+		idle := t.finished && !t.pkg.Args.Has("test.failfast") && strings.HasPrefix(t.pkg.Functions[i].Name, "Example")
+		if idle {
+			t.batch.Recorder.Report(driver.Key{Test: i}, events.Test{Status: events.Skipped, Message: "the example has no output to check"})
+		}
+		return idle
+	})
 	switch complaint := t.opening.FlagError(); {
 	case exit != nil && len(t.begun) == 0 && complaint != "":
 		return nil, driver.Usagef("%s refuses --test_args: %s", name, complaint)

@@ -84,8 +84,8 @@ func Inspect(path string) (Contents, error) {
 		if !testName.MatchString(name) {
 			continue
 		}
-		file, line, _ := table.PCToLine(f.Entry)
-		if !strings.HasSuffix(file, "_test.go") || name == "TestMain" {
+		file, line := testSource(table, f)
+		if file == "" || name == "TestMain" {
 			continue
 		}
 		contents.Functions = append(contents.Functions, Function{Name: name, File: file, Line: line, RunsSpecs: callers[f.Name]})
@@ -97,6 +97,17 @@ func Inspect(path string) (Contents, error) {
 	// A package and its external tests may both have a name, which then runs both.
 	contents.Functions = slices.CompactFunc(contents.Functions, func(a, b Function) bool { return a.Name == b.Name })
 	return contents, nil
+}
+
+// testSource returns where a function is, if that is a test file. A short one may begin with code inlined from another file.
+func testSource(table *gosym.Table, f gosym.Func) (file string, line int) {
+	const short = 256
+	for pc := f.Entry; pc < min(f.End, f.Entry+short); pc++ {
+		if file, line, _ := table.PCToLine(pc); strings.HasSuffix(file, "_test.go") {
+			return file, line
+		}
+	}
+	return "", 0
 }
 
 // split cuts a symbol's name after its package, in whose last element dots are escaped.

@@ -4,4 +4,7 @@ package e2e
 
 import "testing"
 
-func TestTagged(*testing.T) {}
+func TestTagged(*testing.T) { Example_called() }
+
+//go:noinline
+func Example_called() { println("called") }
