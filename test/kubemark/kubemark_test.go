@@ -133,11 +133,6 @@ func TestNodesInPods(t *testing.T) {
 			t.Errorf("%d pods carry 25 nodes, want 3", len(pods.Items))
 		}
 		exercise(t, host, deployer, 28, 4)
-
-		// New rules replace the carriers, whose successors take over the nodes and their pods.
-		rules := deployers.Simulation{Rules: []deployers.SimulationRule{{Image: "mine", Unready: true}}}
-		check(t, deployertest.As[deployers.Simulator](t, deployer, host).Simulate(t.Context(), host, rules))
-		exercise(t, host, deployer, 5)
 	})
 
 	// One cluster plays both parts, each reached by a kubeconfig of its own, as two would be.

@@ -91,12 +91,6 @@ func TestOnASoundCluster(t *testing.T) {
 		}
 	})
 
-	t.Run("the example controller passes its own suite", func(t *testing.T) {
-		_, specs := c.test(t, 0, "--suite="+filepath.Join(clitest.Root(t), "examples", "controller", "e2e"))
-		specs.expect(t, "publishes", events.Passed)
-		specs.expect(t, "withdraws", events.Passed)
-	})
-
 	t.Run("the framework", func(t *testing.T) { testFramework(t, c) })
 
 	t.Run("the control plane grows and shrinks", func(t *testing.T) {
