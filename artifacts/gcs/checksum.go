@@ -37,7 +37,7 @@ type verifier struct {
 func (v verifier) Read(p []byte) (int, error) {
 	n, err := v.ReadCloser.Read(p)
 	_, _ = v.sum.Write(p[:n]) // a hash takes all
-	if err == io.EOF && v.sum.String() != v.want {
+	if errors.Is(err, io.EOF) && v.sum.String() != v.want {
 		err = errors.New("the download does not match its checksum")
 	}
 	return n, err

@@ -7,6 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -182,5 +184,24 @@ func TestOpen(t *testing.T) {
 	}
 	if _, _, err := store.Open(t.Context(), target.Join("absent")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("absent object: %v", err)
+	}
+}
+
+func TestADownloadIsHeldToItsChecksum(t *testing.T) {
+	for content, intact := range map[string]bool{"123456789": true, "123456780": false} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("X-Goog-Hash", "crc32c=4waSgw==,md5=JfnnlDI7RTiF9RgfG2JNCw==")
+			_, _ = io.WriteString(w, content)
+		}))
+		defer server.Close()
+		t.Setenv("STORAGE_EMULATOR_HOST", server.Listener.Addr().String())
+		body, _, err := New().Open(t.Context(), bucket.URL{Bucket: "b", Path: "o"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer body.Close()
+		if _, err := io.ReadAll(body); (err == nil) != intact {
+			t.Errorf("reading %s: %v", content, err)
+		}
 	}
 }

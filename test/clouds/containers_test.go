@@ -22,6 +22,10 @@ const (
 	network = "clouds"
 	// services is where the bed's own namespace answers the machines: the release host is .1, and the balancers follow.
 	services = "10.99.0."
+
+	// older is the version that an upgrade starts from, and olderDNS its CoreDNS.
+	older    = "v1.33.4"
+	olderDNS = "registry.k8s.io/coredns/coredns:v1.12.0"
 )
 
 // imageSetUp turns kind's node image into what a cloud's would be: containerd and no
@@ -32,6 +36,9 @@ systemctl disable --now pod-network kubelet
 rm /usr/bin/kube{adm,let,ctl} /etc/systemd/system/kubelet.service{,.d/10-kubeadm.conf}
 echo 'KUBELET_EXTRA_ARGS=--cgroup-root=/kubelet --image-gc-high-threshold=100 --eviction-hard=nodefs.available<0%' >/etc/default/kubelet
 mkdir -p /var/lib/cloud/data && echo "$1" >/var/lib/cloud/data/instance-id
+# No registry is there to supply the CoreDNS of the version that a cluster began with.
+dns=$(ctr -n k8s.io images list -q | grep -m1 'coredns:v')
+[[ $dns == ` + olderDNS + ` ]] || ctr -n k8s.io images tag "$dns" ` + olderDNS + `
 `
 
 // containers is a fakecloud.Guests whose machines are containers that run their real startup script.
@@ -71,26 +78,20 @@ func (c *containers) run(argv ...string) string {
 }
 
 // serveRelease publishes the Kubernetes binaries, and returns the mirror's URL.
-func (c *containers) serveRelease() string {
-	binaries := clitest.KubeBinaries(c.t, "kubeadm", "kubelet", "kubectl")
-	sums := map[string]string{}
-	for name, file := range binaries {
-		data, err := os.ReadFile(file)
-		if err != nil {
-			c.t.Fatal(err)
+func (c *containers) serveRelease(versions ...string) string {
+	files := http.NewServeMux()
+	for _, version := range versions {
+		for name, file := range clitest.KubeBinariesOf(c.t, version, "kubeadm", "kubelet", "kubectl") {
+			data, err := os.ReadFile(file)
+			if err != nil {
+				c.t.Fatal(err)
+			}
+			at, sum := "/release/"+version+"/bin/linux/{arch}/"+name, sha256.Sum256(data)
+			files.HandleFunc(at, func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, file) })
+			files.HandleFunc(at+".sha256", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, "%x", sum) })
 		}
-		sums[name+".sha256"] = fmt.Sprintf("%x", sha256.Sum256(data))
 	}
-	return c.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch name := path.Base(r.URL.Path); {
-		case !strings.HasPrefix(r.URL.Path, "/release/"+clitest.DefaultVersion+"/bin/linux/"):
-			http.NotFound(w, r)
-		case sums[name] != "":
-			fmt.Fprint(w, sums[name])
-		default:
-			http.ServeFile(w, r, binaries[name])
-		}
-	}))
+	return c.serve(files)
 }
 
 // serve returns a URL at which both kubetest and the machines reach a handler.
@@ -111,9 +112,13 @@ func (c *containers) Boot(name, id, script string) {
 	address, console := fmt.Sprintf("10.40.0.%d", 10+c.booted), path.Join(c.t.TempDir(), "console")
 	c.addresses[name], c.consoles[name] = address, console
 	c.mu.Unlock()
+	version := clitest.DefaultVersion
+	if strings.Contains(script, "\nversion="+older+"\n") {
+		version = older
+	}
 	c.run("podman", "run", "--detach", "--tty", "--privileged", "--cgroupns=private", "--pull=never", "--name="+name, "--hostname="+name,
 		"--network="+network, "--ip="+address, "--http-proxy=false", "--env=container=podman",
-		"--tmpfs=/tmp", "--tmpfs=/run", "--volume="+name+":/var:suid,exec,dev", "docker.io/kindest/node:"+clitest.DefaultVersion)
+		"--tmpfs=/tmp", "--tmpfs=/run", "--volume="+name+":/var:suid,exec,dev", "docker.io/kindest/node:"+version)
 	output, err := os.Create(console)
 	if err != nil {
 		c.t.Error(err)

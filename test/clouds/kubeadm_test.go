@@ -14,10 +14,10 @@ import (
 )
 
 // realWorld boots real machines. The bed has no image of a cloud controller or a disk driver.
-func realWorld(t *testing.T, deployment string) *world {
+func realWorld(t *testing.T, deployment string, moreVersions ...string) *world {
 	guests := newContainers(t)
 	w := newWorld(t, deployment, guests)
-	w.Env = append(w.Env, "KUBETEST_RELEASE_URL="+guests.serveRelease(), "NO_PROXY="+services+"0/24",
+	w.Env = append(w.Env, "KUBETEST_RELEASE_URL="+guests.serveRelease(append(moreVersions, clitest.DefaultVersion)...), "NO_PROXY="+services+"0/24",
 		"KUBECTL="+clitest.KubeBinaries(t, "kubectl")["kubectl"])
 	w.flags = append(w.flags, "--option=poll-interval=200ms", "--option=components=dns-autoscaler", "--up-timeout=15m")
 	if w.aws != nil { // a replica asks EC2 for the key to its user data
@@ -79,5 +79,29 @@ func TestAWSBootsARealClusterWhoseControlPlaneGrows(t *testing.T) {
 	w := realWorld(t, "aws")
 	w.Run(w.args("--up", "--test", "--down", "--nodes=1", "--check-leaked-resources", "--focus=across zones|adopts a matching orphan")...).Expect(0)
 	w.assertPassed("_artifacts", "adopts a matching orphan", "grows to three replicas across zones")
+	w.assertEmpty()
+}
+
+// upgraded wants two nodes, and all that runs on them, at the version in $1. A Secret from before must have survived etcd's move.
+const upgraded = `#!/bin/bash
+set -eux
+[[ $("$KUBECTL" get nodes -o jsonpath='{.items[*].status.nodeInfo.kubeletVersion}') == "$1 $1" ]]
+"$KUBECTL" rollout status -n kube-system daemonset/kube-proxy --timeout=3m
+# The pods of a deleted node stay listed for a while.
+for node in $("$KUBECTL" get nodes -o jsonpath='{.items[*].metadata.name}'); do
+  images=$("$KUBECTL" get pods -n kube-system --field-selector="spec.nodeName=$node" -o jsonpath='{.items[*].spec.containers[*].image}')
+  [[ $(grep -o '/kube-[^ ]*' <<<"$images" | cut -d: -f2 | sort -u) == "$1" ]]
+done
+"$KUBECTL" get secret kept
+`
+
+// It needs a bed with KUBETEST_TESTBED_VERSIONS=v1.33.4.
+func TestGCEUpgradesRealMachines(t *testing.T) {
+	w := realWorld(t, "gce", older)
+	w.Run(w.args("--up", "--nodes=1", "--extract="+older)...).Expect(0)
+	w.Run("exec", "--", "sh", "-c", `"$KUBECTL" create secret generic kept`).Expect(0)
+	w.Run("upgrade", clitest.DefaultVersion).Expect(0)
+	w.Run("exec", "--", w.Write("upgraded", upgraded), clitest.DefaultVersion).Expect(0)
+	w.Run("--down").Expect(0)
 	w.assertEmpty()
 }

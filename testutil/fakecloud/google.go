@@ -159,11 +159,14 @@ func (g *Google) put(at string, o object) {
 }
 
 // matching returns the paths that fit a pattern, in order.
-func (g *Google) matching(pattern string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.objects)), func(at string) bool {
-		fits, _ := path.Match(pattern, at)
-		return !fits
-	})
+func (g *Google) matching(pattern string) (paths []string) {
+	for at := range g.objects {
+		if fits, _ := path.Match(pattern, at); fits {
+			paths = append(paths, at)
+		}
+	}
+	slices.Sort(paths)
+	return paths
 }
 
 func (g *Google) Inventory() []string {

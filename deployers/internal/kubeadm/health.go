@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// pullPatience is how many poll intervals a container may be unable to start. The kubelet tries four times in as many seconds.
+	// pullPatience is how many poll intervals a container may be unable to start. By default, the kubelet has tried four times by then.
 	pullPatience = 120
 	// mostCrashes take over two minutes, in which whatever the container was waiting for has come.
 	mostCrashes = 5
