@@ -118,6 +118,7 @@ func (c *containers) Boot(name, id, script string) {
 	}
 	c.run("podman", "run", "--detach", "--tty", "--privileged", "--cgroupns=private", "--pull=never", "--name="+name, "--hostname="+name,
 		"--network="+network, "--ip="+address, "--http-proxy=false", "--env=container=podman",
+		"--volume=/usr/bin/openssl:/usr/bin/openssl:ro", // which Ubuntu has, and the bed's image lacks
 		"--tmpfs=/tmp", "--tmpfs=/run", "--volume="+name+":/var:suid,exec,dev", "docker.io/kindest/node:"+version)
 	output, err := os.Create(console)
 	if err != nil {
