@@ -62,3 +62,23 @@ func TestASignalTakesEveryVariantDown(t *testing.T) {
 		})
 	}
 }
+
+func TestDownRemovesTheKeptClusterOfEveryVariantThatItNames(t *testing.T) {
+	w := newWorld(t, `ON_TEST=[ "$N" != 1 ] || [ -e mended ] || exit 1`)
+	w.Run("--deployment=stub", "--up", "--matrix=N=1,2,3", "--", "stub-test").Expect(1)
+	w.Run("--down", "--matrix=N=3", "--dump=down").Expect(0)
+	if len(w.cloud()) != 2 {
+		t.Errorf("the clusters are %v", w.cloud())
+	}
+	w.Write("mended", "")
+	w.Run("--down", "--matrix=N=1,2", "--rerun-failed=_artifacts", "--dump=again", "--", "stub-test").Expect(0)
+	w.assertNothingLeft()
+
+	w.setenv("ON_TEST=hang")
+	w.Run("--deployment=stub", "--up", "--matrix=N=1,2").Expect(0)
+	p := w.Start("--down", "--matrix=N=1,2", "--matrix-parallel=1", "--", "stub-test")
+	w.awaitCall(p, "hanging")
+	p.Signal(syscall.SIGINT)
+	p.Wait().Expect(130)
+	w.assertNothingLeft()
+}

@@ -104,6 +104,16 @@ func TestAKeptClusterHasItsSetUpOnceAndItsCleanupsAtDown(t *testing.T) {
 	w.assertNothingLeft()
 }
 
+func TestAChangedSetUpStepIsUndoneAndRunAgain(t *testing.T) {
+	w := withSteps(t)
+	w.Run("--up").Expect(0)
+	for _, who := range []string{"other", "step"} {
+		w.Write("kubetest.yaml", strings.Replace(stepsFile, "WHO: step", "WHO: "+who, 1))
+		w.Run("--", "stub-test").Expect(0)
+	}
+	w.expectSteps("up install-step uninstall-step install-other test uninstall-other install-step test")
+}
+
 func TestCleanupsRunOnAClusterThatIsNotOurs(t *testing.T) {
 	w := withSteps(t, "BETWEEN=sleep 600 & echo $! >>pids")
 	kubeconfig, _, _ := apiServer(t, "theirs")

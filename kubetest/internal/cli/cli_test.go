@@ -172,6 +172,10 @@ func TestAFlagForTestsImpliesThem(t *testing.T) {
 	if c := a.valid(t, "--up --down --test=false --focus=a"); c.HasTests() || !strings.Contains(strings.Join(c.Notices, ""), "without --test") {
 		t.Errorf("--test=false runs %q, with the notices %q", stepNames(c), c.Notices)
 	}
+	write(t, "untested.yaml", "{up: true, test: false}")
+	if !a.valid(t, "--config=untested.yaml --focus=a").HasTests() {
+		t.Error("the file's test: false beats a typed flag")
+	}
 	if a.valid(t, "--up --down --provider=gce --ginkgo-parallel=30 --test_args=-x").HasTests() {
 		t.Error("the flags that the old wrappers always pass run tests")
 	}

@@ -45,7 +45,7 @@ func fileKeys() (keys []*pflag.Flag) {
 
 // fill gives the flags that were not typed their values: from the environment, else the profile, else the rest of the file.
 func (a App) fill(f *runFlags, p *problems) {
-	f.typed, f.typedOptions, f.typedMatrix = map[string]bool{}, slices.Clone(f.options), slices.Clone(f.matrix)
+	f.typed, f.typedOptions = map[string]bool{}, slices.Clone(f.options)
 	f.set.Visit(func(flag *pflag.Flag) { f.typed[flag.Name] = f.says(flag.Name) })
 	overruled, faults := f.overruled(), problems{}
 
@@ -63,6 +63,11 @@ func (a App) fill(f *runFlags, p *problems) {
 		}
 	}
 	for _, layer := range layers {
+		for i, s := range layer {
+			if s.Flag == "matrix" {
+				layer[i].Values = slices.DeleteFunc(s.Values, func(axis string) bool { return f.outranks(axis, overruled) })
+			}
+		}
 		faults.add(settings.Apply(f.set, slices.DeleteFunc(layer, overruled))...)
 	}
 	if !f.typed["down"] || f.up || f.typedTests() || !f.typed["cluster"] && !f.all {
@@ -120,8 +125,10 @@ func (f *runFlags) overruled() func(settings.Setting) bool {
 	forTests := slices.Concat(testFlags(), forCommand, []string{"pre-test-cmd", "node-tests", "node-args", "node-test-args", "skew", "upgrade_args"})
 	return func(s settings.Setting) bool {
 		switch {
-		case slices.Contains([]string{"up", "test", "down"}, s.Flag):
+		case s.Flag == "up" || s.Flag == "down":
 			return phases
+		case s.Flag == "test":
+			return phases || tests && slices.Equal(s.Values, []string{"false"})
 		case f.all:
 			return !slices.Contains([]string{"dump", "dump-timeout", "down-timeout", "verbose", "output"}, s.Flag)
 		case s.Flag == "build" || s.Flag == "stage":

@@ -27,8 +27,8 @@ type runFlags struct {
 	set *pflag.FlagSet
 	// typed names the flags that the command line gave, as opposed to a variable or the file.
 	typed map[string]bool
-	// typedOptions and typedMatrix are the values of --option and --matrix that it gave.
-	typedOptions, typedMatrix []string
+	// typedOptions are the values of --option that it gave.
+	typedOptions []string
 
 	command      []string // the words after --
 	blankCommand bool     // --test-cmd was typed with no value

@@ -23,14 +23,14 @@ func keptClusters(ctx context.Context, e cluster.Environment, f *runFlags, names
 		records, err := projectClusters(ctx, e, toUse)
 		p.add(err)
 		made := slices.DeleteFunc(slices.Clone(records), func(r ledger.Record) bool { return f.deployment != "" && r.Ref.Deployment != f.deployment })
-		if typed || len(made) > 0 || toUse && legacy.Scripted(f.deployment) {
+		ofMatrix := !slices.ContainsFunc(records, func(r ledger.Record) bool { return r.Variant == "" })
+		if typed || len(made) > 0 && !ofMatrix || toUse && legacy.Scripted(f.deployment) {
 			records = made
 		}
 		if f.variant != "" {
 			records = slices.DeleteFunc(records, func(r ledger.Record) bool { return r.Variant != f.variant })
 		}
-		ofMatrix := !slices.ContainsFunc(records, func(r ledger.Record) bool { return r.Variant == "" })
-		if err := exactly(records, len(names)); err != nil && (toUse || !ofMatrix) {
+		if err := exactly(records, len(names)); err != nil && (toUse || slices.ContainsFunc(records, func(r ledger.Record) bool { return r.Variant == "" })) {
 			p.add(err)
 			return nil
 		}

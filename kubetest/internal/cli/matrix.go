@@ -54,7 +54,22 @@ func variantName(values []override) string {
 	return strings.Join(parts, ",")
 }
 
-// matrix returns the values of each variant. A typed flag replaces the file's values for it, and an empty --matrix all of them.
+// outranks reports whether the flags that are set so far leave no room for a key of a matrix.
+func (f *runFlags) outranks(setting string, overruled func(settings.Setting) bool) bool {
+	axis, err := parseAxis(setting)
+	if err != nil || f.set.Lookup("matrix") == nil {
+		return false
+	}
+	name, value := axis[0].flag(f.set)
+	if !settings.Keyed(name) {
+		return f.set.Changed(name) || overruled(settings.Setting{Flag: name})
+	}
+	key, _, _ := strings.Cut(value, "=")
+	set, _ := f.set.GetStringArray(name)
+	return slices.ContainsFunc(set, func(entry string) bool { return strings.HasPrefix(entry, key+"=") })
+}
+
+// matrix returns the values of each variant. An empty --matrix drops the keys before it.
 func (a App) matrix(f *runFlags, p *problems) (variants [][]override) {
 	var axes [][]override
 	for _, setting := range f.matrix {
@@ -68,19 +83,15 @@ func (a App) matrix(f *runFlags, p *problems) (variants [][]override) {
 		}
 		key := axis[0].key
 		axes = slices.DeleteFunc(axes, func(earlier []override) bool { return earlier[0].key == key })
-		name, value := axis[0].flag(f.set)
-		option, _, _ := strings.Cut(value, "=")
-		overruled := !settings.Keyed(name) && f.typed[name] || name == "option" && optionValue(f.typedOptions, option) != ""
+		name, _ := axis[0].flag(f.set)
 		switch {
 		case slices.Contains([]string{"matrix", "matrix-parallel", "dump", "upload", "build", "output", "dry-run", "up", "down", "all", "cluster"}, name):
 			p.addf("--matrix: all variants share --%s; give it once, outside the matrix", name)
-		case overruled && slices.Contains(f.typedMatrix, setting):
-			p.addf("%s is set both by itself and by --matrix; drop one", key)
-		case !overruled:
+		default:
 			axes = append(axes, axis)
 		}
 	}
-	if len(axes) == 0 || f.down && !f.up && !f.tests() { // a bare --down finds the variants' clusters by itself
+	if len(axes) == 0 || f.down && !f.up && !f.tests() && !f.typed["matrix"] && (f.cluster == "" || f.typed["cluster"]) || f.all { // a bare --down finds the variants' clusters by itself
 		return nil
 	}
 	if f.publish != "" || f.save != "" || f.stage != "" {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/cli/settings"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 )
@@ -32,9 +33,14 @@ func (a App) request(ctx context.Context, root *cobra.Command, argv []string, ov
 		variants = append(variants, a.variant(ctx, f, argv, &own))
 		p.addNew(own)
 	}
-	// Of a rerun, only the variants with failures are left.
-	if due := slices.DeleteFunc(slices.Clone(variants), func(v lifecycle.Variant) bool { return v.Job.Tests.Nothing != "" }); len(due) > 0 {
-		variants = due
+	// A rerun leaves out the variants without failures, but for the removal of their kept clusters.
+	if slices.ContainsFunc(variants, func(v lifecycle.Variant) bool { return v.Job.Tests.Nothing == "" }) {
+		variants = slices.DeleteFunc(variants, func(v lifecycle.Variant) bool { return v.Job.Tests.Nothing != "" && !v.Job.Removes() })
+		for i, v := range variants {
+			if v.Job.Tests.Nothing != "" {
+				variants[i].Job = v.Job.OnlyRemoval()
+			}
+		}
 	}
 	return variants, flags, notRemoved(p, flags, variants...)
 }
@@ -42,6 +48,11 @@ func (a App) request(ctx context.Context, root *cobra.Command, argv []string, ov
 // flags returns those of a run, completed from the environment and the file.
 func (a App) flags(root *cobra.Command, argv []string, overrides []override, p *problems) *runFlags {
 	f := parseRun(root, argv[1:], p)
+	for _, axis := range f.matrix {
+		if len(overrides) == 0 && f.outranks(axis, func(settings.Setting) bool { return false }) {
+			p.addf("--matrix %s sets what another flag does too; drop one", axis)
+		}
+	}
 	for _, o := range overrides {
 		p.add(o.apply(f.set))
 	}

@@ -47,13 +47,13 @@ func checkImages(j *job.Job, p *problems) {
 
 // recordSetUp returns a job's set-up in the form of the file, whole in itself, for its clusters' records.
 func recordSetUp(j job.Job, p *problems) string {
-	setUp := settings.SetUp{Registry: j.Registry}
+	setUp := settings.SetUp{Env: j.Env, Registry: j.Registry}
 	for _, source := range j.Images {
 		setUp.Images = append(setUp.Images, strings.TrimSuffix(source.Name+"="+source.Path+":"+source.Target, ":"))
 	}
 	for _, s := range j.SetUp {
 		if steps.IsKind(s.Action) {
-			s.Dir, s.Env = absolute(s.Dir), slices.Concat(j.Env, s.Env)
+			s.Dir = absolute(s.Dir)
 			setUp.Steps = append(setUp.Steps, settings.Step(s))
 		}
 	}
@@ -65,21 +65,28 @@ func recordSetUp(j job.Job, p *problems) string {
 	return string(text)
 }
 
-// inheritSetUp gives a job the images and the set-up steps of a kept cluster, where it has none of its own.
+// inheritSetUp gives a job the images and the set-up steps of a kept cluster, where it has none
+// of its own. Those steps bring their variables, and come ahead of any that --apply adds.
 func inheritSetUp(record ledger.Record, j *job.Job, p *problems) {
 	file, faults := settings.Parse("the set-up of cluster "+record.Ref.Name, strings.NewReader(record.SetUp), fileKeys())
 	if p.add(faults...); len(faults) > 0 {
 		return
 	}
 	layers, _ := file.Layers("") // only a profile can be missing
+	ownSteps := slices.ContainsFunc(j.SetUp, func(s job.Step) bool { return s.Origin != "" })
 	for _, s := range slices.Concat(layers...) {
 		switch {
 		case s.Flag == "image" && len(j.Images) == 0:
 			j.Images = images(s.Values, p)
 		case s.Flag == "image-registry":
 			j.Registry = cmp.Or(j.Registry, s.Values[0])
-		case s.Flag == settings.StepsKey && len(j.SetUp) == 0:
-			j.SetUp = s.Steps
+		case s.Flag == "env" && !ownSteps:
+			j.Env = slices.Concat(slices.DeleteFunc(s.Values, func(entry string) bool { return slices.Contains(j.Env, entry) }), j.Env)
+		case s.Flag == settings.StepsKey && !ownSteps:
+			again := func(recorded job.Step) bool {
+				return slices.ContainsFunc(j.SetUp, func(added job.Step) bool { return added.Name == recorded.Name })
+			}
+			j.SetUp = slices.Concat(slices.DeleteFunc(s.Steps, again), j.SetUp)
 		}
 	}
 }

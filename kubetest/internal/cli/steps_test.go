@@ -69,8 +69,7 @@ func TestAStepArrivesAsItWasWritten(t *testing.T) {
 	var later job.Job
 	var p problems
 	inheritSetUp(ledger.Record{SetUp: j.Clusters.SetUp}, &later, &p)
-	want.Env = job.Env{"LOG_LEVEL=debug", "B=1", "A=010"}
-	if diff := cmp.Diff(want, later.SetUp[1], cmpopts.IgnoreFields(want, "Origin")); diff != "" || len(p) > 0 {
+	if diff := cmp.Diff(want, later.SetUp[1], cmpopts.IgnoreFields(want, "Origin")); diff != "" || len(p) > 0 || !slices.Equal(later.Env, j.Env) {
 		t.Errorf("the cluster's record has another set-up: %v\n%s", p, diff)
 	}
 }
@@ -127,6 +126,9 @@ func TestAMatrixIsTheProductOfItsKeys(t *testing.T) {
 	}
 	if got := names("--up --matrix= --matrix=a=1 --matrix=LOG=2"); !slices.Equal(got, []string{"a=1,LOG=2 v1.34.3 1 LOG=2"}) {
 		t.Errorf("an empty matrix leaves %q", got)
+	}
+	if got := names("--up --extract=v1.34.3 --env=MODE=typed"); !slices.Equal(got, []string{"option.a=x=1,y=2 v1.34.3 x=1,y=2 MODE=typed"}) {
+		t.Errorf("a typed variable leaves %q", got)
 	}
 	for line, want := range map[string]string{
 		"--matrix=A=1,2,3,4,5 --matrix=B=1,2,3,4": "over 64 variants", "--matrix=extrct=a,b": `unknown option "extrct"`, "--matrix=nodes": "KEY=A,B",

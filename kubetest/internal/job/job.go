@@ -152,6 +152,18 @@ func (j Job) UsesCluster() bool {
 	return j.Clusters.Creates() || len(j.AllSteps()) > 0 || len(j.Images) > 0
 }
 
+// Removes reports whether the job is to remove clusters that exist already.
+func (j Job) Removes() bool { return j.Down && j.Clusters.Recorded() }
+
+// OnlyRemoval returns a job that Removes as this one does, and does nothing else.
+func (j Job) OnlyRemoval() Job {
+	j.Timeouts.Timeout = 0
+	return Job{
+		Args: j.Args, Dump: j.Dump, Variant: j.Variant, Matrix: j.Matrix, Down: true, Timeouts: j.Timeouts,
+		Clusters: Clusters{Names: j.Clusters.Names, Origin: Kept, Request: cluster.Request{Deployer: j.Clusters.Deployer}},
+	}
+}
+
 // Policy says what is to become of the job's clusters.
 func (j Job) Policy() cluster.Policy {
 	policy := cluster.Policy{Fate: ledger.Keep, KeepOnFailure: j.Clusters.KeepOnFailure, TTL: j.Clusters.TTL}

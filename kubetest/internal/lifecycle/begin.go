@@ -17,11 +17,12 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/kubetest/internal/steps"
+	"github.com/kubetest/kubetest/signals"
 )
 
 // begin enters the run in the ledger, posts its guardian, takes hold of kept clusters and claims the run directory.
 func begin(ctx context.Context, environment cluster.Environment, j job.Job, terminal runner.Terminal) (*job.Run, error) {
-	removes := j.Down && j.Clusters.Recorded()
+	removes := j.Removes()
 	journal, err := enterLedger(ctx, environment, removes)
 	if err != nil {
 		return nil, err
@@ -79,7 +80,10 @@ func openClusters(ctx context.Context, r *job.Run) (missed []error, _ error) {
 		return ok
 	})
 	for i, c := range r.Clusters {
-		if err := awaitFree(ctx, r, c.Name()); err != nil {
+		if err := awaitFree(ctx, r, c.Name()); err != nil && j.Clusters.All && !errors.As(err, new(signals.Interrupt)) {
+			missed = append(missed, err)
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		if !j.Clusters.Recorded() {

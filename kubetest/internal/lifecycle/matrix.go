@@ -35,10 +35,10 @@ func ExecuteMatrix(ctx context.Context, variants []Variant, width int, terminal 
 	began, first := time.Now(), variants[0].Job
 	whole := job.Job{
 		Args: first.Args, Dump: first.Dump, Down: first.Down, Upload: first.Upload, UploadAs: first.UploadAs, Metadata: first.Metadata,
-		Release: job.Release{Build: first.Release.Build}, Timeouts: first.Timeouts, Steps: first.Steps,
+		Release: job.Release{Build: first.Release.Build}, Timeouts: first.Timeouts,
 	}
 	for _, v := range variants {
-		whole.Matrix = append(whole.Matrix, v.Job.Variant)
+		whole.Matrix, whole.Steps = append(whole.Matrix, v.Job.Variant), append(whole.Steps, v.Job.Steps...)
 		for _, name := range v.Job.Clusters.Names {
 			if record, err := v.Environment.Ledger.Read(name); err == nil && v.Job.Clusters.Origin == job.Kept {
 				whole.VariantClusters = append(whole.VariantClusters, record.Ref.ID)
@@ -72,6 +72,8 @@ func ExecuteMatrix(ctx context.Context, variants []Variant, width int, terminal 
 				err := errors.Join(blocked, fit(ctx, r, &j, time.Since(began)))
 				if err == nil {
 					_, err = Execute(ctx, v.Environment, j, t)
+				} else if j.Removes() { // the matrix has failed already, for the reason that err gives
+					_, _ = Execute(ctx, v.Environment, j.OnlyRemoval(), t)
 				}
 				mu.Lock()
 				defer mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -46,6 +47,7 @@ func (a *Apply) Stage(r *job.Run, s job.Step, clusters []*cluster.Cluster) runne
 					return err
 				}
 				to := applier(r, t, c)
+				to.Env = slices.Concat(to.Env, s.Env)
 				if to.Dir = s.Dir; apply.NeedsKubectl(s.Dir, a.Path) {
 					to.Kubectl = r.FindKubectl(ctx, t, c, true)
 				}

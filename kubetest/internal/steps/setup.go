@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
@@ -19,10 +20,10 @@ func setUp(r *job.Run, clusters []*cluster.Cluster) []runner.Stage {
 	each := func(step func(*job.Run, *cluster.Cluster) runner.Step) runner.Stage {
 		return job.Each(clusters, func(c *cluster.Cluster) runner.Step { return step(r, c) })
 	}
-	stages := sequence(slices.Concat(
+	stages := sequence(
 		when(len(j.Clusters.Addons) > 0 || j.Clusters.AutoAddons, each(addons)...),
 		when(len(j.Images) > 0, each(loadImages)...),
-	))
+	)
 	for _, s := range j.SetUp {
 		stages = append(stages, s.Action.Stage(r, s, clusters))
 	}
@@ -34,7 +35,7 @@ func once(r *job.Run, s job.Step, c *cluster.Cluster, step runner.Step) runner.S
 	if !slices.ContainsFunc(r.Job.SetUp, func(other job.Step) bool { return other.Name == s.Name }) {
 		return step
 	}
-	data, _ := json.Marshal(s.Action) // it holds only text
+	data, _ := json.Marshal(job.Step{Dir: s.Dir, Env: s.Env, Action: s.Action}) // it holds only text
 	id := fmt.Sprintf("%s@%.8x", s.Name, sha256.Sum256(data))
 	wanted, run := step.If, step.Run
 	step.If = func() bool { return !slices.Contains(c.Record().Done, id) && (wanted == nil || wanted()) }
@@ -42,6 +43,12 @@ func once(r *job.Run, s job.Step, c *cluster.Cluster, step runner.Step) runner.S
 		step.Describe = nil
 	}
 	step.Run = func(ctx context.Context, t runner.Task) error {
+		// From here on the cluster no longer is as an earlier form of the step left it.
+		if err := c.Amend(ctx, func(record *ledger.Record) {
+			record.Done = slices.DeleteFunc(record.Done, func(done string) bool { return strings.HasPrefix(done, s.Name+"@") })
+		}); err != nil {
+			return err
+		}
 		if err := run(ctx, t); err != nil {
 			return err
 		}

@@ -121,6 +121,7 @@ func (p *parser) fill(f field, n *yaml.Node) {
 
 // SetUp is the part of a file that says how a cluster is set up.
 type SetUp struct {
+	Env      []string `yaml:"env,omitempty"`
 	Images   []string `yaml:"images,omitempty"`
 	Registry string   `yaml:"image-registry,omitempty"`
 	Steps    []Step   `yaml:"steps,omitempty"`
