@@ -77,9 +77,11 @@ func TestNothingIsDeletedOnceTheLeaseIsLost(t *testing.T) {
 			w.Run("--down").Expect(3, "the lease is lost")
 		},
 		"before a sweep": func(w *world, args []string, takeOver func()) {
-			w.Run(append(args, "--ttl=1s")...).Expect(0)
+			w.Run(args...).Expect(0)
 			takeOver()
-			clitest.Eventually(w.t, "the sweep", func() bool { return strings.Contains(w.Run("sweep").Stderr, "the lease is lost") })
+			clitest.Eventually(w.t, "the keeper to give up", func() bool { return len(w.Processes()) == 0 })
+			w.Expire(w.Clusters()[0])
+			w.Run("sweep").Expect(0, "the lease is lost")
 		},
 		"as the runner is killed": func(w *world, args []string, takeOver func()) {
 			run := w.Start(append(args, "--down", "--option=boskos-heartbeat=1h", "--test-cmd="+w.Write("test", "#!/bin/sh\necho yes >testing; exec sleep 600\n"))...)

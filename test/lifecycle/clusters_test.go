@@ -61,7 +61,7 @@ func TestAClusterUnderTestIsNotRemoved(t *testing.T) {
 	w.Run("--deployment=stub", "--up", "--cluster=busy").Expect(0)
 	p := w.Start("--test-cmd=stub-test")
 	w.awaitCall(p, "hanging")
-	w.expire("busy")
+	w.Expire("busy")
 	w.Run("--down", "--cluster=busy").Expect(2, "another kubetest is using it")
 	w.Run("sweep").Expect(0)
 	w.Write("gate", "")

@@ -32,7 +32,7 @@ func TestTheNextRunRemovesWhatWasAbandonedOrHasExpired(t *testing.T) {
 	w.awaitCall(doomed, "hanging")
 	w.killOurs(spared)
 	doomed.Wait()
-	w.expire("old")
+	w.Expire("old")
 
 	w.setenv("ON_TEST=")
 	w.Run("--test-cmd=stub-test").Expect(2, "old has expired")

@@ -93,7 +93,7 @@ func TestADeadSpareIsReplaced(t *testing.T) {
 func TestAnIdleSpareRemovesItself(t *testing.T) {
 	w := newWorld(t)
 	w.Run(fullRun("--spare")...).Expect(0)
-	w.expire(w.spares(1)[0])
+	w.Expire(w.spares(1)[0])
 	w.awaitGuardian()
 	w.assertNothingLeft()
 }

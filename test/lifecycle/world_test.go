@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -140,16 +139,6 @@ func (w world) cloud() []string {
 		names = append(names, entry.Name())
 	}
 	return names
-}
-
-// expire ends the time of a kept cluster.
-func (w world) expire(name string) {
-	w.t.Helper()
-	path := filepath.Join(w.Home, "clusters", name, "record.json")
-	record := regexp.MustCompile(`(?m)^  "expires": ".*"`).ReplaceAllString(w.Read(path), `  "expires": "2020-01-01T00:00:00Z"`)
-	if err := os.Rename(w.Write(path+".new", record), path); err != nil {
-		w.t.Fatal(err)
-	}
 }
 
 func (w world) awaitGuardian() {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -118,6 +119,16 @@ func (s *Sandbox) Clusters() []string {
 		names = append(names, entry.Name())
 	}
 	return names
+}
+
+// Expire ends the time of a kept cluster.
+func (s *Sandbox) Expire(name string) {
+	s.t.Helper()
+	path := filepath.Join(s.Home, "clusters", name, "record.json")
+	record := regexp.MustCompile(`(?m)^  "expires": ".*"`).ReplaceAllString(s.Read(path), `  "expires": "2020-01-01T00:00:00Z"`)
+	if err := os.Rename(s.Write(path+".new", record), path); err != nil {
+		s.t.Fatal(err)
+	}
 }
 
 // Processes returns the pids of the live processes that descend from this sandbox's commands.

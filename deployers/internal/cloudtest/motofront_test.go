@@ -101,9 +101,10 @@ func (f *motoFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.control("reset-auth", "0")
 	status, reply := f.send(r.URL.RequestURI(), r.Host, r.Header, string(body))
 	f.control("reset-auth", "inf")
-	if status == http.StatusOK {
+	switch status {
+	case http.StatusOK:
 		reply = f.follow(form, reply)
-	} else if status == http.StatusForbidden || status == http.StatusUnauthorized {
+	case http.StatusForbidden, http.StatusUnauthorized:
 		f.t.Errorf("moto refused %s: %s", form.Get("Action"), reply)
 	}
 	w.WriteHeader(status)

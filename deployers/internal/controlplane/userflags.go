@@ -104,5 +104,5 @@ func (p *Plane) joinFiles() (joined flags, err error) {
 func (p *Plane) ownAuthorizers() bool {
 	theirs := p.userFlags(APIServer)
 	modes := theirs.list("authorization-mode")
-	return theirs.has("authorization-config") || len(modes) > 0 && !(slices.Contains(modes, "Node") && slices.Contains(modes, "RBAC"))
+	return theirs.has("authorization-config") || len(modes) > 0 && (!slices.Contains(modes, "Node") || !slices.Contains(modes, "RBAC"))
 }

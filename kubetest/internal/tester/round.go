@@ -62,7 +62,7 @@ func (r *round) complete(ctx context.Context) {
 		}
 	}
 	for _, f := range r.families {
-		r.outcome.add(f)
+		r.add(f)
 	}
 }
 

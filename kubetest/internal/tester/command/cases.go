@@ -73,8 +73,8 @@ func withoutParents(cases []junit.Case) []junit.Case {
 	})
 }
 
-// judge returns the failed cases as one error, and the faults that no case shows.
-func judge(files []junit.File, cases []events.Test, output findings) (failed error, faults []error) {
+// judge returns the faults that no case shows, and the failed cases as one error.
+func judge(files []junit.File, cases []events.Test, output findings) (faults []error, failed error) {
 	for _, file := range files {
 		if file.Err != nil {
 			faults = append(faults, fmt.Errorf("its report %s is unreadable: %w", file.Name, file.Err))
@@ -104,5 +104,5 @@ func judge(files []junit.File, cases []events.Test, output findings) (failed err
 	case output.empty != "" && !output.ran:
 		faults = append(faults, errors.New("no test ran: its output says "+output.empty))
 	}
-	return failed, faults
+	return faults, failed
 }

@@ -71,7 +71,7 @@ func (c Command) Run(ctx context.Context, batch driver.Batch) error {
 	}
 	result.Seconds = time.Since(result.Started).Round(time.Millisecond).Seconds()
 	result.Status, result.Group = events.Passed, len(cases) > 0
-	failed, faults := judge(files, cases, output.close())
+	faults, failed := judge(files, cases, output.close())
 	if problem := errors.Join(append(faults, failed)...); problem != nil || exit != nil {
 		if exit == nil {
 			problem = fmt.Errorf("%s exited with 0, but %w", c.Name, problem)

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -31,7 +30,7 @@ var (
 func legible(r io.Reader) io.Reader {
 	buffered := bufio.NewReaderSize(r, headBytes)
 	head, _ := buffered.Peek(headBytes) // a short file is all head
-	var charset encoding.Encoding = unicode.UTF8
+	charset := unicode.UTF8
 	if m := declared.FindSubmatch(head); m != nil && !bytes.HasPrefix(bytes.ToLower(m[1]), []byte("utf")) {
 		if named, err := htmlindex.Get(string(m[1])); err == nil {
 			charset = named
