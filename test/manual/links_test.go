@@ -14,6 +14,7 @@ import (
 
 var (
 	link    = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	code    = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
 	heading = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	mention = regexp.MustCompile(`\bdocs/[a-z/-]+\.md\b`)
 )
@@ -44,7 +45,7 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 				t.Errorf("%s names %s, which does not exist", name, page)
 			}
 		}
-		for _, match := range link.FindAllStringSubmatch(string(text), -1) {
+		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(string(text), ""), -1) {
 			if path.Ext(name) != ".md" {
 				break
 			}

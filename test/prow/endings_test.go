@@ -69,7 +69,7 @@ func TestTheGuardianRemovesAKilledJobsClusters(t *testing.T) {
 	clitest.Eventually(t, "the guardian's end", func() bool { return len(w.Processes()) == 0 })
 
 	w.expectScripts("log-dump", "log-dump", "stop-kubemark", "stop-kubemark", "e2e-down") // the cluster's logs, kubemark's cleanups, Down
-	w.last("log-dump.sh").expectEnv("KUBEMARK_MASTER_NAME=c1-kubemark-master")
+	w.last("log-dump.sh").expectEnv("KUBEMARK_MASTER_NAME=e2e-test-prow-kubemark-master")
 	w.last("e2e-down.sh").expectEnv("PROJECT=leased-1")
 	if got := pool.Resource("leased-1"); got.State != "dirty" {
 		t.Errorf("the project was not given back: %+v", got)
