@@ -31,7 +31,7 @@ func TestChaos(t *testing.T) {
 			delay *= 5
 		}
 		spares := random.IntN(3) == 0
-		t.Run(fmt.Sprintf("%d %v %v after %q, spares %t", round, sig, delay, moment, spares), func(t *testing.T) {
+		t.Run(fmt.Sprintf("%d %v %v after %q spares %t", round, sig, delay, moment, spares), func(t *testing.T) {
 			w := newWorld(t, "ON_UP=sleep 600 & echo $! >>pids; sleep 0.02", "ON_TEST="+offspring, "ON_LOGS=sleep 0.02", "ON_DOWN=sleep 0.02")
 			if fails {
 				w.setenv("ON_TEST=" + offspring + "note test-end; exit 1")
