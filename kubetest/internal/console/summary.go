@@ -174,7 +174,7 @@ func (s *summary) clusters() {
 			}
 			s.field("remove", kept.Remove)
 			if !kept.Expires.IsZero() {
-				s.field("until", kept.Expires.Local().Format("2006-01-02 15:04 MST")+", when kubetest sweep may remove it")
+				s.field("until", kept.Expires.Local().Format("2006-01-02 15:04 MST")+", when it expires")
 			}
 		}
 	}
