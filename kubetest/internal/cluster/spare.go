@@ -69,14 +69,14 @@ func (c *Cluster) OrderSpare(ctx context.Context, t runner.Task, implied []deplo
 
 // spareKey identifies a record's settings, and the state of the files that they name.
 func (c *Cluster) spareKey(record ledger.Record) (string, error) {
-	self, _ := os.Executable()
-	files := append(slices.Sorted(maps.Values(record.Spec.Binaries)), record.Plugin, self)
+	files := append(slices.Sorted(maps.Values(record.Spec.Binaries)), record.Plugin)
 	for _, option := range c.Deployer.Options {
 		if option.Path {
 			files = append(files, record.Ref.Options[option.Key])
 		}
 	}
 	sum := sha256.New()
+	fmt.Fprintln(sum, c.manager.Environment.Version) // not our file's time, which a build with nothing to do renews
 	for _, file := range files {
 		if info, err := os.Stat(file); err == nil && !info.IsDir() {
 			fmt.Fprintln(sum, file, info.Size(), info.ModTime().UnixNano())
