@@ -1,6 +1,9 @@
 package lifecycle
 
 import (
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -73,12 +76,39 @@ func TestDownRemovesTheKeptClusterOfEveryVariantThatItNames(t *testing.T) {
 	w.Write("mended", "")
 	w.Run("--down", "--matrix=N=1,2", "--rerun-failed=_artifacts", "--dump=again", "--", "stub-test").Expect(0)
 	w.assertNothingLeft()
+}
 
-	w.setenv("ON_TEST=hang")
-	w.Run("--deployment=stub", "--up", "--matrix=N=1,2").Expect(0)
-	p := w.Start("--down", "--matrix=N=1,2", "--matrix-parallel=1", "--", "stub-test")
-	w.awaitCall(p, "hanging")
-	p.Signal(syscall.SIGINT)
-	p.Wait().Expect(130)
-	w.assertNothingLeft()
+func TestASignalRemovesTheKeptClustersOfVariantsThatHadNotBegun(t *testing.T) {
+	t.Parallel()
+	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		t.Run(sig.String(), func(t *testing.T) {
+			w := newWorld(t, "ON_TEST=hang")
+			w.Run("--deployment=stub", "--up", "--matrix=N=1,2").Expect(0)
+			p := w.Start("--down", "--matrix=N=1,2", "--matrix-parallel=1", "--", "stub-test")
+			w.awaitCall(p, "hanging")
+			p.Signal(sig)
+			if outcome := p.Wait(); sig == syscall.SIGINT {
+				outcome.Expect(130)
+			}
+			w.awaitGuardian()
+			w.assertNothingLeft()
+		})
+	}
+}
+
+func TestASecretInAMatrixIsNotInItsNames(t *testing.T) {
+	w := newWorld(t, `ON_TEST=echo "saw $API_TOKEN"`)
+	outcome := w.Run(fullRun("--matrix=API_TOKEN=hunter-one,hunter-two")...).Expect(0)
+	if got := statuses(w.Result("_artifacts")); got != "API_TOKEN=secret-1 Test passed, API_TOKEN=secret-2 Test passed" {
+		t.Errorf("the tests are %s", got)
+	}
+	err := filepath.WalkDir(w.Path("_artifacts"), func(path string, entry fs.DirEntry, err error) error {
+		if text, _ := os.ReadFile(path); strings.Contains(path+string(text), "hunter") {
+			t.Errorf("%s gives a secret away", path)
+		}
+		return err
+	})
+	if err != nil || strings.Contains(outcome.Stderr, "hunter") {
+		t.Errorf("got %v, and the console shows:\n%s", err, outcome.Stderr)
+	}
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
-	"github.com/kubetest/kubetest/kubetest/internal/steps"
+	"github.com/kubetest/kubetest/signals/proc"
 )
 
 func (a App) kubeconfigCommand() *cobra.Command {
@@ -105,7 +105,7 @@ func (a App) execCommand() *cobra.Command {
 
 // become replaces this process by a command. It returns only if that fails, with the status that a shell gives.
 func (a App) become(command, env []string) error {
-	path, err := steps.LookPath(command[0], "", env)
+	path, err := proc.LookPath(command[0], "", env)
 	if err == nil {
 		seen := map[string]bool{}
 		slices.Reverse(env) // of two entries for a name, a program would see the first

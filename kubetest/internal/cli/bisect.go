@@ -78,7 +78,7 @@ func jobArgs(argv []string, own *pflag.FlagSet) []string {
 
 func (a App) bisect(ctx context.Context, root *cobra.Command, argv []string, own bisectFlags) error {
 	request := func(version string) ([]lifecycle.Variant, *runFlags, error) {
-		return a.request(ctx, root, argv, override{"extract", version}, override{"up", "true"}, override{"test", "true"}, override{"down", "true"}, override{"publish", ""})
+		return a.request(ctx, root, argv, override{key: "extract", value: version}, override{key: "up", value: "true"}, override{key: "test", value: "true"}, override{key: "down", value: "true"}, override{key: "publish", value: ""})
 	}
 	variants, flags, err := request(own.good)
 	if err != nil {

@@ -62,9 +62,12 @@ func (a App) execute(ctx context.Context, variants []lifecycle.Variant, flags *r
 	return outcome, nil
 }
 
-// hideVariables teaches the redactor those of a job's variables whose names mark them as secret.
+// hideVariables teaches the redactor those of a job's variables and options whose names mark them as secret.
 func hideVariables(redactor *rundir.Redactor, j job.Job) {
 	entries := slices.Clone(j.Env)
+	for key, value := range j.Clusters.Options {
+		entries = append(entries, key+"="+value)
+	}
 	for _, s := range j.AllSteps() {
 		entries = append(entries, s.Env...)
 	}

@@ -26,6 +26,7 @@ type fileFlags struct {
 	config, profile string
 	path            string     // of the file, if one was read
 	steps           []job.Step // its own or its profile's
+	axes            []string   // the values of --matrix that it gives
 }
 
 func (f *fileFlags) define(s *pflag.FlagSet) {
@@ -55,6 +56,9 @@ func (a App) fill(f *runFlags, p *problems) {
 		faults.add(err)
 		for _, layer := range fromFile {
 			layers = append(layers, a.anchored(layer, filepath.Dir(f.file.path)))
+			if i := slices.IndexFunc(layer, func(s settings.Setting) bool { return s.Flag == "matrix" }); i >= 0 {
+				f.file.axes = append(f.file.axes, layer[i].Values...)
+			}
 		}
 	}
 	for _, layer := range slices.Backward(layers) {
@@ -151,27 +155,33 @@ func (f *runFlags) overruled() func(settings.Setting) bool {
 
 // anchored returns the settings with their relative paths made relative to dir.
 func (a App) anchored(layer []settings.Setting, dir string) []settings.Setting {
-	join := func(path string) string {
-		if path == "" || filepath.IsAbs(path) || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, "$") {
-			return path
-		}
-		return filepath.Join(dir, path)
-	}
 	layer = slices.Clone(layer)
 	for i, s := range layer {
 		layer[i].Values, layer[i].Steps = slices.Clone(s.Values), slices.Clone(s.Steps)
 		for j, step := range s.Steps {
-			layer[i].Steps[j].Dir = expandHome(join(cmp.Or(step.Dir, ".")))
+			layer[i].Steps[j].Dir = expandHome(under(dir, cmp.Or(step.Dir, ".")))
 		}
 		for j, value := range s.Values {
-			if key, path, _ := strings.Cut(value, "="); s.Flag == "option" && a.isPathOption(key) || s.Flag == "image" {
-				layer[i].Values[j] = key + "=" + join(path)
-			} else if isPath(s.Flag, value, dir) {
-				layer[i].Values[j] = join(value)
-			}
+			layer[i].Values[j] = a.anchoredValue(s.Flag, value, dir)
 		}
 	}
 	return layer
+}
+
+func (a App) anchoredValue(flag, value, dir string) string {
+	if key, path, _ := strings.Cut(value, "="); flag == "option" && a.isPathOption(key) || flag == "image" {
+		return key + "=" + under(dir, path)
+	} else if isPath(flag, value, dir) {
+		return under(dir, value)
+	}
+	return value
+}
+
+func under(dir, path string) string {
+	if path == "" || filepath.IsAbs(path) || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, "$") {
+		return path
+	}
+	return filepath.Join(dir, path)
 }
 
 func (a App) isPathOption(key string) bool {

@@ -88,6 +88,24 @@ func TestPathsAreRelativeToTheFile(t *testing.T) {
 	}
 }
 
+func TestPathsInAMatrixAreRelativeToTheFileAndNamedAsWritten(t *testing.T) {
+	a := newApp(t)
+	write(t, "ci/job.yaml", "matrix: {option: {config: [c.yaml, /d.yaml]}}")
+	for line, want := range map[string][]string{
+		"":                              {"option.config=c.yaml " + absolute("ci/c.yaml"), "option.config=/d.yaml /d.yaml"},
+		"--matrix=option.config=e.yaml": {"option.config=e.yaml " + absolute("e.yaml")},
+	} {
+		variants, _, err := a.variants(t, "--config=ci/job.yaml --up "+line)
+		var got []string
+		for _, v := range variants {
+			got = append(got, v.Job.Variant+" "+v.Job.Clusters.Options["config"])
+		}
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s: got %q and %v, want %q", line, got, err, want)
+		}
+	}
+}
+
 func TestANestedKubetestTakesNeitherClusterNorPhasesFromItsParent(t *testing.T) {
 	c := newApp(t, "KUBETEST_CLUSTER=parent", "KUBETEST_DOWN=true", "KUBETEST_TEST_CMD=true").valid(t, "--up")
 	if c.Clusters.Names[0] == "parent" || c.Down || c.HasTests() {

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cli/settings"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 )
@@ -22,7 +24,10 @@ const (
 )
 
 // override is one value of a flag, an option or a variable, under the key that a matrix knows it by.
-type override struct{ key, value string }
+type override struct {
+	key, value string
+	label      string // stands for the value in the variant's name
+}
 
 // flag returns the flag and the value that the override comes to. A key that is
 // no flag is a variable if it begins with "env." or is in capitals, and else an option.
@@ -49,7 +54,7 @@ func (o override) apply(set *pflag.FlagSet) error {
 func variantName(values []override) string {
 	var parts []string
 	for _, o := range values {
-		parts = append(parts, o.key+"="+o.value)
+		parts = append(parts, o.key+"="+o.label)
 	}
 	return strings.Join(parts, ",")
 }
@@ -88,7 +93,7 @@ func (a App) matrix(f *runFlags, p *problems) (variants [][]override) {
 		case slices.Contains([]string{"matrix", "matrix-parallel", "dump", "upload", "build", "output", "dry-run", "up", "down", "all", "cluster"}, name):
 			p.addf("--matrix: all variants share --%s; give it once, outside the matrix", name)
 		default:
-			axes = append(axes, axis)
+			axes = append(axes, a.settled(axis, f, slices.Contains(f.file.axes, setting)))
 		}
 	}
 	if len(axes) == 0 || f.down && !f.up && !f.tests() && !f.typed["matrix"] && (f.cluster == "" || f.typed["cluster"]) || f.all { // a bare --down finds the variants' clusters by itself
@@ -114,6 +119,22 @@ func (a App) matrix(f *runFlags, p *problems) (variants [][]override) {
 	return variants
 }
 
+// settled gives each value its label, and makes a path of the file's relative to the file. A label is the value
+// as it was written, which is the same on every machine, unless that is a secret: then it is the value's number.
+func (a App) settled(axis []override, f *runFlags, fromFile bool) []override {
+	for i, o := range axis {
+		name, setting := o.flag(f.set)
+		axis[i].label = o.value
+		if rundir.NewRedactor(a.Env, []string{"--" + name + "=" + setting}).String(o.value) != o.value {
+			axis[i].label = fmt.Sprintf("secret-%d", i+1)
+		}
+		if fromFile {
+			axis[i].value = strings.TrimPrefix(a.anchoredValue(name, setting, filepath.Dir(f.file.path)), strings.TrimSuffix(setting, o.value))
+		}
+	}
+	return axis
+}
+
 func parseAxis(setting string) (axis []override, err error) {
 	key, list, _ := strings.Cut(setting, "=")
 	reader := csv.NewReader(strings.NewReader(list))
@@ -123,7 +144,7 @@ func parseAxis(setting string) (axis []override, err error) {
 		return nil, fmt.Errorf(`--matrix %q: want KEY=A,B, with a value that has a comma in double quotes`, setting)
 	}
 	for _, value := range values {
-		o := override{key, strings.TrimSpace(value)}
+		o := override{key: key, value: strings.TrimSpace(value)}
 		if slices.Contains(axis, o) {
 			return nil, fmt.Errorf("--matrix %s has the value %q twice; drop one, or use --repeat", key, value)
 		}

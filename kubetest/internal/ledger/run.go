@@ -34,6 +34,8 @@ type Journal struct {
 	SkipDump    bool          `json:"skipDump,omitempty"`
 	// Cleanups run at the end of the run, after Down, whatever becomes of its cluster.
 	Cleanups []Cleanup `json:"cleanups,omitempty"`
+	// Removes has the IDs of kept clusters that are to go, and that no run holds yet.
+	Removes []string `json:"removes,omitempty"`
 }
 
 // Run is a run's place in the ledger, held by its process or by whoever recovers it.

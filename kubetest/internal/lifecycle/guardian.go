@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -89,8 +90,11 @@ func recoverRun(ctx context.Context, environment cluster.Environment, id string,
 
 	records, _ := environment.Ledger.List() // a sweep reports those that cannot be read
 	for _, record := range records {
-		if record.Holder != nil && record.Holder.Run == id {
-			_, untaken := takeOver(ctx, r, record.Ref.Name)
+		if record.Holder != nil && record.Holder.Run == id || record.Holder == nil && slices.Contains(journal.Removes, record.Ref.ID) {
+			c, untaken := takeOver(ctx, r, record.Ref.Name)
+			if untaken == nil && c.Record().Holder == nil {
+				untaken = c.Hold()
+			}
 			err = errors.Join(err, untaken)
 		}
 	}

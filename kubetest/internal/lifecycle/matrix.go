@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -37,11 +38,15 @@ func ExecuteMatrix(ctx context.Context, variants []Variant, width int, terminal 
 		Args: first.Args, Dump: first.Dump, Down: first.Down, Upload: first.Upload, UploadAs: first.UploadAs, Metadata: first.Metadata,
 		Release: job.Release{Build: first.Release.Build}, Timeouts: first.Timeouts,
 	}
+	toRemove := map[string][]string{} // the IDs of kept clusters, by variant
 	for _, v := range variants {
 		whole.Matrix, whole.Steps = append(whole.Matrix, v.Job.Variant), append(whole.Steps, v.Job.Steps...)
 		for _, name := range v.Job.Clusters.Names {
 			if record, err := v.Environment.Ledger.Read(name); err == nil && v.Job.Clusters.Origin == job.Kept {
 				whole.VariantClusters = append(whole.VariantClusters, record.Ref.ID)
+				if v.Job.Removes() {
+					toRemove[v.Job.Variant] = append(toRemove[v.Job.Variant], record.Ref.ID)
+				}
 			}
 		}
 	}
@@ -54,14 +59,20 @@ func ExecuteMatrix(ctx context.Context, variants []Variant, width int, terminal 
 		return Outcome{}, err
 	}
 	dir := r.Recorder.(*rundir.Dir) // begin fails without one
+	var mu sync.Mutex
+	// A variant that has not begun has no guardian, so ours answers for its clusters.
+	answerForAllBut := func(variant string) {
+		if delete(toRemove, variant); len(toRemove)+len(r.Journal.Removes) > 0 {
+			r.Journal.Removes = slices.Concat(slices.Collect(maps.Values(toRemove))...)
+			_ = r.Journal.Save() // begin has reported a ledger that cannot be written
+		}
+	}
+	answerForAllBut("")
 
 	detached := r.Supervise(func() {
 		awaitSweep := sweepBeside(ctx, r)
 		blocked := r.Work(ctx, steps.NewPlan(r).Build()) // a build is made once, for all
-		var (
-			running errgroup.Group
-			mu      sync.Mutex
-		)
+		var running errgroup.Group
 		running.SetLimit(width)
 		unrun := map[string]error{}
 		for i, v := range variants {
@@ -78,6 +89,7 @@ func ExecuteMatrix(ctx context.Context, variants []Variant, width int, terminal 
 				mu.Lock()
 				defer mu.Unlock()
 				unrun[j.Variant] = err
+				answerForAllBut(j.Variant)
 				return nil
 			})
 		}
@@ -88,6 +100,8 @@ func ExecuteMatrix(ctx context.Context, variants []Variant, width int, terminal 
 		awaitSweep()
 		finish(ctx, r)
 	})
+	mu.Lock()
+	defer mu.Unlock()
 	return end(ctx, r, detached), nil
 }
 

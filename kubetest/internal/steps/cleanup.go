@@ -96,7 +96,7 @@ func runCleanup(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Clust
 	if err != nil {
 		return err
 	}
-	command := Command(cleanup.Command).In(cleanup.Dir, access.env)
+	command := proc.Typed(cleanup.Command, cleanup.Dir, access.env)
 	command.Output, command.Leftovers = t.Output, proc.KillAll
 	return errors.Join(proc.Run(ctx, command), os.Remove(access.kubeconfig))
 }

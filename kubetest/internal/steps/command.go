@@ -4,14 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
@@ -33,33 +31,6 @@ func (c Command) title() string {
 	return title
 }
 
-// In returns the command as it runs in dir with the whole environment env.
-func (c Command) In(dir string, env []string) proc.Command {
-	path, err := LookPath(c[0], dir, env)
-	if err != nil || strings.Contains(c[0], "/") {
-		path = c[0] // starting it says what is wrong
-	}
-	if dir != "" {
-		env = slices.Concat(env, []string{"PWD=" + dir})
-	}
-	return proc.Command{Path: path, Args: c[1:], Dir: dir, Env: env, Name: c[0]}
-}
-
-// LookPath finds a program as a shell in dir with the environment env would.
-func LookPath(program, dir string, env []string) (string, error) {
-	if filepath.IsAbs(program) || strings.Contains(program, "/") && dir == "" {
-		return exec.LookPath(program)
-	} else if strings.Contains(program, "/") {
-		return exec.LookPath(filepath.Join(dir, program))
-	}
-	for _, entry := range filepath.SplitList(deployers.Host{Env: env}.Getenv("PATH")) {
-		if path, err := exec.LookPath(filepath.Join(entry, program)); err == nil && filepath.IsAbs(entry) {
-			return path, nil
-		}
-	}
-	return exec.LookPath(program)
-}
-
 // check refuses a command that cannot be started, unless the run itself may provide its program.
 func (c Command) check(j job.Job, s job.Step) error {
 	if len(c) == 0 || c[0] == "" {
@@ -68,7 +39,7 @@ func (c Command) check(j job.Job, s job.Step) error {
 	if mayBeMade(j, s) && !strings.ContainsAny(c[0], " \t") {
 		return nil
 	}
-	_, err := LookPath(c[0], s.Dir, slices.Concat(j.Env, s.Env))
+	_, err := proc.LookPath(c[0], s.Dir, slices.Concat(j.Env, s.Env))
 	switch {
 	case err == nil || c[0] == "kubectl" || j.Release.Builds():
 		return nil

@@ -66,7 +66,7 @@ func (a *Run) run(ctx context.Context, r *job.Run, t runner.Task, s job.Step, c 
 	}
 	ctx, stop := c.Watch(ctx, t)
 	defer stop()
-	command := a.Command.In(s.Dir, access.env)
+	command := proc.Typed(a.Command, s.Dir, access.env)
 	command.Output, command.Leftovers, command.Owner = t.Output, proc.KeepOnSuccess, c.Ref().ID
 	return usersFault(ctx, c, proc.Run(ctx, command))
 }

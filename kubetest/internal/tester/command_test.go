@@ -146,3 +146,41 @@ func TestAReportOfAnEarlierCommandOnTheClusterIsKept(t *testing.T) {
 		t.Error("the report was lost")
 	}
 }
+
+func TestACommandIsFoundOnThePathOfItsCluster(t *testing.T) {
+	t.Parallel()
+	d, bin := newRunDir(t), t.TempDir()
+	must(t, os.Symlink("/usr/bin/true", filepath.Join(bin, "false")))
+	must(t, os.Symlink("/usr/bin/true", filepath.Join(bin, "kubectl")))
+	for _, program := range []string{"false", "kubectl"} {
+		options := RunOptions{Targets: []Target{d.plainTarget("only", "PATH="+bin)}}
+		must(t, d.job(t, PlanOptions{}, options, Step{Name: program, Command: &Command{Path: program}})[program])
+	}
+}
+
+func TestGoTestExecutesAndSaysWhatItSkipped(t *testing.T) {
+	t.Parallel()
+	const source = `package m
+
+import "testing"
+
+func TestRuns(t *testing.T)  {}
+func TestSkips(t *testing.T) { t.Skip("no cluster") }
+`
+	module := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(module, "go.mod"), []byte("module m\n"), 0o600))
+	must(t, os.WriteFile(filepath.Join(module, "m_test.go"), []byte(source), 0o600))
+	for script, passes := range map[string]bool{
+		`go test -vet=off -run Skips .`:                 false,
+		`cd / && go -C "$M" test -vet=off -run Skips .`: false,
+		`cd / && go test -C "$M" -vet=off -run Skips .`: false,
+		`go test -vet=off . && go test -vet=off .`:      true, // the second is not answered from the cache
+		`"$(go env GOROOT)/bin/go" test -vet=off .`:     true, // nor is a repeat of this
+	} {
+		d := newRunDir(t)
+		err := d.script(t, `cd "$M" && `+script, RunOptions{Repeat: 2, Targets: []Target{d.plainTarget("only", "M="+module)}})
+		if message := d.spec(t, "cmd").Message; passes != (err == nil) || !passes && !strings.Contains(message, "every test skipped itself") {
+			t.Errorf("%s: got %v: %s", script, err, message)
+		}
+	}
+}

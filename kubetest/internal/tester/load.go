@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kubetest/kubetest/kubetest/internal/tester/command"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/ginkgo"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/gobuild"
@@ -23,18 +24,18 @@ import (
 
 // load returns a step's testers, having compiled what it names. A new kind of test is added here.
 func (p *Plan) load(ctx context.Context, s *step) ([]driver.Tester, error) {
+	dir, err := os.MkdirTemp(p.options.WorkDir, "step")
+	if err != nil {
+		return nil, err
+	}
 	if s.Command != nil {
-		command := *s.Command
-		command.Name = cmp.Or(command.Name, filepath.Base(command.Path))
-		return []driver.Tester{command}, nil
+		c := *s.Command
+		c.Name, c.Wrappers = cmp.Or(c.Name, filepath.Base(c.Path)), dir
+		return []driver.Tester{c}, command.WrapGo(dir)
 	}
 	source := s.Suite
 	if source.Package == "" && (source.Race || source.Cover && (source.IsBuiltin() || source.upstream())) {
 		return nil, driver.Usagef("--race and --cover are for a suite that kubetest compiles; name its packages with --suite")
-	}
-	dir, err := os.MkdirTemp(p.options.WorkDir, "step")
-	if err != nil {
-		return nil, err
 	}
 	s.profiles = filepath.Join(dir, "profiles")
 	switch program := (testbin.Program{Path: source.Binary, Dir: filepath.Dir(source.Binary)}); {

@@ -4,11 +4,8 @@ package command
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -26,6 +23,8 @@ type Command struct {
 	Dir        string
 	// Unfiltered commands run whatever the patterns and labels select. Others are matched by Name.
 	Unfiltered bool
+	// Wrappers is a directory that WrapGo has filled.
+	Wrappers string
 }
 
 // List returns the command as one test.
@@ -49,12 +48,9 @@ func (c Command) Run(ctx context.Context, batch driver.Batch) error {
 	log := batch.Recorder.Log(self)
 	defer log.Close()
 	batch.Recorder.Report(self, result)
-	files, err := batch.Reports.Watch(func() {
-		exit = batch.Supervise(ctx, proc.Command{
-			Name: c.Name, Path: c.Path, Args: c.Args, Dir: c.Dir, Env: withoutGoTestCache(batch.Env),
-			Stdin: batch.Stdin(), Output: driver.Tee{batch.Output, log, output}, Linger: linger,
-		})
-	})
+	command := proc.Typed(append([]string{c.Path}, c.Args...), c.Dir, honestGoTest(batch.Env, c.Wrappers))
+	command.Name, command.Stdin, command.Output, command.Linger = c.Name, batch.Stdin(), driver.Tee{batch.Output, log, output}, linger
+	files, err := batch.Reports.Watch(func() { exit = batch.Supervise(ctx, command) })
 	if err != nil {
 		err = events.Classify(events.Infrastructure, err)
 		if exit == nil && files == nil {
@@ -81,16 +77,4 @@ func (c Command) Run(ctx context.Context, batch driver.Batch) error {
 	}
 	batch.Recorder.Report(self, result)
 	return err
-}
-
-// withoutGoTestCache makes "go test" execute, however it is reached. Its cache is keyed by GODEBUG, in
-// which an unknown setting does nothing. GOFLAGS=-count=1 would break a Makefile's "go build $(GOFLAGS)".
-func withoutGoTestCache(env []string) []string {
-	settings := ""
-	for _, entry := range env {
-		if value, found := strings.CutPrefix(entry, "GODEBUG="); found {
-			settings = value
-		}
-	}
-	return append(slices.Clone(env), "GODEBUG="+strings.TrimPrefix(settings+",kubetestrun="+rand.Text(), ","))
 }
