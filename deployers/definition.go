@@ -19,7 +19,8 @@ type Definition struct {
 	OpenOptions bool
 	// DownTime is the least time that Down is given, however short --timeout is.
 	DownTime time.Duration
-	// PerRun says that Up makes nothing worth keeping, so tests without --up or --cluster imply --up and --down.
+	// PerRun says that Up makes nothing worth keeping, so tests without --up or --cluster imply --up and
+	// --down, and what kubetest.yaml would install is left out.
 	PerRun bool
 	// Roles are the jobs that the deployer re-executes the binary for.
 	Roles []proc.Role

@@ -33,6 +33,8 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 		return deployers.Cluster{}, err
 	}
 	return deployers.Cluster{
+		// The kind command reads the first, and kubebuilder's e2e tests the second. Without them they use the cluster "kind".
+		Env:      []string{"KIND_CLUSTER_NAME=" + ref.Name, "KIND_CLUSTER=" + ref.Name},
 		Features: []control.Feature{{Name: control.Containers}, {Name: control.StopNode}, {Name: control.StopComponent}},
 		// All nodes share one machine's CPUs with the tests, and a pod may have to pull its image.
 		Timeouts: control.Timeouts{

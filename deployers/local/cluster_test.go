@@ -40,6 +40,7 @@ func TestCluster(t *testing.T) {
 }
 
 func (f fixture) use(t *testing.T) {
+	t.Run("what a new kind owns is collected", f.newKind)
 	t.Run("RBAC is on", f.rbac)
 	t.Run("etcd and the daemon are closed to other users", f.closedToOthers)
 	t.Run("pods run and go", f.pods)

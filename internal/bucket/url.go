@@ -15,7 +15,7 @@ type URL struct {
 	Bucket, Path string
 }
 
-var bucketName = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]{0,220}[a-z0-9])?$`)
+var bucketName = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]*[a-z0-9])?$`)
 
 // Parse reads gs://BUCKET[/PATH]. Nothing in it is escaped, so it refuses what a URL would misread.
 func Parse(text string) (URL, error) {
@@ -24,7 +24,7 @@ func Parse(text string) (URL, error) {
 		return URL{}, fmt.Errorf("%q is not a bucket address; write gs://BUCKET/PATH", text)
 	}
 	name, object, _ := strings.Cut(rest, "/")
-	if !bucketName.MatchString(name) {
+	if len(name) > 222 || !bucketName.MatchString(name) {
 		return URL{}, fmt.Errorf("%q: a bucket's name is lower-case letters, digits, dots, dashes and underscores", text)
 	}
 	if slices.Contains(strings.Split(object, "/"), "..") || strings.ContainsAny(object, "#?%") ||

@@ -114,6 +114,36 @@ func TestAChangedSetUpStepIsUndoneAndRunAgain(t *testing.T) {
 	w.expectSteps("up install-step uninstall-step install-other test uninstall-other install-step test")
 }
 
+func TestASetUpStepRunsAgainWhenItsFilesOrTheFilesVariablesChange(t *testing.T) {
+	w := newWorld(t)
+	const file = "deployment: stub\nenv: {SIZE: small}\nsteps:\n- run: [act, note install-$SIZE, --chart=./chart]\n- test: [act, note test]"
+	w.Write("kubetest.yaml", file)
+	w.Write("chart/templates/pod.yaml", "one")
+	w.Run("--up").Expect(0)
+	w.Write("chart/templates/pod.yaml", "one")
+	w.Write("chart/.cache/index", "")
+	w.Run("--test", "--env=ONLY=tests").Expect(0)
+	w.expectSteps("up install-small test")
+
+	w.Write("chart/templates/pod.yaml", "two")
+	w.Run("--test").Expect(0)
+	w.Run("--test").Expect(0)
+	w.expectSteps("install-small test test")
+
+	w.Write("kubetest.yaml", strings.Replace(file, "small", "large", 1))
+	w.Run("--test", "--down").Expect(0)
+	w.expectSteps("install-large test down")
+}
+
+func TestADownThatFindsNothingLeavesTheReportOfAFailure(t *testing.T) {
+	w := newWorld(t, "ON_TEST=exit 1")
+	w.Run(fullRun()...).Expect(1)
+	w.Run("--down").Expect(0)
+	if result := w.Result("_artifacts"); result.ExitCode != 1 {
+		t.Errorf("the report says %s", result.Verdict)
+	}
+}
+
 func TestCleanupsRunOnAClusterThatIsNotOurs(t *testing.T) {
 	w := withSteps(t, "BETWEEN=sleep 600 & echo $! >>pids")
 	kubeconfig, _, _ := apiServer(t, "theirs")

@@ -85,6 +85,9 @@ func leanFlags(server string) []string {
 	return []string{
 		"--authorization-mode=AlwaysAllow", "--anonymous-auth=false", // only the administrator has a certificate
 		"--enable-priority-and-fairness=false", "--watch-cache=false", "--endpoint-reconciler-type=none",
+		"--runtime-config=api/all=false,v1=true,apps/v1=true,networking.k8s.io/v1=true,coordination.k8s.io/v1=true,discovery.k8s.io/v1=true," +
+			"apiextensions.k8s.io/v1=true,apiregistration.k8s.io/v1=true",
+		"--admission-control=NamespaceLifecycle",
 		// No garbage collector runs anywhere. On the hub the flag makes a deletion's
 		// options show in the finalizers; in a member nobody would remove those.
 		fmt.Sprintf("--enable-garbage-collector=%t", server == hub),

@@ -47,7 +47,7 @@ func (p *Plane) launchAPIServer(ctx context.Context, r *replica) error {
 		api.process = p.spawn(r.logName(APIServer), api.binary, p.apiServerFlags(r, port), "")
 		err = api.await(ctx, func(ctx context.Context) error {
 			return kube.Until(ctx, "the API server to answer", func(ctx context.Context) error {
-				return api.client.Discovery().RESTClient().Get().AbsPath("/livez/ping").Do(ctx).Error()
+				return api.client.Discovery().RESTClient().Get().AbsPath("/livez/ping").MaxRetries(0).Do(ctx).Error()
 			})
 		})
 		if err != nil {
@@ -104,7 +104,8 @@ func (a *apiServer) awaitComplete(ctx context.Context) error {
 // awaitReady polls the check that passes last on its own first: all checks together take time from the start.
 func (a *apiServer) awaitReady(ctx context.Context) error {
 	err := kube.Until(ctx, "the API server to install its roles", func(ctx context.Context) error {
-		err := a.client.Discovery().RESTClient().Get().AbsPath("/readyz/poststarthook/rbac/bootstrap-roles").Do(ctx).Error()
+		// Without RBAC there is no such check, and a server that is still starting answers "retry after 5 seconds".
+		err := a.client.Discovery().RESTClient().Get().AbsPath("/readyz/poststarthook/rbac/bootstrap-roles").MaxRetries(0).Do(ctx).Error()
 		if apierrors.IsNotFound(err) {
 			return nil
 		}

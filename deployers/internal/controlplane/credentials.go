@@ -61,6 +61,9 @@ func (p *Plane) groups(kubeadm ...string) []string {
 
 // bindAdmins returns when the administrator has its rights.
 func (p *Plane) bindAdmins(ctx context.Context, client kubernetes.Interface) error {
+	if mode, _ := p.userFlags(APIServer).value("authorization-mode"); mode == "AlwaysAllow" {
+		return nil // such a server need not even have the API of roles
+	}
 	binding := &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: admins},
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"},

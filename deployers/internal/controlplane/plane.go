@@ -158,10 +158,15 @@ func (p *Plane) Start(ctx context.Context) error {
 				p.startController(name)
 			}
 		}
-		if err := p.admitAPIServer(ctx, first); err != nil || prepared {
+		if err := p.admitAPIServer(ctx, first); err != nil {
 			return err
 		}
-		_ = p.savePrepared(ctx, first.etcd.client) // without it, the next start is only slower
+		if !prepared {
+			_ = p.savePrepared(ctx, first.etcd.client) // without it, the next start is only slower
+		}
+		if p.runs("garbage-collector-controller", "garbagecollector") {
+			return p.followDefinitions()
+		}
 		return nil
 	})
 }

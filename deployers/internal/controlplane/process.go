@@ -91,6 +91,9 @@ func (p *Plane) startController(name string) {
 }
 
 func (p *Plane) stopController(name string) {
+	if name == ControllerManager {
+		p.stopController(secondCollector)
+	}
 	p.controllers[name].stop()
 	delete(p.controllers, name)
 }

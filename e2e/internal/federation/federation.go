@@ -20,7 +20,8 @@ const heldTime = 3 * time.Second
 
 // Register adds the specs to Ginkgo's tree.
 func Register() {
-	framework.Describe("Federated copies", framework.SIG("multicluster"), framework.Feature(control.Federated), func() {
+	// These specs are many and short, so they go last, and fill the time in which the others wait.
+	framework.Describe("Federated copies", framework.SIG("multicluster"), framework.Feature(control.Federated), ginkgo.SpecPriority(-1), func() {
 		f := framework.NewWithoutNamespace()
 		for _, kind := range []struct {
 			text string

@@ -4,6 +4,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"log/slog"
@@ -60,5 +61,5 @@ func (c Cluster) newRollout() (*rollout, error) {
 		return nil, events.Classify(events.Infrastructure, err)
 	}
 	record, err := loadRecord(c.StateDir)
-	return &rollout{Cluster: c, server: server, record: record}, events.Classify(events.Infrastructure, err)
+	return &rollout{Cluster: c, server: server, record: record, nonce: rand.Text()}, events.Classify(events.Infrastructure, err)
 }

@@ -59,6 +59,7 @@ func TestOnACluster(t *testing.T) {
 
 	tests := map[string]func(project){
 		"an operator with a webhook": project.operator,
+		"a Service that is edited":   project.editedService,
 		"the edit loop":              project.editLoop,
 		"a mended fault":             project.mended,
 		"every workload":             project.everyWorkload,
@@ -235,6 +236,11 @@ func (p project) operator() {
 	if p.apply(operator()); p.pods()[0].UID != before {
 		p.t.Error("applying the same again replaced the pod")
 	}
+}
+
+func (p project) editedService() {
+	p.apply(operator())
+	p.fails(strings.Replace(operator(), "targetPort: 9443", "targetPort: 9444", 1), "cannot reach it", "connection refused")
 }
 
 func (p project) editLoop() {

@@ -33,6 +33,7 @@ type rollout struct {
 	record *record
 	path   string // of the manifests, absolute; empty if the items are only waited for
 	items  []*item
+	nonce  string // sets its probes of webhooks apart from earlier ones
 
 	pruned   bool
 	progress string

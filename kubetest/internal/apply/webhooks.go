@@ -14,9 +14,11 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 )
 
 // hooks is the part of a webhook configuration, or of a CRD, that says where its webhooks are.
@@ -87,6 +89,9 @@ func (r *rollout) hookAnswers(ctx context.Context, it *item, live *object, h hoo
 			return nil
 		}
 		server = &pods[i]
+		if p := r.routesLag(ctx, at, &service); p != nil {
+			return p
+		}
 	}
 	if from := live.GetAnnotations()[certManager+"/inject-ca-from"]; from != "" && len(h.ClientConfig.CABundle) == 0 {
 		p := &problem{text: "the CA of the Certificate " + from + " has not been injected"}
@@ -100,7 +105,27 @@ func (r *rollout) hookAnswers(ctx context.Context, it *item, live *object, h hoo
 	if p != nil {
 		p.pod = server
 	}
+	if p != nil && server != nil && strings.Contains(p.text, "connection refused") {
+		p.limit = afterOthers(operatorLag)
+	}
 	return p
+}
+
+// routesLag reports a Service whose endpoints still lead to the ports that it had before it was applied.
+func (r *rollout) routesLag(ctx context.Context, at address, service *corev1.Service) *problem {
+	where := address{"discovery.k8s.io/v1", "EndpointSlice", "endpointslices", at.Namespace, ""}
+	all, _ := list[discoveryv1.EndpointSlice](ctx, r.server, where, "labelSelector", discoveryv1.LabelServiceName+"="+at.Name) // the probe has the last word
+	for _, slice := range all {
+		for _, route := range slice.Ports {
+			stale := func(port corev1.ServicePort) bool {
+				return port.Name == ptr.Deref(route.Name, "") && port.TargetPort.IntVal != 0 && port.TargetPort.IntVal != ptr.Deref(route.Port, 0)
+			}
+			if len(slice.Endpoints) > 0 && slices.ContainsFunc(service.Spec.Ports, stale) {
+				return &problem{text: "the endpoints of " + at.String() + " have not followed its ports yet"}
+			}
+		}
+	}
+	return nil
 }
 
 // The webhooks of a probe. Each is called only for an object whose label names it.
@@ -114,7 +139,7 @@ const (
 // certificate as no call from here could. It does so for a dry run of a Lease that only our
 // own webhook configuration selects, so the webhook's real rules play no part.
 func (r *rollout) probeHook(ctx context.Context, it *item, h hook) *problem {
-	facts, _ := json.Marshal([]any{it.address, h.ClientConfig})
+	facts, _ := json.Marshal([]any{it.address, h.ClientConfig, r.nonce})
 	probe := address{"admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", "", fmt.Sprintf("%s%.6x", probePrefix, sha256.Sum256(facts))}
 	if answered, exists := it.hookProbes[probe]; answered {
 		return nil
@@ -152,7 +177,7 @@ func (r *rollout) probeHook(ctx context.Context, it *item, h hook) *problem {
 	case err != nil && !errors.Is(err, errDenied):
 		return refusal(err)
 	case strings.HasPrefix(failure, `Post "`), strings.HasPrefix(failure, "could not get REST client"):
-		return &problem{text: "the API server cannot reach it: " + strings.ReplaceAll(failure, probePath, "")}
+		return &problem{text: "the API server cannot reach it: " + strings.ReplaceAll(failure, "/"+probe.Name, "")}
 	}
 	if path := h.ClientConfig.Service.Path; h.Name != "" && path != nil {
 		if failure, _ := call(served); strings.Contains(failure, "could not find the requested resource") {
@@ -166,10 +191,7 @@ func (r *rollout) probeHook(ctx context.Context, it *item, h hook) *problem {
 // errDenied is the refusal of a webhook or a policy, which shows that it was asked.
 var errDenied = errors.New("denied")
 
-const (
-	probePrefix = "kubetest-probe-"
-	probePath   = "/kubetest-probe"
-)
+const probePrefix = "kubetest-probe-"
 
 func probeHookName(which string) string { return which + ".probe.kubetest.invalid" }
 
@@ -183,7 +205,8 @@ func probeConfiguration(probe address, target admissionv1.WebhookClientConfig) *
 		case inForce:
 			client.Service.Name = probe.Name
 		case reachable:
-			client.Service.Path = new(probePath)
+			// A new path gets a new connection. An earlier one may still lead to where the Service once did.
+			client.Service.Path = new("/" + probe.Name)
 		}
 		configuration.Webhooks = append(configuration.Webhooks, admissionv1.ValidatingWebhook{
 			Name: probeHookName(which), ClientConfig: *client,

@@ -46,7 +46,7 @@ func fileKeys() (keys []*pflag.Flag) {
 
 // fill gives the flags that were not typed their values: from the environment, else the profile, else the rest of the file.
 func (a App) fill(f *runFlags, p *problems) {
-	f.typed, f.typedOptions = map[string]bool{}, slices.Clone(f.options)
+	f.typed, f.typedOptions, f.typedEnv = map[string]bool{}, slices.Clone(f.options), slices.Clone(f.env)
 	f.set.Visit(func(flag *pflag.Flag) { f.typed[flag.Name] = f.says(flag.Name) })
 	overruled, faults := f.overruled(), problems{}
 

@@ -27,8 +27,8 @@ type runFlags struct {
 	set *pflag.FlagSet
 	// typed names the flags that the command line gave, as opposed to a variable or the file.
 	typed map[string]bool
-	// typedOptions are the values of --option that it gave.
-	typedOptions []string
+	// typedOptions and typedEnv are the values of --option and --env that it gave.
+	typedOptions, typedEnv []string
 
 	command      []string // the words after --
 	blankCommand bool     // --test-cmd was typed with no value

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +61,9 @@ func (a App) job(ctx context.Context, f *runFlags, argv []string, p *problems) (
 	records := a.clusters(ctx, e, f, &j, p)
 	j.Rerun = rerunCommands(argv[0], f, j, records)
 	a.complete(f, &j, p)
+	if _, err := os.Stat(filepath.Join(j.Dump, "result.json")); err == nil && len(j.Clusters.Names) == 0 && !j.Release.Chosen && j.Upload == nil {
+		j.Dump = "" // a --down that finds nothing must not put a green report in the place of a run's
+	}
 	// A kept cluster must not be torn down because a run with a typo began.
 	if !f.dryRun && (!j.Clusters.Recorded() || !j.Down && j.Clusters.Origin == job.Kept) {
 		p.leaveToPlan(j)

@@ -61,8 +61,10 @@ func (a App) flags(root *cobra.Command, argv []string, overrides []override, p *
 	if f.blankCommand = blankCommand; !f.set.Changed("test") {
 		f.test = f.impliesTest()
 	}
-	if f.tests() && !f.up && f.cluster == "" && slices.ContainsFunc(a.Deployers, func(d deployers.Definition) bool { return d.Name == f.deployment && d.PerRun }) {
-		f.up, f.down = true, true
+	if slices.ContainsFunc(a.Deployers, func(d deployers.Definition) bool { return d.Name == f.deployment && d.PerRun }) {
+		if f.dropInstallation(); f.tests() && !f.up && f.cluster == "" {
+			f.up, f.down = true, true
+		}
 	}
 	return f
 }

@@ -86,7 +86,7 @@ func inheritSetUp(record ledger.Record, j *job.Job, p *problems) {
 			again := func(recorded job.Step) bool {
 				return slices.ContainsFunc(j.SetUp, func(added job.Step) bool { return added.Name == recorded.Name })
 			}
-			j.SetUp = slices.Concat(slices.DeleteFunc(s.Steps, again), j.SetUp)
+			j.SetUp, j.Inherited = slices.Concat(slices.DeleteFunc(s.Steps, again), j.SetUp), true
 		}
 	}
 }

@@ -13,6 +13,28 @@ import (
 
 func isTest(s job.Step) bool { return s.Action.IsTest() }
 
+// applies returns a test for a step that applies the path, or any path if that is "".
+func applies(path string) func(job.Step) bool {
+	return func(s job.Step) bool {
+		apply, ok := s.Action.(*steps.Apply)
+		return ok && (path == "" || under(s.Dir, apply.Path) == absolute(path))
+	}
+}
+
+// dropInstallation leaves out what the file would install, for a deployment that has no cluster to take it.
+func (f *runFlags) dropInstallation() {
+	count := func() int { return len(f.images) + len(f.addons) + len(f.apply) + len(f.file.steps) }
+	before := count()
+	for flag, values := range map[string]*[]string{"image": &f.images, "addons": &f.addons, "apply": &f.apply} {
+		if !f.typed[flag] {
+			*values = nil
+		}
+	}
+	if f.file.steps = slices.DeleteFunc(slices.Clone(f.file.steps), applies("")); count() < before {
+		f.notices = append(f.notices, "the "+f.deployment+" deployment has no cluster, so the file's images, add-ons and manifests are left out")
+	}
+}
+
 // fileSteps divides the file's steps into those before its first test, and the rest.
 func (f *runFlags) fileSteps() (setUp, rest []job.Step) {
 	all := f.file.steps
@@ -41,8 +63,11 @@ func (f *runFlags) impliesTest() bool {
 // steps gives the job its set-up and its tests: the file's, then those of the flags, within those of the old kubetest.
 func (a App) steps(f *runFlags, old legacy.Request, j *job.Job, p *problems) {
 	setUp, rest := f.fileSteps()
+	j.FileEnv = slices.DeleteFunc(slices.Clone(f.env), func(entry string) bool { return slices.Contains(f.typedEnv, entry) })
 	for _, path := range f.apply {
-		setUp = append(setUp, job.Step{Action: &steps.Apply{Path: portable(expandHome(path))}})
+		if path == "" || !slices.ContainsFunc(setUp, applies(path)) {
+			setUp = append(setUp, job.Step{Action: &steps.Apply{Path: portable(expandHome(path))}})
+		}
 	}
 	if len(rest) > 0 && !f.tests() && f.up && f.down {
 		j.Notices = append(j.Notices, "the tests of "+configFile+" do not run without --test")

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/kubetest/kubetest/deployers/envtest"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/steps"
@@ -45,7 +46,7 @@ func TestThePhasesDivideTheFilesSteps(t *testing.T) {
 	for line, want := range map[string]string{
 		"--up --test": setUp + rest, "--up": setUp, "--down": "", "--up --focus=a": setUp + rest, "--dry-run": setUp + rest,
 		"--up -- true": setUp + "; Test", "--up --suite=builtin -- true": setUp + "; Test; TestCmd",
-		"--up --apply=./app.yaml": setUp + "; apply ./app.yaml",
+		"--up --apply=./app.yaml": setUp, "--up --apply=.": setUp + "; apply .",
 	} {
 		if got := stepNames(a.valid(t, line)); got != want {
 			t.Errorf("%s has the steps %q, want %q", line, got, want)
@@ -101,6 +102,20 @@ func TestARerunKeepsTheFileForItsSteps(t *testing.T) {
 	}
 	if again := a.valid(t, strings.Join(j.Rerun.Anywhere[1:], " ")); stepNames(again) != stepNames(j) {
 		t.Errorf("the rerun has the steps %q", stepNames(again))
+	}
+}
+
+func TestTheFilesInstallationIsNeitherRepeatedNorGivenToEnvtest(t *testing.T) {
+	a := newApp(t)
+	a.Deployers = append(a.Deployers, envtest.Definition())
+	write(t, "cmd/main.go", "package main")
+	write(t, "config/m.yaml", "")
+	write(t, configFile, "images: {app: ./cmd}\nsteps:\n- run: [sh]\n- apply: config\n- test: [sh]")
+	if got := stepNames(a.valid(t, "--up --image-registry=example.com/a --apply=./config")); got != "run sh; apply config" {
+		t.Errorf("the steps are %s", got)
+	}
+	if j := a.valid(t, "--deployment=envtest --test"); stepNames(j) != "run sh; test sh" || len(j.Images) > 0 {
+		t.Errorf("envtest gets the images %v and the steps %s", j.Images, stepNames(j))
 	}
 }
 

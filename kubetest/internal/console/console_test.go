@@ -250,6 +250,10 @@ func TestAFailureShowsItsPlaceItsEvidenceAndWhatNeverStarted(t *testing.T) {
 			Test: new(bad.Key()), Files: []string{"shot.png"},
 			Pods:     []events.UnreadyPod{{Pod: "default/web", Reason: "Unschedulable", Message: "no node fits"}},
 			Warnings: []events.Warning{{Object: "Pod default/web", Reason: "FailedScheduling", Message: "no node fits", Count: 2}},
+			Logs: []events.LogTail{
+				{Pod: "system/quiet", Text: "INFO no error so far\n"},
+				{Pod: "system/manager", Text: "E0102 early\n10:00\tERROR\tconfigmaps is forbidden\nmain.f\n\t/ERROR/panic.go:3\n10:01\tINFO\tagain\n"},
+			},
 		}},
 	)
 	wantText(t, got, `10:00:00 note  pod default/db: container postgres waits; use --simulate
@@ -258,6 +262,7 @@ func TestAFailureShowsItsPlaceItsEvidenceAndWhatNeverStarted(t *testing.T) {
   note: hollow nodes cannot run container postgres of pod default/db;`, `
   pod:    default/web was not ready: Unschedulable: no node fits
   event:  Warning FailedScheduling on Pod default/web: no node fits (2 times)
+  error:  the last in the log of system/manager: 10:00 ERROR configmaps is forbidden
   file:   /out/shot.png
   seed:   42
 `, "Containers that never started\n  - default/db: container postgres waits")

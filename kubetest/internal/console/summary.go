@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -101,6 +102,9 @@ func (s *summary) failures() {
 	}
 }
 
+// complaint matches a line that a logger marks as an error, or that begins a panic, and no line of a stack.
+var complaint = regexp.MustCompile(`(?m)^(?:[EF]\d{4} |panic: |(?:\S.*?)??(?:\b(?:ERROR|FATAL)\b|\blevel"?[=:] ?"?(?:error|fatal))).*`)
+
 // evidence shows the start of what the report has in full.
 func (s *summary) evidence(found *events.Evidence, files []string) {
 	const shown = 3
@@ -110,6 +114,11 @@ func (s *summary) evidence(found *events.Evidence, files []string) {
 	}
 	for _, warning := range found.Warnings[max(0, len(found.Warnings)-shown):] {
 		s.field("event", plaintext.Ends(warning.String(), maxLine))
+	}
+	for _, log := range found.Logs[:min(len(found.Logs), shown)] {
+		if errors := complaint.FindAllString(log.Text, -1); len(errors) > 0 {
+			s.field("error", "the last in the log of "+log.Pod+": "+plaintext.Ends(errors[len(errors)-1], maxLine))
+		}
 	}
 	files = slices.Concat(files, found.Files)
 	for _, file := range files[:min(len(files), shown)] {

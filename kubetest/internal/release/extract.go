@@ -25,7 +25,7 @@ type Extract struct {
 }
 
 var (
-	versionPattern = regexp.MustCompile(`^v\d+\.\d+\.\d+([-+][0-9A-Za-z.+_-]{1,100})?$`)
+	versionPattern = regexp.MustCompile(`^v\d+\.\d+\.\d+([-+][0-9A-Za-z.+_-]+)?$`)
 	minorPattern   = regexp.MustCompile(`^v?(\d+\.\d+)$`)
 	gkePattern     = regexp.MustCompile(`-gke\.\d+$`)
 	releaseMarker  = regexp.MustCompile(`^(stable|latest)(-\d+(\.\d+)?)?$`)

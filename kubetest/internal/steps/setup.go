@@ -30,16 +30,28 @@ func setUp(r *job.Run, clusters []*cluster.Cluster) []runner.Stage {
 	return append(stages, when(len(j.Images) > 0 && j.Clusters.Origin == job.Kept, each(awaitReplaced)...))
 }
 
-// once leaves a set-up step out on a kept cluster that has had it just so. Other steps always run.
+// once leaves a set-up step out on a kept cluster that has had it just so, with the same files. Other steps always run.
 func once(r *job.Run, s job.Step, c *cluster.Cluster, step runner.Step) runner.Step {
 	if !slices.ContainsFunc(r.Job.SetUp, func(other job.Step) bool { return other.Name == s.Name }) {
 		return step
 	}
-	data, _ := json.Marshal(job.Step{Dir: s.Dir, Env: s.Env, Action: s.Action}) // it holds only text
-	id := fmt.Sprintf("%s@%.8x", s.Name, sha256.Sum256(data))
+	id := func() string {
+		digest := sha256.New()
+		_ = json.NewEncoder(digest).Encode(job.Step{Dir: s.Dir, Env: s.Env, Action: s.Action}) // it holds only text
+		if run, ok := s.Action.(*Run); ok {
+			run.Command.writeInputs(digest, s.Dir)
+		}
+		return fmt.Sprintf("%s@%.8x", s.Name, digest.Sum(nil))
+	}
+	variables := fmt.Sprintf("+%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", r.Job.FileEnv)))
+	done := func() bool {
+		return slices.ContainsFunc(c.Record().Done, func(had string) bool {
+			return strings.HasPrefix(had, s.Name+"@") && strings.HasPrefix(had, id()) && (r.Job.Inherited || strings.HasSuffix(had, variables))
+		})
+	}
 	wanted, run := step.If, step.Run
-	step.If = func() bool { return !slices.Contains(c.Record().Done, id) && (wanted == nil || wanted()) }
-	if slices.Contains(c.Record().Done, id) && r.Job.Clusters.Origin == job.Kept {
+	step.If = func() bool { return !done() && (wanted == nil || wanted()) }
+	if r.Job.Clusters.Origin == job.Kept && done() {
 		step.Describe = nil
 	}
 	step.Run = func(ctx context.Context, t runner.Task) error {
@@ -52,7 +64,8 @@ func once(r *job.Run, s job.Step, c *cluster.Cluster, step runner.Step) runner.S
 		if err := run(ctx, t); err != nil {
 			return err
 		}
-		return c.Amend(ctx, func(record *ledger.Record) { record.Done = append(record.Done, id) })
+		after := id() + variables // the step may itself have written to what it names
+		return c.Amend(ctx, func(record *ledger.Record) { record.Done = append(record.Done, after) })
 	}
 	return step
 }

@@ -22,7 +22,7 @@ const (
 	// nodeDefault is its like for upstream's node suite.
 	nodeDefault = `\[NodeConformance\]`
 	// builtinProcs does not follow the number of cores, since the specs mostly wait.
-	builtinProcs = 8
+	builtinProcs = 12
 )
 
 // Roles returns what main must pass to proc.Dispatch for this package.

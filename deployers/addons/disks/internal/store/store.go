@@ -25,7 +25,9 @@ const Driver = "disks.kubetest.io"
 const recordVersion = 1
 
 // A handle comes from a PersistentVolume, which anyone may write, and names a file.
-var validHandle = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,127}$`)
+var handlePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9-]*$`)
+
+func validHandle(handle string) bool { return len(handle) <= 128 && handlePattern.MatchString(handle) }
 
 // Store is a directory of disks.
 type Store struct {
@@ -54,7 +56,7 @@ func Image(handle string) string { return handle + ".img" }
 
 // Get returns a disk's present state.
 func (s Store) Get(handle string) (Disk, error) {
-	if !validHandle.MatchString(handle) {
+	if !validHandle(handle) {
 		return Disk{}, nil
 	}
 	data, err := os.ReadFile(s.record(handle))
@@ -97,7 +99,7 @@ func (s Store) Holders() (map[string]bool, error) {
 
 // Create makes an empty disk, unless it exists.
 func (s Store) Create(ctx context.Context, handle string, bytes int64) error {
-	if !validHandle.MatchString(handle) {
+	if !validHandle(handle) {
 		return fmt.Errorf("%q is not a disk name", handle)
 	}
 	return s.change(ctx, handle, func(disk Disk) error {
