@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -165,29 +164,6 @@ func Text(ctx context.Context, c Command) (string, error) {
 	c.Stdout = stdout
 	err := Run(ctx, c)
 	return strings.TrimSpace(string(stdout.data)), err
-}
-
-// Start starts c as a daemon that outlives this process and appends its output
-// to logPath. Reap(c.Owner) ends it. The channel yields its exit error, should
-// it end while we still run.
-func Start(c Command, logPath string) (<-chan error, error) {
-	if c.Owner == "" {
-		return nil, errors.New("a daemon needs an owner")
-	}
-	log, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	defer log.Close()
-	cmd := c.prepare()
-	cmd.Env = withTags(cmd.Env, c.Owner)
-	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Start(); err != nil {
-		return nil, fmt.Errorf("start %s: %w", c.name(), err)
-	}
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
-	return exited, nil
 }
 
 func (c Command) prepare() *exec.Cmd {

@@ -72,6 +72,9 @@ func (j job) run(orders *gob.Decoder) (report, error) {
 	for end := time.Now().Add(j.Linger); time.Now().Before(end) && !stopped.Load() && (reapEnded() || syscall.Kill(-pid, 0) == nil); {
 		time.Sleep(5 * time.Millisecond)
 	}
+	if adoptsOrphans && j.Leftovers != KillGroup && !reapEnded() {
+		return report{Outcome: outcome{Status: status}}, nil // whatever had outlived the command would be our child
+	}
 	// Killing a child hands its children to us, so this reaches the whole tree.
 	self := os.Getpid()
 	strays, err := killUntilGone(context.Background(), func(p process) bool {

@@ -31,4 +31,6 @@ func environment(pid int) []byte {
 
 func dieWithParent(*syscall.SysProcAttr) {}
 
+const adoptsOrphans = false
+
 func adoptOrphans() error { return nil }

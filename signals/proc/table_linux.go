@@ -100,4 +100,6 @@ func hasNoEnvironment(stat []string) bool {
 
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
 
+const adoptsOrphans = true
+
 func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }

@@ -58,7 +58,7 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 	if err := starting.Wait(); err != nil {
 		return err
 	}
-	jobs, err := controllers(self.Log, config)
+	jobs, err := controllers(self.Log, config, planes)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 // leanFlags leaves out what a store for a few kinds of object does not need.
 func leanFlags(server string) []string {
 	return []string{
-		"--authorization-mode=AlwaysAllow", "--anonymous-auth=false", // only the administrator has a certificate
+		"--authorization-mode=AlwaysAllow", "--anonymous-auth=false", // only we and the administrator have credentials
 		"--enable-priority-and-fairness=false", "--watch-cache=false", "--endpoint-reconciler-type=none",
 		"--runtime-config=api/all=false,v1=true,apps/v1=true,networking.k8s.io/v1=true,coordination.k8s.io/v1=true,discovery.k8s.io/v1=true," +
 			"apiextensions.k8s.io/v1=true,apiregistration.k8s.io/v1=true",
@@ -94,10 +94,10 @@ func leanFlags(server string) []string {
 	}
 }
 
-func controllers(log *slog.Logger, config settings) (jobs []func(context.Context) error, err error) {
+func controllers(log *slog.Logger, config settings, planes map[string]*controlplane.Plane) (jobs []func(context.Context) error, err error) {
 	federation := controller.Controller{Fault: config.Fault, Log: log}
 	for _, server := range append([]string{hub}, config.Members...) {
-		access, err := kube.Config(config.describe(server).Kubeconfig)
+		access, err := kube.Config(planes[server].EarlyKubeconfig()) // its token is quicker to check than a certificate
 		if err != nil {
 			return nil, err
 		}

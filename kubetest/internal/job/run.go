@@ -12,6 +12,7 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/kubetest/internal/tester"
+	"github.com/kubetest/kubetest/signals/proc"
 )
 
 // Run is a Job that is being carried out: what its steps share.
@@ -20,6 +21,8 @@ type Run struct {
 	Job      Job
 	Build    *cluster.Build
 	Clusters []*cluster.Cluster
+	// Guardian is nil until it is posted.
+	Guardian *proc.Daemon
 
 	// Tests is nil until they are listed.
 	Tests *tester.Plan

@@ -45,7 +45,7 @@ func begin(ctx context.Context, environment cluster.Environment, j job.Job, term
 		for _, c := range r.Clusters {
 			c.Close()
 		}
-		return nil, errors.Join(err, leaveLedger(ctx, r))
+		return nil, errors.Join(err, leaveLedger(r))
 	}
 	journal.Dump, journal.DumpTimeout, journal.DownTimeout, journal.Sockets = r.Path(), j.Timeouts.Dump, j.Timeouts.Down, socketDir(journal)
 	unsaved := journal.Save()

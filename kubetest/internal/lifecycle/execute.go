@@ -37,7 +37,7 @@ func Execute(ctx context.Context, environment cluster.Environment, j job.Job, te
 		awaitSweep()
 		finish(ctx, r)
 	})
-	return end(ctx, r, detached), nil
+	return end(r, detached), nil
 }
 
 // tearDown is the same for a run, its guardian and a sweep.
@@ -58,7 +58,7 @@ func tearDown(ctx context.Context, r *job.Run, plan *steps.Plan) {
 }
 
 // end takes a finished run out of the ledger. An unfinished one stays there, and our exit wakes its guardian.
-func end(ctx context.Context, r *job.Run, detached bool) Outcome {
+func end(r *job.Run, detached bool) Outcome {
 	if detached {
 		r.Journal.SkipDump = true
 		_ = r.Journal.Save() // without it the guardian dumps logs first, which does no harm
@@ -69,7 +69,7 @@ func end(ctx context.Context, r *job.Run, detached bool) Outcome {
 		outcome.Reported = dir.Reported()
 	}
 	if !r.Unfinished() {
-		_ = errors.Join(r.Close(), leaveLedger(ctx, r)) // a sweep removes what these leave
+		_ = errors.Join(r.Close(), leaveLedger(r)) // a sweep removes what these leave
 	}
 	return outcome
 }

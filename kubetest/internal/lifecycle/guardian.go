@@ -27,26 +27,26 @@ const (
 	recoveryDumpTime = 15 * time.Second
 )
 
-func guardianTag(r *job.Run) string { return r.Journal.ID + "/guardian" }
-
 // postGuardian starts the process that waits for the runner to die, and then finishes its run.
-func postGuardian(r *job.Run) error {
+func postGuardian(r *job.Run) (err error) {
 	command := proc.SelfAfter(r.Journal.LockPath(), guardianRole, r.Environment.Ledger.Home, r.Journal.ID)
-	command.Owner = guardianTag(r)
-	ended, err := proc.Start(command, filepath.Join(r.Journal.WorkDir(), "guardian.log"))
-	if err != nil {
+	command.Owner = r.Journal.ID + "/guardian"
+	if r.Guardian, err = proc.StartDaemon(command, filepath.Join(r.Journal.WorkDir(), "guardian.log")); err != nil {
 		return fmt.Errorf("post the guardian: %w", err)
 	}
 	// In a container the guardian dies with us.
 	r.CanDetach = func() bool {
-		return len(ended) == 0 && os.Getpid() != 1 && r.Environment.Getenv("JOB_SPEC") == "" && r.Environment.Getenv("PROW_JOB_ID") == ""
+		return r.Guardian.Lives() && os.Getpid() != 1 && r.Environment.Getenv("JOB_SPEC") == "" && r.Environment.Getenv("PROW_JOB_ID") == ""
 	}
 	return nil
 }
 
 // leaveLedger ends the run there, and only then dismisses the guardian, which would do so for us.
-func leaveLedger(ctx context.Context, r *job.Run) error {
-	return errors.Join(r.Journal.End(), proc.Reap(context.WithoutCancel(ctx), guardianTag(r)))
+func leaveLedger(r *job.Run) error {
+	if r.Guardian != nil {
+		defer r.Guardian.Kill()
+	}
+	return r.Journal.End()
 }
 
 func guard(ctx context.Context, environment cluster.Environment, id string, terminal runner.Terminal) error {

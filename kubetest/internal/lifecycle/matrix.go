@@ -102,7 +102,7 @@ func ExecuteMatrix(ctx context.Context, variants []Variant, width int, terminal 
 	})
 	mu.Lock()
 	defer mu.Unlock()
-	return end(ctx, r, detached), nil
+	return end(r, detached), nil
 }
 
 // fit gives a variant the matrix's build and what is left of its time, or says why it must not start.

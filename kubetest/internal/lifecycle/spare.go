@@ -37,5 +37,5 @@ func makeSpare(ctx context.Context, environment cluster.Environment, name string
 		}
 		tearDown(ctx, r, steps.NewPlan(r))
 	}
-	return errors.Join(err, leaveLedger(ctx, r))
+	return errors.Join(err, leaveLedger(r))
 }

@@ -8,6 +8,7 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"html/template"
+	"sync"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -24,9 +25,13 @@ var (
 	script string
 )
 
+var parsed = sync.OnceValues(func() (*template.Template, error) {
+	return template.New("page").Funcs(template.FuncMap{"text": plaintext.Clean, "duration": plaintext.Duration, "command": shellescape.QuoteCommand}).Parse(layout)
+})
+
 // Render returns the page for r.
 func Render(r events.Result) ([]byte, error) {
-	t, err := template.New("page").Funcs(template.FuncMap{"text": plaintext.Clean, "duration": plaintext.Duration, "command": shellescape.QuoteCommand}).Parse(layout)
+	t, err := parsed()
 	if err != nil {
 		return nil, err
 	}
