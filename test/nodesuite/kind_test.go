@@ -17,7 +17,8 @@ import (
 
 const (
 	node       = "n-control-plane"
-	quickSpecs = `--focus=should print the output to logs|should not write to root filesystem|should be able to override the image's default command .container entrypoint`
+	quickSpecs = `--focus=should print the output to logs|should not write to root filesystem|should be able to override the image's default command .container entrypoint` +
+		`|values for the podresources metrics` // which restarts the kubelet
 	// slowSpec watches a pod for four minutes.
 	slowSpec = `--focus=Probing container should \*not\* be restarted with a exec .cat /tmp/health. liveness probe`
 )
@@ -30,8 +31,8 @@ func TestTheNodeSuiteOnKind(t *testing.T) {
 	s := clitest.New(t)
 	s.Run("--deployment=kind", "--cluster=n", "--up", "--suite=node", quickSpecs, "--ginkgo-parallel=2", "--dump=passes").Expect(0)
 	specs := s.Result("passes").Specs
-	if len(specs) != 3 {
-		t.Errorf("%d specs ran, want 3", len(specs))
+	if len(specs) != 4 {
+		t.Errorf("%d specs ran, want 4", len(specs))
 	}
 	for _, spec := range specs {
 		if spec.Status != events.Passed {

@@ -50,13 +50,10 @@ func (r Row) judge() (line string, met bool) {
 }
 
 // Compare measures both sides in turns, each round in a subtest, so that a change in the machine's
-// load meets both. Then it calls Check. KUBETEST_BENCH_ROUNDS overrides rounds.
+// load meets both. Then it calls Check.
 func Compare(t *testing.T, row Row, rounds int, ours, theirs func(*testing.T) float64) {
 	t.Helper()
-	if n, err := strconv.Atoi(os.Getenv("KUBETEST_BENCH_ROUNDS")); err == nil && n > 0 {
-		rounds = n
-	}
-	for range rounds {
+	for range Rounds(rounds) {
 		if !t.Run("ours", func(t *testing.T) { row.Ours = append(row.Ours, ours(t)) }) ||
 			!t.Run("theirs", func(t *testing.T) { row.Theirs = append(row.Theirs, theirs(t)) }) {
 			fmt.Printf("TARGET MISSED %s: a round failed\n", row.Work)
@@ -64,6 +61,14 @@ func Compare(t *testing.T, row Row, rounds int, ours, theirs func(*testing.T) fl
 		}
 	}
 	Check(t, row)
+}
+
+// Rounds returns usual, unless KUBETEST_BENCH_ROUNDS gives another number.
+func Rounds(usual int) int {
+	if n, err := strconv.Atoi(os.Getenv("KUBETEST_BENCH_ROUNDS")); err == nil && n > 0 {
+		return n
+	}
+	return usual
 }
 
 func median(values []float64) float64 {

@@ -36,6 +36,9 @@ func Root(t testing.TB) string {
 // Binary brings bin/kubetest up to date and returns its path.
 func Binary(t testing.TB) string {
 	t.Helper()
+	if os.Getenv("KUBETEST_TEST_BUILT") != "" { // by "make test", a moment ago
+		return filepath.Join(Root(t), "bin", "kubetest")
+	}
 	return Build(t, "./kubetest", "kubetest", stampFlag())
 }
 

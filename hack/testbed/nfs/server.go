@@ -21,6 +21,9 @@ import (
 // serve exports the directory that is its first argument. As the published image does,
 // it answers to that directory's path and to "/".
 func serve(args []string) error {
+	if len(args) > 2 && args[0] == "-G" { // a group to own the directory, and this server has no owners
+		args = args[2:]
+	}
 	if len(args) == 0 {
 		return errors.New("want the directory to export")
 	}
@@ -28,7 +31,7 @@ func serve(args []string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Println("Serving", args[0])
+	fmt.Printf("Serving %s\nNFS started\n", args[0])
 	return nfs.Serve(listener, export{dir: args[0], files: osfs.New(args[0])})
 }
 

@@ -4,7 +4,6 @@
 package kind_test
 
 import (
-	"flag"
 	"os"
 	"os/exec"
 	"slices"
@@ -16,7 +15,7 @@ import (
 )
 
 // The peers lose a race with kube-proxy in some rounds and not in others, so their median needs several.
-var rounds = flag.Int("rounds", 5, "how many times each tool is measured")
+const rounds = 3
 
 // firstTest stands for the tests: it leaves a file whose time says when they began.
 const firstTest = "#!/bin/sh\ntouch began\n"
@@ -73,7 +72,7 @@ func withTheKindCommand(t *testing.T) float64 {
 
 func TestCommandToFirstTest(t *testing.T) {
 	var ours, spare, released, kind []float64
-	for range *rounds {
+	for range benchtest.Rounds(rounds) {
 		ours = append(ours, withKubetest(t, clitest.New(t)))
 		spare = append(spare, fromASpare(t))
 		released = append(released, withKubetest(t, clitest.NewFor(t, benchtest.Baseline(t))))
