@@ -14,8 +14,6 @@ if ! hash sudo 2>/dev/null; then
   printf '#!/bin/sh\nexec "$@"\n' >/usr/local/bin/sudo
   chmod +x /usr/local/bin/sudo
 fi
-# Under cgroup v1 the runtime would otherwise have no figures of its own.
-systemctl set-property --runtime containerd.service CPUAccounting=yes MemoryAccounting=yes
 
 mkdir -p /etc/cni/net.d /var/lib/kubetest/suite
 cat >/etc/cni/net.d/10-kubetest.conflist <<'JSON'

@@ -3,6 +3,7 @@ package upgrade
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
@@ -43,6 +44,7 @@ func deploy(ctx context.Context, f *framework.Framework, pod *corev1.Pod) (budge
 type deployment struct {
 	budgeted    bool
 	fewestReady int
+	fewestSeen  string // when that was, and what the pods were doing
 	replicaSet  types.UID
 }
 
@@ -62,12 +64,18 @@ func (d *deployment) look(ctx context.Context, f *framework.Framework) {
 			ready++
 		}
 	}
-	d.fewestReady = min(d.fewestReady, ready)
+	if ready >= d.fewestReady {
+		return
+	}
+	d.fewestReady, d.fewestSeen = ready, "at "+time.Now().Format(time.TimeOnly)
+	for _, pod := range pods.Items {
+		d.fewestSeen += fmt.Sprintf("\n%s on %q was %s (being deleted: %t): %+v", pod.Name, pod.Spec.NodeName, pod.Status.Phase, pod.DeletionTimestamp != nil, pod.Status.Conditions)
+	}
 }
 
 func (d *deployment) check(ctx context.Context, f *framework.Framework) {
 	if d.budgeted {
-		gomega.Expect(d.fewestReady).To(gomega.BeNumerically(">=", 1), "the fewest pods that were Ready during the upgrade, under a budget that keeps one")
+		gomega.Expect(d.fewestReady).To(gomega.BeNumerically(">=", 1), "the fewest pods that were Ready during the upgrade, under a budget that keeps one, %s", d.fewestSeen)
 	}
 	patch := fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas+1)
 	framework.Must(f.Client.AppsV1().Deployments(f.Namespace).Patch(ctx, "deployment", types.MergePatchType, patch, metav1.PatchOptions{}))
