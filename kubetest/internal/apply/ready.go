@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 )
 
@@ -40,12 +43,27 @@ func (r *rollout) readiness(ctx context.Context, it *item) *problem {
 	}
 	switch it.groupKind() {
 	case crdKind:
-		it.served = true
+		if it.served = true; justEstablished(live) {
+			return &problem{text: "it has only just been established"}
+		}
 		return r.hooksAnswer(ctx, it, live)
 	case "Certificate." + certManager, "Issuer." + certManager, "ClusterIssuer." + certManager:
 		return lacking(live, "Ready")
 	}
 	return nil
+}
+
+// justEstablished reports whether the API server would still hold each creation of a CRD's
+// objects back for two seconds. Waiting for what is left of that period is quicker.
+func justEstablished(crd *object) bool {
+	type conditions struct {
+		Status struct {
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"status"`
+	}
+	read, _ := as[conditions](crd) // what cannot be read has no such condition
+	established := meta.FindStatusCondition(read.Status.Conditions, "Established")
+	return established != nil && time.Since(established.LastTransitionTime.Time).Abs() < 2*time.Second
 }
 
 // generalReadiness follows the conventions of kstatus, by which an object without a status is ready.
