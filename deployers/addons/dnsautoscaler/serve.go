@@ -23,7 +23,11 @@ import (
 	"github.com/kubetest/kubetest/deployers/internal/kube"
 )
 
-const pollPeriod = 250 * time.Millisecond
+const (
+	pollPeriod = 250 * time.Millisecond
+	// nodeLag lets the autoscaler's own watch of the nodes see what ours has.
+	nodeLag = 20 * time.Millisecond
+)
 
 // serve does on a hollow cluster what the autoscaler's pod would, and only while
 // that pod is Ready. The loop is ours, since upstream's cannot be stopped and
@@ -41,7 +45,7 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = podSelector }))
 	pods := factory.Core().V1().Pods().Lister()
 	factory.Start(ctx.Done())
-	changed := watchConfigMap(ctx, client, config.ConfigMap)
+	changed := watchInputs(ctx, client, config.ConfigMap)
 	cluster, err := k8sclient.NewK8sClient(client, namespace, "deployment/"+config.Target, "")
 	if err != nil {
 		return err
@@ -69,21 +73,32 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 	}
 }
 
-// watchConfigMap returns a channel that has a value whenever the ConfigMap has changed, so that a change need not wait for the next poll.
-func watchConfigMap(ctx context.Context, client kubernetes.Interface, name string) <-chan struct{} {
+// watchInputs returns a channel that has a value whenever the ConfigMap or a node has changed, so that a change need not wait for the next poll.
+func watchInputs(ctx context.Context, client kubernetes.Interface, configMap string) <-chan struct{} {
 	changed := make(chan struct{}, 1)
-	tell := func(any) {
+	tell := func() {
 		select {
 		case changed <- struct{}{}:
 		default:
 		}
 	}
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "configmaps", namespace, fields.OneTermEqualSelector("metadata.name", name)),
+	core := client.CoreV1().RESTClient()
+	_, maps := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(core, "configmaps", namespace, fields.OneTermEqualSelector("metadata.name", configMap)),
 		ObjectType:    &corev1.ConfigMap{},
-		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: tell, DeleteFunc: tell, UpdateFunc: func(_, now any) { tell(now) }},
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: func(any) { tell() }, DeleteFunc: func(any) { tell() }, UpdateFunc: func(_, _ any) { tell() }},
 	})
-	go informer.RunWithContext(ctx)
+	soon := func(any) { time.AfterFunc(nodeLag, tell) }
+	_, nodes := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(core, "nodes", "", fields.OneTermEqualSelector("spec.unschedulable", "false")),
+		ObjectType:    &corev1.Node{},
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: soon, DeleteFunc: soon},
+		Transform: func(node any) (any, error) {
+			return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.(*corev1.Node).Name}}, nil
+		},
+	})
+	go maps.RunWithContext(ctx)
+	go nodes.RunWithContext(ctx)
 	return changed
 }
 
