@@ -45,7 +45,7 @@ func StartDaemon(c Command, logPath string) (*Daemon, error) {
 	cmd := c.prepare()
 	cmd.Env = withTags(cmd.Env, c.Owner)
 	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Start(); err != nil {
+	if cmd, err = launch(cmd); err != nil {
 		return nil, fmt.Errorf("start %s: %w", c.name(), err)
 	}
 	exited := make(chan error, 1)

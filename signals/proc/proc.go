@@ -182,7 +182,8 @@ func start(cmd *exec.Cmd, c Command, scope Scope, output *output) (child, error)
 	tag := rand.Text()
 	cmd.Env = withTags(cmd.Env, scope.Tag, tag)
 	dieWithParent(cmd.SysProcAttr)
-	return direct{cmd, tag}, cmd.Start()
+	cmd, err := launch(cmd)
+	return direct{cmd, tag}, err
 }
 
 // stopWhenDone escalates from SIGINT to SIGKILL, and returns why it did.

@@ -81,7 +81,7 @@ func startSupervised(cmd *exec.Cmd, c Command, scope Scope, output *output) (chi
 	supervisor.Env = withTags(supervisor.Env, scope.Tag, supervisorTag(scope.Tag))
 	supervisor.Stdin, supervisor.Stdout, supervisor.Stderr = cmd.Stdin, cmd.Stdout, cmd.Stderr
 	supervisor.ExtraFiles = append([]*os.File{ordersIn, reportsOut}, outputs...)
-	if err := supervisor.Start(); err != nil {
+	if supervisor, err = launch(supervisor); err != nil {
 		return nil, errors.Join(err, orders.Close(), reports.Close())
 	}
 	_ = ordersIn.Close() // so that writing to a dead supervisor fails

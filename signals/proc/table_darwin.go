@@ -27,6 +27,9 @@ func environment(pid int) []byte {
 	return data
 }
 
+// diedBeforeExec cannot tell on macOS, and a command must never run twice.
+func diedBeforeExec(int) bool { return false }
+
 // macOS has neither a parent-death signal nor subreapers: groups and tags do the work.
 
 func dieWithParent(*syscall.SysProcAttr) {}

@@ -62,6 +62,17 @@ func readProcess(pid int) (p process, alive bool) {
 	return p, flags&kernelThread == 0
 }
 
+// diedBeforeExec is asked about a child whose start has returned, and that has not been waited for.
+func diedBeforeExec(pid int) bool {
+	const forkedNotExecuted = 0x40 // PF_FORKNOEXEC
+	_, fields := readStat(pid)
+	if len(fields) <= flagsField || fields[parentField] != strconv.Itoa(os.Getpid()) {
+		return false
+	}
+	flags, _ := strconv.Atoi(fields[flagsField])
+	return flags&forkedNotExecuted != 0
+}
+
 // environment returns the NUL-separated environment that pid was started with.
 func environment(pid int) []byte {
 	// Time is counted in pauses, so that our own starvation does not use it up.
