@@ -170,7 +170,8 @@ func (p *parser) end() {
 	e := p.open[len(p.open)-1]
 	p.open = p.open[:len(p.open)-1]
 	message := plain(string(e.text))
-	if !strings.Contains(message, e.summary) {
+	// Reports show a message by its first line, and pytest's text begins with the test's source.
+	if before, _, found := strings.Cut(message, e.summary); !found || strings.Contains(before, "\n") {
 		message = strings.TrimSpace(e.summary + "\n" + message)
 	}
 	switch {
