@@ -20,8 +20,6 @@ type findings struct {
 }
 
 var (
-	// telling matches the starts of the lines that matter, to spare the others the rest.
-	telling    = regexp.MustCompile(`^(?:\x16|\x1b\[[\d;]*m|\s)*(?:--- |ok\s|\?\s|PASS|FAIL|Ran \d|=== SKIP: |DONE \d|testing: warning)`)
 	testResult = regexp.MustCompile(`^--- (PASS|FAIL|SKIP): (\S+) \(`)
 	packageEnd = regexp.MustCompile(`^(ok|\?)\s+(\S+)\s+(\(cached\)|[\d.]+s|\[no test files\])(.*)`)
 	ginkgoEnd  = regexp.MustCompile(`^Ran (\d+) of \d+ Specs? in`)
@@ -61,11 +59,25 @@ func (r *reading) take(line []byte, begins bool) {
 	var event struct{ Package, Output string }
 	switch {
 	case !begins:
-	case bytes.HasPrefix(line, []byte(`{"Time":`)) && json.Unmarshal(line, &event) == nil && telling.MatchString(event.Output):
+	case bytes.HasPrefix(line, []byte(`{"Time":`)) && json.Unmarshal(line, &event) == nil && telling([]byte(event.Output)):
 		r.read(event.Package, event.Output)
-	case telling.Match(line[:min(len(line), 128)]):
+	case telling(line):
 		r.read("", string(line))
 	}
+}
+
+// telling reports whether a line begins like one that matters, to spare the others the patterns.
+func telling(line []byte) bool {
+	const blank = "\x16 \t\r"
+	for line = bytes.TrimLeft(line, blank); bytes.HasPrefix(line, []byte("\x1b[")); line = bytes.TrimLeft(line, blank) {
+		_, line, _ = bytes.Cut(line, []byte("m")) // a colour
+	}
+	for _, start := range [...]string{"--- ", "ok ", "ok\t", "? ", "?\t", "PASS", "FAIL", "Ran ", "=== SKIP: ", "DONE ", "testing: warning"} {
+		if len(line) >= len(start) && line[0] == start[0] && string(line[:len(start)]) == start {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *reading) read(pkg, line string) {
