@@ -17,6 +17,8 @@ var (
 	// entryStart matches the first line of what t.Log, t.Error or t.Skip writes.
 	entryStart = regexp.MustCompile(`^    ([^\s:]+\.go):(\d+): `)
 	logCall    = regexp.MustCompile(`\.Logf?\(`)
+	// testifyFrame matches the trace that testify puts before its reason, and the indentation of the reason's lines.
+	testifyFrame = regexp.MustCompile(`(?s)\A\s*Error Trace:\t.*?\n\tError: +\t|(?m)^\t(?: +\t)?`)
 )
 
 // entry is what one call of t.Log or t.Error wrote.
@@ -24,6 +26,15 @@ type entry struct {
 	file string
 	line int
 	text []byte
+}
+
+// message begins with the reason, since reports show a message by its first line.
+func (e entry) message() string {
+	text := strings.TrimSpace(string(e.text))
+	if strings.HasPrefix(text, "Error Trace:") {
+		return testifyFrame.ReplaceAllString(text, "")
+	}
+	return text
 }
 
 // entries keeps the last entry of each of the last few lines of source that wrote one.
@@ -68,7 +79,7 @@ func (e *entries) failure(dir string) (message, location string) {
 		if known && logCall.Match(source) || !known && i < len(e.list)-1 {
 			continue
 		}
-		if texts = append(texts, strings.TrimSpace(string(entry.text))); known && location == "" {
+		if texts = append(texts, entry.message()); known && location == "" {
 			location = path + ":" + strconv.Itoa(entry.line)
 		}
 	}
