@@ -61,7 +61,7 @@ func configFor(ref deployers.Ref, want deployers.Spec) (*v1alpha4.Cluster, error
 	// The user's patches come later, and so win.
 	config.KubeadmConfigPatches = append([]string{quickControllers, sharedPatches}, config.KubeadmConfigPatches...)
 	if path == "" && controlPlanes <= 1 {
-		config.KubeadmConfigPatches = append(config.KubeadmConfigPatches, noElections)
+		config.KubeadmConfigPatches = append(config.KubeadmConfigPatches, patientElections)
 	}
 
 	image := chooseImage(ref, want)

@@ -75,7 +75,7 @@ func TestNodesAndImages(t *testing.T) {
 func TestOnlyOurOwnSingleControlPlaneHoldsNoElections(t *testing.T) {
 	for _, options := range []deployers.Options{{}, {"control-planes": "2"}, {"config": configFile(t, header)}} {
 		config, err := configFor(newRef(t, options), deployers.Spec{})
-		if err != nil || slices.Contains(config.KubeadmConfigPatches, noElections) != (len(options) == 0) {
+		if err != nil || slices.Contains(config.KubeadmConfigPatches, patientElections) != (len(options) == 0) {
 			t.Errorf("%v: got %+v, %v", options, config, err)
 		}
 	}

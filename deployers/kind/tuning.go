@@ -26,10 +26,11 @@ controllerManager: {extraArgs: {kube-api-qps: "200", kube-api-burst: "400"}}
 	sharedPatches = `kind: InitConfiguration
 patches: {directory: ` + kindnode.SharedMount + `}
 `
-	// noElections suits a single control plane, where a lease decides nothing, and
-	// a controller that renews it late on a busy machine would exit.
-	noElections = `kind: ClusterConfiguration
-controllerManager: {extraArgs: {leader-elect: "false"}}
+	// patientElections suits a single control plane, where a lease decides nothing, and a component that
+	// renews it late on a busy machine would exit. The controller manager must still exit in a long outage
+	// of the API: one that lives through it takes every node for dead, since none could send a heartbeat.
+	patientElections = `kind: ClusterConfiguration
+controllerManager: {extraArgs: {leader-elect-lease-duration: 25s, leader-elect-renew-deadline: 20s}}
 scheduler: {extraArgs: {leader-elect: "false"}}
 `
 )

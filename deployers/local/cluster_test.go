@@ -266,6 +266,13 @@ func (f fixture) components(t *testing.T) {
 	f.deploy(t, "meanwhile")
 	check(t, stopper.StartComponent(ctx, f.ref, "kube-controller-manager"))
 	f.awaitDeployment(t, "meanwhile")
+
+	before := f.pid(t, "kube-controller-manager")
+	check(t, stopper.StopComponent(ctx, f.ref, "kube-apiserver"))
+	check(t, stopper.StartComponent(ctx, f.ref, "kube-apiserver"))
+	if now := f.pid(t, "kube-controller-manager"); now == before || now == 0 {
+		t.Errorf("the controller manager was process %d before the outage, and is %d after it", before, now)
+	}
 	if err := stopper.StopComponent(ctx, f.ref, "kubelet"); err == nil || !strings.Contains(err.Error(), "kube-scheduler") {
 		t.Errorf("stopping an unknown component: %v", err)
 	}

@@ -198,13 +198,27 @@ func (p *Plane) StartComponent(ctx context.Context, name string) error {
 			p.startController(name)
 			return p.WaitWorking(ctx, name)
 		}
-		for _, r := range p.replicas {
-			if err := p.startAPIServer(ctx, r); err != nil {
-				return err
-			}
-		}
-		return nil
+		return p.endOutage(ctx)
 	})
+}
+
+// endOutage starts the API servers, and the controller manager afresh, as a lost election would make it.
+// One that lived through the outage would take the nodes for dead, since none could send a heartbeat.
+func (p *Plane) endOutage(ctx context.Context) error {
+	restart := p.controllers[ControllerManager] != nil && !slices.ContainsFunc(p.replicas, func(r *replica) bool { return r.api != nil })
+	if restart {
+		p.stopController(ControllerManager)
+	}
+	for _, r := range p.replicas {
+		if err := p.startAPIServer(ctx, r); err != nil {
+			return err
+		}
+	}
+	if !restart {
+		return nil
+	}
+	p.startController(ControllerManager)
+	return p.WaitWorking(ctx, ControllerManager)
 }
 
 func (p *Plane) checkComponent(name string) error {

@@ -9,8 +9,9 @@ kubernetesVersion: "@VERSION@"
 controlPlaneEndpoint: "@ENDPOINT@"
 networking: {podSubnet: 100.96.0.0/14, serviceSubnet: 100.64.0.0/16}
 # A small machine under test load stalls for longer than the default ten seconds, and a leader then exits.
+# The controller manager must still exit in an outage of the API before it takes the silent nodes for dead.
 controllerManager:
-  extraArgs: [{name: leader-elect-lease-duration, value: 60s}, {name: leader-elect-renew-deadline, value: 50s}]
+  extraArgs: [{name: leader-elect-lease-duration, value: 25s}, {name: leader-elect-renew-deadline, value: 20s}]
 scheduler:
   extraArgs: [{name: leader-elect-lease-duration, value: 60s}, {name: leader-elect-renew-deadline, value: 50s}]
 ---
