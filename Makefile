@@ -66,8 +66,8 @@ test-moto: build ## Test the AWS deployer, and the real AWS controllers, against
 	bin/kubetest fetch v1.34.3 kube-apiserver kube-controller-manager kube-scheduler >/dev/null
 	go test -count=1 -exec $(CURDIR)/hack/moto/run -tags disable_grpc_modules,moto -timeout 30m -run Moto ./deployers/internal/cloudtest
 
-test-clouds: build ## Boot the cloud deployers' real startup scripts, in the test bed (needs root)
-	hack/testbed/run go test -count=1 -tags testbed -timeout 60m -run Boots ./test/clouds/...
+test-clouds: build ## Boot and upgrade machines with the cloud deployers' real startup scripts, in the test bed (needs root)
+	KUBETEST_TESTBED_VERSIONS=v1.33.4 hack/testbed/run go test -count=1 -tags testbed -timeout 60m -run 'Boots|RealMachines' ./test/clouds/...
 
 conformance: build ## Run upstream's conformance specs on local and on kind
 	hack/conformance/run
