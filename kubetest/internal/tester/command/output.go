@@ -12,7 +12,7 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 )
 
-// findings is what the output of Go's and Ginkgo's own runners shows.
+// findings is what the output of test runners shows.
 type findings struct {
 	ran    bool   // some test did
 	empty  string // how a run without one ended
@@ -56,9 +56,12 @@ func newReading() *reading {
 }
 
 func (r *reading) take(line []byte, begins bool) {
+	if !begins {
+		return
+	}
+	r.readOtherRunners(line)
 	var event struct{ Package, Output string }
 	switch {
-	case !begins:
 	case bytes.HasPrefix(line, []byte(`{"Time":`)) && json.Unmarshal(line, &event) == nil && telling([]byte(event.Output)):
 		r.read(event.Package, event.Output)
 	case telling(line):
