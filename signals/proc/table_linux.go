@@ -40,7 +40,7 @@ func processes() ([]process, error) {
 
 // readStat splits "pid (name) fields...", where name may hold anything.
 func readStat(pid int) (name string, fields []string) {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	stat, _ := readOnce(pid, "stat", make([]byte, 2<<10))
 	open, shut := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
 	if open < 0 || shut < open {
 		return "", nil
@@ -91,17 +91,22 @@ func environment(pid int) []byte {
 // readEnviron takes the file in one read: an exec between two would cut it short.
 func readEnviron(pid int) ([]byte, error) {
 	for size := 16 << 10; ; size *= 4 {
-		file, err := os.Open("/proc/" + strconv.Itoa(pid) + "/environ")
-		if err != nil {
-			return nil, err
-		}
-		data := make([]byte, size)
-		n, _ := file.Read(data)
-		_ = file.Close()
-		if n < size {
-			return data[:n], nil
+		if data, err := readOnce(pid, "environ", make([]byte, size)); len(data) < size {
+			return data, err
 		}
 	}
+}
+
+// readOnce returns what one read gives of a process's file, and fails only if it cannot be opened.
+// It is called for every process after every command, and an os.File would triple the system calls.
+func readOnce(pid int, name string, buf []byte) ([]byte, error) {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	n, _ := unix.Read(fd, buf)
+	_ = unix.Close(fd)
+	return buf[:max(n, 0)], nil
 }
 
 // hasNoEnvironment tells a process that is ending, or was given none, from one caught in exec.
