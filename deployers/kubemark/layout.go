@@ -11,7 +11,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
-	"github.com/kubetest/kubetest/deployers/internal/hollow"
+	"github.com/kubetest/kubetest/deployers/local/hollow"
 	"github.com/kubetest/kubetest/internal/suggest"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/hollow"
+	"github.com/kubetest/kubetest/deployers/local/hollow"
 )
 
 func ownOptions(bases []deployers.Definition) []deployers.Option {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubetest/kubetest/deployers/internal/hollow"
+	"github.com/kubetest/kubetest/deployers/local/hollow"
 )
 
 // The server goes on listing deleted nodes, as one does while finalizers hold them.

@@ -11,11 +11,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/controlplane"
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
-	"github.com/kubetest/kubetest/deployers/internal/hollow"
 	"github.com/kubetest/kubetest/deployers/internal/kube"
-	"github.com/kubetest/kubetest/deployers/internal/pods"
+	"github.com/kubetest/kubetest/deployers/local/controlplane"
+	"github.com/kubetest/kubetest/deployers/local/hollow"
+	"github.com/kubetest/kubetest/deployers/local/pods"
 	"github.com/kubetest/kubetest/internal/atomicfile"
 )
 

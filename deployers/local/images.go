@@ -8,8 +8,8 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
-	"github.com/kubetest/kubetest/deployers/internal/pods"
-	"github.com/kubetest/kubetest/deployers/internal/pods/route"
+	"github.com/kubetest/kubetest/deployers/local/pods"
+	"github.com/kubetest/kubetest/deployers/local/pods/route"
 )
 
 // checkImages stops a run with images where their pods cannot run. "kubetest doctor" only warns of that.

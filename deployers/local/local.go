@@ -12,8 +12,8 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
-	"github.com/kubetest/kubetest/deployers/internal/hollow"
-	"github.com/kubetest/kubetest/deployers/internal/pods"
+	"github.com/kubetest/kubetest/deployers/local/hollow"
+	"github.com/kubetest/kubetest/deployers/local/pods"
 	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/signals/proc"
 )

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/controlplane"
-	"github.com/kubetest/kubetest/deployers/internal/hollow"
 	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/deployers/local/controlplane"
+	"github.com/kubetest/kubetest/deployers/local/hollow"
 )
 
 func options() []deployers.Option {

@@ -13,8 +13,8 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/addons/federation/internal/controller"
 	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/deployers/internal/controlplane"
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
+	"github.com/kubetest/kubetest/deployers/local/controlplane"
 	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/signals/proc"
 )

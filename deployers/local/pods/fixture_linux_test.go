@@ -76,7 +76,7 @@ func check(t *testing.T, err error) {
 
 // load gives the cluster an image of testdata/app, whose variable BUILD is build.
 func (f fixture) load(t *testing.T, imageName, user, build string) {
-	program := must(os.ReadFile(clitest.Build(t, "./deployers/internal/pods/testdata/app", "pods-app", "-tags=netgo")))(t)
+	program := must(os.ReadFile(clitest.Build(t, "./deployers/local/pods/testdata/app", "pods-app", "-tags=netgo")))(t)
 	var layer bytes.Buffer
 	files := tar.NewWriter(&layer)
 	check(t, files.WriteHeader(&tar.Header{Name: "bin/app", Mode: 0o755, Size: int64(len(program))}))

@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/kubetest/kubetest/deployers/internal/pods/images"
+	"github.com/kubetest/kubetest/deployers/local/pods/images"
 )
 
 type entry struct {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 	"k8s.io/cri-streaming/pkg/streaming/remotecommand"
 
-	"github.com/kubetest/kubetest/deployers/internal/pods/sandbox"
+	"github.com/kubetest/kubetest/deployers/local/pods/sandbox"
 )
 
 // drainTime is how long the output of a process that has ended may be silent, since its children can keep it open.

@@ -17,9 +17,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/hollow"
-	"github.com/kubetest/kubetest/deployers/internal/pods/images"
-	"github.com/kubetest/kubetest/deployers/internal/pods/sandbox"
+	"github.com/kubetest/kubetest/deployers/local/hollow"
+	"github.com/kubetest/kubetest/deployers/local/pods/images"
+	"github.com/kubetest/kubetest/deployers/local/pods/sandbox"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 

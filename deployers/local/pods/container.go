@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubetest/kubetest/deployers/internal/hollow"
-	"github.com/kubetest/kubetest/deployers/internal/pods/logs"
-	"github.com/kubetest/kubetest/deployers/internal/pods/sandbox"
+	"github.com/kubetest/kubetest/deployers/local/hollow"
+	"github.com/kubetest/kubetest/deployers/local/pods/logs"
+	"github.com/kubetest/kubetest/deployers/local/pods/sandbox"
 )
 
 // A kubelet's limits for a termination message, and for the end of the log that may stand for it.

@@ -12,9 +12,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubetest/kubetest/deployers/internal/pods/images"
-	"github.com/kubetest/kubetest/deployers/internal/pods/sandbox"
-	"github.com/kubetest/kubetest/deployers/internal/pods/volumes"
+	"github.com/kubetest/kubetest/deployers/local/pods/images"
+	"github.com/kubetest/kubetest/deployers/local/pods/sandbox"
+	"github.com/kubetest/kubetest/deployers/local/pods/volumes"
 )
 
 // specify works out what a container runtime would be asked to run. Its errors read as a kubelet's.

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kubetest/kubetest/deployers/internal/pods/sandbox"
+	"github.com/kubetest/kubetest/deployers/local/pods/sandbox"
 	"github.com/kubetest/kubetest/signals/proc"
 	"github.com/kubetest/kubetest/testutil/clitest"
 )
@@ -48,7 +48,7 @@ func app(t *testing.T) string {
 	if path := os.Getenv(appVariable); path != "" {
 		return path
 	}
-	return clitest.Build(t, "./deployers/internal/pods/testdata/app", "pods-app", "-tags=netgo")
+	return clitest.Build(t, "./deployers/local/pods/testdata/app", "pods-app", "-tags=netgo")
 }
 
 func copyProgram(t *testing.T, from, to string) string {

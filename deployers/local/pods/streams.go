@@ -15,8 +15,8 @@ import (
 	"k8s.io/cri-streaming/pkg/streaming/remotecommand"
 	"k8s.io/utils/exec"
 
-	"github.com/kubetest/kubetest/deployers/internal/pods/logs"
 	"github.com/kubetest/kubetest/deployers/internal/relay"
+	"github.com/kubetest/kubetest/deployers/local/pods/logs"
 )
 
 // A kubelet's defaults.

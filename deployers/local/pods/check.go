@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/pods/sandbox"
+	"github.com/kubetest/kubetest/deployers/local/pods/sandbox"
 )
 
 // Check finds out whether this user can run pods on this machine, by setting up a container.

@@ -19,7 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/kubetest/kubetest/deployers/internal/hollow"
+	"github.com/kubetest/kubetest/deployers/local/hollow"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubetest/kubetest/deployers/internal/pods/downward"
+	"github.com/kubetest/kubetest/deployers/local/pods/downward"
 )
 
 // projection is a volume whose files come from the API.

@@ -15,7 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubetest/kubetest/deployers/internal/pods/downward"
+	"github.com/kubetest/kubetest/deployers/local/pods/downward"
 )
 
 // environment returns the variables that a kubelet gives a container: of Services, of envFrom and of env, each over the last.

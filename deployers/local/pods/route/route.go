@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubetest/kubetest/deployers/internal/hollow"
+	"github.com/kubetest/kubetest/deployers/local/hollow"
 )
 
 // Router leads connections to Services, pods, nodes and this machine, and nowhere else:

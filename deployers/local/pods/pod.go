@@ -19,11 +19,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/kubetest/kubetest/deployers/internal/hollow"
-	"github.com/kubetest/kubetest/deployers/internal/pods/images"
-	"github.com/kubetest/kubetest/deployers/internal/pods/sandbox"
-	"github.com/kubetest/kubetest/deployers/internal/pods/volumes"
 	"github.com/kubetest/kubetest/deployers/internal/relay"
+	"github.com/kubetest/kubetest/deployers/local/hollow"
+	"github.com/kubetest/kubetest/deployers/local/pods/images"
+	"github.com/kubetest/kubetest/deployers/local/pods/sandbox"
+	"github.com/kubetest/kubetest/deployers/local/pods/volumes"
 )
 
 // What a sandbox's directory holds.
