@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/internal/kubeapi"
+	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -62,7 +62,7 @@ func (d deployer) Commands(ref deployers.Ref, want deployers.Spec, logDir string
 	all.TestEnv = s.Variables
 	for _, commands := range [][]proc.Command{all.Up, all.Logs, all.Down, all.ListResources} {
 		for i := range commands {
-			commands[i].Env = slices.Concat(s.Variables, kubeapi.ClientEnv(ref.Kubeconfig()), commands[i].Env)
+			commands[i].Env = slices.Concat(s.Variables, kube.ClientEnv(ref.Kubeconfig()), commands[i].Env)
 		}
 	}
 	return all

@@ -14,7 +14,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/atomicfile"
-	"github.com/kubetest/kubetest/internal/kubeapi"
+	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -80,7 +80,7 @@ func (s *session) save() error {
 
 func (s *session) environment() []string {
 	own := slices.DeleteFunc(slices.Clone(s.deployer.Host.Env), func(entry string) bool { return !passing.MatchString(entry) })
-	return slices.Concat(s.Inherited, own, s.Variables, kubeapi.ClientEnv(s.ref.Kubeconfig()))
+	return slices.Concat(s.Inherited, own, s.Variables, kube.ClientEnv(s.ref.Kubeconfig()))
 }
 
 func (s *session) getenv(name string) string {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 

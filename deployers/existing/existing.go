@@ -12,7 +12,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/internal/kubeapi"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // Definition is --deployment=existing.
@@ -42,7 +42,7 @@ func (deployer) Attach(ctx context.Context, ref deployers.Ref, _ deployers.Spec)
 		return deployers.Cluster{}, context.Cause(ctx)
 	}
 	path := ref.Options["kubeconfig"]
-	config, err := kubeapi.Load(path)
+	config, err := kube.Load(path)
 	if err != nil {
 		return deployers.Cluster{}, err
 	}

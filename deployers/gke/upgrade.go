@@ -10,7 +10,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // Upgrade has GKE upgrade the control plane, and then one pool after another. GKE drains the nodes.

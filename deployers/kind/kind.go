@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/deployers/internal/upgradefault"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -45,7 +45,7 @@ func Definition() deployers.Definition {
 			{Key: optionKubeconfigCopy, Path: true, Help: "a kubeconfig that also gets the cluster's context, until it goes down"},
 			{Key: optionLogTime, Default: "1m", Help: "how long collecting one node's logs may take", Check: deployers.IsDuration},
 			{Key: optionLogSize, Default: "512Mi", Help: "how much of one node's logs is kept", Check: checkWith(parseSize)},
-			kube.UpgradeFaultOption(),
+			upgradefault.Option(),
 		},
 		Roles: []proc.Role{
 			{Name: createRole, Main: create},

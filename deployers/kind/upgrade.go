@@ -14,7 +14,8 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/kindnode"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/deployers/internal/upgradefault"
+	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -59,7 +60,7 @@ func (d deployer) Upgrade(ctx context.Context, ref deployers.Ref, to deployers.U
 		}
 		name = "node"
 	}
-	if err := kube.InjectUpgradeFault(ctx, client, ref.Options); err != nil {
+	if err := upgradefault.Inject(ctx, client, ref.Options); err != nil {
 		return err
 	}
 	if to.ControlPlaneOnly {

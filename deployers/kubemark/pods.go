@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/deployers/local/hollow"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // carriers are the pods that hold the hollow nodes, in a namespace of their own on the host cluster.

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/deployers/local/hollow"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // removeNodes deletes the fleet's Nodes but the first keep, and the pods on

@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/deployers/local/hollow"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // These are the upgrades of the hollow nodes, which follow that of the base.

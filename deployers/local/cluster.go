@@ -5,7 +5,8 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/deployers/internal/upgradefault"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // These are the control plane's abilities, inside the daemon.
@@ -38,7 +39,7 @@ func (c *cluster) Upgrade(ctx context.Context, ref deployers.Ref, to deployers.U
 	}
 	version, err := c.plane.Upgrade(ctx, to.Spec.Binaries)
 	if err == nil {
-		err = kube.InjectUpgradeFault(ctx, c.client, ref.Options)
+		err = upgradefault.Inject(ctx, c.client, ref.Options)
 	}
 	if err != nil || to.ControlPlaneOnly {
 		return err

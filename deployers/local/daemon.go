@@ -12,11 +12,11 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/deployers/local/controlplane"
 	"github.com/kubetest/kubetest/deployers/local/hollow"
 	"github.com/kubetest/kubetest/deployers/local/pods"
 	"github.com/kubetest/kubetest/internal/atomicfile"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // settings is what Up hands the daemon.

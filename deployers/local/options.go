@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/deployers/internal/upgradefault"
 	"github.com/kubetest/kubetest/deployers/local/controlplane"
 	"github.com/kubetest/kubetest/deployers/local/hollow"
 )
@@ -24,7 +24,7 @@ func options() []deployers.Option {
 		},
 		deployers.Option{Key: "audit-log", Help: "record who made each request, in audit.log among the cluster's logs", Check: deployers.IsBool},
 		deployers.Option{Key: "audit-policy", Help: "an audit policy of your own; it implies audit-log", Path: true},
-		kube.UpgradeFaultOption(),
+		upgradefault.Option(),
 		deployers.Option{Key: "etcd-binary", Help: "an etcd to run in place of the embedded one", Path: true},
 		deployers.Option{
 			Key: "foreign-nodes", Check: hollow.Between(0, hollow.MaxNodes),

@@ -15,7 +15,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/deployertest"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // failedUpgrades leaves the upgrades that work to test/upgrade.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/internal/kubeapi"
+	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -111,7 +111,7 @@ func (d deployer) command(ref deployers.Ref, verb string) proc.Command {
 	options, _ := json.Marshal(ref.Options.WithDefaults(nil)) // never nil, and strings always marshal
 	return proc.Command{
 		Path: d.path, Args: []string{verb}, Name: filepath.Base(d.path) + " " + verb,
-		Env: append(kubeapi.ClientEnv(ref.Kubeconfig()),
+		Env: append(kube.ClientEnv(ref.Kubeconfig()),
 			"KUBETEST_CLUSTER="+ref.Name,
 			"KUBETEST_STATE_DIR="+stateDir(ref),
 			"KUBETEST_OPTIONS="+string(options),

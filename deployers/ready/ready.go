@@ -5,7 +5,7 @@ package ready
 import (
 	"context"
 
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // API waits until the API server of a kubeconfig says that it is ready.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers/addons/disks/internal/driver"
 	"github.com/kubetest/kubetest/deployers/addons/disks/internal/store"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 const (

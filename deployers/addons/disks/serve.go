@@ -9,7 +9,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/addons/disks/internal/driver"
 	"github.com/kubetest/kubetest/deployers/addons/disks/internal/sidecar"
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 func daemonOf(ref deployers.Ref) daemon.Daemon { return daemon.Daemon{Ref: ref, Role: name} }

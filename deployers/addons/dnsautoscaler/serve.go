@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 const (
@@ -55,7 +55,7 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 	scaler, said := &scaler{cluster: cluster, configMap: config.ConfigMap}, ""
 	for ticks := time.Tick(pollPeriod); ; {
 		state := "running"
-		if own, _ := pods.List(labels.Everything()); !slices.ContainsFunc(own, isReady) {
+		if own, _ := pods.List(labels.Everything()); !slices.ContainsFunc(own, kube.PodReady) {
 			state = "stopped: the autoscaler has no Ready pod"
 		} else if err := scaler.round(); err != nil {
 			state = "failing: " + err.Error()
@@ -100,12 +100,6 @@ func watchInputs(ctx context.Context, client kubernetes.Interface, configMap str
 	go maps.RunWithContext(ctx)
 	go nodes.RunWithContext(ctx)
 	return changed
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 type scaler struct {

@@ -16,8 +16,8 @@ import (
 	"github.com/kubetest/kubetest/deployers/addons/federation/internal/controller"
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/deployers/local/controlplane"
+	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/internal/wire"
 )
 

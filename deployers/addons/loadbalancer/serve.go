@@ -14,7 +14,7 @@ import (
 	"k8s.io/component-base/metrics/prometheus/controllers"
 
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 const workers = 4

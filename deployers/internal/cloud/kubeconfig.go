@@ -9,8 +9,8 @@ import (
 	"k8s.io/client-go/transport"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/internal/atomicfile"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // WriteKubeconfig writes ref's kubeconfig for the API server at host.

@@ -23,8 +23,8 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/deployers/deployertest"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/deployers/local"
+	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/testutil/clitest"
 )
 

@@ -8,14 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // leaveAnnotation is how we ask boot/agent.sh to take its replica out of etcd, and how it answers.
@@ -72,9 +71,7 @@ func (c *cluster) waitServing(ctx context.Context, m Machine) error {
 			if err != nil {
 				return err
 			}
-			if !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-				return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-			}) {
+			if !kube.PodReady(pod) {
 				return fmt.Errorf("%s is not ready", pod.Name)
 			}
 		}

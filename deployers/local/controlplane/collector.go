@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // The garbage collector looks for new kinds every 30 seconds, and no flag changes that. Until it has, the

@@ -18,9 +18,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/deployers/internal/pki"
 	"github.com/kubetest/kubetest/internal/atomicfile"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 const (

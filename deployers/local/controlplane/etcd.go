@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 

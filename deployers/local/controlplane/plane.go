@@ -18,8 +18,8 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/kubetest/kubetest/deployers/internal/kube"
 	"github.com/kubetest/kubetest/deployers/internal/pki"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // The components, by the names of their binaries.

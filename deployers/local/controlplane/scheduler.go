@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // schedulerSettings scores 100 feasible nodes for each pod, which is the least that the scheduler allows.

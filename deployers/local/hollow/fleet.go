@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/internal/kube"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // Simulate replaces the fleet's simulation, as deployers.Simulator describes.

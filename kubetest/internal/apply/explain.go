@@ -107,18 +107,19 @@ func (r *rollout) eventLines(ctx context.Context, about address) (lines []string
 // logLines prefers the run that crashed to one that has just begun. Of a long log it keeps the first
 // lines too, since a program that is given a wrong flag says so before it prints its usage.
 func (r *rollout) logLines(ctx context.Context, pod *corev1.Pod, container string) []string {
-	path := podAddress(pod.Namespace, pod.Name).path() + "/log?container=" + container
-	queries := []string{path}
+	path := podAddress(pod.Namespace, pod.Name).path() + "/log"
+	queries := []string{"false"}
 	if slices.ContainsFunc(statuses(pod), func(s corev1.ContainerStatus) bool { return s.Name == container && s.RestartCount > 0 && !s.Ready }) {
-		queries = []string{path + "&previous=true", path}
+		queries = []string{"true", "false"}
 	}
 	for _, query := range queries {
-		var log strings.Builder
 		const tail = 400
-		if err := r.server.Get(ctx, fmt.Sprintf("%s&tailLines=%d", query, tail), "*/*", 4<<20, &log); err != nil || log.Len() == 0 {
+		request := r.server.REST.Get().AbsPath(path).Param("container", container).Param("previous", query)
+		log, err := request.Param("tailLines", fmt.Sprint(tail)).DoRaw(ctx)
+		if err != nil || len(log) == 0 {
 			continue
 		}
-		lines := strings.Split(strings.TrimRight(log.String(), "\n"), "\n")
+		lines := strings.Split(strings.TrimRight(string(log), "\n"), "\n")
 		const first = 3
 		switch {
 		case strings.HasPrefix(lines[0], "unable to retrieve container logs"): // the kubelet has removed that run

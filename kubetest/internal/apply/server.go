@@ -3,9 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"net/url"
 	"path"
 	"strings"
 	"sync"
@@ -14,8 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 
-	"github.com/kubetest/kubetest/internal/kubeapi"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // address is where the API server keeps an object.
@@ -63,7 +64,7 @@ var errUnknownKind = errors.New("the cluster has no such kind")
 
 // server is the cluster's API server.
 type server struct {
-	*kubeapi.Client
+	REST      rest.Interface
 	namespace string // of objects that name none
 
 	mu        sync.Mutex
@@ -71,15 +72,19 @@ type server struct {
 }
 
 func connect(kubeconfig string) (*server, error) {
-	client, err := kubeapi.New(kubeconfig)
+	restConfig, err := kube.Config(kubeconfig)
 	if err != nil {
 		return nil, err
 	}
-	config, err := kubeapi.Load(kubeconfig)
+	client, err := discovery.NewDiscoveryClientForConfig(restConfig)
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Client: client, namespace: metav1.NamespaceDefault, resources: map[string][]metav1.APIResource{}}
+	config, err := kube.Load(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	s := &server{REST: client.RESTClient(), namespace: metav1.NamespaceDefault, resources: map[string][]metav1.APIResource{}}
 	if current := config.Contexts[config.CurrentContext]; current != nil {
 		s.namespace = cmp.Or(current.Namespace, s.namespace)
 	}
@@ -93,7 +98,7 @@ func (s *server) locate(ctx context.Context, a address) (address, error) {
 	for _, fresh := range []bool{false, true} {
 		if fresh {
 			var list metav1.APIResourceList
-			if err := s.Read(ctx, versionPath(a.APIVersion), &list); err != nil && !apierrors.IsNotFound(err) {
+			if err := decodeResult(s.REST.Get().AbsPath(versionPath(a.APIVersion)).Do(ctx), &list); err != nil && !apierrors.IsNotFound(err) {
 				return a, err
 			}
 			s.resources[a.APIVersion] = list.APIResources
@@ -111,7 +116,15 @@ func (s *server) locate(ctx context.Context, a address) (address, error) {
 }
 
 func (s *server) get(ctx context.Context, a address, into any) error {
-	return kubeapi.Decode(s.REST.Get().AbsPath(a.path()).Do(ctx), into)
+	return decodeResult(s.REST.Get().AbsPath(a.path()).Do(ctx), into)
+}
+
+func decodeResult(result rest.Result, into any) error {
+	if err := result.Error(); err != nil {
+		return err
+	}
+	body, _ := result.Raw()
+	return json.Unmarshal(body, into)
 }
 
 // list takes one selector, such as "labelSelector", or none.
@@ -119,11 +132,11 @@ func list[Item any](ctx context.Context, s *server, collection address, selector
 	var found struct {
 		Items []Item `json:"items"`
 	}
-	query := url.Values{}
+	request := s.REST.Get().AbsPath(collection.path())
 	if selector != "" {
-		query.Set(selector, value)
+		request.Param(selector, value)
 	}
-	err := s.Read(ctx, collection.path()+"?"+query.Encode(), &found)
+	err := decodeResult(request.Do(ctx), &found)
 	return found.Items, err
 }
 

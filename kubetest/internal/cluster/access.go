@@ -11,7 +11,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/control"
-	"github.com/kubetest/kubetest/internal/kubeapi"
+	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
@@ -36,7 +36,7 @@ func (c *Cluster) CopyKubeconfig() (string, error) {
 
 // Variables returns what leads a command to the cluster through a kubeconfig.
 func Variables(ref deployers.Ref, kubeconfig string) []string {
-	return append(kubeapi.ClientEnv(kubeconfig), "KUBETEST_CLUSTER="+ref.Name)
+	return append(kube.ClientEnv(kubeconfig), "KUBETEST_CLUSTER="+ref.Name)
 }
 
 // WithKubectl puts the directory of kubectl, unless that is "", first on the PATH of env.

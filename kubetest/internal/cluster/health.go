@@ -11,7 +11,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/internal/kubeapi"
+	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
@@ -43,23 +43,20 @@ func (c *Cluster) Probe(ctx context.Context) (version string, err error) {
 
 // ServerVersion asks the API server that a kubeconfig leads to.
 func ServerVersion(ctx context.Context, kubeconfig string) (string, error) {
-	client, err := kubeapi.New(kubeconfig)
-	if err != nil {
-		return "", err
-	}
-	return client.Version(ctx)
+	return kube.Version(ctx, kubeconfig)
 }
 
 // connect checks that the cluster's API server answers with the right version, and announces the cluster.
 func (c *Cluster) connect(ctx context.Context, t runner.Task) error {
 	if !c.entry.Cluster.NoAPI {
-		client, err := kubeapi.New(c.entry.Ref.Kubeconfig())
+		kubeconfig := c.entry.Ref.Kubeconfig()
+		_, err := kube.Client(kubeconfig) // a broken file is not worth waiting for
 		if err != nil {
 			return err
 		}
 		var last error
 		err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, apiPatience, true, func(ctx context.Context) (bool, error) {
-			version, err := client.Version(ctx)
+			version, err := kube.Version(ctx, kubeconfig)
 			if last == nil || ctx.Err() == nil {
 				last = err
 			}

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubetest/kubetest/internal/kubeapi"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 const (
@@ -35,7 +35,7 @@ type api struct {
 }
 
 func connect(kubeconfig string) (api, error) {
-	config, err := kubeapi.Config(kubeconfig)
+	config, err := kube.Config(kubeconfig)
 	if err != nil {
 		return api{}, err
 	}

@@ -87,7 +87,7 @@ func WaitKubelet(ctx context.Context, client kubernetes.Interface, name, version
 // Drain cordons a node, evicts its pods and waits until they are gone. It waits for as long as a
 // disruption budget forbids an eviction. Static, finished and DaemonSet pods stay.
 func Drain(ctx context.Context, client kubernetes.Interface, name string) error {
-	if err := setUnschedulable(ctx, client, name, true); err != nil {
+	if err := SetUnschedulable(ctx, client, name, true); err != nil {
 		return err
 	}
 	return Until(ctx, "the pods to leave "+name, func(ctx context.Context) error {
@@ -117,11 +117,11 @@ func Drain(ctx context.Context, client kubernetes.Interface, name string) error 
 
 // Uncordon lets a node take pods again.
 func Uncordon(ctx context.Context, client kubernetes.Interface, name string) error {
-	return setUnschedulable(ctx, client, name, false)
+	return SetUnschedulable(ctx, client, name, false)
 }
 
-// setUnschedulable succeeds for a node that is gone.
-func setUnschedulable(ctx context.Context, client kubernetes.Interface, name string, value bool) error {
+// SetUnschedulable cordons or uncordons a node. It succeeds for a node that is gone.
+func SetUnschedulable(ctx context.Context, client kubernetes.Interface, name string, value bool) error {
 	patch := fmt.Appendf(nil, `{"spec": {"unschedulable": %t}}`, value)
 	return Until(ctx, "a change of the node "+name, func(ctx context.Context) error {
 		_, err := client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
@@ -135,7 +135,7 @@ func setUnschedulable(ctx context.Context, client kubernetes.Interface, name str
 func staysInDrain(pod *corev1.Pod) bool {
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOf(pod)
-	return static || owner != nil && owner.Kind == "DaemonSet" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	return static || owner != nil && owner.Kind == "DaemonSet" || PodEnded(pod)
 }
 
 func evict(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) error {

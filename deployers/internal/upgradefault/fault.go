@@ -1,4 +1,5 @@
-package kube
+// Package upgradefault makes an upgrade go wrong on request.
+package upgradefault
 
 import (
 	"context"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 const (
@@ -23,8 +25,8 @@ const (
 	outage = 3 * time.Second
 )
 
-// UpgradeFaultOption is the option that InjectUpgradeFault obeys.
-func UpgradeFaultOption() deployers.Option {
+// Option is the option that Inject obeys.
+func Option() deployers.Option {
 	return deployers.Option{
 		Key:  faultKey,
 		Help: "make an upgrade go wrong, to see that Feature:Upgrade notices: " + losesData + ", " + ignoresBudgets + " or both, comma-separated",
@@ -37,8 +39,8 @@ func UpgradeFaultOption() deployers.Option {
 	}
 }
 
-// InjectUpgradeFault does what a bad upgrade would do, if the options ask for that. Call it once the control plane is upgraded.
-func InjectUpgradeFault(ctx context.Context, client kubernetes.Interface, options deployers.Options) error {
+// Inject does what a bad upgrade would do, if the options ask for that. Call it once the control plane is upgraded.
+func Inject(ctx context.Context, client kubernetes.Interface, options deployers.Options) error {
 	faults := options.List(faultKey)
 	if len(faults) == 0 {
 		return nil
@@ -71,7 +73,7 @@ func withoutNodes(ctx context.Context, client kubernetes.Interface, do func() er
 	}
 	set := func(unschedulable bool) (err error) {
 		for _, node := range nodes.Items {
-			err = errors.Join(err, setUnschedulable(ctx, client, node.Name, unschedulable))
+			err = errors.Join(err, kube.SetUnschedulable(ctx, client, node.Name, unschedulable))
 		}
 		return err
 	}
