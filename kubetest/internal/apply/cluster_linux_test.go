@@ -113,11 +113,11 @@ func (p project) fails(manifests string, texts ...string) {
 
 // read returns what is at a path, or else the error.
 func (p project) read(path string) string {
-	var body strings.Builder
-	if err := p.server.Get(p.t.Context(), strings.ReplaceAll(path, "NS", p.namespace), "*/*", 1<<20, &body); err != nil {
+	body, err := p.server.REST.Get().RequestURI(strings.ReplaceAll(path, "NS", p.namespace)).DoRaw(p.t.Context())
+	if err != nil {
 		return err.Error()
 	}
-	return body.String()
+	return string(body)
 }
 
 func (p project) expect(path, text string) {
