@@ -60,15 +60,15 @@ func (n name) anchors() (all []anchor) {
 	return all
 }
 
-// candidates returns, in order, the places of the patterns whose anchor is in spec.
-func (x index) candidates(spec name) []int {
+// candidates returns, in order, the places of the patterns whose anchor is in test.
+func (x index) candidates(test name) []int {
 	found := slices.Clone(x.byText[""])
-	for _, tag := range spec.tags {
+	for _, tag := range test.tags {
 		found = append(found, x.byTag[tag]...)
 	}
 	for _, length := range x.lengths {
-		for i := 0; i+length <= len(spec.text); i++ {
-			found = append(found, x.byText[spec.text[i:i+length]]...)
+		for i := 0; i+length <= len(test.text); i++ {
+			found = append(found, x.byText[test.text[i:i+length]]...)
 		}
 	}
 	slices.Sort(found)

@@ -1,4 +1,4 @@
-// Package owners reads test_owners.csv, which says who answers for each spec.
+// Package owners reads test_owners.csv, which says who answers for each test.
 package owners
 
 import (
@@ -28,7 +28,7 @@ type row struct {
 	record
 }
 
-// name is a spec's or a row's name, with case and spacing ironed out and its tags set apart.
+// name is a test's or a row's name, with case and spacing ironed out and its tags set apart.
 type name struct {
 	text string
 	tags []string
@@ -60,9 +60,9 @@ func (n name) hasTags(tags []string) bool {
 	return !slices.ContainsFunc(tags, func(t string) bool { return !slices.Contains(n.tags, t) })
 }
 
-// covers reports whether the pattern n matches spec.
-func (n name) covers(spec name) bool {
-	return spec.hasTags(n.tags) && (n.text == "" || glob(n.text, spec.text))
+// covers reports whether the pattern n matches test.
+func (n name) covers(test name) bool {
+	return test.hasTags(n.tags) && (n.text == "" || glob(n.text, test.text))
 }
 
 // glob matches text against a pattern in which only * is special.
@@ -78,14 +78,14 @@ func glob(pattern, text string) bool {
 	return ok && text == ""
 }
 
-// Owner returns the owner of a spec: that of the row with its name, or of the
+// Owner returns the owner of a test: that of the row with its name, or of the
 // most specific pattern that matches it; else the sig in its [sig-NAME] tag;
 // else the owner of the DEFAULT row; else "".
-func (t *Table) Owner(specName string) string {
-	if row := t.find(parseName(specName)); row != nil {
+func (t *Table) Owner(testName string) string {
+	if row := t.find(parseName(testName)); row != nil {
 		return row.owner
 	}
-	if sig := sigTag.FindStringSubmatch(specName); sig != nil {
+	if sig := sigTag.FindStringSubmatch(testName); sig != nil {
 		return sig[1]
 	}
 	if t != nil && t.fallback != nil {
@@ -94,33 +94,33 @@ func (t *Table) Owner(specName string) string {
 	return ""
 }
 
-func (t *Table) find(spec name) *row {
+func (t *Table) find(test name) *row {
 	if t == nil {
 		return nil
 	}
-	if rows := t.exact[spec.text]; len(rows) > 0 {
+	if rows := t.exact[test.text]; len(rows) > 0 {
 		// Tags only choose between rows of one text.
-		return slices.MaxFunc(rows, func(a, b *row) int { return a.fit(spec) - b.fit(spec) })
+		return slices.MaxFunc(rows, func(a, b *row) int { return a.fit(test) - b.fit(test) })
 	}
-	for row := range t.covering(spec) {
+	for row := range t.covering(test) {
 		return row
 	}
 	return nil
 }
 
-// covering yields the patterns that match spec, the most specific first.
-func (t *Table) covering(spec name) iter.Seq[*row] {
+// covering yields the patterns that match test, the most specific first.
+func (t *Table) covering(test name) iter.Seq[*row] {
 	return func(yield func(*row) bool) {
-		for _, i := range t.index.candidates(spec) {
-			if row := t.patterns[i]; row.match.covers(spec) && !yield(row) {
+		for _, i := range t.index.candidates(test) {
+			if row := t.patterns[i]; row.match.covers(test) && !yield(row) {
 				return
 			}
 		}
 	}
 }
 
-func (r *row) fit(spec name) int {
-	if !spec.hasTags(r.match.tags) {
+func (r *row) fit(test name) int {
+	if !test.hasTags(r.match.tags) {
 		return -1
 	}
 	return len(r.match.tags)

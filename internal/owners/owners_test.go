@@ -56,7 +56,6 @@ func savedForms() map[string]string {
 		"CRLF":           strings.ReplaceAll(file, "\n", "\r\n"),
 		"CR":             strings.ReplaceAll(file, "\n", "\r"),
 		"UTF-16":         utf16,
-		"Windows-1252":   strings.ReplaceAll(file, "é", "\xe9"),
 		"semicolons":     "sep=;\n" + separated(";"),
 		"tabs":           separated("\t"),
 		"header case":    strings.Replace(file, "name,owner,auto-assigned,sig", " Name, OWNER ,Auto Assigned,SIG", 1),
@@ -101,7 +100,7 @@ func TestVerifyFindsUnownedSpecsAndDeadRows(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := fmt.Sprint(table.Verify([]string{"Job mounts a disk, twice", "[sig-auth] Tokens expire", "Café opens"}))
-	want := `[no row owns the spec "[sig-auth] Tokens expire" line 6: "[Feature:LoadBalancer] *" matches no spec line 8: "job *" repeats line 3]`
+	want := `[no row owns the test "[sig-auth] Tokens expire" line 6: "[Feature:LoadBalancer] *" matches no test line 8: "job *" repeats line 3]`
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

@@ -52,7 +52,7 @@ func (s *sheet) row(rec record) (*row, error) {
 	case !isFlag(auto):
 		return nil, fmt.Errorf("auto-assigned is %.40q, not 0 or 1; %s", auto, quote)
 	case r.name == "":
-		return nil, errors.New("the row has no name; give a spec's name, a pattern or DEFAULT")
+		return nil, errors.New("the row has no name; give a test's name, a pattern or DEFAULT")
 	case r.owner == "":
 		return nil, fmt.Errorf("%.80q has no owner; give one, such as sig-testing", r.name)
 	}

@@ -36,11 +36,11 @@ type record struct {
 
 func readSheet(data []byte) (sheet, error) {
 	if len(data) > maxSize {
-		return sheet{}, fmt.Errorf("the file is larger than %d MiB; use patterns rather than a row for each spec", maxSize>>20)
+		return sheet{}, fmt.Errorf("the file is larger than %d MiB; use patterns rather than a row for each test", maxSize>>20)
 	}
 	decoded, err := plaintext.Decode(data)
 	if err != nil {
-		return sheet{}, fmt.Errorf("the file is not text; save it as UTF-8 CSV: %w", err)
+		return sheet{}, err
 	}
 	s := sheet{text: decoded, newline: "\n", marked: decoded != string(data)}
 	if strings.Contains(s.text, "\r\n") {

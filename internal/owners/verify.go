@@ -8,17 +8,17 @@ import (
 	"strings"
 )
 
-// Verify returns a problem for each spec that no row but DEFAULT matches, and for each row that matches no spec.
+// Verify returns a problem for each test that no row but DEFAULT matches, and for each row that matches no test.
 func (t *Table) Verify(specNames []string) (problems []error) {
 	unowned, dead := t.audit(specNames)
-	for _, spec := range unowned {
-		problems = append(problems, fmt.Errorf("no row owns the spec %q", spec))
+	for _, test := range unowned {
+		problems = append(problems, fmt.Errorf("no row owns the test %q", test))
 	}
 	for _, r := range dead {
 		if r.repeats > 0 {
 			problems = append(problems, fmt.Errorf("line %d: %q repeats line %d", r.line, r.name, r.repeats))
 		} else {
-			problems = append(problems, fmt.Errorf("line %d: %q matches no spec", r.line, r.name))
+			problems = append(problems, fmt.Errorf("line %d: %q matches no test", r.line, r.name))
 		}
 	}
 	return problems
@@ -29,14 +29,14 @@ func (t *Table) audit(specNames []string) (unowned []string, dead []*row) {
 		return specNames, nil
 	}
 	used := map[*row]bool{t.fallback: true}
-	for _, specName := range specNames {
-		spec := parseName(specName)
-		r := t.find(spec)
+	for _, testName := range specNames {
+		test := parseName(testName)
+		r := t.find(test)
 		if used[r] = true; r == nil {
-			unowned = append(unowned, specName)
+			unowned = append(unowned, testName)
 		}
-		// A pattern that more specific rows overrule still catches the next new spec.
-		for pattern := range t.covering(spec) {
+		// A pattern that more specific rows overrule still catches the next new test.
+		for pattern := range t.covering(test) {
 			used[pattern] = true
 		}
 	}
@@ -49,11 +49,11 @@ func (t *Table) audit(specNames []string) (unowned []string, dead []*row) {
 }
 
 // Update returns the file mended so that Verify passes: dead rows go, and each
-// unowned spec gets an auto-assigned row for the owner that Owner falls back on.
+// unowned test gets an auto-assigned row for the owner that Owner falls back on.
 // The other lines stay as they are. Empty data begins a new file.
 func Update(data []byte, specNames []string) ([]byte, error) {
 	if len(specNames) == 0 {
-		return nil, errors.New("there are no specs, so every row would be removed")
+		return nil, errors.New("there are no tests, so every row would be removed")
 	}
 	if len(bytes.TrimSpace(data)) == 0 {
 		data = []byte("name,owner,auto-assigned,sig\n")
@@ -72,10 +72,10 @@ func Update(data []byte, specNames []string) ([]byte, error) {
 	}
 	var add []map[string]string
 	added := map[string]bool{}
-	for _, spec := range slices.Sorted(slices.Values(unowned)) {
-		rowName, owner := nameForRow(spec), t.Owner(spec)
+	for _, test := range slices.Sorted(slices.Values(unowned)) {
+		rowName, owner := nameForRow(test), t.Owner(test)
 		if owner == "" {
-			return nil, fmt.Errorf("nobody can be given the spec %q: tag it [sig-NAME], or add a row for it or a DEFAULT row", spec)
+			return nil, fmt.Errorf("nobody can be given the test %q: tag it [sig-NAME], or add a row for it or a DEFAULT row", test)
 		}
 		if key := fmt.Sprint(parseName(rowName)); !added[key] {
 			added[key] = true
@@ -89,13 +89,13 @@ func Update(data []byte, specNames []string) ([]byte, error) {
 	return t.sheet.rewrite(remove, add)
 }
 
-// nameForRow spells a spec's name so that it reads back as that name. An empty
+// nameForRow spells a test's name so that it reads back as that name. An empty
 // tag, which matching ignores, keeps it from being taken for a formula, a comment or DEFAULT.
-func nameForRow(spec string) string {
-	spec = strings.Join(strings.Fields(strings.ToValidUTF8(spec, "\ufffd")), " ")
-	text := untagged(spec)
+func nameForRow(test string) string {
+	test = strings.Join(strings.Fields(strings.ToValidUTF8(test, "\ufffd")), " ")
+	text := untagged(test)
 	if text == "" || strings.Contains(text, "*") || untagged(text) != text { // its tags keep a pattern narrow
-		text = spec
+		text = test
 	}
 	if text == "" || strings.ContainsAny(text[:1], "=+-@#") || strings.EqualFold(text, defaultName) {
 		return "[] " + text

@@ -2,18 +2,18 @@ package plaintext
 
 import (
 	"bytes"
-	"strings"
-	"unicode/utf8"
+	"fmt"
 
-	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// Decode returns the text of a file that a person saved: UTF-8 or UTF-16
-// with a byte order mark, which is dropped, and UTF-8 or Windows-1252 without.
+// Decode returns the text of a file in UTF-8, or in UTF-16 with a byte order mark. It drops the mark.
 func Decode(data []byte) (string, error) {
-	// The library judges by the first kilobyte and not by the last character, so it is shown the part that tells.
-	from := max(0, bytes.IndexFunc(data, func(r rune) bool { return r >= utf8.RuneSelf }))
-	encoding, _, _ := charset.DetermineEncoding(append(bytes.Clone(data[from:min(len(data), from+1024)]), '\n'), "text/plain")
-	text, err := encoding.NewDecoder().Bytes(data)
-	return strings.TrimPrefix(string(text), "\ufeff"), err
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
+		return "", fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", 1+bytes.Count(text, []byte("\n")))
+	}
+	return string(text), nil
 }

@@ -13,7 +13,7 @@ func Duration(seconds float64) string {
 	return time.Duration(seconds * float64(time.Second)).Round(time.Second).String()
 }
 
-// FailureRate words how a repeated spec fared.
+// FailureRate words how a repeated test fared.
 func FailureRate(failures, runs int) string {
 	return fmt.Sprintf("failed %d of %d runs (%.3g%%)", failures, runs, 100*float64(failures)/float64(runs))
 }

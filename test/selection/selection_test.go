@@ -36,8 +36,8 @@ func TestBareBracketsAndCurlyQuotesAreRefusedWithTheCorrectedForm(t *testing.T) 
 func TestAnEmptySelectionFailsBeforeUp(t *testing.T) {
 	tr := newTrial(t, fakesuite.Node{Text: "one", Labels: []string{"smoke"}})
 	tr.Run(tr.Args("--label-filter=smok")...).Expect(1, `did you mean "smoke"`)
-	tr.Run(tr.Args("--focus=one", "--skip=one")...).Expect(1, "no spec matches")
-	tr.Run("list", tr.Suite(), "--focus=absent").Expect(1, "no spec matches")
+	tr.Run(tr.Args("--focus=one", "--skip=one")...).Expect(1, "no test matches")
+	tr.Run("list", tr.Suite(), "--focus=absent").Expect(1, "no test matches")
 	expectNoCluster(t, tr)
 }
 

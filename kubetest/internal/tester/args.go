@@ -24,7 +24,7 @@ func SplitArgs(s Selection, words []string) (merged Selection, rest []string, pr
 			}
 			s.add(name, flag.Value)
 		case "ginkgo.dry-run", "ginkgo.dryRun", "test.list":
-			problems = append(problems, driver.Usagef("--test_args: %s would pass specs without running them; use kubetest list", word))
+			problems = append(problems, driver.Usagef("--test_args: %s would pass tests without running them; use kubetest list", word))
 		case "ginkgo.json-report":
 			problems = append(problems, driver.Usagef("--test_args: kubetest needs --%s for itself; read result.json, or ask for --ginkgo.junit-report", name))
 		case "ginkgo.parallel.process", "ginkgo.parallel.total", "ginkgo.parallel.host", "ginkgo.procs", "ginkgo.nodes", "ginkgo.p":

@@ -16,20 +16,20 @@ import (
 )
 
 // runBatch gives units to their tester, and returns those that must run again, as a retry or on another cluster.
-func (r *round) runBatch(c *cluster, units []spread.Unit) (again []spread.Unit) {
+func (r *round) runBatch(c *watchedTarget, units []spread.Unit) (again []spread.Unit) {
 	prog := r.programs[units[0].Tester]
 	lock, _ := c.busy.LoadOrStore(prog.listing.Package, &sync.Mutex{})
 	lock.(*sync.Mutex).Lock()
 	defer lock.(*sync.Mutex).Unlock()
 
-	rec := &recorder{round: r, cluster: c, families: map[int]*family{}}
+	rec := &recorder{round: r, cluster: c, trees: map[int]*testTree{}}
 	batch := driver.Batch{
-		Tests: specsOf(units), Whole: prog.whole && len(units) == len(prog.units), Procs: r.procsFor(prog, units),
+		Tests: testsOf(units), Whole: prog.whole && len(units) == len(prog.units), Procs: r.procsFor(prog, units),
 		Number: r.plan.batches.Add(1), Grace: r.Grace, Stdin: r.stdin, Reports: r.plan.reports, Recorder: rec,
 	}
 	for _, i := range batch.Tests {
-		rec.families[i] = r.family(units[0].Tester, i)
-		rec.families[i].begin(c.Name)
+		rec.trees[i] = r.tree(units[0].Tester, i)
+		rec.trees[i].begin(c.Name)
 	}
 	problem := r.execute(c, prog, batch)
 	c.examine() // a pass counts only if the cluster outlived it
@@ -44,15 +44,15 @@ func (r *round) runBatch(c *cluster, units []spread.Unit) (again []spread.Unit) 
 	for _, unit := range units {
 		if r.moves(c, unit) {
 			again = append(again, unit)
-			r.each(unit, (*family).forget)
+			r.each(unit, (*testTree).forget)
 			continue
 		}
-		r.each(unit, func(f *family) { f.finish("did not finish: "+why, "no result: "+why) })
+		r.each(unit, func(f *testTree) { f.finish("did not finish: "+why, "no result: "+why) })
 		switch {
 		case c.ctx.Err() != nil:
-		case r.has(unit, (*record).failed) && r.count(r.retries, unit) <= r.Retries:
+		case r.has(unit, (*testState).failed) && r.count(r.retries, unit) <= r.Retries:
 			again = append(again, unit)
-		case !r.has(unit, (*record).failed) && r.has(unit, (*record).unreached):
+		case !r.has(unit, (*testState).failed) && r.has(unit, (*testState).unreached):
 			unreached = append(unreached, unit)
 		}
 	}
@@ -69,7 +69,7 @@ func (r *round) procsFor(prog *program, units []spread.Unit) int {
 	case r.step.Suite.IsBuiltin():
 		return min(procs, len(units))
 	case len(r.clusters) > 1:
-		return min(procs, len(specsOf(units))) // on an older Ginkgo, a unit is a whole container
+		return min(procs, len(testsOf(units))) // on an older Ginkgo, a unit is a whole container
 	default:
 		return procs
 	}
@@ -77,11 +77,11 @@ func (r *round) procsFor(prog *program, units []spread.Unit) int {
 
 // moves reports whether a unit is to run again because its cluster died. One with a
 // failure of its own is not, and nor is one that has been under two dying clusters.
-func (r *round) moves(c *cluster, unit spread.Unit) bool {
-	if c.death() == nil || len(r.clusters) == 1 || r.has(unit, func(rec *record) bool { return rec.now.Troubled() && !rec.lost && !rec.now.Group }) {
+func (r *round) moves(c *watchedTarget, unit spread.Unit) bool {
+	if c.death() == nil || len(r.clusters) == 1 || r.has(unit, func(rec *testState) bool { return rec.now.Troubled() && !rec.lost && !rec.now.Group }) {
 		return false
 	}
-	return !r.has(unit, func(rec *record) bool { return rec.lost || rec.now.Status == events.Running }) || r.count(r.losses, unit) < 2
+	return !r.has(unit, func(rec *testState) bool { return rec.lost || rec.now.Status == events.Running }) || r.count(r.losses, unit) < 2
 }
 
 // count adds one to a unit's count, and returns it.
@@ -93,7 +93,7 @@ func (r *round) count(counts map[string]int, unit spread.Unit) int {
 }
 
 // execute gives the batch a directory and a log, and runs it.
-func (r *round) execute(c *cluster, prog *program, batch driver.Batch) error {
+func (r *round) execute(c *watchedTarget, prog *program, batch driver.Batch) error {
 	log, err := r.batchLog(c, prog, batch.Number)
 	if err != nil {
 		return events.Classify(events.Infrastructure, err)
@@ -132,7 +132,7 @@ func freeDirectory(parent string, number int64) string {
 }
 
 // batchLog returns the writer for a batch's whole output. Those of batches that run at once are kept apart.
-func (r *round) batchLog(c *cluster, prog *program, number int64) (io.WriteCloser, error) {
+func (r *round) batchLog(c *watchedTarget, prog *program, number int64) (io.WriteCloser, error) {
 	output := lockedWriter{&r.output, r.Output}
 	if r.step.Command != nil || len(r.clusters) == 1 && r.lanes(c) == 1 {
 		return output, nil

@@ -140,7 +140,7 @@ func (p *Plan) cut(listed catalog) {
 		}
 		prog.units = nil
 	}
-	work, shard := spread.BySpecs, p.options.Shard
+	work, shard := spread.ByCount, p.options.Shard
 	if !p.options.Timings.empty() {
 		work = spread.ByTime
 	}
@@ -151,16 +151,16 @@ func (p *Plan) cut(listed catalog) {
 	for n, units := range shards {
 		for _, unit := range units {
 			prog := listed[unit.Tester]
-			for _, i := range unit.Specs {
+			for _, i := range unit.Tests {
 				fmt.Fprintln(digest, n, prog.tests[i].ID)
 			}
-			if total += len(unit.Specs); n+1 == shard.Index {
+			if total += len(unit.Tests); n+1 == shard.Index {
 				prog.units = append(prog.units, unit)
 			}
 		}
 	}
 	p.shard = &events.Shard{Index: shard.Index, Count: shard.Count, Total: earlier.Total + total, Digest: fmt.Sprintf("%x", digest.Sum(nil)[:16])}
 	if len(shards) < shard.Count && len(shards) < total {
-		p.notices = append(p.notices, fmt.Sprintf("the %d specs fill only %s: %s", total, driver.Count(len(shards), "shard"), listed.whyWhole()))
+		p.notices = append(p.notices, fmt.Sprintf("the %d tests fill only %s: %s", total, driver.Count(len(shards), "shard"), listed.whyWhole()))
 	}
 }

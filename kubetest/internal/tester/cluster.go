@@ -17,8 +17,8 @@ const (
 	probePause   = 500 * time.Millisecond
 )
 
-// cluster is a Target whose context ends when it dies.
-type cluster struct {
+// watchedTarget is a Target whose context ends when it dies.
+type watchedTarget struct {
 	Target
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -32,13 +32,13 @@ type deathError struct{ error }
 
 func (e deathError) Unwrap() error { return e.error }
 
-func watchCluster(ctx context.Context, target Target) *cluster {
-	c := &cluster{parent: ctx}
+func watchTarget(ctx context.Context, target Target) *watchedTarget {
+	c := &watchedTarget{parent: ctx}
 	c.watch(target)
 	return c
 }
 
-func (c *cluster) watch(target Target) {
+func (c *watchedTarget) watch(target Target) {
 	ctx, cancel := context.WithCancelCause(c.parent)
 	c.Target, c.ctx, c.cancel = target, ctx, cancel
 	go func() {
@@ -51,7 +51,7 @@ func (c *cluster) watch(target Target) {
 }
 
 // replace takes a new cluster in this one's place. Without one, it is dead.
-func (c *cluster) replace(fresh func(context.Context, Target) (Target, error)) {
+func (c *watchedTarget) replace(fresh func(context.Context, Target) (Target, error)) {
 	c.release() // its end is no death
 	target, err := fresh(c.parent, c.Target)
 	if err != nil {
@@ -62,14 +62,14 @@ func (c *cluster) replace(fresh func(context.Context, Target) (Target, error)) {
 	c.watch(target)
 }
 
-func (c *cluster) release() { c.cancel(nil) }
+func (c *watchedTarget) release() { c.cancel(nil) }
 
 func deathOf(target Target, err error) error {
 	return deathError{fmt.Errorf("cluster %s died: %w", target.Name, cmp.Or(err, errors.New("it is gone")))}
 }
 
 // death returns why the cluster died, or nil.
-func (c *cluster) death() error {
+func (c *watchedTarget) death() error {
 	if err, died := errors.AsType[deathError](context.Cause(c.ctx)); died {
 		return err
 	}
@@ -77,7 +77,7 @@ func (c *cluster) death() error {
 }
 
 // examine finds out whether the cluster is still alive.
-func (c *cluster) examine() {
+func (c *watchedTarget) examine() {
 	select {
 	case err := <-c.Dead:
 		c.cancel(deathOf(c.Target, err))

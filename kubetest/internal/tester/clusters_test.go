@@ -56,7 +56,7 @@ func TestADeadClustersOrderedContainerMovesWhole(t *testing.T) {
 	if on := tr.clustersOf("a"); len(on) != 2 || on[0] == on[1] || tr.spec(t, "steps b").Cluster != on[1] {
 		t.Errorf("the container's first spec ran on %q", on)
 	}
-	expectText(t, strings.Join(tr.result().Notices, "\n"), "died: etcd fell over", "3 unfinished specs moved")
+	expectText(t, strings.Join(tr.result().Notices, "\n"), "died: etcd fell over", "3 unfinished tests moved")
 }
 
 func TestASpecThatKillsClustersIsNotGivenThemAll(t *testing.T) {

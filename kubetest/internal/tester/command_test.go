@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -132,8 +133,42 @@ func TestACommandIsRepeatedUntilItFails(t *testing.T) {
 func TestACommandIsRetried(t *testing.T) {
 	t.Parallel()
 	d := newRunDir(t)
-	must(t, d.script(t, `if [ -e again ]; then echo "$PASSING"; else touch again; echo "$FAILING"; fi >report.xml`, RunOptions{Retries: 2}))
+	script := `if [ -e again ]; then echo "$FAILING" | sed 's/<failure[^>]*>//'; else touch again; echo "$FAILING"; fi >report.xml`
+	must(t, d.script(t, script, RunOptions{Retries: 2}))
 	d.expect(t, "a: passed", "b: flaky")
+}
+
+func TestARetryClearsOnlyTheFailuresThatItRanAgain(t *testing.T) {
+	t.Parallel()
+	const a, parent, child = `<testcase name="a"/>`, `<testcase name="TestA"`, `<testcase name="TestA/x"/>`
+	for name, c := range map[string]struct {
+		first, second string
+		tests         []string
+	}{
+		"left out":    {a + `<testcase name="b"><failure/></testcase>`, a, []string{"a: passed", "b: failed"}},
+		"skipped":     {a + `<testcase name="b"><failure/></testcase>`, a + `<testcase name="b"><skipped/></testcase>`, []string{"a: passed", "b: failed"}},
+		"a setup":     {`<testcase name="[BeforeSuite]"><failure/></testcase>`, `<testcase name="[BeforeSuite]"/>` + a, []string{"[BeforeSuite]: flaky", "a: passed"}},
+		"the suite's": {`<error/>`, a, []string{"(outside any test): flaky", "a: passed"}},
+		"a parent":    {parent + `><failure/></testcase>` + child, parent + `/>` + child, []string{"TestA: flaky", "TestA/x: passed"}},
+	} {
+		d := newRunDir(t)
+		script := `if [ -e again ]; then cases=$SECOND; else touch again; cases=$FIRST; fi; echo "<testsuite>$cases</testsuite>" >report.xml`
+		err := d.script(t, script, RunOptions{Retries: 1, Targets: []Target{d.plainTarget("only", "FIRST="+c.first, "SECOND="+c.second)}})
+		if d.expect(t, c.tests...); (err != nil) != slices.Contains(c.tests, "b: failed") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestAReportThatKeepsItsSizeAndTimeIsStillNew(t *testing.T) {
+	t.Parallel()
+	d := newRunDir(t)
+	write := func(status string) string {
+		return `echo '<testsuite><testcase name="a" status="` + status + `"/></testsuite>' >junit.xml; touch -t 202001010000 junit.xml`
+	}
+	errs := d.job(t, PlanOptions{}, RunOptions{}, d.shell("first", write("passed")), d.shell("second", write("failed")))
+	must(t, errs["first"])
+	expectError(t, errs["second"], events.TestFailure, "1 failed test")
 }
 
 func TestAReportOfAnEarlierCommandOnTheClusterIsKept(t *testing.T) {
@@ -171,11 +206,15 @@ func TestSkips(t *testing.T) { t.Skip("no cluster") }
 	must(t, os.WriteFile(filepath.Join(module, "go.mod"), []byte("module m\n"), 0o600))
 	must(t, os.WriteFile(filepath.Join(module, "m_test.go"), []byte(source), 0o600))
 	for script, passes := range map[string]bool{
-		`go test -vet=off -run Skips .`:                 false,
-		`cd / && go -C "$M" test -vet=off -run Skips .`: false,
-		`cd / && go test -C "$M" -vet=off -run Skips .`: false,
-		`go test -vet=off . && go test -vet=off .`:      true, // the second is not answered from the cache
-		`"$(go env GOROOT)/bin/go" test -vet=off .`:     true, // nor is a repeat of this
+		`go test -vet=off -run Skips .`:                              false,
+		`cd / && go -C "$M" test -vet=off -run Skips .`:              false,
+		`cd / && go test -C "$M" -vet=off -run Skips .`:              false,
+		`"$(go env GOROOT)/bin/go" test -vet=off -run Skips .`:       false,
+		`"$(go env GOROOT)/bin/go" test -vet=off -json -run Skips .`: false,
+		`GOFLAGS=-trimpath go test -vet=off -run Skips .`:            false,
+		`go list $GOFLAGS . && "$(go env GOROOT)/bin/go" list .`:     true, // as a Makefile passes them on
+		`go test -vet=off . && go test -vet=off .`:                   true, // the second is not answered from the cache
+		`"$(go env GOROOT)/bin/go" test -vet=off .`:                  true, // nor is a repeat of this
 	} {
 		d := newRunDir(t)
 		err := d.script(t, `cd "$M" && `+script, RunOptions{Repeat: 2, Targets: []Target{d.plainTarget("only", "M="+module)}})

@@ -18,9 +18,9 @@ import (
 // coverFlag would have every process overwrite one file, so the processes get files of their own, which are merged into it.
 const coverFlag = "test.coverprofile"
 
-// countOnce keeps dashboards from reading a spec both in our JUnit and in its suite's. Upstream's suite answers
-// our own --report-dir with every spec at each start: that file moves to the logs. Any other is the user's, and stands for ours.
-func (r *run) countOnce(files []junit.File) (err error) {
+// countOnce keeps dashboards from reading a test both in our JUnit and in its suite's. Upstream's suite answers
+// our own --report-dir with every test at each start: that file moves to the logs. Any other is the user's, and stands for ours.
+func (r *stepRun) countOnce(files []junit.File) (err error) {
 	args := r.args()
 	unasked := !args.Has("report-dir") && !args.Has("ginkgo.junit-report")
 	for _, file := range files {
@@ -48,7 +48,7 @@ func (r *run) countOnce(files []junit.File) (err error) {
 }
 
 // coverFiles returns where the step's coverage is wanted.
-func (s *step) coverFiles(dir RunDir) (paths []string) {
+func (s *plannedStep) coverFiles(dir RunDir) (paths []string) {
 	if s.Command != nil {
 		return nil
 	}
@@ -64,7 +64,7 @@ func (s *step) coverFiles(dir RunDir) (paths []string) {
 }
 
 // mergeCoverage writes the step's coverage files anew, from the profiles of every step that shares them.
-func (r *run) mergeCoverage() error {
+func (r *stepRun) mergeCoverage() error {
 	for _, path := range r.step.coverFiles(r.Dir) {
 		var profiles []string
 		for _, s := range r.plan.steps {

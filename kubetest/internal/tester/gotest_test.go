@@ -73,7 +73,7 @@ func TestEveryKindOfPlainResultIsToldApart(t *testing.T) {
 	t.Parallel()
 	g := newGoTrial(t)
 	err := g.run(Source{Package: project(t, "plain")}, PlanOptions{Selection: Selection{Skip: []string{"Hang"}}}, RunOptions{})
-	expectError(t, err, events.TestFailure, "6 of 14 specs failed")
+	expectError(t, err, events.TestFailure, "6 of 14 tests failed")
 	g.expectAnyOrder(t, "Example: passed", "TestBadError: failed", "TestBadExit: failed", "TestBadGoroutine: failed",
 		"TestBadOnce/fine: passed", "TestBadOnce/once: failed", "TestBadPanic/fine: passed", "TestBadPanic/inner: failed",
 		"TestBadParent: failed", "TestBadParent/fine: passed", "TestPass: passed", "TestScale/up: passed", "TestScale/down/far: passed", "TestSkips/all: skipped")

@@ -64,7 +64,7 @@ func TestASelectionIsJudgedOverTheWholeJob(t *testing.T) {
 	steps := tr.steps()
 	steps[2].Command.Unfiltered = true
 	_, err := NewPlan(t.Context(), steps, PlanOptions{WorkDir: shortDir(t), Selection: Selection{Focus: []string{"TestPas5"}}})
-	expectError(t, err, events.TestFailure, "no spec matches", `did you mean "TestPass"`)
+	expectError(t, err, events.TestFailure, "no test matches", `did you mean "TestPass"`)
 }
 
 func TestARerunTakesAnOrderedContainerWholeAndOnlyItsOwnStep(t *testing.T) {

@@ -23,7 +23,7 @@ import (
 )
 
 // load returns a step's testers, having compiled what it names. A new kind of test is added here.
-func (p *Plan) load(ctx context.Context, s *step) ([]driver.Tester, error) {
+func (p *Plan) load(ctx context.Context, s *plannedStep) ([]driver.Tester, error) {
 	dir, err := os.MkdirTemp(p.options.WorkDir, "step")
 	if err != nil {
 		return nil, err
@@ -88,8 +88,8 @@ func (p *Plan) ginkgoSuite(program testbin.Program, source Source) *ginkgo.Suite
 }
 
 // testersOf returns a tester for a binary's Ginkgo specs, one for its plain tests, or both.
-func (p *Plan) testersOf(ctx context.Context, s *step, program testbin.Program) (testers []driver.Tester, _ error) {
-	contents, err := testbin.Inspect(program.Path)
+func (p *Plan) testersOf(ctx context.Context, s *plannedStep, program testbin.Program) (testers []driver.Tester, _ error) {
+	contents, err := testbin.Inspect(program)
 	if err != nil && !errors.Is(err, testbin.ErrNotGoTest) {
 		return nil, err
 	}
@@ -110,13 +110,16 @@ func (p *Plan) testersOf(ctx context.Context, s *step, program testbin.Program) 
 	if err != nil || contents.HasRunSpecs && len(entry.Functions) == 0 {
 		return []driver.Tester{suite}, nil // a script may stand for a suite, and TestMain may call RunSpecs
 	}
-	if listing, err := entry.List(ctx, driver.Filter{}, driver.Environment{}); err != nil {
+	listing, err := entry.List(ctx, driver.Filter{}, driver.Environment{})
+	if err != nil {
 		return nil, err
-	} else if slices.ContainsFunc(listing.Tests, func(test driver.Test) bool { return test.Selected }) { // by -test.run
+	}
+	if slices.ContainsFunc(listing.Tests, func(test driver.Test) bool { return test.Selected }) { // by -test.run
 		suite.Entry, testers = entry, append(testers, suite)
 	}
 	if len(plain.Functions) > 0 {
-		suite.Args = append(suite.Args.Without("test.run"), testflag.Parse([]string{"-test.run=^(" + strings.Join(plain.Others, "|") + ")$"})...)
+		onlyEntries := testflag.Parse([]string{"-test.run=^(" + strings.Join(plain.Others, "|") + ")$"})
+		suite.Args = append(suite.Args.Without("test.run"), onlyEntries...)
 		testers = append(testers, plain)
 	}
 	return testers, nil

@@ -37,13 +37,16 @@ func ReadSpecsFile(path string) ([]string, error) {
 		return nil, driver.Usagef("--specs-file=%s is larger than %d MiB", path, maxSpecsFile>>20)
 	}
 	text, err := plaintext.Decode(data)
-	if err != nil || strings.ContainsRune(text, 0) {
+	if err != nil {
+		return nil, driver.Usagef("--specs-file=%s: %w", path, err)
+	}
+	if strings.ContainsRune(text, 0) {
 		return nil, driver.Usagef("--specs-file=%s is not text; save it as UTF-8", path)
 	}
 	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 	if len(lines) == 0 {
-		return nil, driver.Usagef("--specs-file=%s names no spec; it takes one name a line, as kubetest list prints them", path)
+		return nil, driver.Usagef("--specs-file=%s names no test; it takes one name a line, as kubetest list prints them", path)
 	}
 	return lines, nil
 }
@@ -52,10 +55,10 @@ func ReadSpecsFile(path string) ([]string, error) {
 // exactly may be quoted, differ in spaces or colours, be copied from JUnit, or be a Go subtest's.
 func (c catalog) resolve(given []string) (wanted map[string]bool, unknown []string) {
 	exact, loose := map[string]bool{}, map[string][]string{}
-	for _, spec := range c.tests() {
-		exact[spec.Name] = true
-		for _, form := range slices.Compact([]string{squeeze(spec.Name), squeeze(spec.Title)}) {
-			loose[form] = append(loose[form], spec.Name)
+	for _, test := range c.tests() {
+		exact[test.Name] = true
+		for _, form := range slices.Compact([]string{squeeze(test.Name), squeeze(test.Title)}) {
+			loose[form] = append(loose[form], test.Name)
 		}
 	}
 	wanted = map[string]bool{}
@@ -93,7 +96,7 @@ func (c catalog) unknownError(unknown []string, given int) error {
 	return driver.Failuref("the suite lacks %d of the %s given; see them all with kubetest list:%s", len(unknown), driver.Count(given, "name"), &list)
 }
 
-// isComment tells "# a remark" and "#a known spec" from an unknown name such as "#1234 regression".
+// isComment tells "# a remark" and "#a known test" from an unknown name such as "#1234 regression".
 func isComment(line string, known map[string][]string) bool {
 	rest := strings.TrimLeft(line, "#")
 	first, _ := utf8.DecodeRuneInString(rest)
@@ -105,14 +108,14 @@ func (c catalog) similar(text string) []string {
 	const few = 20
 	words := strings.Fields(text)
 	shared := map[string]int{}
-	for _, spec := range c.tests() {
+	for _, test := range c.tests() {
 		n := 0
 		for _, word := range words {
-			if strings.Contains(spec.Name, word) {
+			if strings.Contains(test.Name, word) {
 				n++
 			}
 		}
-		shared[spec.Name] = n
+		shared[test.Name] = n
 	}
 	names := c.names()
 	slices.SortStableFunc(names, func(a, b string) int { return shared[b] - shared[a] })

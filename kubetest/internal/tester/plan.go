@@ -22,7 +22,7 @@ import (
 // Plan is the tests that a job must account for. Its steps run one at a time.
 type Plan struct {
 	options PlanOptions
-	steps   []*step
+	steps   []*plannedStep
 	shard   *events.Shard
 	notices []string // not yet announced
 	asked   asked
@@ -35,7 +35,8 @@ type Plan struct {
 	tenants sync.Map
 }
 
-type step struct {
+// plannedStep is a Step with its testers.
+type plannedStep struct {
 	Step
 	programs []*program
 	begun    bool
@@ -48,7 +49,7 @@ type step struct {
 // program is a tester in its step.
 type program struct {
 	driver.Tester
-	step *step
+	step *plannedStep
 	// unlisted is why it waits for a cluster.
 	unlisted error
 
@@ -71,7 +72,7 @@ func NewPlan(ctx context.Context, steps []Step, options PlanOptions) (*Plan, err
 	p := &Plan{options: options, asked: asked{found: map[int]bool{}}}
 	var all []*program
 	for _, given := range steps {
-		s := &step{Step: given}
+		s := &plannedStep{Step: given}
 		if p.steps = append(p.steps, s); s.Env == nil {
 			s.Env = os.Environ()
 		}
@@ -82,7 +83,7 @@ func NewPlan(ctx context.Context, steps []Step, options PlanOptions) (*Plan, err
 		}
 		all = append(all, s.programs...)
 	}
-	listed, err := p.list(ctx, all, func(s *step) driver.Environment { return driver.Environment{Env: s.Env, Output: options.Output} })
+	listed, err := p.list(ctx, all, func(s *plannedStep) driver.Environment { return driver.Environment{Env: s.Env, Output: options.Output} })
 	if err == nil {
 		err = p.choose(listed)
 	}
@@ -92,7 +93,7 @@ func NewPlan(ctx context.Context, steps []Step, options PlanOptions) (*Plan, err
 	return p, nil
 }
 
-func (p *Plan) loadPrograms(ctx context.Context, s *step) error {
+func (p *Plan) loadPrograms(ctx context.Context, s *plannedStep) error {
 	testers, err := p.load(ctx, s)
 	for _, tester := range testers {
 		s.programs = append(s.programs, &program{Tester: tester, step: s, unlisted: driver.ErrNeedsCluster})
@@ -101,7 +102,7 @@ func (p *Plan) loadPrograms(ctx context.Context, s *step) error {
 }
 
 // list lists the programs side by side, and returns those that did not ask for a cluster.
-func (p *Plan) list(ctx context.Context, programs []*program, environment func(*step) driver.Environment) (catalog, error) {
+func (p *Plan) list(ctx context.Context, programs []*program, environment func(*plannedStep) driver.Environment) (catalog, error) {
 	var (
 		listing  errgroup.Group
 		problems = make([]error, len(programs))
@@ -126,7 +127,7 @@ func (p *Plan) list(ctx context.Context, programs []*program, environment func(*
 	return slices.DeleteFunc(slices.Clone(programs), func(prog *program) bool { return prog.unlisted != nil }), errors.Join(problems...)
 }
 
-func (p *Plan) filter(s *step) driver.Filter {
+func (p *Plan) filter(s *plannedStep) driver.Filter {
 	if s.Command != nil {
 		return p.options.Selection.filter()
 	}
@@ -139,7 +140,7 @@ func (p *Plan) filter(s *step) driver.Filter {
 }
 
 // listLate lists what a step could not list without a cluster.
-func (p *Plan) listLate(ctx context.Context, s *step, options RunOptions) (err error) {
+func (p *Plan) listLate(ctx context.Context, s *plannedStep, options RunOptions) (err error) {
 	if later := s.Later; later != nil {
 		if s.Suite, err = later(ctx); err != nil {
 			return err
@@ -153,7 +154,7 @@ func (p *Plan) listLate(ctx context.Context, s *step, options RunOptions) (err e
 	if len(waiting) == 0 {
 		return nil
 	}
-	listed, err := p.list(ctx, waiting, func(*step) driver.Environment { return options.Targets[0].environment(options.Output) })
+	listed, err := p.list(ctx, waiting, func(*plannedStep) driver.Environment { return options.Targets[0].environment(options.Output) })
 	if err != nil {
 		return err
 	}
@@ -167,11 +168,11 @@ func (p *Plan) programs() (all []*program) {
 	return all
 }
 
-func (s *step) waits() bool {
+func (s *plannedStep) waits() bool {
 	return s.Later != nil || slices.ContainsFunc(s.programs, func(prog *program) bool { return prog.unlisted != nil })
 }
 
-func (p *Plan) complete() bool { return !slices.ContainsFunc(p.steps, (*step).waits) }
+func (p *Plan) complete() bool { return !slices.ContainsFunc(p.steps, (*plannedStep).waits) }
 
 // Unlisted returns why some tests are known only once there is a cluster, or nil.
 func (p *Plan) Unlisted() error {
@@ -192,7 +193,7 @@ func (p *Plan) Tests() (tests []events.Test) {
 
 func (prog *program) planned() []events.Test {
 	tests := []events.Test{}
-	for _, i := range specsOf(prog.units) {
+	for _, i := range testsOf(prog.units) {
 		tests = append(tests, prog.tests[i])
 	}
 	return tests
@@ -214,13 +215,13 @@ func (p *Plan) Announce(sink events.Sink) {
 
 // Empty returns an ErrNoneRan if this shard has nothing to run.
 func (p *Plan) Empty() error {
-	if p.shard == nil || slices.ContainsFunc(p.steps, (*step).hasTests) {
+	if p.shard == nil || slices.ContainsFunc(p.steps, (*plannedStep).hasTests) {
 		return nil
 	}
-	return driver.Failuref("%w: shard %d/%d is empty, since the %d selected specs do not divide that far; use fewer shards", ErrNoneRan, p.shard.Index, p.shard.Count, p.shard.Total)
+	return driver.Failuref("%w: shard %d/%d is empty, since the %d selected tests do not divide that far; use fewer shards", ErrNoneRan, p.shard.Index, p.shard.Count, p.shard.Total)
 }
 
-func (s *step) hasTests() bool {
+func (s *plannedStep) hasTests() bool {
 	return s.waits() || slices.ContainsFunc(s.programs, func(prog *program) bool { return len(prog.units) > 0 })
 }
 
@@ -236,8 +237,8 @@ func (p *Plan) UsesEnvtest(step string) bool {
 	return err == nil && s.envtest.Load()
 }
 
-func (p *Plan) step(name string) (*step, error) {
-	if at := slices.IndexFunc(p.steps, func(s *step) bool { return s.Name == name }); at >= 0 {
+func (p *Plan) step(name string) (*plannedStep, error) {
+	if at := slices.IndexFunc(p.steps, func(s *plannedStep) bool { return s.Name == name }); at >= 0 {
 		return p.steps[at], nil
 	}
 	return nil, fmt.Errorf("the plan has no step %q", name)

@@ -35,7 +35,7 @@ func TestABadSelectionIsRefusedWithAWayOut(t *testing.T) {
 		class     events.Class
 		want      string
 	}{
-		{Selection{Focus: []string{"[Conformance]"}}, events.Usage, `it matches 4 of 4 specs, and the corrected form 1; write --focus='\[Conformance\]'`},
+		{Selection{Focus: []string{"[Conformance]"}}, events.Usage, `it matches 4 of 4 tests, and the corrected form 1; write --focus='\[Conformance\]'`},
 		{Selection{Skip: []string{"^Pods"}}, events.Usage, "is anchored"},
 		{Selection{Focus: []string{"fixture"}}, events.Usage, "suite's description"},
 		{Selection{LabelFilter: "![Slow]"}, events.Usage, "write --label-filter='!Slow'"},
@@ -43,11 +43,11 @@ func TestABadSelectionIsRefusedWithAWayOut(t *testing.T) {
 		{Selection{LabelFilter: "Conformence"}, events.TestFailure, `did you mean "Conformance"?`},
 		{Selection{Focus: []string{"smoek"}}, events.TestFailure, "a near name: Pods pass a  smoke test"},
 		{Selection{Focus: []string{"sig-node"}}, events.TestFailure, "--label-filter=sig-node"},
-		{Selection{Focus: []string{"Pods"}, Skip: []string{"Pods"}}, events.TestFailure, "alone matches 2 specs"},
+		{Selection{Focus: []string{"Pods"}, Skip: []string{"Pods"}}, events.TestFailure, "alone matches 2 tests"},
 		{Selection{Names: []string{"Jobs end", "Jobs ends", "Nothing"}}, events.TestFailure, "Jobs ends; did you mean \"Jobs end\"?\n  Nothing"},
-		{Selection{Names: []string{"Later"}}, events.TestFailure, "no spec matches"},
+		{Selection{Names: []string{"Later"}}, events.TestFailure, "no test matches"},
 		{Selection{Names: []string{"#1234 a renamed spec"}}, events.TestFailure, "the suite lacks 1"},
-		{Selection{Names: []string{"# only a comment"}}, events.TestFailure, "no spec matches"},
+		{Selection{Names: []string{"# only a comment"}}, events.TestFailure, "no test matches"},
 	} {
 		_, err := tr.tryPlan(c.selection, Shard{})
 		expectError(t, err, c.class, c.want)
@@ -113,10 +113,10 @@ func synthetic(n int) driver.Listing {
 }
 
 func planListing(t testing.TB, l driver.Listing, options PlanOptions) *Plan {
-	s := &step{Step: Step{Name: "Test"}}
+	s := &plannedStep{Step: Step{Name: "Test"}}
 	s.programs = []*program{{step: s, listing: l}}
 	s.programs[0].identify()
-	p := &Plan{options: options, steps: []*step{s}}
+	p := &Plan{options: options, steps: []*plannedStep{s}}
 	must(t, p.choose(s.programs))
 	return p
 }
@@ -132,10 +132,10 @@ func TestTheCostOfCoarseGroupsIsTold(t *testing.T) {
 	l.Tests[0].Serial = true
 	notices := func(procs int) string {
 		dir := newRunDir(t)
-		(&run{RunOptions: RunOptions{Parallel: procs, Dir: dir}, programs: planListing(t, l, PlanOptions{}).programs(), clusters: []*cluster{{}}}).noteWholes()
+		(&stepRun{RunOptions: RunOptions{Parallel: procs, Dir: dir}, programs: planListing(t, l, PlanOptions{}).programs(), clusters: []*watchedTarget{{}}}).noteWholes()
 		return strings.Join(dir.result().Notices, "\n")
 	}
-	expectText(t, notices(4), "takes 9 specs more", "its Ginkgo is old")
+	expectText(t, notices(4), "takes 9 tests more", "its Ginkgo is old")
 	if got := notices(1); got != "" {
 		t.Errorf("nothing is lost, yet: %s", got)
 	}

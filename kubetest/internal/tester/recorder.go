@@ -16,10 +16,10 @@ import (
 // recorder is the driver.Recorder of one batch.
 type recorder struct {
 	round   *round
-	cluster *cluster
+	cluster *watchedTarget
 
-	mu       sync.Mutex
-	families map[int]*family // by index into the listing
+	mu    sync.Mutex
+	trees map[int]*testTree // by index into the listing
 }
 
 func (r *recorder) Notice(text string) { r.round.noticef("%s", text) }
@@ -27,8 +27,11 @@ func (r *recorder) Notice(text string) { r.round.noticef("%s", text) }
 func (r *recorder) Report(key driver.Key, state events.Test) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	f := r.families[key.Test]
-	rec := f.find(key.Part, state.Package)
+	f := r.trees[key.Test]
+	if key.Subtest != "" && state.Group && state.Status == events.Passed && f.subtests[key.Subtest] == nil {
+		return
+	}
+	rec := f.find(key.Subtest, state.Package)
 	if state.Status == events.Failed && rec.now.Status != events.Failed && len(r.round.clusters) > 1 {
 		r.cluster.examine()
 		rec.lost = r.cluster.death() != nil
@@ -39,11 +42,11 @@ func (r *recorder) Report(key driver.Key, state events.Test) {
 func (r *recorder) Log(key driver.Key) io.WriteCloser {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	rec := r.families[key.Test].find(key.Part, "")
+	rec := r.trees[key.Test].find(key.Subtest, "")
 	rec.log.release()
 	file, path, err := r.round.Dir.Log(logName(rec.who, r.round.attempt))
 	if err != nil {
-		r.round.report(events.Classify(events.Infrastructure, errors.New("cannot write the specs' logs: "+cmp.Or(errors.Unwrap(err), err).Error())))
+		r.round.report(events.Classify(events.Infrastructure, errors.New("cannot write the tests' logs: "+cmp.Or(errors.Unwrap(err), err).Error())))
 		file = nil
 	}
 	rec.log = &testLog{file: file, path: path}

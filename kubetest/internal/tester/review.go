@@ -74,15 +74,15 @@ func (c catalog) review(selection Selection) error {
 	}
 	err := errors.Join(problems...)
 	if err != nil && !c.selectsAny() {
-		return driver.Failuref("no spec matches: %w", err)
+		return driver.Failuref("no test matches: %w", err)
 	}
 	return err
 }
 
 func (c catalog) labels() []string {
 	set := map[string]bool{}
-	for _, spec := range c.tests() {
-		for _, label := range spec.Labels {
+	for _, test := range c.tests() {
+		for _, label := range test.Labels {
 			set[label] = true
 		}
 	}
@@ -107,7 +107,7 @@ func (c catalog) doubts(selection Selection) (doubts []string) {
 	}
 	for _, term := range c.unknownLabels(selection.LabelFilter) {
 		if hint := suggest.Hint(term, c.labels()); hint != "" {
-			doubts = append(doubts, fmt.Sprintf("no spec has the label %q%s", term, hint))
+			doubts = append(doubts, fmt.Sprintf("no test has the label %q%s", term, hint))
 		}
 	}
 	return doubts
@@ -115,10 +115,10 @@ func (c catalog) doubts(selection Selection) (doubts []string) {
 
 func (c catalog) emptyError(selection Selection) error {
 	if len(c.tests()) == 0 {
-		return driver.Failuref("the suite %q has no specs", cmp.Or(c[0].listing.Description, c[0].listing.Package))
+		return driver.Failuref("the suite %q has no tests", cmp.Or(c[0].listing.Description, c[0].listing.Package))
 	}
 	if selection.IsZero() {
-		return driver.Failuref("no spec would run: each of the suite's %s is pending or filtered out", driver.Count(len(c.tests()), "spec"))
+		return driver.Failuref("no test would run: each of the suite's %s is pending or filtered out", driver.Count(len(c.tests()), "test"))
 	}
 	var hints []string
 	if selection.LabelFilter == builtinDefault {
@@ -126,26 +126,26 @@ func (c catalog) emptyError(selection Selection) error {
 	} else if unknown := c.unknownLabels(selection.LabelFilter); len(unknown) > 0 {
 		labels := c.labels()
 		for _, term := range unknown {
-			hints = append(hints, fmt.Sprintf("no spec has the label %q%s", term, suggest.Hint(term, labels)))
+			hints = append(hints, fmt.Sprintf("no test has the label %q%s", term, suggest.Hint(term, labels)))
 		}
 		hints = append(hints, "the suite's labels: "+driver.Abridge(labels, 4*driver.MaxListed, ", "))
 	}
 	for _, text := range nonEmpty(selection.Focus) {
 		if n := c.patterns().Count(text); n > 0 {
-			hints = append(hints, fmt.Sprintf("--focus=%s alone matches %s: pending, or left out by the other filters", shellescape.Quote(text), driver.Count(n, "spec")))
+			hints = append(hints, fmt.Sprintf("--focus=%s alone matches %s: pending, or left out by the other filters", shellescape.Quote(text), driver.Count(n, "test")))
 		} else {
 			hints = append(hints, c.nearest(text)...)
 		}
 	}
-	hints = append(hints, fmt.Sprintf("the suite has %s; see them with: kubetest list --focus=.", driver.Count(len(c.tests()), "spec")))
-	return driver.Failuref("no spec matches %s\n  %s", selection, strings.Join(hints, "\n  "))
+	hints = append(hints, fmt.Sprintf("the suite has %s; see them with: kubetest list --focus=.", driver.Count(len(c.tests()), "test")))
+	return driver.Failuref("no test matches %s\n  %s", selection, strings.Join(hints, "\n  "))
 }
 
 // nearest returns hints at what a pattern that matches nothing was after.
 func (c catalog) nearest(text string) (hints []string) {
 	vocabulary := map[string]bool{}
-	for _, spec := range c.tests() {
-		for _, match := range patternWord.FindAllStringSubmatch(spec.Name, -1) {
+	for _, test := range c.tests() {
+		for _, match := range patternWord.FindAllStringSubmatch(test.Name, -1) {
 			vocabulary[match[1]] = true
 		}
 	}

@@ -12,20 +12,20 @@ import (
 
 // round runs every test of a step once, with its retries. The run's mutex guards its maps.
 type round struct {
-	*run
-	attempt  int
-	queue    *spread.Queue
-	families map[familyKey]*family
+	*stepRun
+	attempt int
+	queue   *spread.Queue
+	trees   map[treeKey]*testTree
 	// By unit ID: how often it was retried, and how many clusters died under it.
 	retries, losses map[string]int
 }
 
-func newRound(r *run, attempt int) *round {
-	return &round{run: r, attempt: attempt, families: map[familyKey]*family{}, retries: map[string]int{}, losses: map[string]int{}}
+func newRound(r *stepRun, attempt int) *round {
+	return &round{stepRun: r, attempt: attempt, trees: map[treeKey]*testTree{}, retries: map[string]int{}, losses: map[string]int{}}
 }
 
-func (r *round) alive() []*cluster {
-	return slices.DeleteFunc(slices.Clone(r.clusters), func(c *cluster) bool { return c.retired.Load() })
+func (r *round) alive() []*watchedTarget {
+	return slices.DeleteFunc(slices.Clone(r.clusters), func(c *watchedTarget) bool { return c.retired.Load() })
 }
 
 func (r *round) complete(ctx context.Context) {
@@ -55,13 +55,13 @@ func (r *round) complete(ctx context.Context) {
 		}
 	}
 	for _, unit := range r.queue.Left() {
-		for _, i := range unit.Specs {
-			f := r.family(unit.Tester, i)
+		for _, i := range unit.Tests {
+			f := r.tree(unit.Tester, i)
 			f.begin("")
 			f.finish(why, why)
 		}
 	}
-	for _, f := range r.families {
+	for _, f := range r.trees {
 		r.add(f)
 	}
 }
@@ -93,14 +93,14 @@ func (r *round) newQueue(clusters int) *spread.Queue {
 func (prog *program) weigh(units []spread.Unit) {
 	for i, unit := range units {
 		units[i].Bytes = 0
-		for _, test := range unit.Specs {
+		for _, test := range unit.Tests {
 			units[i].Bytes += prog.listing.Tests[test].Bytes
 		}
 	}
 }
 
 // work runs batches on one cluster, until none is left or it dies.
-func (r *round) work(ctx context.Context, c *cluster) {
+func (r *round) work(ctx context.Context, c *watchedTarget) {
 	for units := r.queue.Draw(); units != nil; units = r.queue.Draw() {
 		prog, again := r.programs[units[0].Tester], units
 		if r.refresh(c, prog); c.ctx.Err() == nil {
@@ -110,7 +110,7 @@ func (r *round) work(ctx context.Context, c *cluster) {
 			r.queue.Stop()
 		}
 		if c.death() != nil && !c.retired.Swap(true) && r.queue.Retire() > 0 {
-			r.noticef("%v; its %s moved to the other clusters", c.death(), driver.Count(len(specsOf(again)), "unfinished spec"))
+			r.noticef("%v; its %s moved to the other clusters", c.death(), driver.Count(len(testsOf(again)), "unfinished test"))
 		}
 		prog.weigh(again)
 		if r.queue.Done(again); c.retired.Load() {
@@ -120,7 +120,7 @@ func (r *round) work(ctx context.Context, c *cluster) {
 }
 
 // refresh replaces a cluster on which another package, step or repetition has run.
-func (r *round) refresh(c *cluster, prog *program) {
+func (r *round) refresh(c *watchedTarget, prog *program) {
 	type tenant struct {
 		step, pkg string
 		attempt   int
@@ -140,6 +140,6 @@ func (r *round) failsFast(units, again []spread.Unit) bool {
 	problems := len(r.problems)
 	r.mu.Unlock()
 	return problems > 0 || slices.ContainsFunc(units, func(unit spread.Unit) bool {
-		return !slices.ContainsFunc(again, func(u spread.Unit) bool { return u.ID == unit.ID }) && r.has(unit, (*record).failed)
+		return !slices.ContainsFunc(again, func(u spread.Unit) bool { return u.ID == unit.ID }) && r.has(unit, (*testState).failed)
 	})
 }

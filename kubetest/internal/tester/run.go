@@ -15,13 +15,13 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/tester/testflag"
 )
 
-// run is one call of Plan.Run.
-type run struct {
+// stepRun is one call of Plan.Run.
+type stepRun struct {
 	RunOptions
 	plan     *Plan
-	step     *step
+	step     *plannedStep
 	programs catalog // those with tests to run; Unit.Tester indexes it
-	clusters []*cluster
+	clusters []*watchedTarget
 	output   sync.Mutex // guards Output
 
 	mu sync.Mutex
@@ -45,10 +45,10 @@ func (p *Plan) Run(ctx context.Context, step string, options RunOptions) error {
 	if p.reports == nil {
 		p.reports = &junit.Dir{Root: options.Dir.Path(), Scratch: p.options.WorkDir, Notice: func(text string) { options.noticef("%s", text) }}
 	}
-	r := &run{RunOptions: options, plan: p, step: s, outcome: newOutcome()}
+	r := &stepRun{RunOptions: options, plan: p, step: s, outcome: newOutcome()}
 	r.programs = slices.DeleteFunc(slices.Clone(s.programs), func(prog *program) bool { return len(prog.units) == 0 })
 	for _, target := range options.Targets {
-		c := watchCluster(ctx, target)
+		c := watchTarget(ctx, target)
 		defer c.release()
 		r.clusters = append(r.clusters, c)
 	}
@@ -62,7 +62,7 @@ func (p *Plan) Run(ctx context.Context, step string, options RunOptions) error {
 	return r.verdict(ctx)
 }
 
-func (r *run) repeat(ctx context.Context) {
+func (r *stepRun) repeat(ctx context.Context) {
 	for attempt := 0; r.another(attempt, len(r.failed) > 0 || r.flaked) && ctx.Err() == nil && len(r.problems) == 0; attempt++ {
 		if attempt > 0 && r.passed+len(r.failed) == 0 {
 			break // every test skips itself
@@ -72,7 +72,7 @@ func (r *run) repeat(ctx context.Context) {
 }
 
 // procs returns how many processes share a batch of the program.
-func (r *run) procs(prog *program) int {
+func (r *stepRun) procs(prog *program) int {
 	if prog.listing.DefaultProcs == 0 {
 		return 1
 	}
@@ -80,7 +80,7 @@ func (r *run) procs(prog *program) int {
 }
 
 // lanes returns how many batches run at once on a cluster.
-func (r *run) lanes(c *cluster) int {
+func (r *stepRun) lanes(c *watchedTarget) int {
 	if c.NoAPI && c.Node == nil && r.Fresh == nil && len(r.clusters) == 1 {
 		return min(len(r.programs), runtime.GOMAXPROCS(0)) // as go test has it
 	}
@@ -88,35 +88,35 @@ func (r *run) lanes(c *cluster) int {
 }
 
 // needsAlone reports whether a unit must have its cluster to itself. On one cluster, a tester may see to that.
-func (r *run) needsAlone(prog *program, unit spread.Unit) bool {
-	return r.procs(prog) == 1 || slices.ContainsFunc(unit.Specs, func(i int) bool {
+func (r *stepRun) needsAlone(prog *program, unit spread.Unit) bool {
+	return r.procs(prog) == 1 || slices.ContainsFunc(unit.Tests, func(i int) bool {
 		test := prog.listing.Tests[i]
 		return test.Serial && (!test.HeldBack || len(r.clusters) > 1)
 	})
 }
 
 // noteWholes says where tests that must stay together leave clusters or processes idle.
-func (r *run) noteWholes() {
+func (r *stepRun) noteWholes() {
 	units, tests := 0, 0
 	for _, prog := range r.programs {
-		units, tests = units+len(prog.units), tests+len(specsOf(prog.units))
+		units, tests = units+len(prog.units), tests+len(testsOf(prog.units))
 		if r.procs(prog) == 1 || prog.listing.CoarseGroups == "" {
 			continue
 		}
 		serial := slices.DeleteFunc(slices.Clone(prog.units), func(unit spread.Unit) bool { return !r.needsAlone(prog, unit) })
-		if held := slices.DeleteFunc(specsOf(serial), func(i int) bool { return prog.listing.Tests[i].Serial }); len(held) > 0 {
-			r.noticef("the serial pass takes %s more, for sharing a container with a Serial one: %s", driver.Count(len(held), "spec"), prog.listing.CoarseGroups)
+		if held := slices.DeleteFunc(testsOf(serial), func(i int) bool { return prog.listing.Tests[i].Serial }); len(held) > 0 {
+			r.noticef("the serial pass takes %s more, for sharing a container with a Serial one: %s", driver.Count(len(held), "test"), prog.listing.CoarseGroups)
 		}
 	}
 	if units < len(r.clusters) && units < tests {
-		r.noticef("the %d specs keep only %s busy: %s", tests, driver.Count(units, "cluster"), r.programs.whyWhole())
+		r.noticef("the %d tests keep only %s busy: %s", tests, driver.Count(units, "cluster"), r.programs.whyWhole())
 	}
 }
 
-func (r *run) args() testflag.Args { return testflag.Parse(r.step.Suite.Args) }
+func (r *stepRun) args() testflag.Args { return testflag.Parse(r.step.Suite.Args) }
 
 // report records a problem that is no test's, once.
-func (r *run) report(err error) {
+func (r *stepRun) report(err error) {
 	if joined, ok := any(err).(interface{ Unwrap() []error }); ok { // only the outermost, which has no class of its own
 		for _, one := range joined.Unwrap() {
 			r.report(one)

@@ -44,7 +44,7 @@ func TestEveryKindOfResultIsToldApart(t *testing.T) {
 		target.Control = func(context.Context, wire.Request) (wire.Reply, error) {
 			return wire.Reply{Info: control.Info{Deployment: "teapot"}}, nil
 		}
-		expectError(t, tr.run(RunOptions{Parallel: procs, Retries: 1, Targets: []Target{target}}), events.TestFailure, "3 of 9 specs failed")
+		expectError(t, tr.run(RunOptions{Parallel: procs, Retries: 1, Targets: []Target{target}}), events.TestFailure, "3 of 9 tests failed")
 		tr.expect(t, "asks: passed", "fails: failed", "flakes: flaky", "measures: passed", "panics: failed",
 			"prints 100%: passed", "skips: skipped", "steps first: failed", "steps second: not-run")
 

@@ -51,15 +51,17 @@ func TestSplitArgs(t *testing.T) {
 func TestSpecsFilesAsPeopleSaveThem(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("é one\r\ntwo\r\n")
 	path := filepath.Join(t.TempDir(), "specs")
-	for _, text := range []string{"é one\ntwo", "\uFEFFé one\r\n \r\ntwo\r\n", "é one\rtwo\r", "\xe9 one\ntwo", utf16} {
+	for _, text := range []string{"é one\ntwo", "\uFEFFé one\r\n \r\ntwo\r\n", "é one\rtwo\r", utf16} {
 		must(t, os.WriteFile(path, []byte(text), 0o644))
 		if got, err := ReadSpecsFile(path); err != nil || !slices.Equal(got, []string{"é one", "two"}) {
 			t.Errorf("%q: %q, %v", text, got, err)
 		}
 	}
-	must(t, os.WriteFile(path, []byte("\n\n"), 0o644))
-	_, err := ReadSpecsFile(path)
-	expectError(t, err, events.Usage, "names no spec")
+	for text, want := range map[string]string{"\n\n": "names no test", "one\n\xe9": "line 2 is not UTF-8"} {
+		must(t, os.WriteFile(path, []byte(text), 0o644))
+		_, err := ReadSpecsFile(path)
+		expectError(t, err, events.Usage, want)
+	}
 }
 
 func TestShardSyntax(t *testing.T) {

@@ -66,16 +66,16 @@ func (prog *program) makeUnits(estimate func(events.Test) int64) (units []spread
 			at[i], units = len(units), append(units, spread.Unit{ID: prog.tests[i].ID})
 		}
 		unit := &units[at[find(i)]]
-		unit.Specs = append(unit.Specs, i)
+		unit.Tests = append(unit.Tests, i)
 		unit.Millis += estimate(prog.tests[i])
 	}
 	return units
 }
 
-// specsOf returns the indexes of the units' tests, in the listing's order.
-func specsOf(units []spread.Unit) (specs []int) {
+// testsOf returns the indexes of the units' tests, in the listing's order.
+func testsOf(units []spread.Unit) (specs []int) {
 	for _, unit := range units {
-		specs = append(specs, unit.Specs...)
+		specs = append(specs, unit.Tests...)
 	}
 	slices.Sort(specs)
 	return specs

@@ -28,12 +28,12 @@ func newOutcome() outcome {
 	return outcome{seen: map[string]bool{}, failed: map[string]bool{}, shown: map[string][]events.Test{}}
 }
 
-func (o *outcome) add(f *family) {
-	root := f.records[0].shown
+func (o *outcome) add(f *testTree) {
+	root := f.states[0].shown
 	if o.shown[f.title] = append(o.shown[f.title], root); root.Status == events.Failed {
 		o.lastFailure = root.Message
 	}
-	for _, rec := range f.records {
+	for _, rec := range f.states {
 		test := rec.shown
 		if test.Group {
 			continue
@@ -53,7 +53,7 @@ func (o *outcome) add(f *family) {
 	}
 }
 
-func (r *run) verdict(ctx context.Context) error {
+func (r *stepRun) verdict(ctx context.Context) error {
 	problems := slices.Clone(r.problems[:min(len(r.problems), driver.MaxListed)])
 	slices.Sort(r.unfinished)
 	slices.Sort(r.unheard)
@@ -73,12 +73,12 @@ func (r *run) verdict(ctx context.Context) error {
 	case r.step.Command != nil && r.lastFailure != "":
 		problems = append(problems, errors.New(r.lastFailure))
 	case len(r.failed) > 0:
-		problems = append(problems, fmt.Errorf("%d of %s failed", len(r.failed), driver.Count(len(r.seen), "spec")))
+		problems = append(problems, fmt.Errorf("%d of %s failed", len(r.failed), driver.Count(len(r.seen), "test")))
 	case len(problems) > 0:
 	case len(r.unheard) > 0:
-		problems = append(problems, fmt.Errorf("%d of %s have no result", len(r.unheard), driver.Count(len(r.seen), "spec")))
+		problems = append(problems, fmt.Errorf("%d of %s have no result", len(r.unheard), driver.Count(len(r.seen), "test")))
 	case r.passed == 0:
-		return driver.Failuref("%w: all %d planned specs were skipped", ErrNoneRan, len(r.seen))
+		return driver.Failuref("%w: all %d planned tests were skipped", ErrNoneRan, len(r.seen))
 	}
 	class := events.TestFailure
 	for _, candidate := range []events.Class{events.Usage, events.Infrastructure, events.TimedOut} {

@@ -38,6 +38,23 @@ func casesOf(files []junit.File) (tests []events.Test) {
 	return tests
 }
 
+// passedFrames names what passed and is not among the tests: suites' setup, and the parents of Go subtests.
+// Each is a test only when it fails, so a retry that lacks it has not left it out.
+func passedFrames(files []junit.File, tests []events.Test) (names []string) {
+	seen := map[string]bool{}
+	for _, test := range tests {
+		seen[test.Name] = true
+	}
+	for _, file := range files {
+		for _, c := range slices.Concat(file.Setup, file.Cases) {
+			if name := nameOf(c, file.Name); c.Status == events.Passed && !seen[name] {
+				seen[name], names = true, append(names, name)
+			}
+		}
+	}
+	return names
+}
+
 func nameOf(c junit.Case, file string) string {
 	owner := cmp.Or(c.Class, c.Suite)
 	if c.Name == "" || owner == "" || c.Name == owner {
@@ -53,7 +70,7 @@ func messageOf(c junit.Case) string {
 	case events.Flaky:
 		return strings.TrimSpace("passed on a retry. " + c.Message)
 	}
-	return cmp.Or(c.Message, string(c.Status))
+	return cmp.Or(driver.Reason(c.Message), string(c.Status))
 }
 
 // withoutParents leaves out each Go test that has subtests, unless they do not account for its trouble.

@@ -1,5 +1,5 @@
 // Package command is the tester for any program. The command is one planned
-// test, and the cases of the JUnit files that it writes are its parts.
+// test, and the cases of the JUnit files that it writes are its subtests.
 package command
 
 import (
@@ -60,7 +60,10 @@ func (c Command) Run(ctx context.Context, batch driver.Batch) error {
 	cases := casesOf(files)
 	for _, one := range cases {
 		one.Started = result.Started
-		batch.Recorder.Report(driver.Key{Part: one.Name}, one)
+		batch.Recorder.Report(driver.Key{Subtest: one.Name}, one)
+	}
+	for _, name := range passedFrames(files, cases) {
+		batch.Recorder.Report(driver.Key{Subtest: name}, events.Test{Status: events.Passed, Group: true})
 	}
 	if failure, ok := errors.AsType[*proc.Error](exit); ok && failure.Cause != nil {
 		return err // it was stopped, and so did not finish

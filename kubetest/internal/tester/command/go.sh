@@ -1,7 +1,7 @@
 #!/bin/sh
 # Stands first on a test command's PATH, and hands every call on to the real go.
-# "go test" gets -v, without which it does not say that a test skipped itself,
-# and a GODEBUG of its own, so that it executes even if the script ran it before.
+# "go test" gets -v, even if a Makefile has replaced our GOFLAGS, and a GODEBUG of its own,
+# so that it executes even if the script ran it before.
 path=:$PATH:
 case $path in *":${0%/*}:"*) path=${path%%":${0%/*}:"*}:${path#*":${0%/*}:"} ;; esac
 path=${path#:}
@@ -9,7 +9,17 @@ PATH=${path%:}
 
 case "$1 $3" in
 "test "* | "-C test") export GODEBUG="${GODEBUG:+$GODEBUG,}kubetestcall=$$" ;;
-*) exec go "$@" ;;
+"tool "*) exec go "$@" ;;
+*)
+	# A Makefile's "go build $(GOFLAGS)" would be refused for our -test.v, which comes before any package.
+	flags=true
+	for word; do
+		shift
+		case $word in .* | /*) flags=false ;; -test.v) $flags && continue ;; esac
+		set -- "$@" "$word"
+	done
+	exec go "$@"
+	;;
 esac
 case " $* " in *" -json "* | *" --json "* | *" -json=true "*) exec go "$@" ;; esac
 

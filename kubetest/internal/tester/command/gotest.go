@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/variables"
 )
 
 //go:embed go.sh
@@ -20,13 +20,13 @@ func WrapGo(dir string) error {
 	return os.WriteFile(filepath.Join(dir, "go"), goWrapper, 0o700)
 }
 
-// honestGoTest returns env such that "go test" executes, and says what it skipped, however it is reached.
-// Its cache is keyed by GODEBUG, in which an unknown setting does nothing. That also holds for a go that is
-// called by its path. GOFLAGS would not do: a Makefile's "go build $(GOFLAGS)" refuses test flags.
-func honestGoTest(env []string, wrappers string) []string {
-	host := deployers.Host{Env: env}
-	env = append(slices.Clone(env), "GODEBUG="+strings.TrimPrefix(host.Getenv("GODEBUG")+",kubetestrun="+rand.Text(), ","))
-	path := host.Getenv("PATH")
+// honestGoTest returns env such that "go test" executes, and says what it skipped, also if it is called by its path.
+// Its cache is keyed by GODEBUG, in which an unknown setting does nothing, and other go commands ignore -test.v in GOFLAGS.
+func honestGoTest(env variables.Set, wrappers string) []string {
+	env = append(slices.Clone(env),
+		"GODEBUG="+strings.TrimPrefix(env.Get("GODEBUG")+",kubetestrun="+rand.Text(), ","),
+		"GOFLAGS="+strings.TrimSpace("-test.v "+env.GoSetting("GOFLAGS")))
+	path := env.Get("PATH")
 	hasGo := slices.ContainsFunc(filepath.SplitList(path), func(dir string) bool {
 		_, err := exec.LookPath(filepath.Join(dir, "go"))
 		return err == nil

@@ -102,16 +102,17 @@ type Batch struct {
 	Recorder Recorder
 }
 
-// Key names a test of the listing or, with Part, one of its subtests or cases.
+// Key names a test of the listing or, with Subtest, one within it, such as a case of a command's JUnit.
 type Key struct {
-	Test int
-	Part string
+	Test    int
+	Subtest string
 }
 
 // Recorder takes what a tester learns of its tests, from any goroutine. When Run returns,
 // a test that is still running has failed, and one that was never reported has not run.
 type Recorder interface {
 	// Report replaces the test's state. The recorder adds who the test is, and where it ran.
+	// A subtest that is first heard of as a passed Group is dropped: it only clears its failure in an earlier try.
 	Report(Key, events.Test)
 	// Log returns the test's own log, whose end becomes a failure's Output.
 	Log(Key) io.WriteCloser

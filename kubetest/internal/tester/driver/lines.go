@@ -9,8 +9,8 @@ const maxLine = 16 << 10
 // than 16 KiB comes in pieces, of which only the first begins.
 type Lines struct {
 	Take func(piece []byte, begins bool)
-	// Break, if not zero, is a byte that begins a line wherever it stands.
-	Break byte
+	// Break, if not zero, is a byte that begins a line wherever it stands, unless that is after Escape.
+	Break, Escape byte
 
 	held      []byte
 	continues bool
@@ -18,13 +18,14 @@ type Lines struct {
 
 func (l *Lines) Write(p []byte) (int, error) {
 	for line := range bytes.Lines(p) {
-		if l.Break != 0 {
-			if at := bytes.LastIndexByte(line, l.Break); at >= 0 {
-				l.held, line = append(l.held, line[:at]...), line[at:]
+		if at := bytes.LastIndexByte(line, l.Break); l.Break != 0 && at >= 0 {
+			l.held, line = append(l.held, line[:at]...), line[at:]
+			if !bytes.HasSuffix(l.held, []byte{l.Escape}) {
 				l.Flush()
 			}
 		}
-		switch l.held = append(l.held, line...); {
+		l.held = append(l.held, line...)
+		switch {
 		case line[len(line)-1] == '\n':
 			l.Flush()
 		case len(l.held) > maxLine:

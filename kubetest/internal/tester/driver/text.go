@@ -24,7 +24,7 @@ func Failuref(format string, args ...any) error {
 	return events.Classify(events.TestFailure, fmt.Errorf(format, args...))
 }
 
-// Count returns "1 spec" or "2 specs".
+// Count returns "1 test" or "2 tests".
 func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun

@@ -38,10 +38,10 @@ func (t *tally) reconcile(exit error, report Report, unreadable error) error {
 			"the suite chose %s where %d were planned; its names and filters must be the same at every start\n  %s",
 			driver.Count(ran, "spec"), len(t.records), driver.Abridge(prefixed("not planned: ", t.unplanned), driver.MaxListed, "\n  ")))))
 	}
-	failed := slices.ContainsFunc(t.records, func(r *record) bool {
+	failed := slices.ContainsFunc(t.records, func(r *specState) bool {
 		return r.final && (r.result.Status == events.Failed || r.result.Status == events.Running)
 	})
-	missing := slices.DeleteFunc(slices.Clone(t.records), func(r *record) bool { return r.final })
+	missing := slices.DeleteFunc(slices.Clone(t.records), func(r *specState) bool { return r.final })
 	switch {
 	case failed && exit == nil:
 		problems = append(problems, driver.Failuref("the suite exited with 0 although specs failed"))
@@ -65,7 +65,7 @@ func (t *tally) blame(crashes []string, procs int) {
 	if len(crashes) == 0 {
 		return
 	}
-	culprits := slices.DeleteFunc(slices.Clone(t.records), func(r *record) bool { return r.result.Status != events.Running })
+	culprits := slices.DeleteFunc(slices.Clone(t.records), func(r *specState) bool { return r.result.Status != events.Running })
 	if procs == 1 {
 		crashes = crashes[len(crashes)-1:]
 	} else if len(culprits) == 0 && len(crashes) < procs {
@@ -86,9 +86,9 @@ func (t *tally) blame(crashes []string, procs int) {
 
 // unheard returns the specs that crashed processes had taken. Several processes say nothing of a spec
 // until it ends, but the survivors take all the others. It returns none if that leaves a doubt.
-func (t *tally) unheard(crashed int) []*record {
+func (t *tally) unheard(crashed int) []*specState {
 	l := t.suite.listing
-	var parallel, serial []*record
+	var parallel, serial []*specState
 	first := map[*node]int{}
 	for _, rec := range t.records {
 		spec, list := l.specs[rec.key.Test], &parallel

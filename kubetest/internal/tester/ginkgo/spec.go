@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 )
 
 // Spec is the part of Ginkgo's SpecReport that we use. It is our own type
@@ -67,7 +69,7 @@ type Failure struct {
 
 // Text returns the message, with the value of a panic.
 func (f Failure) Text() string {
-	return strings.TrimSpace(f.Message + "\n" + f.ForwardedPanic)
+	return strings.TrimSpace(driver.Reason(f.Message) + "\n" + f.ForwardedPanic)
 }
 
 // Entry is what a spec passed to AddReportEntry.

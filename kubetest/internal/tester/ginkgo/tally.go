@@ -25,19 +25,19 @@ const (
 	channels
 )
 
-// record is what is known of one spec in one start of the suite.
-type record struct {
+// specState is what is known of one spec in one start of the suite.
+type specState struct {
 	key    driver.Key
 	result events.Test
 	logged bool // the suite's output went to its log
 	final  bool // the result is from the suite's report
 }
 
-func (r *record) ended() bool { return r.result.Status != "" && r.result.Status != events.Running }
+func (r *specState) ended() bool { return r.result.Status != "" && r.result.Status != events.Running }
 
 // twins are the records of one key. Each channel takes them in turn.
 type twins struct {
-	records []*record
+	records []*specState
 	taken   [channels]int
 }
 
@@ -48,9 +48,9 @@ type tally struct {
 	seed  int64
 
 	mu           sync.Mutex
-	records      []*record
+	records      []*specState
 	byKey        map[Key]*twins
-	printing     *record
+	printing     *specState
 	log          io.WriteCloser // of printing
 	unplanned    []string
 	nodeFailures []error
@@ -60,7 +60,7 @@ type tally struct {
 func newTally(s *Suite, batch driver.Batch) *tally {
 	t := &tally{suite: s, batch: batch, byKey: map[Key]*twins{}}
 	for _, i := range batch.Tests {
-		key, rec := s.listing.specs[i].key, &record{key: driver.Key{Test: i}}
+		key, rec := s.listing.specs[i].key, &specState{key: driver.Key{Test: i}}
 		if t.byKey[key] == nil {
 			t.byKey[key] = &twins{}
 		}
@@ -70,7 +70,7 @@ func newTally(s *Suite, batch driver.Batch) *tally {
 }
 
 // take returns the channel's next record of a key, or nil.
-func (t *tally) take(key Key, from channel) *record {
+func (t *tally) take(key Key, from channel) *specState {
 	tw := t.byKey[key]
 	if tw == nil || tw.taken[from] == len(tw.records) {
 		return nil
@@ -79,13 +79,13 @@ func (t *tally) take(key Key, from channel) *record {
 	return tw.records[tw.taken[from]-1]
 }
 
-func (t *tally) begin(rec *record, worker int) {
+func (t *tally) begin(rec *specState, worker int) {
 	if rec != nil && rec.result.Status == "" {
 		t.report(rec, events.Test{Status: events.Running, Started: time.Now(), Worker: worker})
 	}
 }
 
-func (t *tally) report(rec *record, result events.Test) {
+func (t *tally) report(rec *specState, result events.Test) {
 	rec.result = result
 	if result.Status != events.Passed && result.Status != events.Skipped {
 		l := t.suite.listing
@@ -156,7 +156,7 @@ func (t *tally) Ended(_ Key, e Ending) {
 	if !rec.ended() {
 		result := rec.result
 		result.Status, result.Seconds = statusOf(e.State, e.Flaked, e.Blocked), e.RunTime.Seconds()
-		result.Message = messageOf(result.Status, e.Message)
+		result.Message = messageOf(result.Status, driver.Reason(e.Message))
 		if result.Started.IsZero() {
 			result.Started = time.Now().Add(-e.RunTime)
 		}

@@ -67,12 +67,20 @@ func Compile(ctx context.Context, o Options) (Build, error) {
 		return Build{}, unlessStopped(ctx, events.Usage, fmt.Errorf("compiling the suite %s needs Go: %w", o.Pattern, err))
 	}
 	flags := o.flags(goflags)
-	packages, err := list(ctx, goCommand(slices.Concat([]string{"list", "-e", "-find", "-json=Dir,ImportPath,Module,TestGoFiles,XTestGoFiles,IgnoredGoFiles,Error"}, flags, []string{"--", target})...))
+	const fields = "Dir,ImportPath,Module,TestGoFiles,XTestGoFiles,IgnoredGoFiles,Error"
+	packages, err := list(ctx, goCommand(slices.Concat([]string{"list", "-e", "-find", "-json=" + fields}, flags, []string{"--", target})...))
 	if err != nil {
 		return Build{}, unlessStopped(ctx, events.Usage, fmt.Errorf("find the suite %s: %w", o.Pattern, err))
 	}
 	build := Build{LeftOut: leftOut(packages, dir, strings.HasSuffix(target, "/..."))}
-	if packages = slices.DeleteFunc(packages, func(p listed) bool { return !p.hasTests() }); len(packages) == 0 {
+	var untested []string
+	for _, p := range packages {
+		if !p.hasTests() {
+			untested = append(untested, p.argument(dir))
+		}
+	}
+	packages = slices.DeleteFunc(packages, func(p listed) bool { return !p.hasTests() })
+	if len(packages) == 0 {
 		return build, driver.Usagef("%s", strings.TrimSuffix(fmt.Sprintf("%s has no test files; %s", o.Pattern, build.LeftOut), "; "))
 	}
 	if _, chosen := valueOf(goflags, "ldflags"); !chosen {
@@ -91,7 +99,7 @@ func Compile(ctx context.Context, o Options) (Build, error) {
 		args := slices.Concat([]string{"test", "-c", "-vet=off", "-o", out + "/"}, flags)
 		for _, p := range round {
 			args = append(args, p.argument(dir))
-			kept.restore(p, flags, filepath.Join(out, p.binaryName()))
+			kept.restore(entries(p, flags), filepath.Join(out, p.binaryName()))
 			build.Programs = append(build.Programs, testbin.Program{
 				Path: filepath.Join(out, p.binaryName()), Dir: p.Dir, Package: p.ImportPath, Module: p.Module.Path, ModuleDir: p.Module.Dir,
 			})
@@ -100,7 +108,12 @@ func Compile(ctx context.Context, o Options) (Build, error) {
 			return build, unlessStopped(ctx, events.TestFailure, fmt.Errorf("compile the suite %s: %w", o.Pattern, err))
 		}
 		for _, p := range round {
-			kept.keep(p, flags, filepath.Join(out, p.binaryName()))
+			kept.keep(entries(p, flags), filepath.Join(out, p.binaryName()))
+		}
+	}
+	if len(untested) > 0 { // "go test" fails if one of them does not compile
+		if _, err := proc.Text(ctx, goCommand(slices.Concat([]string{"list", "-export"}, flags, untested)...)); err != nil {
+			return build, unlessStopped(ctx, events.TestFailure, fmt.Errorf("compile the suite %s: %w", o.Pattern, err))
 		}
 	}
 	slices.SortFunc(build.Programs, func(a, b testbin.Program) int { return strings.Compare(a.Package, b.Package) })

@@ -1,6 +1,7 @@
 package gobuild
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,6 +31,18 @@ func TestABinaryIsLinkedAgainOnlyAfterAnEdit(t *testing.T) {
 	first := compile("old")
 	if !os.SameFile(first, compile("old")) || os.SameFile(first, compile("new")) {
 		t.Error("want the same file until the source changes")
+	}
+	for name, damage := range map[string]func(string) error{
+		"cut": func(path string) error { return os.Truncate(path, first.Size()/2) },
+		"zeroed": func(path string) error {
+			return errors.Join(os.Truncate(path, first.Size()/8), os.Truncate(path, first.Size()))
+		},
+	} {
+		entries, _ := filepath.Glob(filepath.Join(kept, "*"))
+		if len(entries) != 1 || damage(entries[0]) != nil {
+			t.Fatalf("the cache's entry could not be %s: %q", name, entries)
+		}
+		compile("new")
 	}
 	for limit, want := range []int{0, 1} {
 		compile("new")

@@ -20,7 +20,7 @@ func (t *transcript) conclude(ctx context.Context, exit error) (again []int, _ e
 	t.Flush()
 	defer t.closeFailing()
 	if failure, ok := errors.AsType[*proc.Error](exit); ok {
-		failure.Tail = strings.ReplaceAll(failure.Tail, string(rune(marker)), "")
+		failure.Tail = string(unmark([]byte(failure.Tail)))
 	}
 	crash := ""
 	if crashes := t.crashes.All(); len(crashes) > 0 && exit != nil {
@@ -40,20 +40,13 @@ func (t *transcript) conclude(ctx context.Context, exit error) (again []int, _ e
 	name := t.pkg.Program.Package
 	failed := slices.ContainsFunc(t.begun, func(test *test) bool { return test.result.Status == events.Failed })
 	missing := slices.DeleteFunc(slices.Clone(t.tests), func(i int) bool { return t.byName[t.pkg.Functions[i].Name] != nil })
-	missing = slices.DeleteFunc(missing, func(i int) bool {
-		// A binary also holds the examples that a test calls, which Go does not run by themselves.
-		idle := t.finished && !t.pkg.Args.Has("test.failfast") && strings.HasPrefix(t.pkg.Functions[i].Name, "Example")
-		if idle {
-			t.batch.Recorder.Report(driver.Key{Test: i}, events.Test{Status: events.Skipped, Message: "the example has no output to check"})
-		}
-		return idle
-	})
+	missing = slices.DeleteFunc(missing, func(i int) bool { return t.settleUnnamed(i, exit) })
 	switch complaint := t.opening.FlagError(); {
 	case exit != nil && len(t.begun) == 0 && complaint != "":
 		return nil, driver.Usagef("%s refuses --test_args: %s", name, complaint)
 	case failed && exit == nil:
 		return nil, driver.Failuref("%s exited with 0 although tests failed", name)
-	case failed:
+	case failed, t.pkg.Functions[t.tests[0]].Harness:
 		return nil, nil
 	case exit != nil:
 		return nil, events.Classify(events.ClassOf(exit, events.TestFailure), fmt.Errorf("no test failed, yet %w", exit))
@@ -62,6 +55,23 @@ func (t *transcript) conclude(ctx context.Context, exit error) (again []int, _ e
 			name, len(missing), driver.Count(len(t.tests), "planned test"), driver.Ending(t.opening.String()))))
 	}
 	return nil, nil
+}
+
+// settleUnnamed gives a result to a function that Go rightly did not name, and reports whether it is one.
+func (t *transcript) settleUnnamed(index int, exit error) bool {
+	result := events.Test{Status: events.Skipped}
+	switch f := t.pkg.Functions[index]; {
+	case f.Harness && exit != nil:
+		result.Status, result.Message = events.Failed, driver.Beginning(exit.Error())
+	case f.Harness:
+		result.Message = "the package has only a TestMain, which exited with 0"
+	case t.finished && !t.pkg.Args.Has("test.failfast") && strings.HasPrefix(f.Name, "Example"):
+		result.Message = "the example has no output to check" // it is in the binary because a test calls it
+	default:
+		return false
+	}
+	t.batch.Recorder.Report(driver.Key{Test: index}, result)
+	return true
 }
 
 // running returns the tests that have begun and not ended, subtests before their parents.

@@ -17,7 +17,7 @@ func TestAFailureBeginsWithItsReason(t *testing.T) {
 	} {
 		var e entries
 		for line := range strings.Lines(output) {
-			e.take([]byte(line), true)
+			e.take([]byte(line), true, false)
 		}
 		if got, _ := e.failure(t.TempDir()); got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -13,10 +13,34 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 )
 
-// marker begins each line that package testing writes about a test, under -test.v=test2json.
-const marker = 0x16
+// The bytes with which package testing marks its output under -test.v=test2json. Before Go 1.27 it has only the first.
+const (
+	markFrame      = 0x16 // begins a line about a test
+	markErrorBegin = 0x0f // begins what t.Error or t.Fatal wrote
+	markErrorEnd   = 0x0e
+	markEscape     = 0x1b // comes before any of these four that a test logged
+)
 
-var framing = regexp.MustCompile(`^(?:=== (RUN|PAUSE|CONT|NAME) +(.*)|--- (PASS|FAIL|SKIP): (.*) \(([\d.]+)s\))$`)
+var framing = regexp.MustCompile(`^(?:=== (RUN|PAUSE|CONT|NAME|ATTR|ARTIFACTS) +(\S*).*|--- (PASS|FAIL|SKIP): (.*) \(([\d.]+)s\))$`)
+
+// unmark returns output as the test wrote it.
+func unmark(output []byte) []byte {
+	const marks = string(rune(markFrame)) + string(rune(markErrorBegin)) + string(rune(markErrorEnd)) + string(rune(markEscape))
+	if !bytes.ContainsAny(output, marks) {
+		return output
+	}
+	text := make([]byte, 0, len(output))
+	for i := 0; i < len(output); i++ {
+		switch c := output[i]; {
+		case c == markEscape && i+1 < len(output) && strings.IndexByte(marks, output[i+1]) >= 0:
+			i++
+			text = append(text, output[i])
+		case c != markFrame && c != markErrorBegin && c != markErrorEnd:
+			text = append(text, c)
+		}
+	}
+	return text
+}
 
 // test is a test or a subtest that has begun.
 type test struct {
@@ -27,9 +51,9 @@ type test struct {
 	log     io.WriteCloser
 	entries entries
 
-	paused            bool
-	open              int  // subtests that have begun and not ended
-	hasParts, hasFail bool // among its subtests
+	paused               bool
+	open                 int  // subtests that have begun and not ended
+	hasSubtests, hasFail bool // among its subtests
 }
 
 // transcript is a writer that follows the output of one start of a test binary.
@@ -53,7 +77,7 @@ type transcript struct {
 
 func newTranscript(p *Package, batch driver.Batch, tests []int) *transcript {
 	t := &transcript{pkg: p, batch: batch, tests: tests, planned: map[string]int{}, byName: map[string]*test{}}
-	t.Take, t.Break = t.take, marker
+	t.Take, t.Break, t.Escape = t.take, markFrame, markEscape
 	for _, i := range tests {
 		t.planned[p.Functions[i].Name] = i
 	}
@@ -61,7 +85,13 @@ func newTranscript(p *Package, batch driver.Batch, tests []int) *transcript {
 }
 
 func (t *transcript) take(line []byte, begins bool) {
-	line, marked := bytes.CutPrefix(line, []byte{marker})
+	// An error may follow a test's own output on one line.
+	if at := bytes.Index(line, []byte{markErrorBegin, ' '}); at > 0 && line[at-1] != markEscape {
+		t.take(line[:at], begins)
+		line, begins = line[at:], true
+	}
+	marked, isError := line[0] == markFrame, line[0] == markErrorBegin
+	line = unmark(line)
 	_, _ = driver.Tee{t.batch.Output}.Write(line)
 	if marked && t.frame(strings.TrimRight(string(line), "\r\n")) {
 		t.crashes = driver.Crashes{} // the process lives
@@ -70,7 +100,7 @@ func (t *transcript) take(line []byte, begins bool) {
 	_, _ = t.crashes.Write(line)
 	if t.current != nil {
 		_, _ = t.current.log.Write(line)
-		t.current.entries.take(line, begins)
+		t.current.entries.take(line, begins, isError)
 	} else if len(t.begun) == 0 {
 		_, _ = t.opening.Write(line)
 		if seed, shuffled := strings.CutPrefix(string(line), "-test.shuffle "); shuffled {
@@ -118,7 +148,7 @@ func (t *transcript) begin(name string) {
 	}
 	test := &test{name: name, key: driver.Key{Test: index}, result: events.Test{Status: events.Running, Started: time.Now()}}
 	if isSubtest {
-		test.key.Part = name
+		test.key.Subtest = name
 		// A subtest's own name may hold slashes.
 		for at := len(name); test.parent == nil && at > 0; {
 			if at = strings.LastIndexByte(name[:at], '/'); at > 0 && t.byName[name[:at]] != nil && t.byName[name[:at]].result.Status == events.Running {
@@ -128,10 +158,10 @@ func (t *transcript) begin(name string) {
 		if test.parent == nil {
 			return
 		}
-		test.parent.hasParts, test.parent.open = true, test.parent.open+1
+		test.parent.hasSubtests, test.parent.open = true, test.parent.open+1
 	}
 	if earlier := t.byName[name]; earlier != nil && earlier.result.Status == events.Failed {
-		test.key.Part = name + " (again)" // under -test.count, a pass must not replace the failure
+		test.key.Subtest = name + " (again)" // under -test.count, a pass must not replace the failure
 	}
 	t.byName[name], t.begun, t.finished = test, append(t.begun, test), false
 	test.log = t.batch.Recorder.Log(test.key)
@@ -146,7 +176,7 @@ func (t *transcript) end(test *test, line string, status events.Status, seconds 
 		result.Message, result.Location = test.entries.failure(t.pkg.Program.Dir)
 	case status == events.Skipped:
 		result.Message = test.entries.reason()
-	case !test.hasParts && test.parent == nil && len(t.pkg.subtests[test.key.Test].run) > 0:
+	case !test.hasSubtests && test.parent == nil && len(t.pkg.subtests[test.key.Test].run) > 0:
 		result.Status, result.Message = events.Skipped, "no subtest matches the pattern"
 	}
 	_, _ = io.WriteString(test.log, line+"\n")
@@ -161,7 +191,7 @@ func (t *transcript) end(test *test, line string, status events.Status, seconds 
 // settle reports a test that has ended. Its subtests stand for it, unless it failed and none of them did.
 func (t *transcript) settle(test *test) {
 	failed := test.result.Status == events.Failed
-	test.result.Group = test.hasParts && (!failed || test.hasFail)
+	test.result.Group = test.hasSubtests && (!failed || test.hasFail)
 	if parent := test.parent; parent != nil {
 		parent.open, parent.hasFail = parent.open-1, parent.hasFail || failed
 	}

@@ -1,6 +1,7 @@
 package junit
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -52,8 +53,8 @@ func (d *Dir) Watch(run func()) ([]File, error) {
 		}
 	}()
 	began := d.began()
-	for path, info := range before {
-		if !d.written[path] && (!OnDashboards(path) || d.isOurs(path) || began.IsZero() || info.ModTime().Before(began)) {
+	for path, old := range before {
+		if !d.written[path] && (!OnDashboards(path) || d.isOurs(path) || began.IsZero() || old.info.ModTime().Before(began)) {
 			continue
 		}
 		kept := filepath.Join(d.Scratch, fmt.Sprint("junit-", len(copies)))
@@ -66,10 +67,7 @@ func (d *Dir) Watch(run func()) ([]File, error) {
 	run()
 
 	after, problems := d.survey(), []error(nil)
-	changed := func(path string) bool {
-		old, now := before[path], after[path]
-		return old == nil || now == nil || !os.SameFile(old, now) || old.Size() != now.Size() || !old.ModTime().Equal(now.ModTime())
-	}
+	changed := func(path string) bool { return !before[path].same(after[path]) }
 	for path, kept := range copies {
 		if changed(path) {
 			problems = append(problems, copyFile(kept, freeName(strings.TrimSuffix(path, ".xml")+".earlier", ".xml")))
@@ -77,7 +75,7 @@ func (d *Dir) Watch(run func()) ([]File, error) {
 	}
 	var files []File
 	for _, path := range slices.Sorted(maps.Keys(after)) {
-		if changed(path) && (OnDashboards(path) || IsReport(path)) {
+		if changed(path) {
 			file, err := d.adopt(path)
 			files, problems = append(files, file), append(problems, err)
 		}
@@ -123,9 +121,29 @@ func (d *Dir) adopt(path string) (file File, err error) {
 	return file, err
 }
 
-// survey returns the files that may be reports: not our logs, which hold whatever a test prints, nor other runs' files.
-func (d *Dir) survey() map[string]fs.FileInfo {
-	files := map[string]fs.FileInfo{}
+// version is a report at one moment. A report that is written again with the same content is another.
+type version struct {
+	info   fs.FileInfo
+	digest [sha256.Size]byte
+}
+
+func versionOf(path string, info fs.FileInfo) *version {
+	digest := sha256.New()
+	if file, err := os.Open(path); err == nil { // Read reports what cannot be read
+		_, _ = io.Copy(digest, io.LimitReader(file, maxBytes))
+		_ = file.Close()
+	}
+	return &version{info, [sha256.Size]byte(digest.Sum(nil))}
+}
+
+func (v *version) same(other *version) bool {
+	return v != nil && other != nil && v.digest == other.digest &&
+		os.SameFile(v.info, other.info) && v.info.ModTime().Equal(other.info.ModTime())
+}
+
+// survey returns the reports: not our logs, which hold whatever a test prints, nor other runs' files.
+func (d *Dir) survey() map[string]*version {
+	files := map[string]*version{}
 	// The separator makes the walk enter a root that is a link.
 	top, logs := d.Root+string(filepath.Separator), filepath.Join(d.Root, "logs")
 	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
@@ -135,8 +153,8 @@ func (d *Dir) survey() map[string]fs.FileInfo {
 			return fs.SkipDir
 		case strings.HasPrefix(path, logs+string(filepath.Separator)) && filepath.Ext(path) == ".log":
 		default:
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				files[path] = info
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && (OnDashboards(path) || IsReport(path)) {
+				files[path] = versionOf(path, info)
 			}
 		}
 		return nil

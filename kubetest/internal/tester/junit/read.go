@@ -23,6 +23,10 @@ const (
 	maxDepth = 100
 	// maxMessage is the most that is kept of a case's message.
 	maxMessage = 16 << 10
+	// headBytes is how far into a file its root must begin.
+	headBytes = 8 << 10
+	// outside names a failure that a suite has beside its cases.
+	outside = "(outside any test)"
 )
 
 // Case is one test case.
@@ -38,6 +42,8 @@ type Report struct {
 	// Cases has a case once, however often the file lists it. One that failed and then passed
 	// is flaky. A suite's setup, and a failure outside any case, count as a case only if they failed.
 	Cases []Case
+	// Setup has the suites' setup that did not fail.
+	Setup []Case
 	// Miscounted is set if a suite counts failures or errors that no case shows.
 	Miscounted bool
 }
@@ -59,7 +65,7 @@ func IsReport(path string) bool {
 		return false
 	}
 	defer file.Close()
-	head, _ := io.ReadAll(legible(io.LimitReader(file, headBytes)))
+	head, _ := io.ReadAll(withoutBOM(io.LimitReader(file, headBytes)))
 	return root.Match(head)
 }
 
@@ -73,13 +79,12 @@ func Read(path string) (Report, error) {
 	if info, err := file.Stat(); err == nil && info.Size() > maxBytes {
 		return Report{}, fmt.Errorf("it is larger than %d MiB; have the tests' output written to other files", maxBytes>>20)
 	}
-	d := xml.NewDecoder(legible(file))
-	d.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
 	p := parser{at: map[Case]int{}}
-	if err := p.parse(d); err != nil {
+	if err := p.parse(newDecoder(file)); err != nil {
 		return p.report, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
-	p.report.Miscounted = p.countsFailures && !slices.ContainsFunc(p.report.Cases, func(c Case) bool { return c.Status == events.Failed || c.Status == events.Flaky })
+	troubled := func(c Case) bool { return c.Status == events.Failed || c.Status == events.Flaky }
+	p.report.Miscounted = p.countsFailures && !slices.ContainsFunc(p.report.Cases, troubled)
 	return p.report, nil
 }
 
@@ -88,6 +93,7 @@ type element struct {
 	suite   string
 	owner   *Case
 	isCase  bool
+	isSuite bool
 	outcome events.Status // what the element says of its owner
 	summary string
 	text    []byte
@@ -142,7 +148,7 @@ func (p *parser) start(start xml.StartElement) error {
 	}
 	switch name := start.Name.Local; {
 	case name == "testsuites" || name == "testsuite":
-		p.rooted, e.owner = true, nil
+		p.rooted, e.isSuite, e.owner = true, true, nil
 		if name == "testsuite" {
 			e.suite = cmp.Or(attr("name"), e.suite)
 		}
@@ -177,8 +183,12 @@ func (p *parser) end() {
 	switch {
 	case e.isCase && (e.owner.Status == events.Failed || !suiteNode.MatchString(e.owner.Name)):
 		p.add(*e.owner)
+	case e.isCase:
+		p.report.Setup = append(p.report.Setup, *e.owner)
+	case e.isSuite:
+		p.report.Setup = append(p.report.Setup, Case{Suite: e.suite, Name: outside, Status: events.Passed})
 	case e.outcome == events.Failed && e.owner == nil:
-		p.add(Case{Suite: e.suite, Name: "(outside any test)", Status: events.Failed, Message: message})
+		p.add(Case{Suite: e.suite, Name: outside, Status: events.Failed, Message: message})
 	case e.outcome != "" && e.owner != nil && (rank(e.outcome) > rank(e.owner.Status) || e.outcome == e.owner.Status && e.owner.Message == ""):
 		e.owner.Status, e.owner.Message = e.outcome, message
 	}

@@ -2,86 +2,110 @@ package junit
 
 import (
 	"bufio"
-	"bytes"
-	"fmt"
+	"encoding/xml"
 	"io"
 	"regexp"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/kubetest/kubetest/internal/plaintext"
 )
 
-// headBytes is how far into a file its declaration and its root must begin.
-const headBytes = 8 << 10
+// standIns is the first of 32 noncharacters, which carry the control characters through the XML decoder.
+const standIns = 0xfdd0
 
-var (
-	declared = regexp.MustCompile(`^<\?xml[^>]*encoding=["']([^"']+)`)
-	// suspect matches the characters that XML forbids, and each reference that may stand for one.
-	suspect = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]|&#x?[0-9a-fA-F]{1,8};`)
-)
+// characterReference matches what follows the & of one.
+var characterReference = regexp.MustCompile(`^#(?:x([0-9a-fA-F]+)|([0-9]+));`)
 
-// legible returns XML as UTF-8, with the characters that XML forbids spelled
-// out: tools copy their tests' colours and backspaces into their reports.
-func legible(r io.Reader) io.Reader {
-	buffered := bufio.NewReaderSize(r, headBytes)
-	head, _ := buffered.Peek(headBytes) // a short file is all head
-	charset := unicode.UTF8
-	if m := declared.FindSubmatch(head); m != nil && !bytes.HasPrefix(bytes.ToLower(m[1]), []byte("utf")) {
-		if named, err := htmlindex.Get(string(m[1])); err == nil {
-			charset = named
-		}
-	}
-	return transform.NewReader(buffered, transform.Chain(unicode.BOMOverride(charset.NewDecoder()), speller{}))
+func withoutBOM(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
-type speller struct{ transform.NopResetter }
-
-func (speller) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
-	const growth, longestReference = 4, 12
-	if read = len(src); read*growth > len(dst) {
-		read, err = len(dst)/growth, transform.ErrShortDst
-	} else if !atEOF {
-		err = transform.ErrShortSrc
-	}
-	if err != nil { // more follows, so the cut must not fall within a reference or a character
-		if at := bytes.LastIndexAny(src[:read], "&;"); at >= 0 && src[at] == '&' && read-at < longestReference {
-			read = at
+func newDecoder(file io.Reader) *xml.Decoder {
+	text := bufio.NewReader(withoutBOM(file))
+	d := xml.NewDecoder(&lenientReader{text: text})
+	d.CharsetReader = func(label string, current io.Reader) (io.Reader, error) {
+		if strings.HasPrefix(strings.ToLower(label), "utf-16") {
+			return current, nil // it has been decoded, or the label could not have been read
 		}
-		for read > 0 && read < len(src) && src[read]&0xc0 == 0x80 {
-			read--
-		}
+		decoded, err := charset.NewReaderLabel(label, text)
+		return &lenientReader{text: bufio.NewReader(decoded)}, err
 	}
-	if read == len(src) {
-		err = nil
-	}
-	return copy(dst, suspect.ReplaceAllFunc(src[:read], spell)), read, err
+	return d
 }
 
-func spell(match []byte) []byte {
-	r := []rune(string(match))[0]
-	if digits, isReference := strings.CutPrefix(strings.TrimSuffix(string(match), ";"), "&#"); isReference {
-		base := 10
-		if digits[0] == 'x' {
-			digits, base = digits[1:], 16
+// lenientReader replaces the characters that XML forbids, and the references to them, since tools copy their
+// tests' colours and backspaces into reports. It takes one character at a time, so the rest can change its encoding.
+type lenientReader struct {
+	text    *bufio.Reader
+	pending []byte
+	space   [4]byte
+}
+
+func (l *lenientReader) ReadByte() (byte, error) {
+	if len(l.pending) == 0 {
+		r, _, err := l.text.ReadRune()
+		if err != nil {
+			return 0, err
 		}
-		number, _ := strconv.ParseInt(digits, base, 32)
-		r = rune(number)
+		if r == '&' {
+			r = l.forbiddenReference()
+		}
+		l.pending = append(l.space[:0], string(permitted(r))...)
 	}
+	b := l.pending[0]
+	l.pending = l.pending[1:]
+	return b, nil
+}
+
+func (l *lenientReader) Read(p []byte) (n int, err error) {
+	for ; n < len(p); n++ {
+		if p[n], err = l.ReadByte(); err != nil {
+			break
+		}
+	}
+	return n, err
+}
+
+// forbiddenReference takes the rest of a reference to a forbidden character, and returns that. For any other it returns &.
+func (l *lenientReader) forbiddenReference() rune {
+	ahead, _ := l.text.Peek(len("#x0010FFFF;")) // less at the end of the file
+	m := characterReference.FindSubmatch(ahead)
+	if m == nil {
+		return '&'
+	}
+	number, err := strconv.ParseInt(string(m[1]), 16, 32)
+	if m[1] == nil {
+		number, err = strconv.ParseInt(string(m[2]), 10, 32)
+	}
+	if err != nil || permitted(rune(number)) == rune(number) {
+		return '&'
+	}
+	_, _ = l.text.Discard(len(m[0])) // it is in the buffer
+	return rune(number)
+}
+
+func permitted(r rune) rune {
 	switch {
 	case r < ' ' && r != '\t' && r != '\n' && r != '\r':
-		return fmt.Appendf(nil, `\x%02x`, r)
+		return standIns + r
 	case r >= 0xd800 && r <= 0xdfff || r == 0xfffe || r == 0xffff || r > 0x10ffff:
-		return []byte("\uFFFD")
+		return '\uFFFD'
 	}
-	return match
+	return r
 }
 
-// plain returns a text of a report without its colours.
+// plain returns a text of a report without its colours, and with other control characters spelled out.
 func plain(text string) string {
-	return strings.TrimSpace(plaintext.Clean(strings.ReplaceAll(text, `\x1b`, "\x1b")))
+	restore := func(r rune) rune {
+		if r >= standIns && r < standIns+' ' {
+			return r - standIns
+		}
+		return r
+	}
+	return strings.TrimSpace(plaintext.Clean(strings.Map(restore, text)))
 }

@@ -11,7 +11,7 @@ import (
 type Unit struct {
 	// ID breaks ties. It is a hash, which keeps neighbours of like length apart.
 	ID    string
-	Specs []int
+	Tests []int
 	// Tester tells apart the units that cannot share a batch.
 	Tester int
 	// Millis is how long the unit is expected to take. It is an integer so that every machine adds alike.
@@ -47,8 +47,8 @@ func Shards(units []Unit, count int, work func(Unit) int64) [][]Unit {
 // ByTime measures work in expected time.
 func ByTime(unit Unit) int64 { return unit.Millis }
 
-// BySpecs measures work in specs, for when the times are only guesses.
-func BySpecs(unit Unit) int64 { return int64(len(unit.Specs)) }
+// ByCount measures work in tests, for when the times are only guesses.
+func ByCount(unit Unit) int64 { return int64(len(unit.Tests)) }
 
 type load struct {
 	shard int

@@ -11,7 +11,7 @@ import (
 func someUnits(n int) (units []Unit, total int64) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for i := range n {
-		units = append(units, Unit{ID: fmt.Sprint(random.Uint64()), Specs: []int{i}, Millis: 1 + int64(1000*random.ExpFloat64()), Serial: i%10 == 0, Bytes: 10})
+		units = append(units, Unit{ID: fmt.Sprint(random.Uint64()), Tests: []int{i}, Millis: 1 + int64(1000*random.ExpFloat64()), Serial: i%10 == 0, Bytes: 10})
 		total += units[i].Millis
 	}
 	return units, total
@@ -47,7 +47,7 @@ func TestClustersEndTogetherWithOrWithoutTimings(t *testing.T) {
 		for batch := queue.Draw(); batch != nil; batch = queue.Draw() {
 			free := slices.Index(busyUntil, slices.Min(busyUntil))
 			for _, unit := range batch {
-				busyUntil[free] += truth[unit.Specs[0]].Millis
+				busyUntil[free] += truth[unit.Tests[0]].Millis
 			}
 			batches++
 			queue.Done(nil)

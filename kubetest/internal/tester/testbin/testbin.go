@@ -34,8 +34,10 @@ func (p Program) Locate(file string) string {
 type Function struct {
 	Name, File string
 	Line       int
-	// RunsSpecs says that it calls Ginkgo's RunSpecs, itself or through other functions.
+	// RunsSpecs says that it is taken to call Ginkgo's RunSpecs. If that is wrong, the verdict is still that of the binary.
 	RunsSpecs bool
+	// Harness marks the TestMain of a package that has nothing else. Go runs it, but does not report it as a test.
+	Harness bool
 }
 
 // Contents is what a test binary holds.
@@ -56,39 +58,30 @@ const ginkgoPackage = "github.com/onsi/ginkgo/v2"
 // testName is Go's rule: what follows the prefix must not begin in lower case.
 var testName = regexp.MustCompile(`^(?:Test|Fuzz|Example)(?:[^\p{Ll}.\[][^.\[]*)?$`)
 
-// Inspect reads the table of functions that every Go binary has, also a stripped one.
-func Inspect(path string) (Contents, error) {
-	exe, err := open(path)
+// Inspect reads the binary's table of functions, and the source for what that does not say.
+func Inspect(program Program) (Contents, error) {
+	table, err := functionTable(program.Path)
 	if err != nil {
-		return Contents{}, err
+		return Contents{}, fmt.Errorf("read the functions of %s: %w", program.Path, err)
 	}
-	defer exe.file.Close()
-	table, err := gosym.NewTable(nil, gosym.NewLineTable(exe.lineTable, exe.goText))
-	if err != nil {
-		return Contents{}, fmt.Errorf("read the functions of %s: %w", path, err)
-	}
-	if table.LookupFunc("testing.(*M).Run") == nil {
+	if table.LookupFunc("testing.MainStart") == nil && table.LookupFunc("testing.(*M).Run") == nil {
 		return Contents{}, ErrNotGoTest
 	}
-	runSpecs := table.LookupFunc(ginkgoPackage + ".RunSpecs")
-	contents := Contents{HasRunSpecs: runSpecs != nil}
-	contents.HasEnvtest = table.LookupFunc("sigs.k8s.io/controller-runtime/pkg/envtest.(*Environment).Start") != nil
-	callers := map[string]bool{}
-	if runSpecs != nil {
-		if callers, err = exe.callers(table, runSpecs); err != nil {
-			return Contents{}, fmt.Errorf("read the code of %s: %w", path, err)
-		}
+	contents := Contents{
+		HasRunSpecs: table.LookupFunc(ginkgoPackage+".RunSpecs") != nil,
+		HasEnvtest:  table.LookupFunc("sigs.k8s.io/controller-runtime/pkg/envtest.(*Environment).Start") != nil,
 	}
+	src := newSource(program)
 	for _, f := range table.Funcs {
 		pkg, name := split(f.Name)
 		if !testName.MatchString(name) {
 			continue
 		}
 		file, line := testSource(table, f)
-		if file == "" || name == "TestMain" {
+		if file == "" || name == "TestMain" && !src.takesT(file, name) {
 			continue
 		}
-		contents.Functions = append(contents.Functions, Function{Name: name, File: file, Line: line, RunsSpecs: callers[f.Name]})
+		contents.Functions = append(contents.Functions, Function{Name: name, File: file, Line: line})
 		if unescaped, err := url.PathUnescape(pkg); err == nil {
 			contents.Package = strings.TrimSuffix(unescaped, "_test")
 		}
@@ -96,6 +89,14 @@ func Inspect(path string) (Contents, error) {
 	slices.SortStableFunc(contents.Functions, func(a, b Function) int { return cmp.Compare(a.Name, b.Name) })
 	// A package and its external tests may both have a name, which then runs both.
 	contents.Functions = slices.CompactFunc(contents.Functions, func(a, b Function) bool { return a.Name == b.Name })
+
+	if contents.HasRunSpecs {
+		for i, f := range contents.Functions {
+			contents.Functions[i].RunsSpecs = len(contents.Functions) == 1 || src.runsSpecs(src.dirOf(f.File), f.Name)
+		}
+	} else if len(contents.Functions) == 0 {
+		contents.Functions = src.harness()
+	}
 	return contents, nil
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/tester/spread"
 )
 
-// record is what is known of one test, or one part of a test, in a round.
-type record struct {
+// testState is what is known of one test, or one subtest, in a round.
+type testState struct {
 	who     events.Test // the fields that say which test it is
 	now     events.Test // in the current try; without a status until the tester speaks
 	earlier events.Test // the result of the tries before, if any
@@ -25,65 +25,65 @@ type record struct {
 	log      *testLog
 }
 
-func (rec *record) failed() bool    { return rec.shown.Status == events.Failed }
-func (rec *record) unreached() bool { return rec.shown.Status == events.NotRun }
+func (rec *testState) failed() bool    { return rec.shown.Status == events.Failed }
+func (rec *testState) unreached() bool { return rec.shown.Status == events.NotRun }
 
-// family is a planned test and its parts, through all their tries.
-type family struct {
-	round   *round
-	title   string
-	cluster string
-	records []*record // the test itself first
-	parts   map[string]*record
+// testTree is a planned test and its subtests, through all their tries.
+type testTree struct {
+	round    *round
+	title    string
+	cluster  string
+	states   []*testState // the test itself first
+	subtests map[string]*testState
 }
 
-type familyKey struct{ program, test int }
+type treeKey struct{ program, test int }
 
-func (r *round) family(program, test int) *family {
+func (r *round) tree(program, test int) *testTree {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	key, prog := familyKey{program, test}, r.programs[program]
-	if r.families[key] == nil {
-		r.families[key] = &family{round: r, title: prog.listing.Tests[test].Title, records: []*record{{who: prog.tests[test]}}}
+	key, prog := treeKey{program, test}, r.programs[program]
+	if r.trees[key] == nil {
+		r.trees[key] = &testTree{round: r, title: prog.listing.Tests[test].Title, states: []*testState{{who: prog.tests[test]}}}
 	}
-	return r.families[key]
+	return r.trees[key]
 }
 
-func (r *round) each(unit spread.Unit, do func(*family)) {
-	for _, i := range unit.Specs {
-		do(r.family(unit.Tester, i))
+func (r *round) each(unit spread.Unit, do func(*testTree)) {
+	for _, i := range unit.Tests {
+		do(r.tree(unit.Tester, i))
 	}
 }
 
-// has reports whether some test of the unit, or a part of one, is so.
-func (r *round) has(unit spread.Unit, is func(*record) bool) bool {
-	return slices.ContainsFunc(unit.Specs, func(i int) bool { return slices.ContainsFunc(r.family(unit.Tester, i).records, is) })
+// has reports whether some test of the unit, or a subtest, is so.
+func (r *round) has(unit spread.Unit, is func(*testState) bool) bool {
+	return slices.ContainsFunc(unit.Tests, func(i int) bool { return slices.ContainsFunc(r.tree(unit.Tester, i).states, is) })
 }
 
-// find returns the record of the test or of a part. A new part is added to the plan.
-func (f *family) find(part, pkg string) *record {
-	if part == "" {
-		return f.records[0]
+// find returns the state of the test or of a subtest. A new subtest is added to the plan.
+func (f *testTree) find(subtest, pkg string) *testState {
+	if subtest == "" {
+		return f.states[0]
 	}
-	if f.parts[part] == nil {
-		root := f.records[0].who
-		rec := &record{who: events.Test{
-			ID: hash(root.ID, part), Parent: root.ID, Step: root.Step, Package: cmp.Or(pkg, root.Package),
-			Name: part, Labels: root.Labels, Location: root.Location,
+	if f.subtests[subtest] == nil {
+		root := f.states[0].who
+		rec := &testState{who: events.Test{
+			ID: hash(root.ID, subtest), Parent: root.ID, Step: root.Step, Package: cmp.Or(pkg, root.Package),
+			Name: subtest, Labels: root.Labels, Location: root.Location,
 		}}
-		if f.parts == nil {
-			f.parts = map[string]*record{}
+		if f.subtests == nil {
+			f.subtests = map[string]*testState{}
 		}
-		f.parts[part], f.records = rec, append(f.records, rec)
+		f.subtests[subtest], f.states = rec, append(f.states, rec)
 		f.round.Dir.Emit(events.Event{Plan: &events.Plan{Specs: []events.Test{rec.who}}})
 	}
-	return f.parts[part]
+	return f.subtests[subtest]
 }
 
 // begin starts a try.
-func (f *family) begin(cluster string) {
+func (f *testTree) begin(cluster string) {
 	f.cluster = cluster
-	for _, rec := range f.records {
+	for _, rec := range f.states {
 		if rec.now.Status != "" {
 			rec.earlier = rec.shown
 		}
@@ -92,17 +92,20 @@ func (f *family) begin(cluster string) {
 }
 
 // forget ends a try that does not count.
-func (f *family) forget() {
-	for _, rec := range f.records {
+func (f *testTree) forget() {
+	for _, rec := range f.states {
 		rec.log.release()
 		rec.now = events.Test{}
 	}
 }
 
+// leftOut is said of a subtest that only an earlier try had.
+const leftOut = "the retry left it out"
+
 // finish ends a try, with the reasons for the tests that were running and for those never reached.
-func (f *family) finish(unfinished, unreached string) {
-	root := f.records[0]
-	for _, rec := range f.records {
+func (f *testTree) finish(unfinished, unreached string) {
+	root := f.states[0]
+	for _, rec := range f.states {
 		result := rec.now
 		switch {
 		case rec.lost:
@@ -114,10 +117,7 @@ func (f *family) finish(unfinished, unreached string) {
 			rec.log.release()
 			continue
 		case rec != root && (root.now.Status == events.Passed || root.now.Status == events.Flaky):
-			// Only an earlier try had this part.
-			if result.Status, result.Message = events.Skipped, "not part of the last try"; rec.earlier.Status == events.Failed {
-				result.Status = events.Passed
-			}
+			result.Status, result.Message = events.Skipped, leftOut
 		default:
 			result.Status, result.Message = events.NotRun, unreached
 		}
@@ -127,9 +127,10 @@ func (f *family) finish(unfinished, unreached string) {
 }
 
 // set takes in a test's state, and emits what that and its earlier tries amount to.
-func (f *family) set(rec *record, state events.Test) {
+func (f *testTree) set(rec *testState, state events.Test) {
 	who := rec.who
-	state.ID, state.Parent, state.Step, state.Package, state.Name, state.Labels = who.ID, who.Parent, who.Step, who.Package, who.Name, who.Labels
+	state.ID, state.Parent, state.Step = who.ID, who.Parent, who.Step
+	state.Package, state.Name, state.Labels = who.Package, who.Name, who.Labels
 	state.Attempt, state.Cluster = f.round.attempt, f.cluster
 	state.Location, state.Started = cmp.Or(state.Location, who.Location), cmp.Or(state.Started, rec.now.Started)
 	if rec.log != nil {
@@ -143,7 +144,8 @@ func (f *family) set(rec *record, state events.Test) {
 	}
 	wasRunning := rec.now.Status == events.Running
 	// While a test is retried, its failure stays on the record.
-	if rec.now = state; rec.lost || state.Status == events.Running && (wasRunning || rec.earlier.Status != "") {
+	rec.now = state
+	if rec.lost || state.Status == events.Running && (wasRunning || rec.earlier.Status != "") {
 		return
 	}
 	if state = afterRetry(rec.earlier, state); !reflect.DeepEqual(state, rec.shown) {
@@ -160,6 +162,9 @@ func afterRetry(earlier, now events.Test) events.Test {
 	case earlier.Status == events.Failed && (now.Status == events.Passed || now.Status == events.Flaky):
 		earlier.Status, earlier.Message = events.Flaky, driver.Beginning(strings.TrimSpace("passed on a retry. "+earlier.Message))
 		earlier.Group, earlier.Measurements = earlier.Group && now.Group, now.Measurements
+		return earlier
+	case earlier.Status == events.Failed && now.Message == leftOut && !strings.HasSuffix(earlier.Message, leftOut):
+		earlier.Message += "\n" + leftOut
 		return earlier
 	case earlier.Troubled() || now.Status == events.NotRun:
 		return earlier
