@@ -54,7 +54,7 @@ type Command struct {
 	// of it. The signal waits for that, for at most a quarter of the grace period.
 	Listening <-chan struct{}
 	// QuitAtDeadline sends SIGQUIT in place of SIGINT if the context's deadline
-	// has passed, so that a Go program shows where it was stuck.
+	// has passed or is its cause, so that a Go program shows where it was stuck.
 	QuitAtDeadline bool
 	// Linger is how long the leftovers of KillAll may take to end by themselves, unless the command was stopped.
 	Linger time.Duration
@@ -203,7 +203,7 @@ func (c Command) stopWhenDone(ctx context.Context, scope Scope, started child, e
 		case <-scope.Kill:
 		}
 	}
-	if c.QuitAtDeadline && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if c.QuitAtDeadline && errors.Is(errors.Join(ctx.Err(), context.Cause(ctx)), context.DeadlineExceeded) {
 		started.signal(syscall.SIGQUIT)
 	} else {
 		started.signal(syscall.SIGINT)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -22,10 +21,12 @@ func (r *round) runBatch(c *watchedTarget, units []spread.Unit) (again []spread.
 	lock.(*sync.Mutex).Lock()
 	defer lock.(*sync.Mutex).Unlock()
 
-	rec := &recorder{round: r, cluster: c, trees: map[int]*testTree{}}
+	rec := &recorder{round: r, cluster: c, trees: map[int]*testTree{}, postponed: map[int]bool{}}
+	tests := testsOf(units)
 	batch := driver.Batch{
-		Tests: testsOf(units), Whole: prog.whole && len(units) == len(prog.units), Procs: r.procsFor(prog, units),
-		Number: r.plan.batches.Add(1), Grace: r.Grace, Stdin: r.stdin, Reports: r.plan.reports, Recorder: rec,
+		Tests: tests, Whole: prog.whole && len(units) == len(prog.units) && len(tests) == len(testsOf(prog.units)),
+		Procs: r.procsFor(prog, units), Number: r.plan.batches.Add(1), Grace: r.Grace, Timeout: r.Timeout,
+		Stdin: r.stdin, Reports: r.plan.reports, Recorder: rec,
 	}
 	for _, i := range batch.Tests {
 		rec.trees[i] = r.tree(units[0].Tester, i)
@@ -40,18 +41,29 @@ func (r *round) runBatch(c *watchedTarget, units []spread.Unit) (again []spread.
 		r.report(problem)
 	}
 
-	var unreached []spread.Unit
+	var unreached, rest []spread.Unit
 	for _, unit := range units {
 		if r.moves(c, unit) {
 			again = append(again, unit)
 			r.each(unit, (*testTree).forget)
 			continue
 		}
-		r.each(unit, func(f *testTree) { f.finish("did not finish: "+why, "no result: "+why) })
+		postponed := unit
+		postponed.Tests = nil
+		for _, i := range unit.Tests {
+			if rec.postponed[i] && c.ctx.Err() == nil {
+				postponed.Tests = append(postponed.Tests, i)
+				rec.trees[i].forget()
+			} else {
+				rec.trees[i].finish("did not finish: "+why, "no result: "+why)
+			}
+		}
 		switch {
 		case c.ctx.Err() != nil:
 		case r.has(unit, (*testState).failed) && r.count(r.retries, unit) <= r.Retries:
 			again = append(again, unit)
+		case len(postponed.Tests) > 0:
+			rest = append(rest, postponed)
 		case !r.has(unit, (*testState).failed) && r.has(unit, (*testState).unreached):
 			unreached = append(unreached, unit)
 		}
@@ -59,7 +71,7 @@ func (r *round) runBatch(c *watchedTarget, units []spread.Unit) (again []spread.
 	if len(again) > 0 && c.ctx.Err() == nil { // the failure that kept them from running may not last
 		again = append(again, unreached...)
 	}
-	return again
+	return append(again, rest...)
 }
 
 func (r *round) procsFor(prog *program, units []spread.Unit) int {
@@ -105,18 +117,21 @@ func (r *round) execute(c *watchedTarget, prog *program, batch driver.Batch) err
 	if r.step.Command == nil && r.plan.rootTaken.Swap(true) {
 		batch.Subdirectory = freeDirectory(batch.Artifacts, batch.Number)
 		batch.Artifacts = filepath.Join(batch.Artifacts, batch.Subdirectory)
-		batch.Env = append(slices.Clone(batch.Env), "ARTIFACTS="+batch.Artifacts)
+		batch.Environment = batch.With("ARTIFACTS=" + batch.Artifacts)
 		err = os.Mkdir(batch.Artifacts, 0o755)
 		defer os.Remove(batch.Artifacts) // if it stays empty
 	}
 	if r.step.envtest.Load() { // a control plane that is killed leaves its data behind
-		batch.Env = append(slices.Clone(batch.Env), "TMPDIR="+r.plan.options.WorkDir)
+		batch.Environment = batch.With("TMPDIR=" + r.plan.options.WorkDir)
 	}
 	if len(r.step.coverFiles(r.Dir)) > 0 {
 		batch.Profiles, err = r.step.profiles, errors.Join(err, os.MkdirAll(r.step.profiles, 0o700))
 	}
 	if err != nil {
 		return events.Classify(events.Infrastructure, err)
+	}
+	if r.step.envtest.Load() || r.step.Command != nil {
+		return r.runWithEnvtest(c.ctx, prog, batch)
 	}
 	return prog.Run(c.ctx, batch)
 }

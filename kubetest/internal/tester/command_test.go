@@ -223,3 +223,17 @@ func TestSkips(t *testing.T) { t.Skip("no cluster") }
 		}
 	}
 }
+
+func TestTheOutputOfAnAPIServerThatDoesNotStartIsKept(t *testing.T) {
+	t.Parallel()
+	d, server := newRunDir(t), filepath.Join(t.TempDir(), "the server")
+	must(t, os.WriteFile(server, []byte("#!/bin/sh\necho starting >&2; echo \"Error: unknown flag: $1\" >&2; exit 1\n"), 0o700))
+	options := RunOptions{Targets: []Target{d.plainTarget("only", apiServerVariable+"="+server)}}
+	script := `"$` + apiServerVariable + `" --heard; "$` + apiServerVariable + `" --bad >/dev/null 2>&1`
+	expectError(t, d.script(t, script, options), events.TestFailure, "unknown flag: --heard")
+	expectText(t, strings.Join(d.result().Notices, "\n"), "did not start", "ends: Error: unknown flag: --bad")
+	logs, _ := filepath.Glob(filepath.Join(d.path, "logs/envtest/*"))
+	if len(logs) != 1 || d.read(t, strings.TrimPrefix(logs[0], d.path)) != "starting\nError: unknown flag: --bad\n" {
+		t.Errorf("the logs are %q", logs)
+	}
+}

@@ -55,7 +55,8 @@ func (s *plannedStep) coverFiles(dir RunDir) (paths []string) {
 	if s.Suite.Cover {
 		paths = append(paths, filepath.Join(dir.Path(), rundir.CoverageFile))
 	}
-	if flag, _ := testflag.Parse(s.Suite.Args).Lookup(coverFlag); filepath.IsAbs(flag.Value) {
+	flag, _ := testflag.Parse(s.Variables.With("ARTIFACTS=" + dir.Path()).ExpandAll(s.Suite.Args)).Lookup(coverFlag)
+	if filepath.IsAbs(flag.Value) {
 		paths = append(paths, flag.Value)
 	} else if flag.Value != "" {
 		paths = append(paths, filepath.Join(s.coverDir, flag.Value))

@@ -47,7 +47,7 @@ func (p *Plan) load(ctx context.Context, s *plannedStep) ([]driver.Tester, error
 	}
 
 	options := source.build()
-	options.Dir, options.CacheDir, options.Env, options.Output = dir, p.options.CacheDir, s.Env, p.options.Output
+	options.Dir, options.CacheDir, options.Env, options.Output = dir, p.options.CacheDir, s.CompileEnv, p.options.Output
 	build, err := gobuild.Compile(ctx, options)
 	if err != nil {
 		return nil, err
@@ -110,7 +110,7 @@ func (p *Plan) testersOf(ctx context.Context, s *plannedStep, program testbin.Pr
 	if err != nil || contents.HasRunSpecs && len(entry.Functions) == 0 {
 		return []driver.Tester{suite}, nil // a script may stand for a suite, and TestMain may call RunSpecs
 	}
-	listing, err := entry.List(ctx, driver.Filter{}, driver.Environment{})
+	listing, err := entry.List(ctx, driver.Filter{}, driver.Environment{Variables: s.Variables})
 	if err != nil {
 		return nil, err
 	}

@@ -73,8 +73,12 @@ func NewPlan(ctx context.Context, steps []Step, options PlanOptions) (*Plan, err
 	var all []*program
 	for _, given := range steps {
 		s := &plannedStep{Step: given}
-		if p.steps = append(p.steps, s); s.Env == nil {
+		p.steps = append(p.steps, s)
+		if s.Env == nil {
 			s.Env = os.Environ()
+		}
+		if s.CompileEnv == nil {
+			s.CompileEnv = s.Env
 		}
 		if s.Later == nil {
 			if err := p.loadPrograms(ctx, s); err != nil {
@@ -83,7 +87,9 @@ func NewPlan(ctx context.Context, steps []Step, options PlanOptions) (*Plan, err
 		}
 		all = append(all, s.programs...)
 	}
-	listed, err := p.list(ctx, all, func(s *plannedStep) driver.Environment { return driver.Environment{Env: s.Env, Output: options.Output} })
+	listed, err := p.list(ctx, all, func(s *plannedStep) driver.Environment {
+		return driver.Environment{Env: s.Env, Variables: s.Variables, Output: options.Output}
+	})
 	if err == nil {
 		err = p.choose(listed)
 	}

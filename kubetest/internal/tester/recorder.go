@@ -18,11 +18,30 @@ type recorder struct {
 	round   *round
 	cluster *watchedTarget
 
-	mu    sync.Mutex
-	trees map[int]*testTree // by index into the listing
+	mu        sync.Mutex
+	trees     map[int]*testTree // by index into the listing
+	postponed map[int]bool
 }
 
 func (r *recorder) Notice(text string) { r.round.noticef("%s", text) }
+
+func (r *recorder) Postpone(test int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.postponed[test] = true
+}
+
+// troubled reports whether a test of the batch has failed, or is still running.
+func (r *recorder) troubled() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, tree := range r.trees {
+		if status := tree.states[0].now.Status; status == events.Failed || status == events.Running {
+			return true
+		}
+	}
+	return false
+}
 
 func (r *recorder) Report(key driver.Key, state events.Test) {
 	r.mu.Lock()

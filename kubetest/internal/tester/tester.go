@@ -15,6 +15,7 @@ import (
 	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/command"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
+	"github.com/kubetest/kubetest/kubetest/internal/variables"
 )
 
 // ErrNoneRan is a step whose only fault is that no test ran.
@@ -28,8 +29,10 @@ type Step struct {
 	Name    string // unique in the job
 	Suite   Source // used unless Command is set
 	Command *Command
-	// Env is the whole environment for compiling and listing; nil is ours.
-	Env []string
+	// Env is the whole environment for listing; nil is ours. CompileEnv, if not nil, takes its place for compiling.
+	Env, CompileEnv []string
+	// Variables are those of Env that $(NAME) stands for in arguments.
+	Variables variables.Set
 	// Without holds labels whose tests this step leaves out.
 	Without []string
 	// Later, if set, gives the Suite when the step begins, and the step is listed then.
@@ -60,9 +63,10 @@ type RunDir interface {
 // Target is a cluster to test.
 type Target struct {
 	Name, Kubeconfig string
-	Env              []string     // the tester's whole environment
-	Kubectl          string       // may be empty
-	Control          wire.Handler // answers a suite's requests; may be nil
+	Env              []string      // the tester's whole environment
+	Variables        variables.Set // as in a Step
+	Kubectl          string        // may be empty
+	Control          wire.Handler  // answers a suite's requests; may be nil
 	// Dead, if not nil, yields or is closed when the cluster has died.
 	Dead <-chan error
 	// Probe, if not nil, is asked after each batch of tests whether the cluster is alive.
@@ -74,7 +78,8 @@ type Target struct {
 }
 
 func (t Target) environment(output io.Writer) driver.Environment {
-	return driver.Environment{Env: t.Env, Output: output, Cluster: &driver.Cluster{Kubeconfig: t.Kubeconfig, Kubectl: t.Kubectl, Control: t.Control, Node: t.Node}}
+	cluster := &driver.Cluster{Kubeconfig: t.Kubeconfig, Kubectl: t.Kubectl, Control: t.Control, Node: t.Node}
+	return driver.Environment{Env: t.Env, Variables: t.Variables, Output: output, Cluster: cluster}
 }
 
 // RunOptions says how to run a step.
@@ -84,6 +89,7 @@ type RunOptions struct {
 	Retries      int // further attempts at a test that fails
 	Repeat       int // how often each test runs; with UntilItFails, 0 is without end
 	UntilItFails bool
+	Timeout      time.Duration // for each Go test and Ginkgo spec; 0 is none
 	Grace        time.Duration // from the SIGINT to the kill
 	// Fresh, if set, replaces a cluster by a new one of its name before each package, step and repeat but its first.
 	Fresh func(ctx context.Context, used Target) (Target, error)

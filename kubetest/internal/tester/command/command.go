@@ -48,7 +48,7 @@ func (c Command) Run(ctx context.Context, batch driver.Batch) error {
 	log := batch.Recorder.Log(self)
 	defer log.Close()
 	batch.Recorder.Report(self, result)
-	command := proc.Typed(append([]string{c.Path}, c.Args...), c.Dir, honestGoTest(batch.Env, c.Wrappers))
+	command := proc.Typed(append([]string{c.Path}, batch.Variables.ExpandAll(c.Args)...), c.Dir, honestGoTest(batch.Env, c.Wrappers))
 	command.Name, command.Stdin, command.Output, command.Linger = c.Name, batch.Stdin(), driver.Tee{batch.Output, log, output}, linger
 	files, err := batch.Reports.Watch(func() { exit = batch.Supervise(ctx, command) })
 	if err != nil {

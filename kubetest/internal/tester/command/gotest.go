@@ -9,15 +9,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 	"github.com/kubetest/kubetest/kubetest/internal/variables"
 )
 
 //go:embed go.sh
-var goWrapper []byte
+var goWrapper string
 
 // WrapGo writes the script that stands in for go to a directory, which is then a Command's Wrappers.
 func WrapGo(dir string) error {
-	return os.WriteFile(filepath.Join(dir, "go"), goWrapper, 0o700)
+	return driver.WriteScript(filepath.Join(dir, "go"), goWrapper)
 }
 
 // honestGoTest returns env such that "go test" executes, and says what it skipped, also if it is called by its path.

@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/kubetest/internal/tester/junit"
+	"github.com/kubetest/kubetest/kubetest/internal/variables"
 )
 
 // Tester is one program's tests of one kind: a package's Ginkgo specs, its plain Go tests, or a command.
@@ -34,10 +36,18 @@ type Filter struct {
 
 // Environment is where a tester's processes run.
 type Environment struct {
-	Env    []string
-	Output io.Writer
+	Env []string
+	// Variables are those of Env that $(NAME) stands for in arguments.
+	Variables variables.Set
+	Output    io.Writer
 	// Cluster is nil when listing before there is one.
 	Cluster *Cluster
+}
+
+// With returns the environment with more variables of ours.
+func (e Environment) With(entries ...string) Environment {
+	e.Env, e.Variables = slices.Concat(e.Env, entries), slices.Concat(e.Variables, entries)
+	return e
 }
 
 // Cluster is what a tester may need of the cluster under test.
@@ -96,6 +106,8 @@ type Batch struct {
 	// Profiles, if set, is the directory in which each process leaves a coverage profile.
 	Profiles string
 	Grace    time.Duration // from the SIGINT to the kill
+	// Timeout, if not zero, fails a test that runs for longer. A tester that cannot tell its tests apart ignores it.
+	Timeout time.Duration
 	// Stdin returns the input for one start of a process, or nil.
 	Stdin    func() io.Reader
 	Reports  *junit.Dir
@@ -116,5 +128,7 @@ type Recorder interface {
 	Report(Key, events.Test)
 	// Log returns the test's own log, whose end becomes a failure's Output.
 	Log(Key) io.WriteCloser
+	// Postpone asks for a test to be in a later batch, since this one was stopped for another's fault.
+	Postpone(test int)
 	Notice(text string)
 }

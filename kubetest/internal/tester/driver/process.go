@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
+	"syscall"
 
 	"github.com/kubetest/kubetest/signals/proc"
 )
@@ -18,6 +20,14 @@ func (b Batch) Supervise(ctx context.Context, command proc.Command) error {
 		b.Recorder.Notice(fmt.Sprintf("killed the stray processes that %s left running: %s", command.Name, Abridge(strays, MaxListed, ", ")))
 	}
 	return err
+}
+
+// WriteScript writes an executable file.
+func WriteScript(path, text string) error {
+	// A process forked while the file is open for writing would keep it from being executed.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return os.WriteFile(path, []byte(text), 0o700)
 }
 
 // Tee writes to each writer that is not nil, whatever the others' errors.

@@ -32,7 +32,7 @@ type listed struct {
 	whole *node
 
 	selected, pending bool
-	// serial and ordered are Ginkgo's decorators; nil if the suite is too old to say.
+	// serial and ordered are Ginkgo's decorators; nil if the suite is too old to say, and its source does not.
 	serial, ordered *bool
 }
 
@@ -70,17 +70,18 @@ func (s *Suite) dryRun(ctx context.Context, filter driver.Filter, env driver.Env
 	}
 	defer os.RemoveAll(scratch)
 	if env.Cluster == nil {
-		if env.Env, err = withoutCluster(env.Env, scratch); err != nil {
+		if env, err = withoutCluster(env, scratch); err != nil {
 			return nil, err
 		}
 	}
 	report := filepath.Join(scratch, "dry-run.json")
+	env = env.With("ARTIFACTS=" + scratch)
 	// Reporting nodes run in a dry run too, and would record every spec as passed.
-	args := s.Args.Redirect(func(string) string { return scratch }).Without("ginkgo.timeout").Words()
+	args := env.Variables.ExpandAll(s.Args.Redirect(func(string) string { return scratch }).Without("ginkgo.timeout").Words())
 	var output driver.Head
 	failed := proc.Run(ctx, proc.Command{
 		Name: "list the specs", Path: s.Program.Path, Dir: s.Program.Dir, Output: driver.Tee{env.Output, &output},
-		Env:  append(slices.Clone(env.Env), "ARTIFACTS="+scratch),
+		Env:  env.Env,
 		Args: slices.Concat([]string{"--ginkgo.dry-run", "--ginkgo.no-color", "--ginkgo.json-report=" + report}, Flags(filter), args),
 	})
 	if ctx.Err() != nil && failed != nil {
@@ -91,6 +92,7 @@ func (s *Suite) dryRun(ctx context.Context, filter driver.Filter, env driver.Env
 	name := cmp.Or(s.Program.Package, s.Program.Path)
 	switch complaint := output.FlagError(); {
 	case err == nil && l.report.Config.DryRun:
+		l.readOrdered(s.Program)
 		l.arrange()
 		return l, nil
 	case err == nil:
@@ -108,13 +110,13 @@ func (s *Suite) dryRun(ctx context.Context, filter driver.Filter, env driver.Env
 }
 
 // withoutCluster returns an environment in which a suite finds no cluster.
-func withoutCluster(env []string, scratch string) ([]string, error) {
+func withoutCluster(env driver.Environment, scratch string) (driver.Environment, error) {
 	kubeconfig := filepath.Join(scratch, "kubeconfig")
-	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+	env.Env = slices.DeleteFunc(slices.Clone(env.Env), func(entry string) bool {
 		return strings.HasPrefix(entry, control.Variable+"=") || strings.HasPrefix(entry, "KUBERNETES_SERVICE_")
 	})
 	// With an empty kubeconfig, kubectl would call localhost:8080. Nothing can listen on port 0.
-	return append(env, "KUBECONFIG="+kubeconfig, "KUBERNETES_MASTER=http://127.0.0.1:0"), os.WriteFile(kubeconfig, nil, 0o600)
+	return env.With("KUBECONFIG="+kubeconfig, "KUBERNETES_MASTER=http://127.0.0.1:0"), os.WriteFile(kubeconfig, nil, 0o600)
 }
 
 func (l *listing) add(spec Spec) {
@@ -154,7 +156,8 @@ func (s *Suite) describe() driver.Listing {
 	l := s.listing
 	listing := driver.Listing{Package: s.Program.Package, Description: l.report.Description, DefaultProcs: max(1, s.DefaultProcs)}
 	if l.hidesOrdered() {
-		listing.CoarseGroups = fmt.Sprintf("this suite's Ginkgo does not say which containers are Ordered, so each top-level one stays whole; update it to 2.34, or pass Label(%q) to RunSpecs if none is", unorderedLabel)
+		listing.CoarseGroups = fmt.Sprintf("this suite's Ginkgo does not say which containers are Ordered, so some top-level ones stay whole; "+
+			"update it to 2.34, or pass Label(%q) to RunSpecs if none is", unorderedLabel)
 	}
 	for _, spec := range l.specs {
 		test := driver.Test{

@@ -56,7 +56,8 @@ func (l *listing) findWholes() {
 
 // hidesOrdered reports whether any container may be Ordered, since neither the suite's Ginkgo nor its author says.
 func (l *listing) hidesOrdered() bool {
-	return len(l.specs) > 0 && l.specs[0].ordered == nil && !l.upstream() && !slices.Contains(l.report.Labels, unorderedLabel)
+	unknown := slices.ContainsFunc(l.specs, func(spec listed) bool { return spec.ordered == nil })
+	return unknown && !l.upstream() && !slices.Contains(l.report.Labels, unorderedLabel)
 }
 
 // focusOf returns the pattern that runs a spec again, with the rest of its Ordered container.

@@ -2,9 +2,13 @@ package ginkgo
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/kubetest/kubetest/kubetest/internal/tester/testbin"
 )
 
 // oldSuite lists two containers of two specs, as a suite does whose report has no word on Ordered.
@@ -29,6 +33,34 @@ func TestAnOldSuiteKeepsItsContainersWholeUnlessDeclaredUnordered(t *testing.T) 
 		}
 		if got := fmt.Sprint(groups, " ", again, " ", strings.Contains(listing.CoarseGroups, `Label("Unordered")`)); got != want {
 			t.Errorf("groups, the first spec's rerun and the advice are %q, want %q", got, want)
+		}
+	}
+}
+
+func TestTheSourceOfAnOldSuiteSaysWhichRerunIsSafe(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a_test.go")
+	source := `package a; import . "github.com/onsi/ginkgo/v2"
+var _ = Describe("plain", Label("x"), func() {
+	When("ordered", Ordered, func() {})
+})
+var _ = Describe("decorated", mine, func() {})
+var _ = framework.Describe("wrapped", func() {})
+`
+	if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	l := &listing{report: Report{Description: "old"}}
+	plain := container{"plain", Location{path, 2}}
+	for i, containers := range [][]container{
+		{plain}, {plain, {"ordered", Location{path, 3}}}, {{"decorated", Location{path, 5}}}, {{"wrapped", Location{path, 6}}},
+	} {
+		l.specs = append(l.specs, listed{name: fmt.Sprint(i), containers: containers})
+	}
+	l.readOrdered(testbin.Program{ModuleDir: filepath.Dir(path)})
+	l.arrange()
+	for i, want := range []string{"^old 0$", "^old plain ordered( |$)", "^old decorated( |$)", "^old wrapped( |$)"} {
+		if got := l.focusOf(l.specs[i]); got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

@@ -27,25 +27,30 @@ func (s *Suite) Run(ctx context.Context, batch driver.Batch) error {
 		return events.Classify(events.Infrastructure, err)
 	}
 	defer os.RemoveAll(scratch)
-	line, t := s.commandLine(ctx, batch), newTally(s, batch)
+	watched, watchdog := driver.NewWatchdog[*specState](ctx, batch.Timeout)
+	line, t := s.commandLine(ctx, batch), newTally(s, batch, watchdog)
 	line.report = filepath.Join(scratch, "report.json")
 	t.seed = time.Now().Unix() // as Ginkgo would choose it, but known even if the suite is killed
 	if flag, given := line.args.Lookup("ginkgo.seed"); given {
 		t.seed, _ = strconv.ParseInt(flag.Value, 0, 64) // the dry run took it
 	}
-	line.more = []string{fmt.Sprint("seed=", t.seed)}
+	line.more = append(line.more, fmt.Sprint("seed=", t.seed))
 
 	var crashes driver.Crashes
 	transcript := NewTranscript(t, line.procs > 1)
 	batch.Output = driver.Tee{batch.Output, transcript, &crashes}
 	var exit error
 	if batch.Cluster.Node != nil {
-		exit = s.runOnNode(ctx, batch, line)
+		exit = s.runOnNode(watched, batch, line)
 	} else {
-		exit = s.runHere(ctx, batch, line, t, transcript, scratch)
+		exit = s.runHere(watched, batch, line, t, transcript, scratch)
 	}
 	_ = transcript.Close()
+	hung := watchdog.Close()
 	report, unreadable := ReadReport(line.report, t.reported)
+	if len(hung) > 0 && ctx.Err() == nil {
+		return t.timedOut(hung)
+	}
 	if unreadable != nil && ctx.Err() == nil {
 		t.blame(crashes.All(), line.procs)
 	}
@@ -64,6 +69,10 @@ func (s *Suite) commandLine(ctx context.Context, batch driver.Batch) commandLine
 		})
 		line.procs = 1
 	}
+	if batch.Timeout > 0 && line.procs > 1 && l.report.Config.GracePeriod != nil {
+		// Several processes say nothing of a spec that is running, but in a progress report.
+		line.more = append(line.more, "poll-progress-after="+batch.Timeout.String())
+	}
 	filter := s.filter
 	if !batch.Whole {
 		var names []string
@@ -78,6 +87,7 @@ func (s *Suite) commandLine(ctx context.Context, batch driver.Batch) commandLine
 	if batch.Subdirectory != "" {
 		line.args = line.args.Redirect(func(dir string) string { return filepath.Join(dir, batch.Subdirectory) })
 	}
+	line.args = testflag.Parse(batch.Variables.ExpandAll(line.args.Words()))
 	if l.report.Description == E2EDescription {
 		line.args = withE2EFlags(line.args, *batch.Cluster, batch.Artifacts)
 	}

@@ -65,6 +65,18 @@ func (l Location) String() string {
 type Failure struct {
 	Message, ForwardedPanic string
 	Location                Location
+	// ProgressReport says where a spec was when it was interrupted.
+	ProgressReport struct{ Goroutines []Goroutine }
+}
+
+// Goroutine is one of a progress report.
+type Goroutine struct {
+	State           string
+	IsSpecGoroutine bool
+	Stack           []struct {
+		Function, Filename string
+		Line               int
+	}
 }
 
 // Text returns the message, with the value of a panic.

@@ -29,8 +29,9 @@ const (
 type specState struct {
 	key    driver.Key
 	result events.Test
-	logged bool // the suite's output went to its log
-	final  bool // the result is from the suite's report
+	logged bool   // the suite's output went to its log
+	final  bool   // the result is from the suite's report
+	stack  string // where it was interrupted
 }
 
 func (r *specState) ended() bool { return r.result.Status != "" && r.result.Status != events.Running }
@@ -43,9 +44,10 @@ type twins struct {
 
 // tally turns what is heard of one start of the suite into results.
 type tally struct {
-	suite *Suite
-	batch driver.Batch
-	seed  int64
+	suite    *Suite
+	batch    driver.Batch
+	seed     int64
+	watchdog *driver.Watchdog[*specState]
 
 	mu           sync.Mutex
 	records      []*specState
@@ -57,8 +59,8 @@ type tally struct {
 	suiteSkip    string // why BeforeSuite skipped every spec
 }
 
-func newTally(s *Suite, batch driver.Batch) *tally {
-	t := &tally{suite: s, batch: batch, byKey: map[Key]*twins{}}
+func newTally(s *Suite, batch driver.Batch, watchdog *driver.Watchdog[*specState]) *tally {
+	t := &tally{suite: s, batch: batch, watchdog: watchdog, byKey: map[Key]*twins{}}
 	for _, i := range batch.Tests {
 		key, rec := s.listing.specs[i].key, &specState{key: driver.Key{Test: i}}
 		if t.byKey[key] == nil {
@@ -79,17 +81,22 @@ func (t *tally) take(key Key, from channel) *specState {
 	return tw.records[tw.taken[from]-1]
 }
 
-func (t *tally) begin(rec *specState, worker int) {
+func (t *tally) begin(rec *specState, worker int, elapsed time.Duration) {
 	if rec != nil && rec.result.Status == "" {
-		t.report(rec, events.Test{Status: events.Running, Started: time.Now(), Worker: worker})
+		t.report(rec, events.Test{Status: events.Running, Started: time.Now().Add(-elapsed), Worker: worker})
+		t.watchdog.Start(rec, elapsed)
 	}
 }
 
 func (t *tally) report(rec *specState, result events.Test) {
 	rec.result = result
+	if rec.ended() {
+		t.watchdog.Stop(rec)
+	}
 	if result.Status != events.Passed && result.Status != events.Skipped {
 		l := t.suite.listing
-		result.Seed, result.Rerun = t.seed, []string{"--focus=" + l.focusOf(l.specs[rec.key.Test]), fmt.Sprint("--test_args=--ginkgo.seed=", t.seed)}
+		result.Seed = t.seed
+		result.Rerun = []string{"--focus=" + l.focusOf(l.specs[rec.key.Test]), fmt.Sprint("--test_args=--ginkgo.seed=", t.seed)}
 	}
 	t.batch.Recorder.Report(rec.key, result)
 }
@@ -112,7 +119,7 @@ func (t *tally) serve(ctx context.Context, req wire.Request) (wire.Reply, error)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !req.Progress.Ended {
-		t.begin(t.take(spec.Key(), streamedStart), spec.ParallelProcess)
+		t.begin(t.take(spec.Key(), streamedStart), spec.ParallelProcess, 0)
 	} else if rec := t.take(spec.Key(), streamedEnd); rec != nil {
 		t.report(rec, t.suite.resultOf(spec))
 	}
@@ -126,11 +133,11 @@ func (t *tally) Identify(title, location string) (key Key, known, found bool) {
 }
 
 // Running implements Observer.
-func (t *tally) Running(key Key) {
+func (t *tally) Running(key Key, elapsed time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if tw := t.byKey[key]; tw.taken[printed] < len(tw.records) {
-		t.begin(tw.records[tw.taken[printed]], 0)
+		t.begin(tw.records[tw.taken[printed]], 0, elapsed)
 	}
 }
 
@@ -184,13 +191,14 @@ func (t *tally) reported(spec Spec) {
 		defer log.Close()
 		fmt.Fprintf(log, "%s\n%s\n%s%s%s: %s\n", spec.Title(), spec.LeafNodeLocation, spec.CapturedStdOutErr, spec.CapturedGinkgoWriterOutput, spec.State, spec.Failure.Text())
 	}
-	rec.final = true
+	rec.final, rec.stack = true, t.suite.stackOf(spec.Failure)
 	t.report(rec, t.suite.resultOf(spec))
 }
 
 func (t *tally) reportedNode(node Spec) {
 	if node.Broke() {
-		t.nodeFailures = append(t.nodeFailures, driver.Failuref("%s %s at %s: %s", node.LeafNodeType, node.State, t.suite.locate(node.Failure.Location), driver.Beginning(node.Failure.Text())))
+		where, why := t.suite.locate(node.Failure.Location), driver.Beginning(node.Failure.Text())
+		t.nodeFailures = append(t.nodeFailures, driver.Failuref("%s %s at %s: %s", node.LeafNodeType, node.State, where, why))
 	} else if node.State == Skipped && node.Failure.Message != "" {
 		t.suiteSkip = node.Failure.Message
 	}

@@ -15,8 +15,8 @@ import (
 type Observer interface {
 	// Identify returns the spec that the output calls title, at a location that is some spec's.
 	Identify(title, location string) (key Key, known, found bool)
-	// Running says that the spec has begun and not ended.
-	Running(Key)
+	// Running says that the spec began some time ago, and has not ended.
+	Running(Key, time.Duration)
 	// Open returns the writer for the spec's part of the output, which ends with Ended.
 	Open(Key) io.Writer
 	Ended(Key, Ending)
@@ -45,7 +45,7 @@ const (
 var (
 	// A spec's own output need not end its line, so a header may follow other text.
 	header   = regexp.MustCompile(`(?:•|↺|\+|R|S)(?: \[([A-Z][A-Z0-9 -]*)\])?(?: DURING REPETITION #\d+)? \[([\d.]+) seconds\]$`)
-	progress = regexp.MustCompile(`^\s*(.*) \(Spec Runtime: [^)]*\)$`)
+	progress = regexp.MustCompile(`^\s*(.*) \(Spec Runtime: ([^)]*)\)$`)
 	verdict  = regexp.MustCompile(`^  \[(?:FAILED|PANICKED|TIMEDOUT|INTERRUPTED|ABORTED|SKIPPED)\] (.*)`)
 	nodeMark = regexp.MustCompile(`(?:^TOP-LEVEL )?\[(?:It|(?:Just)?(?:Before|After)(?:Each|All)|Report(?:Before|After)Each|DeferCleanup(?: \(\w+\))?)\]`)
 )
@@ -67,13 +67,14 @@ type Transcript struct {
 	line    []byte
 	spilled bool // the line was too long to hold, and line is only its end
 
-	title    []string // the lines of what may be a title; nil when none is expected
-	stalled  string   // the spec that a progress report names, until its location follows
-	spec     Key
-	log      io.Writer // not nil within a spec's part
-	ending   *Ending
-	quoting  bool // within a failure's message
-	withheld []byte
+	title      []string // the lines of what may be a title; nil when none is expected
+	stalled    string   // the spec that a progress report names, until its location follows
+	stalledFor time.Duration
+	spec       Key
+	log        io.Writer // not nil within a spec's part
+	ending     *Ending
+	quoting    bool // within a failure's message
+	withheld   []byte
 }
 
 // NewTranscript returns a transcript for a suite run by one process or by several.
@@ -151,7 +152,7 @@ func (t *Transcript) readTitle(line string) {
 	switch {
 	case found:
 		if !t.parallel {
-			t.observer.Running(key)
+			t.observer.Running(key, 0)
 		}
 		t.spec, t.log, t.title = key, t.observer.Open(key), nil
 		t.record(t.withheld)
@@ -162,17 +163,18 @@ func (t *Transcript) readTitle(line string) {
 	}
 }
 
-// watchProgress reads the reports that an interrupt calls forth: with several
+// watchProgress reads the reports that an interrupt or a slow spec calls forth: with several
 // processes, they alone show what is running.
 func (t *Transcript) watchProgress(line string) {
 	if t.stalled != "" {
 		if key, _, found := t.observer.Identify(t.stalled, strings.TrimSpace(line)); found {
-			t.observer.Running(key)
+			t.observer.Running(key, t.stalledFor)
 		}
 		t.stalled = ""
 	} else if strings.Contains(line, "(Spec Runtime: ") {
 		if m := progress.FindStringSubmatch(line); m != nil {
 			t.stalled = m[1]
+			t.stalledFor, _ = time.ParseDuration(m[2]) // else it has just begun
 		}
 	}
 }

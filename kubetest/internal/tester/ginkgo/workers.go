@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 
 	"al.essio.dev/pkg/shellescape"
+
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 )
 
 // writeLauncher returns the script that the CLI starts for each process. The CLI wants a name that
@@ -19,7 +21,7 @@ func (s *Suite) writeLauncher(scratch, profiles string) (string, error) {
 	}
 	script := fmt.Sprintf("#!/bin/sh\ncd %s && exec %s \"$@\"%s 2>%s/stderr-$$\n", q(s.Program.Dir), q(s.Program.Path), cover, q(scratch))
 	path := filepath.Join(scratch, "suite.test")
-	return path, os.WriteFile(path, []byte(script), 0o700)
+	return path, driver.WriteScript(path, script)
 }
 
 // copyWorkerErrors passes on what the processes wrote to stderr and Ginkgo did not catch, such as a panic.

@@ -18,6 +18,8 @@ import (
 // conclude holds the exit status against the results, and returns the tests that deserve another start.
 func (t *transcript) conclude(ctx context.Context, exit error) (again []int, _ error) {
 	t.Flush()
+	hung := t.watchdog.Close()
+	defer t.watchdog.Close() // settling a test may watch its parent
 	defer t.closeFailing()
 	if failure, ok := errors.AsType[*proc.Error](exit); ok {
 		failure.Tail = string(unmark([]byte(failure.Tail)))
@@ -29,6 +31,10 @@ func (t *transcript) conclude(ctx context.Context, exit error) (again []int, _ e
 	if ctx.Err() != nil {
 		t.stopped(crash)
 		return nil, nil
+	}
+	if len(hung) > 0 {
+		t.timedOut(hung, crash)
+		return t.unfinished(), nil
 	}
 	died := !t.finished && t.died(crash, exit)
 	if strings.HasPrefix(crash, "panic: test timed out") {
@@ -92,7 +98,7 @@ func (t *transcript) stopped(stacks string) {
 		if test != t.current {
 			_, _ = io.WriteString(test.log, stacks)
 		}
-		test.result.Output = driver.Beginning(stackOf(stacks, t.pkg.Functions[test.key.Test].Name))
+		test.result.Output = driver.Beginning(stacksOf(stacks, t.pkg.Functions[test.key.Test].Name))
 		t.report(test)
 	}
 	for _, test := range running {
@@ -100,14 +106,6 @@ func (t *transcript) stopped(stacks string) {
 			t.abandon(test, "the run was stopped")
 		}
 	}
-}
-
-// stackOf returns the goroutines of a dump that are in a function or its literals.
-func stackOf(dump, function string) string {
-	stacks := slices.DeleteFunc(strings.Split(dump, "\n\n"), func(stack string) bool {
-		return !strings.Contains(stack, "."+function+"(") && !strings.Contains(stack, "."+function+".")
-	})
-	return strings.Join(stacks, "\n\n")
 }
 
 // died fails the tests under which the process ended, and reports whether there were any.
@@ -134,8 +132,7 @@ func (t *transcript) died(crash string, exit error) bool {
 			t.report(test)
 			continue
 		}
-		test.result.Status, test.result.Message, test.result.Seconds = events.Failed, message, time.Since(test.result.Started).Round(time.Millisecond).Seconds()
-		t.settle(test)
+		t.fail(test, message)
 	}
 	for _, test := range running {
 		if test.result.Status == events.Running {
@@ -143,6 +140,13 @@ func (t *transcript) died(crash string, exit error) bool {
 		}
 	}
 	return len(culprits) > 0
+}
+
+// fail settles a test that did not end and is to blame.
+func (t *transcript) fail(test *test, message string) {
+	test.result.Status, test.result.Message = events.Failed, message
+	test.result.Seconds = time.Since(test.result.Started).Round(time.Millisecond).Seconds()
+	t.settle(test)
 }
 
 // abandon settles a test that did not end and is not to blame.

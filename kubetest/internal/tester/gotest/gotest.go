@@ -33,8 +33,8 @@ type Package struct {
 }
 
 // List starts nothing: the functions were read from the binary.
-func (p *Package) List(_ context.Context, filter driver.Filter, _ driver.Environment) (driver.Listing, error) {
-	choose, err := newChooser(filter, p.Args)
+func (p *Package) List(_ context.Context, filter driver.Filter, env driver.Environment) (driver.Listing, error) {
+	choose, err := newChooser(filter, testflag.Parse(env.Variables.ExpandAll(p.Args.Words())))
 	if err != nil {
 		return driver.Listing{}, events.Classify(events.Usage, err)
 	}
@@ -48,7 +48,7 @@ func (p *Package) List(_ context.Context, filter driver.Filter, _ driver.Environ
 	return listing, nil
 }
 
-// Run starts the binary once, and again for the tests that another's crash kept from running.
+// Run starts the binary once, and again for the tests that another's crash or hang kept from running.
 func (p *Package) Run(ctx context.Context, batch driver.Batch) error {
 	var problems []error
 	for start, left := 1, batch.Tests; len(left) > 0 && ctx.Err() == nil; start++ {
@@ -94,12 +94,14 @@ func (p *Package) take(tests []int) (taken int, flags []string) {
 
 // start runs the binary once, and returns the tests to start again.
 func (p *Package) start(ctx context.Context, batch driver.Batch, number int, tests []int, filters []string) (again []int, _ error) {
-	args := slices.Concat([]string{"-test.paniconexit0", "-test.v=test2json"}, filters, p.Args.Without("test.v", "test.run", "test.skip").Words())
+	own := batch.Variables.ExpandAll(p.Args.Without("test.v", "test.run", "test.skip").Words())
+	args := slices.Concat([]string{"-test.paniconexit0", "-test.v=test2json"}, filters, own)
 	if batch.Profiles != "" {
 		args = append(args, "-test.coverprofile="+filepath.Join(batch.Profiles, fmt.Sprintf("%d-%d", batch.Number, number)))
 	}
-	t := newTranscript(p, batch, tests)
-	exit := batch.Supervise(ctx, proc.Command{
+	watched, watchdog := driver.NewWatchdog[*test](ctx, batch.Timeout)
+	t := newTranscript(p, batch, tests, watchdog)
+	exit := batch.Supervise(watched, proc.Command{
 		Name: p.Program.Package, Path: p.Program.Path, Args: args, Dir: p.Program.Dir,
 		Env: batch.Env, Stdin: batch.Stdin(), Output: t, QuitAtDeadline: true,
 	})

@@ -54,6 +54,12 @@ type test struct {
 	paused               bool
 	open                 int  // subtests that have begun and not ended
 	hasSubtests, hasFail bool // among its subtests
+	waiting              int  // the open subtests that are paused
+	watched              bool
+	// parallel says that it called t.Parallel, and hasSequential that a subtest which did not has ended.
+	parallel, hasSequential bool
+	// independent says that no sequential sibling ran before it, whose effects it might need.
+	independent bool
 }
 
 // transcript is a writer that follows the output of one start of a test binary.
@@ -73,10 +79,13 @@ type transcript struct {
 	opening  driver.Head
 	crashes  driver.Crashes
 	seed     int64
+
+	watchdog     *driver.Watchdog[*test]
+	open, active int // how many tests are running, and how many of those are active
 }
 
-func newTranscript(p *Package, batch driver.Batch, tests []int) *transcript {
-	t := &transcript{pkg: p, batch: batch, tests: tests, planned: map[string]int{}, byName: map[string]*test{}}
+func newTranscript(p *Package, batch driver.Batch, tests []int, watchdog *driver.Watchdog[*test]) *transcript {
+	t := &transcript{pkg: p, batch: batch, tests: tests, watchdog: watchdog, planned: map[string]int{}, byName: map[string]*test{}}
 	t.Take, t.Break, t.Escape = t.take, markFrame, markEscape
 	for _, i := range tests {
 		t.planned[p.Functions[i].Name] = i
@@ -131,11 +140,14 @@ func (t *transcript) frame(line string) bool {
 		t.current = nil
 	case m[3] != "":
 		seconds, _ := strconv.ParseFloat(m[5], 64)
-		t.end(t.current, line, map[string]events.Status{"PASS": events.Passed, "FAIL": events.Failed, "SKIP": events.Skipped}[m[3]], seconds)
+		status := map[string]events.Status{"PASS": events.Passed, "FAIL": events.Failed, "SKIP": events.Skipped}[m[3]]
+		t.end(t.current, line, status, seconds)
 	case m[1] == "PAUSE":
-		t.current.paused, t.current = true, nil
+		t.pause(t.current, true)
+		t.current = nil
 	case m[1] == "CONT":
-		t.current.paused, t.current.result.Started = false, time.Now()
+		t.current.result.Started = time.Now()
+		t.pause(t.current, false)
 	}
 	return true
 }
@@ -151,21 +163,51 @@ func (t *transcript) begin(name string) {
 		test.key.Subtest = name
 		// A subtest's own name may hold slashes.
 		for at := len(name); test.parent == nil && at > 0; {
-			if at = strings.LastIndexByte(name[:at], '/'); at > 0 && t.byName[name[:at]] != nil && t.byName[name[:at]].result.Status == events.Running {
-				test.parent = t.byName[name[:at]]
+			at = strings.LastIndexByte(name[:at], '/')
+			if outer := t.byName[name[:max(0, at)]]; outer != nil && outer.result.Status == events.Running {
+				test.parent = outer
 			}
 		}
 		if test.parent == nil {
 			return
 		}
 		test.parent.hasSubtests, test.parent.open = true, test.parent.open+1
+		test.independent = !test.parent.hasSequential
 	}
 	if earlier := t.byName[name]; earlier != nil && earlier.result.Status == events.Failed {
 		test.key.Subtest = name + " (again)" // under -test.count, a pass must not replace the failure
 	}
 	t.byName[name], t.begun, t.finished = test, append(t.begun, test), false
 	test.log = t.batch.Recorder.Log(test.key)
+	t.open++
+	t.watch(test)
 	t.report(test)
+}
+
+func (t *transcript) pause(test *test, paused bool) {
+	test.paused, test.parallel = paused, true
+	if parent := test.parent; parent != nil && paused {
+		parent.waiting++
+	} else if parent != nil {
+		parent.waiting--
+		test.independent = !parent.hasSequential
+	}
+	t.watch(test)
+}
+
+// focus returns the pattern that runs the test again, with every test that it may depend on.
+func (test *test) focus() string {
+	whole := test
+	for at := test; at.parent != nil; at = at.parent {
+		if !at.independent {
+			whole = at.parent
+		}
+	}
+	levels := strings.Split(whole.name, "/")
+	for i, level := range levels {
+		levels[i] = rerun.Pattern(level)
+	}
+	return strings.Join(levels, "/")
 }
 
 func (t *transcript) end(test *test, line string, status events.Status, seconds float64) {
@@ -181,7 +223,8 @@ func (t *transcript) end(test *test, line string, status events.Status, seconds 
 	}
 	_, _ = io.WriteString(test.log, line+"\n")
 	t.settle(test)
-	if test.entries, t.current = (entries{}), nil; status != events.Failed {
+	test.entries, t.current = entries{}, nil
+	if status != events.Failed {
 		_ = test.log.Close()
 		return
 	}
@@ -194,16 +237,18 @@ func (t *transcript) settle(test *test) {
 	test.result.Group = test.hasSubtests && (!failed || test.hasFail)
 	if parent := test.parent; parent != nil {
 		parent.open, parent.hasFail = parent.open-1, parent.hasFail || failed
+		parent.hasSequential = parent.hasSequential || !test.parallel
 	}
+	t.open--
+	t.watch(test)
 	t.report(test)
 }
 
 func (t *transcript) report(test *test) {
 	result := test.result
 	if result.Status == events.Running || result.Status == events.Failed {
-		// Subtests often depend on those before them.
-		result.Rerun = []string{"--focus=" + rerun.Pattern(t.pkg.Functions[test.key.Test].Name)}
-		if result.Seed = t.seed; t.seed != 0 {
+		result.Rerun, result.Seed = []string{"--focus=" + test.focus()}, t.seed
+		if t.seed != 0 {
 			result.Rerun = append(result.Rerun, "--test_args=-test.shuffle="+strconv.FormatInt(t.seed, 10))
 		}
 	}

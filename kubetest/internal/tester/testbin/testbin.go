@@ -24,7 +24,7 @@ type Program struct {
 
 // Locate undoes -trimpath for a file of the program's module.
 func (p Program) Locate(file string) string {
-	if rest, trimmed := strings.CutPrefix(file, p.Module+"/"); trimmed && p.ModuleDir != "" {
+	if rest, trimmed := strings.CutPrefix(file, p.Module+"/"); trimmed && p.Module != "" && p.ModuleDir != "" {
 		return filepath.Join(p.ModuleDir, rest)
 	}
 	return file

@@ -83,7 +83,7 @@ func (a Args) Redirect(move func(dir string) string) Args {
 	a = slices.Clone(a)
 	for i, flag := range a {
 		switch {
-		case flag.Value == "":
+		case flag.Value == "" || strings.HasPrefix(flag.Value, "$(ARTIFACTS)"): // which is itself moved
 			continue
 		case flag.Name == "report-dir":
 			a[i].Value = move(flag.Value)
