@@ -19,6 +19,8 @@ type Definition struct {
 	OpenOptions bool
 	// DownTime is the least time that Down is given, however short --timeout is.
 	DownTime time.Duration
+	// ReadyTime is how long applied objects may take to become ready. 0 is five minutes, which allows for pulls.
+	ReadyTime time.Duration
 	// PerRun says that Up makes nothing worth keeping, so tests without --up or --cluster imply --up and
 	// --down, and what kubetest.yaml would install is left out.
 	PerRun bool

@@ -26,11 +26,12 @@ const (
 // Definition returns the deployer of --deployment=local.
 func Definition() deployers.Definition {
 	return deployers.Definition{
-		Name:    "local",
-		Summary: "a real control plane with hollow nodes, in seconds, without containers",
-		Options: options(),
-		Roles:   append(pods.Roles(), daemon.Role(role, serve)),
-		New:     func(host deployers.Host) deployers.Deployer { return deployer{host} },
+		Name:      "local",
+		Summary:   "a real control plane with hollow nodes, in seconds, without containers",
+		Options:   options(),
+		ReadyTime: 2 * time.Minute,
+		Roles:     append(pods.Roles(), daemon.Role(role, serve)),
+		New:       func(host deployers.Host) deployers.Deployer { return deployer{host} },
 	}
 }
 

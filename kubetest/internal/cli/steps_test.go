@@ -58,7 +58,7 @@ func TestAStepArrivesAsItWasWritten(t *testing.T) {
 	j := appWithSteps(t).valid(t, "--up --env=B=1")
 	want := job.Step{
 		Name: "run true install", Dir: absolute("."), Env: job.Env{"A=010"}, Timeout: time.Minute, Origin: "kubetest.yaml:6",
-		Action: &steps.Run{Command: steps.Command{"true", "install", "1.30", "$HOME"}, Cleanup: steps.Command{"true"}},
+		Action: &steps.RunCommand{Command: steps.Command{"true", "install", "1.30", "$HOME"}, Cleanup: steps.Command{"true"}},
 	}
 	if diff := cmp.Diff(want, j.SetUp[1]); diff != "" {
 		t.Error(diff)

@@ -13,6 +13,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/internal/wire"
+	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
@@ -24,7 +25,7 @@ const NowhereKubeconfig = "apiVersion: v1\nkind: Config\ncurrent-context: no-clu
 
 // CopyKubeconfig returns a kubeconfig that one step may edit as it likes. It lies beside
 // the original, so that relative paths hold, and goes away with the cluster at the latest.
-func (c *Cluster) CopyKubeconfig() (string, error) {
+func (c *Handle) CopyKubeconfig() (string, error) {
 	original := c.Ref().Kubeconfig()
 	data, err := os.ReadFile(original)
 	if err != nil || len(data) == 0 {
@@ -49,7 +50,7 @@ func WithKubectl(env []string, kubectl string) []string {
 }
 
 // Handler answers a suite's requests about the cluster. upgrade may be nil.
-func (c *Cluster) Handler(host deployers.Host, upgrade *deployers.PlannedUpgrade) wire.Handler {
+func (c *Handle) Handler(host deployers.Host, upgrade *deployers.PlannedUpgrade) wire.Handler {
 	record := c.entry.Record
 	record.Cluster.Timeouts = record.Cluster.Timeouts.With(chosenTimeouts(record.Ref.Options)).With(chosenTimeouts(c.Options))
 	var providers []any
@@ -72,8 +73,30 @@ func chosenTimeouts(options deployers.Options) control.Timeouts {
 	return timeouts
 }
 
+// Scripts returns, for --dry-run, what a deployer made of scripts would run.
+func (c *Handle) Scripts(logDir string) deployers.Commands {
+	commander, ok := As[deployers.Commander](c, c.manager.Environment.SilentHost())
+	if !ok {
+		return deployers.Commands{}
+	}
+	return commander.Commands(c.Ref(), c.Spec, logDir)
+}
+
+// Resize sets the number of the cluster's nodes.
+func (c *Handle) Resize(ctx context.Context, t runner.Task, nodes int) error {
+	resizer, able := As[deployers.Resizer](c, t.Host)
+	_, stated := control.Info{Features: c.Record().Cluster.Features}.Feature(control.Resize)
+	if !able || !stated {
+		return usage("cluster %s (%s) cannot be resized; make a new one with --nodes", c.name, c.Deployer.Name)
+	}
+	if err := resizer.Resize(ctx, c.Ref(), nodes); err != nil {
+		return err
+	}
+	return c.Amend(ctx, func(record *ledger.Record) { record.Spec.Nodes, record.Spec.NoNodes = nodes, false })
+}
+
 // Simulate replaces the rules of a cluster whose nodes are hollow. Other clusters have no use for them.
-func (c *Cluster) Simulate(ctx context.Context, t runner.Task, rules deployers.Simulation) error {
+func (c *Handle) Simulate(ctx context.Context, t runner.Task, rules deployers.Simulation) error {
 	simulator, ok := As[deployers.Simulator](c, t.Host)
 	if !ok {
 		return nil

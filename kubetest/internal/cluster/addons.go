@@ -16,7 +16,7 @@ import (
 
 // MissingAddons returns the add-ons that the cluster lacks: of those that were asked
 // for, and of the implied ones whose feature it does not have anyway.
-func (c *Cluster) MissingAddons(implied []deployers.Addon) []deployers.Addon {
+func (c *Handle) MissingAddons(implied []deployers.Addon) []deployers.Addon {
 	record, wanted := c.Record(), slices.Clone(c.Addons)
 	for _, addon := range implied {
 		if _, present := (control.Info{Features: record.Cluster.Features}).Feature(addon.Feature); !present && !c.askedFor(addon) {
@@ -28,12 +28,12 @@ func (c *Cluster) MissingAddons(implied []deployers.Addon) []deployers.Addon {
 	})
 }
 
-func (c *Cluster) askedFor(addon deployers.Addon) bool {
+func (c *Handle) askedFor(addon deployers.Addon) bool {
 	return slices.ContainsFunc(c.Addons, func(asked deployers.Addon) bool { return asked.Name == addon.Name })
 }
 
 // InstallAddons installs the missing add-ons side by side. An implied one that cannot work here is left out.
-func (c *Cluster) InstallAddons(ctx context.Context, t runner.Task, implied []deployers.Addon) error {
+func (c *Handle) InstallAddons(ctx context.Context, t runner.Task, implied []deployers.Addon) error {
 	defer c.change()()
 	ctx, stop := c.Watch(ctx, t)
 	defer stop()
@@ -50,18 +50,18 @@ func (c *Cluster) InstallAddons(ctx context.Context, t runner.Task, implied []de
 		}
 		err := c.startAddons(ctx, t, missing)()
 		c.hideSecrets()
-		c.manager.Emit(events.Event{Cluster: c.event()})
+		c.manager.Reporter.Emit(events.Event{Cluster: c.event()})
 		return errors.Join(context.Cause(ctx), err, c.entry.Save())
 	})
 }
 
 // standaloneAddons returns the missing add-ons that can be installed beside Up.
-func (c *Cluster) standaloneAddons(implied []deployers.Addon) []deployers.Addon {
+func (c *Handle) standaloneAddons(implied []deployers.Addon) []deployers.Addon {
 	return slices.DeleteFunc(c.MissingAddons(implied), func(addon deployers.Addon) bool { return !addon.Standalone })
 }
 
 // noteAddons puts add-ons in the record, which must be saved before they are installed.
-func (c *Cluster) noteAddons(addons []deployers.Addon) {
+func (c *Handle) noteAddons(addons []deployers.Addon) {
 	for _, addon := range addons {
 		c.entry.Addons = append(c.entry.Addons, ledger.Addon{Name: addon.Name})
 		c.entry.Ref.Options = withAddonOptions(c.entry.Ref.Options, c.Options, addon)
@@ -69,7 +69,7 @@ func (c *Cluster) noteAddons(addons []deployers.Addon) {
 }
 
 // startAddons begins to install add-ons that have been noted. finish waits for them, and puts what they add in the record.
-func (c *Cluster) startAddons(ctx context.Context, t runner.Task, addons []deployers.Addon) (finish func() error) {
+func (c *Handle) startAddons(ctx context.Context, t runner.Task, addons []deployers.Addon) (finish func() error) {
 	var installing sync.WaitGroup
 	record, added, errs := c.entry.Record, make([]deployers.Cluster, len(addons)), make([]error, len(addons))
 	for i, addon := range addons {
@@ -93,7 +93,7 @@ func (c *Cluster) startAddons(ctx context.Context, t runner.Task, addons []deplo
 	}
 }
 
-func (c *Cluster) install(ctx context.Context, t runner.Task, addon deployers.Addon, record ledger.Record) (added deployers.Cluster, err error) {
+func (c *Handle) install(ctx context.Context, t runner.Task, addon deployers.Addon, record ledger.Record) (added deployers.Cluster, err error) {
 	installer := addon.New(t.Host)
 	var names []string
 	if user, ok := deployers.As[deployers.BinaryUser](installer, record.Ref); ok {
@@ -135,7 +135,7 @@ func merge(cluster, added deployers.Cluster) deployers.Cluster {
 }
 
 // installers returns the installers of the add-ons that the cluster has, even in part.
-func (c *Cluster) installers(host deployers.Host) (installers []deployers.Installer) {
+func (c *Handle) installers(host deployers.Host) (installers []deployers.Installer) {
 	for _, installed := range c.entry.Addons {
 		if addon, err := c.manager.Environment.Addon(installed.Name); err == nil {
 			installers = append(installers, addon.New(host))
@@ -145,7 +145,7 @@ func (c *Cluster) installers(host deployers.Host) (installers []deployers.Instal
 }
 
 // Parts returns those of the cluster's deployer and installers that have an optional interface.
-func Parts[Ability any](c *Cluster, host deployers.Host) (able []Ability) {
+func Parts[Ability any](c *Handle, host deployers.Host) (able []Ability) {
 	if deployer, ok := As[Ability](c, host); ok {
 		able = append(able, deployer)
 	}

@@ -12,18 +12,28 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
-	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
 // KubeconfigOption is how a deployer is told of a cluster that it did not create.
 const KubeconfigOption = "kubeconfig"
 
-// Manager is a run, as its clusters see it.
+// Manager is what a run's handles share. That of a dry run has only an Environment.
 type Manager struct {
-	*runner.Runner
 	Environment Environment
-	Journal     *ledger.Run
+	Journal     *ledger.Journal
+	Reporter    Reporter
+	Redactor    *rundir.Redactor
+}
+
+// Reporter is told what happens to a run's clusters.
+type Reporter interface {
+	events.Sink
+	Noticef(format string, args ...any)
+	// Problem fails the run, and Abort also ends its work.
+	Problem(events.Class, error)
+	Abort(events.Class, error)
 }
 
 // Request is what a cluster is made of.
@@ -48,8 +58,8 @@ type Policy struct {
 	TTL, Life time.Duration
 }
 
-// Cluster is one of a run's clusters. One step at a time works on it.
-type Cluster struct {
+// Handle is a run's hold on one cluster. One step at a time works on it.
+type Handle struct {
 	Request
 	Policy Policy
 	Build  *Build
@@ -66,6 +76,7 @@ type Cluster struct {
 	replaced int // how often
 	outcome  outcome
 	usable   bool         // it was up at some time in this run
+	created  bool         // this run brought it up
 	version  string       // of its API server
 	gone     bool         // Down succeeded
 	extended bool         // it would end by itself later than its record says
@@ -74,21 +85,21 @@ type Cluster struct {
 	amending sync.Mutex
 }
 
-// Cluster returns a handle for a cluster that is yet to be opened or created.
-func (m *Manager) Cluster(name string, request Request, policy Policy, build *Build) *Cluster {
-	c := &Cluster{Request: request, Policy: policy, Build: build, manager: m, name: name}
+// Handle returns a handle for a cluster that is yet to be opened or created.
+func (m *Manager) Handle(name string, request Request, policy Policy, build *Build) *Handle {
+	c := &Handle{Request: request, Policy: policy, Build: build, manager: m, name: name}
 	c.draft.Ref = c.newRef(name, "ID", time.Now())
 	return c
 }
 
 // Name changes when a spare takes the cluster's place.
-func (c *Cluster) Name() string { return c.name }
+func (c *Handle) Name() string { return c.name }
 
 // Generation counts, from 1, the clusters that the handle has stood for.
-func (c *Cluster) Generation() int { return c.replaced + 1 }
+func (c *Handle) Generation() int { return c.replaced + 1 }
 
 // Record returns the cluster's record or, before it is in the ledger, a draft.
-func (c *Cluster) Record() *ledger.Record {
+func (c *Handle) Record() *ledger.Record {
 	if c.entry == nil {
 		return &c.draft
 	}
@@ -96,27 +107,33 @@ func (c *Cluster) Record() *ledger.Record {
 }
 
 // Ref identifies the cluster to its deployer.
-func (c *Cluster) Ref() deployers.Ref { return c.Record().Ref }
+func (c *Handle) Ref() deployers.Ref { return c.Record().Ref }
 
 // Recorded reports whether the cluster is in the ledger, and its account still ours.
-func (c *Cluster) Recorded() bool { return c.entry != nil && !c.lease.isLost() }
+func (c *Handle) Recorded() bool { return c.entry != nil && !c.lease.isLost() }
 
 // MayExist reports whether something may exist that we may call the deployer about.
-func (c *Cluster) MayExist() bool {
+func (c *Handle) MayExist() bool {
 	return c.changing.Load() == 0 && c.Recorded() && c.entry.Phase != ledger.Reserved
 }
 
 // Usable reports whether the cluster was up at some time in this run.
-func (c *Cluster) Usable() bool { return c.usable }
+func (c *Handle) Usable() bool { return c.usable }
+
+// Created reports whether this run brought the cluster up.
+func (c *Handle) Created() bool { return c.created }
+
+// UserEnv is the environment that commands on the cluster start from.
+func (c *Handle) UserEnv() []string { return c.manager.Environment.PrivateEnv() }
 
 // Gone reports whether Down has succeeded.
-func (c *Cluster) Gone() bool { return c.gone }
+func (c *Handle) Gone() bool { return c.gone }
 
 // ServerVersion is what the API server last said, or "".
-func (c *Cluster) ServerVersion() string { return c.version }
+func (c *Handle) ServerVersion() string { return c.version }
 
 // SetOption gives an option to a cluster that is not yet in the ledger.
-func (c *Cluster) SetOption(key, value string) {
+func (c *Handle) SetOption(key, value string) {
 	c.Options = WithOption(c.Options, key, value)
 	c.draft.Ref.Options = WithOption(c.draft.Ref.Options, key, value)
 }
@@ -130,12 +147,12 @@ func WithOption(options deployers.Options, key, value string) deployers.Options 
 }
 
 // As returns the cluster's deployer as one of its optional interfaces.
-func As[Ability any](c *Cluster, host deployers.Host) (Ability, bool) {
+func As[Ability any](c *Handle, host deployers.Host) (Ability, bool) {
 	return deployers.As[Ability](c.Deployer.New(host), c.Ref())
 }
 
 // Open locks a cluster of the ledger: for this run alone, or else against removal.
-func (c *Cluster) Open(ctx context.Context, alone bool) (err error) {
+func (c *Handle) Open(ctx context.Context, alone bool) (err error) {
 	open := c.manager.Journal.Share
 	if alone {
 		open = c.manager.Journal.Open
@@ -153,18 +170,29 @@ func (c *Cluster) Open(ctx context.Context, alone bool) (err error) {
 	return nil
 }
 
+// Peek reads the cluster's record into the draft, for a dry run. One that cannot be read is described as it was asked for.
+func (c *Handle) Peek() {
+	environment := c.manager.Environment
+	if record, err := environment.Ledger.Read(c.name); err == nil {
+		c.draft = record
+		if deployer, err := environment.DeployerOf(record); err == nil {
+			c.Deployer = deployer
+		}
+	}
+}
+
 // Hold makes the run answer for a cluster that it opened alone, so that the policy holds even if the run dies.
-func (c *Cluster) Hold() error {
+func (c *Handle) Hold() error {
 	c.entry.Holder = c.holder(c.Policy.Fate)
 	return c.entry.Save()
 }
 
-func (c *Cluster) holder(fate ledger.Fate) *ledger.Holder {
+func (c *Handle) holder(fate ledger.Fate) *ledger.Holder {
 	return &ledger.Holder{Run: c.manager.Journal.ID, Fate: fate, TTL: c.Policy.TTL}
 }
 
 // Amend changes and saves the record, which runs that share the cluster may have changed too.
-func (c *Cluster) Amend(ctx context.Context, change func(*ledger.Record)) error {
+func (c *Handle) Amend(ctx context.Context, change func(*ledger.Record)) error {
 	c.amending.Lock()
 	defer c.amending.Unlock()
 	if c.entry == nil {
@@ -178,20 +206,20 @@ func (c *Cluster) Amend(ctx context.Context, change func(*ledger.Record)) error 
 }
 
 // Close lets go of the cluster and changes nothing.
-func (c *Cluster) Close() {
+func (c *Handle) Close() {
 	if c.entry != nil {
 		c.entry.Close()
 	}
 }
 
 // change brackets a call that changes the cluster. Down must not run beside one that never returned.
-func (c *Cluster) change() (done func()) {
+func (c *Handle) change() (done func()) {
 	c.changing.Add(1)
 	return func() { c.changing.Add(-1) }
 }
 
 // hideSecrets teaches the redactor the cluster's credentials, and the options that another command may have given it.
-func (c *Cluster) hideSecrets() {
+func (c *Handle) hideSecrets() {
 	redactor := c.manager.Redactor
 	for key, value := range c.entry.Ref.Options {
 		redactor.AddNamed(key, value)
@@ -208,7 +236,7 @@ func (c *Cluster) hideSecrets() {
 	}
 }
 
-func (c *Cluster) event() *events.Cluster {
+func (c *Handle) event() *events.Cluster {
 	event := &events.Cluster{ID: c.entry.Ref.ID, Name: c.name, Deployment: c.entry.Ref.Deployment, ServerVersion: c.version}
 	for _, feature := range c.entry.Cluster.Features {
 		if feature.Simulated != "" {

@@ -16,7 +16,7 @@ import (
 const downAttempts = 3
 
 // Down removes the add-ons, the cluster and its processes. Only what failed is tried again, so a Down that worked runs once.
-func (c *Cluster) Down(ctx context.Context, t runner.Task) error {
+func (c *Handle) Down(ctx context.Context, t runner.Task) error {
 	defer c.change()()
 	ctx, cancel := c.lease.guard(ctx)
 	defer cancel()
@@ -61,7 +61,7 @@ func (c *Cluster) Down(ctx context.Context, t runner.Task) error {
 }
 
 // Forget drops the record of a cluster that is gone, so that the handle can create another of its name.
-func (c *Cluster) Forget(ctx context.Context) error {
+func (c *Handle) Forget(ctx context.Context) error {
 	c.lease.stop()
 	err := c.delete(ctx)
 	c.entry, c.lease, c.Exported, c.outcome, c.usable, c.gone, c.version = nil, nil, nil, untouched, false, false, ""
@@ -70,6 +70,6 @@ func (c *Cluster) Forget(ctx context.Context) error {
 	return err
 }
 
-func (c *Cluster) delete(ctx context.Context) error {
+func (c *Handle) delete(ctx context.Context) error {
 	return errors.Join(c.releaseLease(ctx), c.dismissKeeper(ctx), c.entry.Delete())
 }

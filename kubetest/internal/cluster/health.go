@@ -20,7 +20,7 @@ import (
 const apiPatience = 20 * time.Second
 
 // Check makes sure that a kept cluster can be tested.
-func (c *Cluster) Check(ctx context.Context, t runner.Task) error {
+func (c *Handle) Check(ctx context.Context, t runner.Task) error {
 	if c.entry.Phase != ledger.Up {
 		return fmt.Errorf("cluster %s is not up (its state is %q); remove it with: %s", c.name, c.entry.Phase, RemoveCommand(c.name))
 	}
@@ -34,7 +34,7 @@ func (c *Cluster) Check(ctx context.Context, t runner.Task) error {
 }
 
 // Probe asks the API server, if there is one, for its version.
-func (c *Cluster) Probe(ctx context.Context) (version string, err error) {
+func (c *Handle) Probe(ctx context.Context) (version string, err error) {
 	if c.entry.Cluster.NoAPI {
 		return "", nil
 	}
@@ -47,7 +47,7 @@ func ServerVersion(ctx context.Context, kubeconfig string) (string, error) {
 }
 
 // connect checks that the cluster's API server answers with the right version, and announces the cluster.
-func (c *Cluster) connect(ctx context.Context, t runner.Task) error {
+func (c *Handle) connect(ctx context.Context, t runner.Task) error {
 	if !c.entry.Cluster.NoAPI {
 		kubeconfig := c.entry.Ref.Kubeconfig()
 		_, err := kube.Client(kubeconfig) // a broken file is not worth waiting for
@@ -66,22 +66,22 @@ func (c *Cluster) connect(ctx context.Context, t runner.Task) error {
 		if err != nil {
 			return fmt.Errorf("the API server of cluster %s does not answer: %w", c.name, cmp.Or(last, err))
 		}
-		c.manager.Metadata("server-version", c.version)
+		t.Metadata("server-version", c.version)
 	}
 	if err := c.checkVersion(ctx, t); err != nil {
 		return err
 	}
 	c.usable = true
-	c.manager.Emit(events.Event{Cluster: c.event()})
+	c.manager.Reporter.Emit(events.Event{Cluster: c.event()})
 	return nil
 }
 
 // Version is the cluster's version as far as it is known: its API server's, else that of its build.
-func (c *Cluster) Version() string { return cmp.Or(c.version, c.Record().Release.Version) }
+func (c *Handle) Version() string { return cmp.Or(c.version, c.Record().Release.Version) }
 
 // checkVersion keeps a pass from being credited to a version that the cluster does not run.
-func (c *Cluster) checkVersion(ctx context.Context, t runner.Task) error {
-	asked, err := c.manager.Resolve(ctx, t, c.Build)
+func (c *Handle) checkVersion(ctx context.Context, t runner.Task) error {
+	asked, err := c.Build.Resolve(ctx, t)
 	if err != nil || !asked.Chosen || c.AllowSkew || !Differ(asked.Version, c.Version()) {
 		return err
 	}
@@ -97,7 +97,7 @@ type Death struct {
 func (d Death) Error() string { return fmt.Sprintf("cluster %s died: %v", d.Name, d.Why) }
 
 // Watch returns a context that ends, with a Death, if the deployer or an add-on sees the cluster die.
-func (c *Cluster) Watch(ctx context.Context, t runner.Task) (_ context.Context, stop func()) {
+func (c *Handle) Watch(ctx context.Context, t runner.Task) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	ref := c.entry.Ref
 	var watching sync.WaitGroup

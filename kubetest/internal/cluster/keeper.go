@@ -24,7 +24,7 @@ func needsKeeper(record ledger.Record) bool { return record.Spare != nil || reco
 
 func keeperTag(record ledger.Record) string { return record.Ref.ID + "/keeper" }
 
-func (c *Cluster) postKeeper(ctx context.Context) error {
+func (c *Handle) postKeeper(ctx context.Context) error {
 	if !needsKeeper(c.entry.Record) {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (c *Cluster) postKeeper(ctx context.Context) error {
 	return nil
 }
 
-func (c *Cluster) dismissKeeper(ctx context.Context) error {
+func (c *Handle) dismissKeeper(ctx context.Context) error {
 	if !needsKeeper(c.entry.Record) {
 		return nil
 	}

@@ -49,7 +49,7 @@ func (h *heartbeat) stop() {
 	}
 }
 
-func (c *Cluster) acquireLease(ctx context.Context, t runner.Task) error {
+func (c *Handle) acquireLease(ctx context.Context, t runner.Task) error {
 	leaser, ok := As[deployers.Leaser](c, t.Host)
 	if !ok {
 		return nil
@@ -59,14 +59,14 @@ func (c *Cluster) acquireLease(ctx context.Context, t runner.Task) error {
 		return err
 	}
 	c.entry.Ref.Lease = lease
-	c.manager.Metadata("leased-project", lease.Resource)
+	t.Metadata("leased-project", lease.Resource)
 	err = c.entry.SaveDurably()
 	c.KeepLease()
 	return err
 }
 
 // KeepLease renews the cluster's lease at once, if it has one, and then until teardown is over.
-func (c *Cluster) KeepLease() {
+func (c *Handle) KeepLease() {
 	if c.entry == nil || c.entry.Ref.Lease == nil {
 		return
 	}
@@ -80,7 +80,7 @@ func (c *Cluster) KeepLease() {
 	h.cancel, c.lease = cancel, h
 	beat := func() {
 		if err := c.renew(ctx, h); err != nil && ctx.Err() == nil {
-			c.manager.Noticef("the lease on %s was not renewed, and is tried again: %v", h.lease.Resource, err)
+			c.manager.Reporter.Noticef("the lease on %s was not renewed, and is tried again: %v", h.lease.Resource, err)
 		}
 	}
 	beat()
@@ -99,19 +99,19 @@ func (c *Cluster) KeepLease() {
 	}()
 }
 
-func (c *Cluster) renew(ctx context.Context, h *heartbeat) error {
+func (c *Handle) renew(ctx context.Context, h *heartbeat) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseCallTime)
 	defer cancel()
 	err := h.leaser.Renew(ctx, h.lease)
 	if errors.Is(err, deployers.ErrLeaseLost) && !h.isLost() {
 		h.lose(err)
-		c.manager.Abort(events.Infrastructure, fmt.Errorf("%w. Nothing more is deleted in %s, which may be another job's now; its lender cleans it", err, h.lease.Resource))
+		c.manager.Reporter.Abort(events.Infrastructure, fmt.Errorf("%w. Nothing more is deleted in %s, which may be another job's now; its lender cleans it", err, h.lease.Resource))
 	}
 	return err
 }
 
 // confirmLease makes sure, before anything is deleted, that the account is still ours.
-func (c *Cluster) confirmLease(ctx context.Context) error {
+func (c *Handle) confirmLease(ctx context.Context) error {
 	if h := c.lease; h != nil {
 		if err := c.renew(ctx, h); err != nil {
 			return fmt.Errorf("nothing was deleted, since the lease on %s cannot be confirmed: %w", h.lease.Resource, err)
@@ -120,7 +120,7 @@ func (c *Cluster) confirmLease(ctx context.Context) error {
 	return nil
 }
 
-func (c *Cluster) releaseLease(ctx context.Context) error {
+func (c *Handle) releaseLease(ctx context.Context) error {
 	if c.lease == nil || c.lease.isLost() {
 		return nil
 	}

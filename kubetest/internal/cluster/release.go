@@ -23,25 +23,28 @@ const (
 )
 
 // Decide settles, once, what teardown does with the cluster, and tells the ledger in case we die.
-func (c *Cluster) Decide() {
-	if c.outcome = c.decide(); c.outcome == kept && !c.entry.Stays() {
+// failed says that the run failed, and not by a signal.
+func (c *Handle) Decide(failed bool) {
+	if c.entry == nil {
+		return
+	}
+	c.outcome = decide(c.entry.Record, c.manager.Journal.ID, failed && c.Policy.KeepOnFailure)
+	if c.outcome == kept && !c.entry.Stays() {
 		c.entry.Holder.Fate = ledger.Debug
 		_ = c.entry.Save() // Release saves again, and reports a failure
 	}
 }
 
-func (c *Cluster) decide() outcome {
-	if c.entry == nil {
+// decide says what a run does with a cluster at its end. debug asks to keep it for a look at a failure.
+func decide(record ledger.Record, run string, debug bool) outcome {
+	switch holder := record.Holder; {
+	case holder == nil || holder.Run != run:
 		return untouched
-	}
-	switch holder := c.entry.Holder; {
-	case holder == nil || holder.Run != c.manager.Journal.ID:
-		return untouched
-	case holder.Fate == ledger.Forget || c.entry.Phase == ledger.Reserved:
+	case holder.Fate == ledger.Forget || record.Phase == ledger.Reserved:
 		return forgotten
-	case c.entry.Phase == ledger.Removing:
+	case record.Phase == ledger.Removing:
 		return removed
-	case c.Policy.KeepOnFailure && !c.manager.Stopping() && c.manager.Failed(), c.entry.Stays():
+	case debug || record.Stays():
 		return kept
 	default:
 		return removed
@@ -49,26 +52,26 @@ func (c *Cluster) decide() outcome {
 }
 
 // ToRemove reports whether Down is to run.
-func (c *Cluster) ToRemove() bool { return c.MayExist() && c.outcome == removed }
+func (c *Handle) ToRemove() bool { return c.MayExist() && c.outcome == removed }
 
 // ToCleanUp reports whether this run is the last to use the cluster, be it ours or not.
-func (c *Cluster) ToCleanUp() bool {
+func (c *Handle) ToCleanUp() bool {
 	return c.MayExist() && (c.outcome == removed || c.outcome == forgotten)
 }
 
 // Release leaves the ledger true once the last teardown step is over. A cluster that
 // stays is announced with rerun, the command that repeats the run on it.
-func (c *Cluster) Release(ctx context.Context, rerun []string) {
+func (c *Handle) Release(ctx context.Context, rerun []string) {
 	if c.changing.Load() > 0 {
-		c.manager.Problem(events.Leaked, fmt.Errorf("cluster %s cannot be removed beside a call that still runs; the guardian removes it once this process has ended, and \"kubetest sweep\" confirms it", c.name))
+		c.manager.Reporter.Problem(events.Leaked, fmt.Errorf("cluster %s cannot be removed beside a call that still runs; the guardian removes it once this process has ended, and \"kubetest sweep\" confirms it", c.name))
 	} else if c.entry != nil {
 		if err := c.release(ctx, rerun); err != nil {
-			c.manager.Problem(events.Infrastructure, fmt.Errorf("cluster %s: %w", c.name, err))
+			c.manager.Reporter.Problem(events.Infrastructure, fmt.Errorf("cluster %s: %w", c.name, err))
 		}
 	}
 }
 
-func (c *Cluster) release(ctx context.Context, rerun []string) error {
+func (c *Handle) release(ctx context.Context, rerun []string) error {
 	defer c.entry.Close()
 	c.lease.stop()
 	switch {
@@ -91,20 +94,20 @@ func (c *Cluster) release(ctx context.Context, rerun []string) error {
 	default:
 		c.entry.Holder, c.entry.Expires = nil, time.Now()
 		err := c.releaseLease(ctx)
-		c.manager.Noticef("cluster %s may still exist. Its record is kept: try again with \"kubetest sweep\" or \"%s\"", c.name, RemoveCommand(c.name))
+		c.manager.Reporter.Noticef("cluster %s may still exist. Its record is kept: try again with \"kubetest sweep\" or \"%s\"", c.name, RemoveCommand(c.name))
 		return errors.Join(err, c.entry.Save())
 	}
 }
 
 // Extend keeps a cluster that ends by itself from doing so while this run uses it.
-func (c *Cluster) Extend(ctx context.Context, by time.Duration) {
+func (c *Handle) Extend(ctx context.Context, by time.Duration) {
 	if until := time.Now().Add(by); !c.entry.Expires.IsZero() && c.entry.Expires.Before(until) {
 		c.extended = c.endAt(ctx, until) == nil // Check reports one that does not answer
 	}
 }
 
 // endAt tells a cluster that ends by itself when to.
-func (c *Cluster) endAt(ctx context.Context, expires time.Time) error {
+func (c *Handle) endAt(ctx context.Context, expires time.Time) error {
 	expirer, ok := As[deployers.Expirer](c, c.manager.Environment.SilentHost())
 	if !ok || c.entry.Phase != ledger.Up {
 		return nil
@@ -114,8 +117,8 @@ func (c *Cluster) endAt(ctx context.Context, expires time.Time) error {
 	return expirer.SetExpiry(ctx, ref)
 }
 
-func (c *Cluster) announceKept(rerun []string) {
+func (c *Handle) announceKept(rerun []string) {
 	event := c.event()
 	event.Kept = &events.Kept{Kubeconfig: c.entry.Ref.Kubeconfig(), Remove: RemoveCommand(c.name), Expires: c.entry.Expires, Rerun: rerun}
-	c.manager.Emit(events.Event{Cluster: event})
+	c.manager.Reporter.Emit(events.Event{Cluster: event})
 }

@@ -44,18 +44,18 @@ func IsNewName(name string) bool { return newName.MatchString(name) }
 
 // SpareOrder is a spare of the cluster's settings, as it is asked for.
 type SpareOrder struct {
-	of     *Cluster
+	of     *Handle
 	record ledger.Record
 }
 
 // OrderSpare describes a spare like the cluster, with the implied add-ons too.
-func (c *Cluster) OrderSpare(ctx context.Context, t runner.Task, implied []deployers.Addon) (*SpareOrder, error) {
+func (c *Handle) OrderSpare(ctx context.Context, t runner.Task, implied []deployers.Addon) (*SpareOrder, error) {
 	want, err := c.spec(ctx, t, c.Build, c.BinaryNames())
 	if err != nil {
 		return nil, err
 	}
 	record := ledger.Record{Ref: c.newRef("", "", time.Time{}), Plugin: c.Deployer.Plugin, Phase: ledger.Reserved, Spec: want, Spare: &ledger.Spare{}}
-	if record.Release, err = c.manager.Resolve(ctx, t, c.Build); err != nil {
+	if record.Release, err = c.Build.Resolve(ctx, t); err != nil {
 		return nil, err
 	}
 	for _, addon := range slices.Concat(c.Addons, implied) {
@@ -68,7 +68,7 @@ func (c *Cluster) OrderSpare(ctx context.Context, t runner.Task, implied []deplo
 }
 
 // spareKey identifies a record's settings, and the state of the files that they name.
-func (c *Cluster) spareKey(record ledger.Record) (string, error) {
+func (c *Handle) spareKey(record ledger.Record) (string, error) {
 	files := append(slices.Sorted(maps.Values(record.Spec.Binaries)), record.Plugin)
 	for _, option := range c.Deployer.Options {
 		if option.Path {
@@ -121,7 +121,7 @@ func (o *SpareOrder) Take(ctx context.Context, t runner.Task) (taken bool, err e
 
 func (o *SpareOrder) take(ctx context.Context, t runner.Task, name string) bool {
 	c := o.of
-	spare := c.manager.Cluster(name, c.Request, c.Policy, c.Build)
+	spare := c.manager.Handle(name, c.Request, c.Policy, c.Build)
 	if spare.Open(ctx, true) != nil {
 		return false
 	}
@@ -157,7 +157,7 @@ func (o *SpareOrder) take(ctx context.Context, t runner.Task, name string) bool 
 }
 
 // fit makes sure that a spare lives, and will for as long as it is needed.
-func (c *Cluster) fit(ctx context.Context, t runner.Task, until time.Time) error {
+func (c *Handle) fit(ctx context.Context, t runner.Task, until time.Time) error {
 	_, movable := As[deployers.Expirer](c, t.Host)
 	if limit := c.entry.Ref.Expires; !movable && !limit.IsZero() && (until.IsZero() || limit.Before(until)) {
 		return errors.New("it would expire too soon")
@@ -191,7 +191,7 @@ func (o *SpareOrder) Place(ctx context.Context, count int) error {
 			}
 			entry.Close()
 			command := proc.Self(SpareRole, home.Home, name)
-			command.Env, command.Owner = manager.Env, record.Ref.ID+"/spare"
+			command.Env, command.Owner = manager.Environment.PrivateEnv(), record.Ref.ID+"/spare"
 			if _, err := proc.Start(command, home.LogPath(name, SpareRole)); err != nil {
 				return err
 			}

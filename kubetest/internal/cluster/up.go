@@ -14,7 +14,7 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
-func (c *Cluster) newRef(name, id string, now time.Time) deployers.Ref {
+func (c *Handle) newRef(name, id string, now time.Time) deployers.Ref {
 	return deployers.Ref{
 		Deployment: c.Deployer.Name, Name: name, ID: id, StateDir: c.manager.Environment.Ledger.StateDir(name),
 		Expires: after(now, c.Policy.Life).UTC().Truncate(time.Second), Options: c.Options.WithDefaults(c.Deployer.Options),
@@ -30,7 +30,7 @@ func after(now time.Time, span time.Duration) time.Time {
 }
 
 // reserve enters the cluster in the ledger, unless it is there.
-func (c *Cluster) reserve() error {
+func (c *Handle) reserve() error {
 	if c.entry != nil {
 		return nil
 	}
@@ -47,7 +47,7 @@ func (c *Cluster) reserve() error {
 }
 
 // Prepare takes the name and the lease, and checks that Up can work.
-func (c *Cluster) Prepare(ctx context.Context, t runner.Task) error {
+func (c *Handle) Prepare(ctx context.Context, t runner.Task) error {
 	if err := c.reserve(); err != nil {
 		return err
 	}
@@ -79,7 +79,8 @@ func (c *Cluster) Prepare(ctx context.Context, t runner.Task) error {
 }
 
 // Up creates the cluster, unless a spare has taken its place.
-func (c *Cluster) Up(ctx context.Context, t runner.Task, implied []deployers.Addon) error {
+func (c *Handle) Up(ctx context.Context, t runner.Task, implied []deployers.Addon) error {
+	c.created = true
 	if c.Record().Phase == ledger.Up {
 		return c.connect(ctx, t)
 	}
@@ -87,7 +88,7 @@ func (c *Cluster) Up(ctx context.Context, t runner.Task, implied []deployers.Add
 }
 
 // Attach reaches a cluster that kubetest did not create.
-func (c *Cluster) Attach(ctx context.Context, t runner.Task) error {
+func (c *Handle) Attach(ctx context.Context, t runner.Task) error {
 	attacher, ok := As[deployers.Attacher](c, t.Host)
 	if !ok {
 		return fmt.Errorf("the %s deployer can only test a cluster that it created; add --up", c.Deployer.Name)
@@ -95,7 +96,7 @@ func (c *Cluster) Attach(ctx context.Context, t runner.Task) error {
 	return c.bringUp(ctx, t, attacher.Attach, nil)
 }
 
-func (c *Cluster) bringUp(ctx context.Context, t runner.Task, create func(context.Context, deployers.Ref, deployers.Spec) (deployers.Cluster, error), beside []deployers.Addon) error {
+func (c *Handle) bringUp(ctx context.Context, t runner.Task, create func(context.Context, deployers.Ref, deployers.Spec) (deployers.Cluster, error), beside []deployers.Addon) error {
 	defer c.change()()
 	if err := c.reserve(); err != nil {
 		return err
@@ -107,7 +108,7 @@ func (c *Cluster) bringUp(ctx context.Context, t runner.Task, create func(contex
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if c.entry.Release, err = c.manager.Resolve(ctx, t, c.Build); err != nil {
+	if c.entry.Release, err = c.Build.Resolve(ctx, t); err != nil {
 		return err
 	}
 	c.entry.Phase, c.entry.Spec = ledger.Creating, want

@@ -34,13 +34,13 @@ func minor(version string) int {
 }
 
 // Upgrade moves the cluster to a build, which becomes its own.
-func (c *Cluster) Upgrade(ctx context.Context, t runner.Task, to *Build, controlPlaneOnly bool) error {
+func (c *Handle) Upgrade(ctx context.Context, t runner.Task, to *Build, controlPlaneOnly bool) error {
 	defer c.change()()
 	upgrader, ok := As[deployers.Upgrader](c, t.Host)
 	if !ok {
 		return usage("the %s deployer cannot upgrade a cluster", c.Deployer.Name)
 	}
-	target, err := c.manager.Resolve(ctx, t, to)
+	target, err := to.Resolve(ctx, t)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
@@ -40,13 +39,17 @@ func (e Env) Check() error {
 	return nil
 }
 
-// Action is what a step does. Package steps has one for each key of a step in kubetest.yaml.
+// Action is what a step does. Package steps has one for each key of a step in kubetest.yaml, and carries them out.
 type Action interface {
 	// Title names a step that has no name of its own.
 	Title() string
 	IsTest() bool
-	// Stage returns what runs for the step on the clusters. It does no I/O.
-	Stage(r *Run, s Step, clusters []*cluster.Cluster) runner.Stage
+}
+
+// Extension is a front end's change to the plan. It must be a steps.Extension.
+type Extension interface {
+	// Dialect names the command line that it is for.
+	Dialect() string
 }
 
 // Checker is an Action that can find its faults before anything is created.
@@ -57,14 +60,4 @@ type Checker interface {
 // Limit is the step's own timeout, if it has one.
 func (s Step) Limit() runner.Limit {
 	return runner.Limit{Time: s.Timeout, Source: "its timeout", Class: events.TimedOut}
-}
-
-// Each returns a stage with a step for every cluster.
-func Each(clusters []*cluster.Cluster, step func(*cluster.Cluster) runner.Step) (stage runner.Stage) {
-	for _, c := range clusters {
-		s := step(c)
-		s.Cluster = c.Name()
-		stage = append(stage, s)
-	}
-	return stage
 }

@@ -34,7 +34,7 @@ var (
 type Entry struct {
 	Record
 
-	run  *Run
+	run  *Journal
 	dir  string
 	lock *flock.Flock
 }
@@ -43,7 +43,7 @@ type Entry struct {
 func lockOn(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }
 
 // Create adds a record. Its directory appears whole and already locked.
-func (r *Run) Create(record Record) (*Entry, error) {
+func (r *Journal) Create(record Record) (*Entry, error) {
 	record.Schema = schema
 	staged, final := filepath.Join(r.dir, "new-"+record.Ref.Name), r.ledger.clusterDir(record.Ref.Name)
 	if err := errors.Join(os.MkdirAll(filepath.Join(staged, "state"), 0o700), os.MkdirAll(filepath.Dir(final), 0o700)); err != nil {
@@ -69,16 +69,16 @@ func (r *Run) Create(record Record) (*Entry, error) {
 }
 
 // Open locks a cluster for this run alone.
-func (r *Run) Open(ctx context.Context, name string) (*Entry, error) {
+func (r *Journal) Open(ctx context.Context, name string) (*Entry, error) {
 	return r.open(ctx, name, (*flock.Flock).TryLockContext)
 }
 
 // Share locks a cluster against removal; other runs may share it too.
-func (r *Run) Share(ctx context.Context, name string) (*Entry, error) {
+func (r *Journal) Share(ctx context.Context, name string) (*Entry, error) {
 	return r.open(ctx, name, (*flock.Flock).TryRLockContext)
 }
 
-func (r *Run) open(ctx context.Context, name string, try func(*flock.Flock, context.Context, time.Duration) (bool, error)) (*Entry, error) {
+func (r *Journal) open(ctx context.Context, name string, try func(*flock.Flock, context.Context, time.Duration) (bool, error)) (*Entry, error) {
 	dir := r.ledger.clusterDir(name)
 	entry := &Entry{run: r, dir: dir, lock: lockOn(dir)}
 	before, err := r.ledger.Read(name)

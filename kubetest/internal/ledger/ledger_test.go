@@ -12,7 +12,7 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 )
 
-func begin(t *testing.T, l Ledger) *Run {
+func begin(t *testing.T, l Ledger) *Journal {
 	t.Helper()
 	run, err := l.Begin(t.Context())
 	if err != nil {

@@ -3,7 +3,7 @@
 //
 //	clusters/NAME/record.json   a Record
 //	clusters/NAME/state/        the deployer's Ref.StateDir
-//	runs/ID/run.json            a Journal, while that run lives or awaits recovery
+//	runs/ID/run.json            a Recovery, while that run lives or awaits recovery
 //
 // Whether a process lives is told by the lock that it holds, never by its pid.
 package ledger
@@ -186,7 +186,7 @@ func subdirectories(dir string) ([]string, error) {
 	return names, err
 }
 
-func readVersioned[T Record | Journal](path string, into *T) error {
+func readVersioned[T Record | Recovery](path string, into *T) error {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err

@@ -23,8 +23,8 @@ const journalFile = "run.json"
 // ErrAlive means that a run's process still lives.
 var ErrAlive = errors.New("the run is alive")
 
-// Journal is what it takes to finish a run whose process died.
-type Journal struct {
+// Recovery is what it takes to finish a run whose process died.
+type Recovery struct {
 	Schema int    `json:"schema"`
 	Dump   string `json:"dump,omitempty"`
 	// Sockets is a temporary directory of the run, outside the ledger because its path must be short.
@@ -38,10 +38,10 @@ type Journal struct {
 	Removes []string `json:"removes,omitempty"`
 }
 
-// Run is a run's place in the ledger, held by its process or by whoever recovers it.
-type Run struct {
+// Journal is a run's place in the ledger, held by its process or by whoever recovers it.
+type Journal struct {
 	ID string
-	Journal
+	Recovery
 
 	ledger Ledger
 	dir    string
@@ -56,8 +56,8 @@ func NewID() string { return "k" + strings.ToLower(rand.Text()[:11]) }
 func (l Ledger) runsDir() string { return filepath.Join(l.Home, "runs") }
 
 // Begin enters a run that lives as long as this process, or until End.
-func (l Ledger) Begin(ctx context.Context) (*Run, error) {
-	r := &Run{ID: NewID(), Journal: Journal{Schema: schema}, ledger: l}
+func (l Ledger) Begin(ctx context.Context) (*Journal, error) {
+	r := &Journal{ID: NewID(), Recovery: Recovery{Schema: schema}, ledger: l}
 	r.dir = filepath.Join(l.runsDir(), r.ID)
 	r.lock = lockOn(r.dir)
 	err := os.MkdirAll(l.runsDir(), 0o700)
@@ -78,12 +78,12 @@ func (l Ledger) Begin(ctx context.Context) (*Run, error) {
 
 // BeginAside returns a run that can remove clusters although the ledger has no
 // room for it, as when they have filled the disk. Nobody can recover it.
-func (l Ledger) BeginAside() (*Run, error) {
+func (l Ledger) BeginAside() (*Journal, error) {
 	dir, err := os.MkdirTemp("", "kubetest-")
 	if err != nil {
 		return nil, err
 	}
-	r := &Run{ID: NewID(), Journal: Journal{Schema: schema}, ledger: l, dir: dir, lock: lockOn(dir)}
+	r := &Journal{ID: NewID(), Recovery: Recovery{Schema: schema}, ledger: l, dir: dir, lock: lockOn(dir)}
 	return r, os.Mkdir(r.WorkDir(), 0o700)
 }
 
@@ -136,11 +136,11 @@ func (l Ledger) Recovering(id string) bool {
 
 // Adopt takes over a dead run. If another process is recovering it, Adopt waits
 // for that one, and is fs.ErrNotExist if it finished.
-func (l Ledger) Adopt(ctx context.Context, id string) (*Run, error) {
+func (l Ledger) Adopt(ctx context.Context, id string) (*Journal, error) {
 	if l.Alive(ctx, id) {
 		return nil, ErrAlive
 	}
-	r := &Run{ID: id, ledger: l, dir: filepath.Join(l.runsDir(), id)}
+	r := &Journal{ID: id, ledger: l, dir: filepath.Join(l.runsDir(), id)}
 	r.lock = lockOn(r.WorkDir())
 	_, err := r.lock.TryLockContext(ctx, lockPoll)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -151,7 +151,7 @@ func (l Ledger) Adopt(ctx context.Context, id string) (*Run, error) {
 	}
 	if err == nil {
 		// Without a journal there are no reports to finish, but there may be clusters.
-		if unread := readVersioned(filepath.Join(r.dir, journalFile), &r.Journal); errors.Is(unread, errNewer) {
+		if unread := readVersioned(filepath.Join(r.dir, journalFile), &r.Recovery); errors.Is(unread, errNewer) {
 			err = unread
 		}
 	}
@@ -163,14 +163,14 @@ func (l Ledger) Adopt(ctx context.Context, id string) (*Run, error) {
 }
 
 // LockPath is locked for as long as the run's process lives.
-func (r *Run) LockPath() string { return r.dir }
+func (r *Journal) LockPath() string { return r.dir }
 
 // WorkDir is the run's private scratch directory.
-func (r *Run) WorkDir() string { return filepath.Join(r.dir, "work") }
+func (r *Journal) WorkDir() string { return filepath.Join(r.dir, "work") }
 
 // Save writes the journal.
-func (r *Run) Save() error {
-	data, err := json.MarshalIndent(r.Journal, "", "  ")
+func (r *Journal) Save() error {
+	data, err := json.MarshalIndent(r.Recovery, "", "  ")
 	if err != nil {
 		return err
 	}
@@ -178,7 +178,7 @@ func (r *Run) Save() error {
 }
 
 // End removes the run and its scratch files.
-func (r *Run) End() error {
+func (r *Journal) End() error {
 	defer r.Close()
 	if r.Sockets != "" {
 		_ = os.RemoveAll(r.Sockets)
@@ -188,4 +188,4 @@ func (r *Run) End() error {
 }
 
 // Close lets go of the run and leaves it in the ledger.
-func (r *Run) Close() { _ = r.lock.Close() }
+func (r *Journal) Close() { _ = r.lock.Close() }

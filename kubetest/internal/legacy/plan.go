@@ -28,42 +28,47 @@ func Replaces(clusters job.Clusters, record ledger.Record) bool {
 	return Scripted(name) && record.Ref.Deployment == name && record.Ref.Lease == nil && samePlace(record.Ref.Options, clusters.Options)
 }
 
-func (e Extension) ExtendWork(r *job.Run, w *job.Work) {
+var _ steps.Extension = Extension{}
+
+func (Extension) Dialect() string { return "kubetest" }
+
+func (e Extension) ExtendWork(p *steps.Planner, w *steps.Work) {
 	if e.Tree.Dir == "" {
 		return
 	}
-	r.Kubectl = e.Tree.kubectl
-	w.Build, w.Fetch = append(w.Build, w.Fetch, runner.Stage{e.Tree.enter(r)}), nil
+	for _, site := range p.Sites {
+		site.Kubectl = e.Tree.kubectl
+	}
+	w.Build, w.Fetch = append(w.Build, w.Fetch, runner.Stage{e.Tree.enter(p)}), nil
 	for _, stage := range w.Build {
 		for i := range stage {
 			if name := stage[i].Name; name == steps.BuildName || name == steps.ExtractName {
-				e.Tree.unpackAfter(r, &stage[i])
+				e.Tree.unpackAfter(p.Build, &stage[i])
 			}
 		}
 	}
-	if !r.Job.Clusters.Creates() {
+	if !p.Job.Clusters.Creates() {
 		return
 	}
-	c := r.Clusters[0]
-	previous := runner.Step{
-		Name: "TearDown Previous", Cluster: c.Name(), Limit: r.Job.Timeouts.ForUp(),
+	site, c := p.Sites[0], p.Clusters[0]
+	previous := runner.Runnable{
+		Name: "TearDown Previous", Cluster: c.Name(), Limit: p.Job.Timeouts.ForUp(),
 		Describe: func() runner.Description {
-			return runner.Description{Does: "remove an earlier cluster of this name"}.With(steps.Scripts(r, c, "").Down...)
+			return runner.Description{Does: "remove an earlier cluster of this name"}.With(site.Scripts("").Down...)
 		},
 		Run: func(ctx context.Context, t runner.Task) error { return c.Deployer.New(t.Host).Down(ctx, c.Ref()) },
 	}
-	prepare := steps.Prepare(r, c)
-	prepare.Cluster = c.Name()
+	prepare := p.Prepare(site)
 	w.Prepare = []runner.Stage{{prepare}, {previous}}
-	if record, err := r.Environment.Ledger.Read(c.Name()); err == nil && Replaces(r.Job.Clusters, record) { // Prepare needs its name
-		previous.Run = func(ctx context.Context, t runner.Task) error { return e.removeRecorded(ctx, r, t, c) }
+	if record, err := p.Environment.Ledger.Read(c.Name()); err == nil && Replaces(p.Job.Clusters, record) { // Prepare needs its name
+		previous.Run = func(ctx context.Context, t runner.Task) error { return e.removeRecorded(ctx, t, p.Journal, c) }
 		w.Prepare = []runner.Stage{{previous}, {prepare}}
 	}
 }
 
 // removeRecorded removes the cluster's namesake as its record says, and keeps that record until it is gone.
-func (e Extension) removeRecorded(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Cluster) error {
-	previous, err := r.Journal.Open(ctx, c.Name())
+func (e Extension) removeRecorded(ctx context.Context, t runner.Task, journal *ledger.Journal, c *cluster.Handle) error {
+	previous, err := journal.Open(ctx, c.Name())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -81,19 +86,19 @@ func (e Extension) removeRecorded(ctx context.Context, r *job.Run, t runner.Task
 	return previous.Delete()
 }
 
-func (e Extension) ExtendTeardown(r *job.Run, t *job.Teardown) {
+func (e Extension) ExtendTeardown(p *steps.Planner, t *steps.Teardown) {
 	if e.Tree.Dir != "" {
 		t.Dump = nil
-		for _, c := range r.Clusters {
-			dump := steps.Dump(r, c, r.Dir())
-			if r.Job.Clusters.Creates() && c.Recorded() && !c.Usable() {
+		for _, site := range p.Sites {
+			c, dump := site.Cluster, steps.Dump(site, site.Dir)
+			if p.Job.Clusters.Creates() && c.Recorded() && !c.Usable() {
 				dump.Name += " (--up failed)"
 			}
 			t.Dump = append(t.Dump, runner.Stage{dump})
 		}
-		t.Last = append(t.Last, runner.Stage{timeoutRow(r)})
+		t.Last = append(t.Last, runner.Stage{timeoutRow()})
 	}
-	if e.SkipDump && !slices.ContainsFunc(r.Clusters, func(c *cluster.Cluster) bool { return c.Record().Phase == ledger.Creating }) {
+	if e.SkipDump && !slices.ContainsFunc(p.Clusters, func(c *cluster.Handle) bool { return c.Record().Phase == ledger.Creating }) {
 		t.Dump = nil
 	}
 	if e.Tree.Dir != "" { // kubemark is taken down first
@@ -102,13 +107,16 @@ func (e Extension) ExtendTeardown(r *job.Run, t *job.Teardown) {
 }
 
 // timeoutRow is how dashboards tell a slow job from a broken one.
-func timeoutRow(r *job.Run) runner.Step {
-	return runner.Step{Name: "Timeout", Describe: runner.Does("fail if the run was out of time"), Run: func(context.Context, runner.Task) error {
-		if slices.ContainsFunc(r.Result().Problems, func(p events.Problem) bool { return p.Class == events.TimedOut }) {
-			return events.Classify(events.TimedOut, errors.New("kubetest --timeout triggered"))
-		}
-		return nil
-	}}
+func timeoutRow() runner.Runnable {
+	return runner.Runnable{
+		Name: "Timeout", Describe: runner.Does("fail if the run was out of time"),
+		Run: func(_ context.Context, t runner.Task) error {
+			if slices.ContainsFunc(t.Recorder.Result().Problems, func(p events.Problem) bool { return p.Class == events.TimedOut }) {
+				return events.Classify(events.TimedOut, errors.New("kubetest --timeout triggered"))
+			}
+			return nil
+		},
+	}
 }
 
 // preTestDump collects logs into a directory ahead of the tests.
@@ -117,10 +125,8 @@ type preTestDump struct{ Dir string }
 func (preTestDump) Title() string { return "pre-test DumpClusterLogs" }
 func (preTestDump) IsTest() bool  { return false }
 
-func (a preTestDump) Stage(r *job.Run, s job.Step, clusters []*cluster.Cluster) runner.Stage {
-	return job.Each(clusters, func(c *cluster.Cluster) runner.Step {
-		dump := steps.Dump(r, c, a.Dir)
-		dump.Name = s.Name
-		return dump
-	})
+func (a preTestDump) Runnable(site *steps.Site, _ *steps.Tests) runner.Runnable {
+	dump := steps.Dump(site, a.Dir)
+	dump.Name = a.Title()
+	return dump
 }

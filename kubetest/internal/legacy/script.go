@@ -15,11 +15,9 @@ import (
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
-	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/kubetest/internal/steps"
-	"github.com/kubetest/kubetest/kubetest/internal/tester"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -78,14 +76,13 @@ const (
 func (s script) Title() string { return s.Name }
 func (s script) IsTest() bool  { return s.Kind == test }
 
-func (s script) Stage(r *job.Run, _ job.Step, clusters []*cluster.Cluster) runner.Stage {
-	return job.Each(clusters, func(c *cluster.Cluster) runner.Step {
-		return runner.Step{
-			Name: s.Name, Continue: s.Kind != setUp, If: s.wanted,
-			Describe: func() runner.Description { return s.describe(r, c) },
-			Run:      func(ctx context.Context, t runner.Task) error { return s.run(ctx, r, t, c) },
-		}
-	})
+func (s script) Runnable(site *steps.Site, tests *steps.Tests) runner.Runnable {
+	return runner.Runnable{
+		Name: s.Name, Continue: s.Kind != setUp,
+		If:       func(runner.Status) bool { return s.wanted() },
+		Describe: func() runner.Description { return s.describe(site) },
+		Run:      func(ctx context.Context, t runner.Task) error { return s.run(ctx, t, site, tests) },
+	}
 }
 
 func (s script) wanted() bool {
@@ -140,10 +137,11 @@ func (s script) asCleanup(variables []string) ledger.Cleanup {
 }
 
 // addCleanups records them, unless the cluster is somebody else's and is to stay as the script leaves it.
-func (s script) addCleanups(ctx context.Context, r *job.Run, c *cluster.Cluster, wanted func(script) bool) error {
+func (s script) addCleanups(ctx context.Context, site *steps.Site, wanted func(script) bool) error {
+	c := site.Cluster
 	for _, cleanup := range s.Cleanups {
 		if c.Policy.Fate != ledger.Forget && wanted(cleanup) {
-			if err := steps.AddCleanup(ctx, c, cleanup.asCleanup(slices.Concat([]string{"ARTIFACTS=" + r.Dir()}, c.Exported))); err != nil {
+			if err := steps.AddCleanup(ctx, c, cleanup.asCleanup(slices.Concat([]string{"ARTIFACTS=" + site.Dir}, c.Exported))); err != nil {
 				return err
 			}
 		}
@@ -151,29 +149,30 @@ func (s script) addCleanups(ctx context.Context, r *job.Run, c *cluster.Cluster,
 	return nil
 }
 
-func (s script) run(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Cluster) error {
-	kubectl := r.FindKubectl(ctx, t, c, false)
-	command := s.command(cluster.WithKubectl(slices.Concat(t.Env, r.Variables(c, c.Ref().Kubeconfig(), nil)), kubectl))
+func (s script) run(ctx context.Context, t runner.Task, site *steps.Site, tests *steps.Tests) error {
+	c := site.Cluster
+	kubectl := site.FindKubectl(ctx, t, false)
+	command := s.command(cluster.WithKubectl(slices.Concat(t.Env, site.Variables(c.Ref().Kubeconfig(), nil)), kubectl))
 	if command.Path == "kubectl" {
 		command.Path = cmp.Or(kubectl, command.Path)
 	}
 	if s.Kind == test {
-		return s.test(ctx, r, t, c, command)
+		return tests.RunUnlisted(ctx, t, c, command)
 	}
 
 	command.Output, command.Leftovers = t.Output, proc.KillAll
-	if r.Job.Clusters.Creates() || r.Job.Down { // a Down will end what the script leaves running
+	if site.Cluster.Created() || site.Cluster.Policy.Fate == ledger.Remove { // a Down will end what the script leaves running
 		command.Leftovers, command.Owner = proc.KeepOnSuccess, c.Ref().ID
 	}
 	if s.Stdout != "" {
-		file, err := os.Create(filepath.Join(r.Path(), s.Stdout))
+		file, err := os.Create(filepath.Join(site.Dir, s.Stdout))
 		if err != nil {
 			return err
 		}
 		defer file.Close()
 		command.Stdout = file
 	}
-	if err := s.addCleanups(ctx, r, c, script.wanted); err != nil {
+	if err := s.addCleanups(ctx, site, script.wanted); err != nil {
 		return err
 	}
 	var last error
@@ -191,29 +190,11 @@ func (s script) run(ctx context.Context, r *job.Run, t runner.Task, c *cluster.C
 		}
 		return value, nil
 	})
-	return cmp.Or(err, s.addCleanups(ctx, r, c, script.wanted)) // again, with the exports
-}
-
-func (s script) test(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Cluster, command proc.Command) error {
-	workDir, err := steps.NewWorkDir(r)
-	if err != nil {
-		return err
-	}
-	step := tester.Step{Name: s.Name, Command: &tester.Command{Name: s.Name, Path: command.Path, Args: command.Args, Dir: command.Dir, Unfiltered: true}}
-	plan, err := tester.NewPlan(ctx, []tester.Step{step}, tester.PlanOptions{WorkDir: workDir, Output: t.Output})
-	if err != nil {
-		return err
-	}
-	target, stop := steps.Target(ctx, t, c)
-	defer stop()
-	target.Env = command.Env
-	options := steps.RunOptions(r, t)
-	options.Targets = []tester.Target{target}
-	return plan.Run(ctx, s.Name, options)
+	return cmp.Or(err, s.addCleanups(ctx, site, script.wanted)) // again, with the exports
 }
 
 // export sets the script's Exports. lookUp returns the output of the command that a variable comes from.
-func (s script) export(c *cluster.Cluster, env []string, lookUp func(name string, words, env []string) (string, error)) (err error) {
+func (s script) export(c *cluster.Handle, env []string, lookUp func(name string, words, env []string) (string, error)) (err error) {
 	for _, variable := range s.Exports {
 		value := os.Expand(variable.Value, deployers.Host{Env: env}.Getenv)
 		if words := fill(variable.Command, env); len(words) > 0 {
@@ -227,20 +208,20 @@ func (s script) export(c *cluster.Cluster, env []string, lookUp func(name string
 	return nil
 }
 
-func (s script) describe(r *job.Run, c *cluster.Cluster) runner.Description {
+func (s script) describe(site *steps.Site) runner.Description {
 	d := runner.Description{Does: map[kind]string{test: "run a test command", check: "run a command", setUp: "run a command that later steps depend on"}[s.Kind]}
 	if s.IfPresent {
 		d.Does += ", if the tree has it"
 	}
-	added := steps.DryVariables(r, c, nil)
-	command := s.command(slices.Concat(r.Env, added))
+	added := site.DryVariables(nil)
+	command := s.command(slices.Concat(site.Cluster.UserEnv(), added))
 	env := command.Env
 	command.Env = s.command(added).Env
 	d = d.With(command)
-	_ = s.export(c, env, func(_ string, words, _ []string) (string, error) {
+	_ = s.export(site.Cluster, env, func(_ string, words, _ []string) (string, error) {
 		d = d.With(proc.Command{Path: words[0], Args: words[1:]})
 		return "<looked up>", nil
 	})
-	_ = s.addCleanups(context.Background(), r, c, func(script) bool { return true }) // to the draft
+	_ = s.addCleanups(context.Background(), site, func(script) bool { return true }) // to the draft
 	return d
 }

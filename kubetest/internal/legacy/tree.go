@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
@@ -31,7 +31,7 @@ type Tree struct {
 }
 
 // unpackAfter makes a step that gets Kubernetes also lay it out as the scripts expect it.
-func (tree *Tree) unpackAfter(r *job.Run, step *runner.Step) {
+func (tree *Tree) unpackAfter(build *cluster.Build, step *runner.Runnable) {
 	describe, get := step.Describe, step.Run
 	if step.Name == steps.ExtractName {
 		step.Describe = func() runner.Description {
@@ -47,13 +47,13 @@ func (tree *Tree) unpackAfter(r *job.Run, step *runner.Step) {
 		if err := get(ctx, t); err != nil {
 			return err
 		}
-		return tree.unpack(ctx, r, t)
+		return tree.unpack(ctx, t, build)
 	}
 }
 
-func (tree *Tree) unpack(ctx context.Context, r *job.Run, t runner.Task) error {
-	f := r.Environment.FetcherFor(t)
-	build, err := r.Resolve(ctx, t, r.Build)
+func (tree *Tree) unpack(ctx context.Context, t runner.Task, build *cluster.Build) error {
+	f := build.Fetcher(t)
+	resolved, err := build.Resolve(ctx, t)
 	if err != nil {
 		return err
 	}
@@ -65,20 +65,20 @@ func (tree *Tree) unpack(ctx context.Context, r *job.Run, t runner.Task) error {
 		if tree.SkewDir, err = f.Tree(ctx, skew, tree.SkewDir, tree.Source); err != nil {
 			return err
 		}
-		r.Metadata("skew-version", skew.Version)
+		t.Metadata("skew-version", skew.Version)
 	}
-	tree.Dir, err = f.Tree(ctx, build, tree.Dir, tree.Source)
+	tree.Dir, err = f.Tree(ctx, resolved, tree.Dir, tree.Source)
 	return err
 }
 
 // enter is the step that hands the tree and its version to the deployer and the scripts.
-func (tree *Tree) enter(r *job.Run) runner.Step {
+func (tree *Tree) enter(p *steps.Planner) runner.Runnable {
 	setOption := func() {
-		for _, c := range r.Clusters {
+		for _, c := range p.Clusters {
 			c.SetOption(TreeOption, tree.Dir)
 		}
 	}
-	return runner.Step{
+	return runner.Runnable{
 		Name: "GetDeployer",
 		Describe: func() runner.Description {
 			setOption()
@@ -89,19 +89,19 @@ func (tree *Tree) enter(r *job.Run) runner.Step {
 				return fmt.Errorf("the Kubernetes tree is gone: %w", err)
 			}
 			setOption()
-			for i := range r.Journal.Cleanups {
-				r.Journal.Cleanups[i].Dir = tree.Dir
+			for i := range p.Journal.Cleanups {
+				p.Journal.Cleanups[i].Dir = tree.Dir
 			}
-			_ = r.Journal.Save() // else only a guardian would look for the tree where it was expected
-			if !r.Job.Release.Chosen && !r.Job.Clusters.Recorded() {
-				r.Build.Set(release.Release{Version: tree.version(ctx, t)})
+			_ = p.Journal.Save() // else only a guardian would look for the tree where it was expected
+			if !p.Job.Release.Chosen && !p.Job.Clusters.Recorded() {
+				p.Build.Set(release.Release{Version: tree.version(ctx, t)})
 			}
-			build, err := r.Resolve(ctx, t, r.Build)
+			build, err := p.Build.Resolve(ctx, t)
 			if build.Chosen {
-				r.Env = slices.Concat(r.Env, build.Env())
+				t.Export(build.Env()...)
 			}
 			build.Version = cmp.Or(build.Version, "unknown")
-			steps.RecordVersion(r, build)
+			steps.RecordVersion(t, build)
 			return err
 		},
 	}

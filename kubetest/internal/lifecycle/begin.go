@@ -21,16 +21,13 @@ import (
 )
 
 // begin enters the run in the ledger, posts its guardian, takes hold of kept clusters and claims the run directory.
-func begin(ctx context.Context, environment cluster.Environment, j job.Job, terminal runner.Terminal) (*job.Run, error) {
+func begin(ctx context.Context, environment cluster.Environment, j job.Job, terminal runner.Terminal) (*run, error) {
 	removes := j.Removes()
 	journal, err := enterLedger(ctx, environment, removes)
 	if err != nil {
 		return nil, err
 	}
-	r := job.NewRun(environment, j, terminal, journal)
-	if inMatrix(j) {
-		r.Promise = "" // the matrix answers signals
-	}
+	r := newRun(environment, j, terminal, journal)
 	var missed []error
 	if err = postGuardian(r); err == nil {
 		missed, err = openClusters(ctx, r)
@@ -42,26 +39,26 @@ func begin(ctx context.Context, environment cluster.Environment, j job.Job, term
 		}
 	}
 	if err != nil {
-		for _, c := range r.Clusters {
+		for _, c := range r.clusters {
 			c.Close()
 		}
 		return nil, errors.Join(err, leaveLedger(r))
 	}
-	journal.Dump, journal.DumpTimeout, journal.DownTimeout, journal.Sockets = r.Path(), j.Timeouts.Dump, j.Timeouts.Down, socketDir(journal)
+	journal.Dump, journal.DumpTimeout, journal.DownTimeout, journal.Sockets = r.dir(), j.Timeouts.Dump, j.Timeouts.Down, socketDir(journal)
 	unsaved := journal.Save()
 	announce(r)
 	for _, err := range missed {
-		r.Problem(events.ClassOf(err, events.Infrastructure), err)
+		r.runner.Problem(events.ClassOf(err, events.Infrastructure), err)
 	}
 	if err := errors.Join(unclaimed, unsaved, holdClusters(r)); err != nil {
-		r.Abort(events.Infrastructure, err)
+		r.runner.Abort(events.Infrastructure, err)
 	}
-	r.UpdateReports()
+	r.runner.UpdateReports()
 	return r, nil
 }
 
 // enterLedger begins a run. One that removes clusters goes ahead even if the ledger is full.
-func enterLedger(ctx context.Context, environment cluster.Environment, removes bool) (*ledger.Run, error) {
+func enterLedger(ctx context.Context, environment cluster.Environment, removes bool) (*ledger.Journal, error) {
 	journal, err := environment.Ledger.Begin(ctx)
 	if err != nil && removes {
 		if aside, asideErr := environment.Ledger.BeginAside(); asideErr == nil {
@@ -73,13 +70,13 @@ func enterLedger(ctx context.Context, environment cluster.Environment, removes b
 
 // openClusters frees the names of new clusters, and locks the kept ones. It returns
 // why some could not be had, if the job goes on without them.
-func openClusters(ctx context.Context, r *job.Run) (missed []error, _ error) {
-	j := r.Job
+func openClusters(ctx context.Context, r *run) (missed []error, _ error) {
+	j := r.job
 	upgrades := slices.ContainsFunc(j.AllSteps(), func(s job.Step) bool {
 		_, ok := s.Action.(*steps.Upgrade)
 		return ok
 	})
-	for i, c := range r.Clusters {
+	for i, c := range r.clusters {
 		if err := awaitFree(ctx, r, c.Name()); err != nil && j.Clusters.All && !errors.As(err, new(signals.Interrupt)) {
 			missed = append(missed, err)
 			continue
@@ -104,11 +101,10 @@ func openClusters(ctx context.Context, r *job.Run) (missed []error, _ error) {
 			missed = append(missed, err)
 			continue
 		}
-		r.Job.Timeouts.Down = max(r.Job.Timeouts.Down, c.Deployer.DownTime)
 		if recorded := c.Record().Release; !j.Release.Chosen && i == 0 {
-			r.Build.Set(recorded)
+			r.build.Set(recorded)
 		} else if !j.Release.Chosen {
-			c.Build = cluster.Resolved(recorded)
+			c.Build = cluster.Resolved(r.environment.Fetcher, recorded)
 		}
 	}
 	return missed, nil
@@ -116,14 +112,16 @@ func openClusters(ctx context.Context, r *job.Run) (missed []error, _ error) {
 
 // awaitFree waits until the name is held by no dead run and no spare that is coming up, nor, if the
 // job wants it for a new cluster, by an expired one. A signal ends the wait and the command.
-func awaitFree(ctx context.Context, r *job.Run, name string) error {
-	environment := r.Environment
+func awaitFree(ctx context.Context, r *run, name string) error {
+	environment := r.environment
 	record, err := environment.Ledger.Read(name)
-	expired := r.Job.Clusters.Origin == job.Created && record.Expired(time.Now()) && record.Phase != ledger.Removing
+	expired := r.job.Clusters.Origin == job.Created && record.Expired(time.Now()) && record.Phase != ledger.Removing
 	if err != nil || record.Holder == nil && !expired {
 		return nil // whoever opens the record reports what is wrong with it
 	}
-	say := func(format string) { r.Events.Emit(events.Event{Time: time.Now(), Notice: fmt.Sprintf(format, name)}) }
+	say := func(format string) {
+		r.terminal.Events.Emit(events.Event{Time: time.Now(), Notice: fmt.Sprintf(format, name)})
+	}
 	free := make(chan error, 1)
 	go func() {
 		var err error
@@ -134,25 +132,25 @@ func awaitFree(ctx context.Context, r *job.Run, name string) error {
 		}
 		if expired {
 			say("removing cluster %s, which has expired")
-			_, _ = Sweep(ctx, environment, SweepRequest{Only: name}, runner.Unattended(r.Redactor)) // if it stays, its name is taken
+			_, _ = Sweep(ctx, environment, SweepRequest{Only: name}, runner.Unattended(r.terminal.Redactor)) // if it stays, its name is taken
 		} else if record.Holder != nil && !environment.Ledger.Alive(ctx, record.Holder.Run) {
 			say("the run that held cluster %s died; waiting for its teardown")
-			_, err = recoverRun(ctx, environment, record.Holder.Run, runner.Unattended(r.Redactor))
+			_, err = recoverRun(ctx, environment, record.Holder.Run, runner.Unattended(r.terminal.Redactor))
 		}
 		free <- err
 	}()
 	select {
 	case err := <-free:
 		return err
-	case interrupt := <-r.Interrupts:
+	case interrupt := <-r.terminal.Interrupts:
 		return interrupt
 	}
 }
 
 // holdClusters records that kept clusters are to go, so that they do even if we die.
-func holdClusters(r *job.Run) (err error) {
-	for _, c := range r.Clusters {
-		if c.Recorded() && r.Job.Down {
+func holdClusters(r *run) (err error) {
+	for _, c := range r.clusters {
+		if c.Recorded() && r.job.Down {
 			err = errors.Join(err, c.Hold())
 		}
 		c.KeepLease()
@@ -161,51 +159,51 @@ func holdClusters(r *job.Run) (err error) {
 }
 
 // claim takes the run directory. A job without one is recorded in memory.
-func claim(ctx context.Context, r *job.Run) error {
-	if r.Job.Dump == "" {
+func claim(ctx context.Context, r *run) error {
+	if r.job.Dump == "" {
 		return nil
 	}
 	options := dirOptions(r)
-	options.Continues = slices.Clone(r.Job.VariantClusters)
-	for _, c := range r.Clusters {
+	options.Continues = slices.Clone(r.job.VariantClusters)
+	for _, c := range r.clusters {
 		// A reset begins a new report, as the new cluster does.
-		if c.Recorded() && r.Job.Clusters.Origin == job.Kept {
+		if c.Recorded() && r.job.Clusters.Origin == job.Kept {
 			options.Continues = append(options.Continues, c.Ref().ID)
 		}
 	}
-	dir, err := rundir.Claim(ctx, r.Job.Dump, options)
+	dir, err := rundir.Claim(ctx, r.job.Dump, options)
 	if err != nil {
 		return fmt.Errorf("open the run directory: %w; choose another with --dump", err)
 	}
-	r.Recorder = dir
+	r.runner.Recorder = dir
 	return nil
 }
 
-func dirOptions(r *job.Run) rundir.Options {
+func dirOptions(r *run) rundir.Options {
 	return rundir.Options{
-		Redactor: r.Redactor, Observers: []events.Sink{r.Events},
-		SkipDirs: []string{r.Environment.Ledger.Home, r.Environment.Fetcher.CacheDir},
-		Spyglass: r.Job.Upload != nil || r.Environment.Getenv("PROW_JOB_ID") != "",
+		Redactor: r.terminal.Redactor, Observers: []events.Sink{r.terminal.Events},
+		SkipDirs: []string{r.environment.Ledger.Home, r.environment.Fetcher.CacheDir},
+		Spyglass: r.job.Upload != nil || r.environment.Getenv("PROW_JOB_ID") != "",
 	}
 }
 
-func announce(r *job.Run) {
-	j := r.Job
-	r.Emit(events.Event{Run: &events.Run{
-		Schema: events.Schema, ID: r.Journal.ID, Version: r.Environment.Version,
+func announce(r *run) {
+	j := r.job
+	r.runner.Emit(events.Event{Run: &events.Run{
+		Schema: events.Schema, ID: r.journal.ID, Version: r.environment.Version,
 		Args: j.Args, Rerun: j.Rerun.Anywhere, Tests: j.HasTests(), Variant: j.Variant, Matrix: j.Matrix,
 	}})
-	if dir, ok := r.Recorder.(*rundir.Dir); ok && dir.Diverted() != "" {
-		r.Noticef("%s", dir.Diverted())
+	if dir, ok := r.runner.Recorder.(*rundir.Dir); ok && dir.Diverted() != "" {
+		r.runner.Noticef("%s", dir.Diverted())
 	}
 	for _, notice := range j.Notices {
-		r.Noticef("%s", notice)
+		r.runner.Noticef("%s", notice)
 	}
-	r.Metadata("kubetest-version", r.Environment.Version)
+	r.runner.Metadata("kubetest-version", r.environment.Version)
 }
 
 // socketDir names a directory for the testers' files, short enough to hold Unix sockets.
-func socketDir(journal *ledger.Run) string {
+func socketDir(journal *ledger.Journal) string {
 	const longestTemp = 50
 	temp := os.TempDir()
 	if len(temp) > longestTemp || !filepath.IsAbs(temp) {

@@ -1,31 +1,26 @@
 package lifecycle
 
 import (
-	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
-	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/kubetest/internal/steps"
 )
 
 // Describe returns the steps of a run in which nothing fails. It reads the ledger, and does nothing else.
 func Describe(environment cluster.Environment, j job.Job) []runner.Description {
-	r := job.NewRun(environment, j, runner.Unattended(rundir.NewRedactor(nil, nil)), &ledger.Run{})
-	for _, c := range r.Clusters {
-		if record, err := environment.Ledger.Read(c.Name()); err == nil && j.Clusters.Recorded() {
-			*c.Record() = record
-			if deployer, err := environment.DeployerOf(record); err == nil {
-				c.Deployer = deployer
-			}
+	build := cluster.NewBuild(environment.Fetcher, j.Release.Extract)
+	clusters := handles(&cluster.Manager{Environment: environment}, j, build)
+	if j.Clusters.Recorded() {
+		for _, c := range clusters {
+			c.Peek()
 		}
 	}
-	plan := steps.NewPlan(r)
-	described := append([]runner.Description{}, runner.Describe(plan.Work())...)
-	last := plan.Teardown() // it has the cleanups that describing the work has noted
+	planner := steps.NewPlanner(steps.Inputs{Job: j, Environment: environment, Build: build, Clusters: clusters, Dir: j.Dump})
+	described := append([]runner.Description{}, runner.Describe(planner.Work())...)
+	last := planner.Teardown(j.Deferred) // it has the cleanups that describing the work has noted
 	if j.Upload != nil {
-		last = append(last, runner.Stage{steps.Upload(r, events.Result{})})
+		last = append(last, runner.Stage{steps.Upload{To: *j.Upload}.Runnable()})
 	}
 	return append(described, runner.Describe(last)...)
 }

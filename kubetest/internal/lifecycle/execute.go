@@ -28,12 +28,12 @@ func Execute(ctx context.Context, environment cluster.Environment, j job.Job, te
 	if err != nil {
 		return Outcome{}, err
 	}
-	plan := steps.NewPlan(r)
-	detached := r.Supervise(func() {
+	planner := r.plan()
+	detached := r.runner.Supervise(func() {
 		awaitSweep := sweepBeside(ctx, r)
-		blocked := r.Work(ctx, plan.Work())
-		steps.AbandonTests(ctx, r, blocked)
-		tearDown(ctx, r, plan)
+		blocked := r.runner.Work(ctx, planner.Work())
+		planner.EndWork(ctx, r.runner.Task(), blocked)
+		tearDown(ctx, r, planner)
 		awaitSweep()
 		finish(ctx, r)
 	})
@@ -41,16 +41,15 @@ func Execute(ctx context.Context, environment cluster.Environment, j job.Job, te
 }
 
 // tearDown is the same for a run, its guardian and a sweep.
-func tearDown(ctx context.Context, r *job.Run, plan *steps.Plan) {
+func tearDown(ctx context.Context, r *run, planner *steps.Planner) {
 	ctx = context.WithoutCancel(ctx)
-	r.EndWork(ctx)
-	for _, c := range r.Clusters {
-		c.Decide()
+	for _, c := range r.clusters {
+		c.Decide(r.runner.Failed() && !r.runner.Stopping())
 	}
-	r.Teardown(ctx, plan.Teardown())
-	for _, c := range r.Clusters {
+	r.runner.Teardown(ctx, planner.Teardown(r.journal.Cleanups))
+	for _, c := range r.clusters {
 		var rerun []string
-		if kept := r.Job.Rerun.Kept; kept != nil && len(r.Clusters) == 1 {
+		if kept := r.job.Rerun.Kept; kept != nil && len(r.clusters) == 1 {
 			rerun = append(append(rerun, kept...), "--cluster="+c.Name())
 		}
 		c.Release(ctx, rerun)
@@ -58,18 +57,18 @@ func tearDown(ctx context.Context, r *job.Run, plan *steps.Plan) {
 }
 
 // end takes a finished run out of the ledger. An unfinished one stays there, and our exit wakes its guardian.
-func end(r *job.Run, detached bool) Outcome {
+func end(r *run, detached bool) Outcome {
 	if detached {
-		r.Journal.SkipDump = true
-		_ = r.Journal.Save() // without it the guardian dumps logs first, which does no harm
+		r.journal.SkipDump = true
+		_ = r.journal.Save() // without it the guardian dumps logs first, which does no harm
 	}
-	r.UpdateReports()
-	outcome := Outcome{Result: r.Result(), Reported: r.Result(), Dir: r.Path()}
-	if dir, ok := r.Recorder.(*rundir.Dir); ok {
+	r.runner.UpdateReports()
+	outcome := Outcome{Result: r.runner.Recorder.Result(), Reported: r.runner.Recorder.Result(), Dir: r.dir()}
+	if dir, ok := r.runner.Recorder.(*rundir.Dir); ok {
 		outcome.Reported = dir.Reported()
 	}
-	if !r.Unfinished() {
-		_ = errors.Join(r.Close(), leaveLedger(r)) // a sweep removes what these leave
+	if !r.runner.Unfinished() {
+		_ = errors.Join(r.runner.Recorder.Close(), leaveLedger(r)) // a sweep removes what these leave
 	}
 	return outcome
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
-	"github.com/kubetest/kubetest/kubetest/internal/steps"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -28,25 +27,25 @@ const (
 )
 
 // postGuardian starts the process that waits for the runner to die, and then finishes its run.
-func postGuardian(r *job.Run) (err error) {
-	command := proc.SelfAfter(r.Journal.LockPath(), guardianRole, r.Environment.Ledger.Home, r.Journal.ID)
-	command.Owner = r.Journal.ID + "/guardian"
-	if r.Guardian, err = proc.StartDaemon(command, filepath.Join(r.Journal.WorkDir(), "guardian.log")); err != nil {
+func postGuardian(r *run) (err error) {
+	command := proc.SelfAfter(r.journal.LockPath(), guardianRole, r.environment.Ledger.Home, r.journal.ID)
+	command.Owner = r.journal.ID + "/guardian"
+	if r.guardian, err = proc.StartDaemon(command, filepath.Join(r.journal.WorkDir(), "guardian.log")); err != nil {
 		return fmt.Errorf("post the guardian: %w", err)
 	}
 	// In a container the guardian dies with us.
-	r.CanDetach = func() bool {
-		return r.Guardian.Lives() && os.Getpid() != 1 && r.Environment.Getenv("JOB_SPEC") == "" && r.Environment.Getenv("PROW_JOB_ID") == ""
+	r.runner.Options.CanDetach = func() bool {
+		return r.guardian.Lives() && os.Getpid() != 1 && r.environment.Getenv("JOB_SPEC") == "" && r.environment.Getenv("PROW_JOB_ID") == ""
 	}
 	return nil
 }
 
 // leaveLedger ends the run there, and only then dismisses the guardian, which would do so for us.
-func leaveLedger(r *job.Run) error {
-	if r.Guardian != nil {
-		defer r.Guardian.Kill()
+func leaveLedger(r *run) error {
+	if r.guardian != nil {
+		defer r.guardian.Kill()
 	}
-	return r.Journal.End()
+	return r.journal.End()
 }
 
 func guard(ctx context.Context, environment cluster.Environment, id string, terminal runner.Terminal) error {
@@ -60,7 +59,7 @@ func guard(ctx context.Context, environment cluster.Environment, id string, term
 // recoverRun finishes a run whose process died: it ends the run's commands, runs its cleanups,
 // removes or keeps its clusters as the run would have, and completes its reports.
 // It does nothing about a run that lives or is finished, and then returns no clusters.
-func recoverRun(ctx context.Context, environment cluster.Environment, id string, terminal runner.Terminal) ([]*cluster.Cluster, error) {
+func recoverRun(ctx context.Context, environment cluster.Environment, id string, terminal runner.Terminal) ([]*cluster.Handle, error) {
 	journal, err := environment.Ledger.Adopt(ctx, id)
 	if errors.Is(err, ledger.ErrAlive) || errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -75,17 +74,17 @@ func recoverRun(ctx context.Context, environment cluster.Environment, id string,
 
 	r := removalRun(environment, job.Timeouts{Dump: min(journal.DumpTimeout, recoveryDumpTime), Down: journal.DownTimeout}, terminal, journal)
 	reopen(ctx, r)
-	defer r.Close()
+	defer r.runner.Recorder.Close()
 	if journal.SkipDump {
-		r.RequestKill()
+		r.runner.RequestKill()
 	}
-	if !r.Result().Finished && r.Path() != "" {
-		r.Problem(events.Infrastructure, fmt.Errorf("the guardian or a sweep finished this run, whose runner ended%s", cmp.Or(r.Doing(), " between steps")))
+	if !r.runner.Recorder.Result().Finished && r.dir() != "" {
+		r.runner.Problem(events.Infrastructure, fmt.Errorf("the guardian or a sweep finished this run, whose runner ended%s", cmp.Or(r.runner.Doing(), " between steps")))
 	}
-	running, _ := r.Running()
+	running, _ := r.runner.Recorder.Running()
 	for _, step := range running {
 		step.Status, step.Class, step.Message = events.Failed, events.Infrastructure, "the runner ended during this step"
-		r.Emit(events.Event{Step: &step})
+		r.runner.Emit(events.Event{Step: &step})
 	}
 
 	records, _ := environment.Ledger.List() // a sweep reports those that cannot be read
@@ -98,36 +97,36 @@ func recoverRun(ctx context.Context, environment cluster.Environment, id string,
 			err = errors.Join(err, untaken)
 		}
 	}
-	tearDown(ctx, r, steps.NewPlan(r))
+	tearDown(ctx, r, r.plan())
 	finish(ctx, r)
-	r.UpdateReports()
-	if err != nil || r.Unfinished() {
-		return r.Clusters, err
+	r.runner.UpdateReports()
+	if err != nil || r.runner.Unfinished() {
+		return r.clusters, err
 	}
-	return r.Clusters, journal.End()
+	return r.clusters, journal.End()
 }
 
 // removalRun returns a run that only tears down the clusters that it takes over.
-func removalRun(environment cluster.Environment, timeouts job.Timeouts, terminal runner.Terminal, journal *ledger.Run) *job.Run {
+func removalRun(environment cluster.Environment, timeouts job.Timeouts, terminal runner.Terminal, journal *ledger.Journal) *run {
 	timeouts.Grace = job.TeardownGrace
-	return job.NewRun(environment, job.Job{Down: true, Clusters: job.Clusters{Origin: job.Kept}, Timeouts: timeouts.Complete(0)}, terminal, journal)
+	return newRun(environment, job.Job{Down: true, Clusters: job.Clusters{Origin: job.Kept}, Timeouts: timeouts.Complete(0)}, terminal, journal)
 }
 
 // reopen takes over the dead run's directory, if it is still there and still that run's.
-func reopen(ctx context.Context, r *job.Run) {
-	if r.Journal.Dump == "" {
+func reopen(ctx context.Context, r *run) {
+	if r.journal.Dump == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if dir, err := rundir.Reopen(ctx, r.Journal.Dump, r.Journal.ID, dirOptions(r)); err == nil {
-		r.Recorder = dir
+	if dir, err := rundir.Reopen(ctx, r.journal.Dump, r.journal.ID, dirOptions(r)); err == nil {
+		r.runner.Recorder = dir
 	}
 }
 
 // takeOver adds a cluster of the ledger to those that the run tears down.
-func takeOver(ctx context.Context, r *job.Run, name string) (*cluster.Cluster, error) {
-	c := r.Cluster(name, cluster.Request{}, cluster.Policy{Fate: ledger.Remove}, nil)
+func takeOver(ctx context.Context, r *run, name string) (*cluster.Handle, error) {
+	c := r.manager.Handle(name, cluster.Request{}, cluster.Policy{Fate: ledger.Remove}, nil)
 	if err := c.Open(ctx, true); err != nil {
 		return nil, err
 	}
@@ -139,9 +138,9 @@ func takeOver(ctx context.Context, r *job.Run, name string) (*cluster.Cluster, e
 			return nil, fmt.Errorf("cluster %s: %w", name, err)
 		}
 	}
-	c.Build = cluster.Resolved(record.Release)
+	c.Build = cluster.Resolved(r.environment.Fetcher, record.Release)
 	c.KeepLease()
-	r.Clusters = append(r.Clusters, c)
-	r.NameClusters, r.Job.Timeouts.Down = len(r.Clusters) > 1, max(r.Job.Timeouts.Down, c.Deployer.DownTime)
+	r.clusters = append(r.clusters, c)
+	r.runner.Options.NameClusters = len(r.clusters) > 1
 	return c, nil
 }

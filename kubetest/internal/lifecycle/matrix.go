@@ -17,7 +17,6 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
-	"github.com/kubetest/kubetest/kubetest/internal/steps"
 	"github.com/kubetest/kubetest/signals"
 )
 
@@ -52,26 +51,26 @@ func ExecuteMatrix(ctx context.Context, variants []Variant, width int, terminal 
 	}
 	interrupts, stop := fanOut(terminal.Interrupts, 1+len(variants))
 	defer stop()
-	screen, own := &mutable{next: terminal.Events}, terminal
+	screen, own := &muter{next: terminal.Events}, terminal
 	own.Events, own.Interrupts = screen, interrupts[len(variants)]
 	r, err := begin(ctx, variants[0].Environment, whole, own)
 	if err != nil {
 		return Outcome{}, err
 	}
-	dir := r.Recorder.(*rundir.Dir) // begin fails without one
+	dir := r.runner.Recorder.(*rundir.Dir) // begin fails without one
 	var mu sync.Mutex
 	// A variant that has not begun has no guardian, so ours answers for its clusters.
-	answerForAllBut := func(variant string) {
-		if delete(toRemove, variant); len(toRemove)+len(r.Journal.Removes) > 0 {
-			r.Journal.Removes = slices.Concat(slices.Collect(maps.Values(toRemove))...)
-			_ = r.Journal.Save() // begin has reported a ledger that cannot be written
+	guardOthersThan := func(variant string) {
+		if delete(toRemove, variant); len(toRemove)+len(r.journal.Removes) > 0 {
+			r.journal.Removes = slices.Concat(slices.Collect(maps.Values(toRemove))...)
+			_ = r.journal.Save() // begin has reported a ledger that cannot be written
 		}
 	}
-	answerForAllBut("")
+	guardOthersThan("")
 
-	detached := r.Supervise(func() {
+	detached := r.runner.Supervise(func() {
 		awaitSweep := sweepBeside(ctx, r)
-		blocked := r.Work(ctx, steps.NewPlan(r).Build()) // a build is made once, for all
+		blocked := r.runner.Work(ctx, r.plan().BuildStages()) // a build is made once, for all
 		var running errgroup.Group
 		running.SetLimit(width)
 		unrun := map[string]error{}
@@ -89,7 +88,7 @@ func ExecuteMatrix(ctx context.Context, variants []Variant, width int, terminal 
 				mu.Lock()
 				defer mu.Unlock()
 				unrun[j.Variant] = err
-				answerForAllBut(j.Variant)
+				guardOthersThan(j.Variant)
 				return nil
 			})
 		}
@@ -106,21 +105,21 @@ func ExecuteMatrix(ctx context.Context, variants []Variant, width int, terminal 
 }
 
 // fit gives a variant the matrix's build and what is left of its time, or says why it must not start.
-func fit(ctx context.Context, matrix *job.Run, j *job.Job, elapsed time.Duration) error {
-	if matrix.Stopping() {
+func fit(ctx context.Context, matrix *run, j *job.Job, elapsed time.Duration) error {
+	if matrix.runner.Stopping() {
 		return errors.New("the run was interrupted before its turn")
 	}
 	if limit := j.Timeouts.Timeout; limit > 0 {
 		if j.Timeouts.Timeout = (limit - elapsed).Round(time.Millisecond); j.Timeouts.Timeout <= 0 {
 			err := fmt.Errorf("%s of %v ran out before the turn of %s", j.Timeouts.TimeoutSource, limit, j.Variant)
-			matrix.Problem(events.TimedOut, err)
+			matrix.runner.Problem(events.TimedOut, err)
 			return err
 		}
 	}
 	if !j.Release.Builds() {
 		return nil
 	}
-	built, err := matrix.Resolve(ctx, matrix.Standalone(""), matrix.Build)
+	built, err := matrix.build.Resolve(ctx, matrix.runner.Task())
 	j.Release.Built = &built
 	return err
 }
@@ -146,12 +145,13 @@ func fanOut(interrupts <-chan signals.Interrupt, n int) (_ []chan signals.Interr
 	return copies, func() { close(done) }
 }
 
-type mutable struct {
+// muter drops events while it is muted.
+type muter struct {
 	next  events.Sink
 	muted atomic.Bool
 }
 
-func (m *mutable) Emit(e events.Event) {
+func (m *muter) Emit(e events.Event) {
 	if !m.muted.Load() {
 		m.next.Emit(e)
 	}

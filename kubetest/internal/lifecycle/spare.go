@@ -8,7 +8,6 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
-	"github.com/kubetest/kubetest/kubetest/internal/steps"
 )
 
 // makeSpare brings up the spare that a run has entered in the ledger. It is kept only once it is whole.
@@ -28,14 +27,14 @@ func makeSpare(ctx context.Context, environment cluster.Environment, name string
 	if err != nil {
 		return err
 	}
-	c := r.Clusters[0]
+	c := r.clusters[0]
 	if c.Recorded() {
-		r.Job.Clusters.Origin = job.Created
-		if err = r.Work(ctx, steps.NewPlan(r).Work()); err == nil && !r.Failed() {
+		planner := r.plan()
+		if err = r.runner.Work(ctx, planner.BringUp(planner.Sites)); err == nil && !r.runner.Failed() {
 			c.Policy.Fate = ledger.Keep
 			err = c.Hold()
 		}
-		tearDown(ctx, r, steps.NewPlan(r))
+		tearDown(ctx, r, planner)
 	}
 	return errors.Join(err, leaveLedger(r))
 }

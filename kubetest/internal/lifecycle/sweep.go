@@ -16,7 +16,6 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
-	"github.com/kubetest/kubetest/kubetest/internal/steps"
 )
 
 // findTime bounds the search of a cloud for expired clusters.
@@ -88,25 +87,25 @@ func Sweep(ctx context.Context, environment cluster.Environment, request SweepRe
 }
 
 // sweepBeside removes, while a run does its own work, what earlier ones left. Nothing of that fails the run.
-func sweepBeside(ctx context.Context, r *job.Run) (await func()) {
-	if inMatrix(r.Job) {
+func sweepBeside(ctx context.Context, r *run) (await func()) {
+	if inMatrix(r.job) {
 		return func() {}
 	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		records, _ := r.Environment.Ledger.List()
+		records, _ := r.environment.Ledger.List()
 		for _, record := range records {
-			if name := record.Ref.Name; r.Environment.State(ctx, record) == cluster.Leaked && !slices.Contains(r.Job.Clusters.Names, name) {
-				r.Noticef("an earlier run could not remove cluster %s; try again with: kubetest sweep", name)
+			if name := record.Ref.Name; r.environment.State(ctx, record) == cluster.Leaked && !slices.Contains(r.job.Clusters.Names, name) {
+				r.runner.Noticef("an earlier run could not remove cluster %s; try again with: kubetest sweep", name)
 			}
 		}
-		swept, _ := Sweep(context.WithoutCancel(ctx), r.Environment, SweepRequest{Unasked: true}, runner.Unattended(r.Redactor))
+		swept, _ := Sweep(context.WithoutCancel(ctx), r.environment, SweepRequest{Unasked: true}, runner.Unattended(r.terminal.Redactor))
 		for _, c := range swept {
 			if c.Removed {
-				r.Noticef("removed cluster %s (%s), since %s", c.Name, c.Deployment, c.Reason)
+				r.runner.Noticef("removed cluster %s (%s), since %s", c.Name, c.Deployment, c.Reason)
 			} else {
-				r.Noticef("cluster %s (%s) is still there although %s; see why with: kubetest sweep", c.Name, c.Deployment, c.Reason)
+				r.runner.Noticef("cluster %s (%s) is still there although %s; see why with: kubetest sweep", c.Name, c.Deployment, c.Reason)
 			}
 		}
 	}()
@@ -207,18 +206,18 @@ func (s sweep) removeDue(ctx context.Context, found []deployers.Ref, tried []str
 			locked.Holder.Run = journal.ID
 		}
 	}
-	tearDown(ctx, r, steps.NewPlan(r))
+	tearDown(ctx, r, r.plan())
 	return errors.Join(problems, journal.End())
 }
 
 // enter puts a cluster that was found by its labels into the ledger, where a failed Down is remembered.
-func enter(r *job.Run, found *deployers.Ref) error {
+func enter(r *run, found *deployers.Ref) error {
 	ref := *found
 	if err := ledger.CheckName(ref.Name); err != nil {
 		return err
 	}
-	ref.StateDir = r.Environment.Ledger.StateDir(ref.Name)
-	entry, err := r.Journal.Create(ledger.Record{Ref: ref, Created: time.Now(), Phase: ledger.Removing, Expires: ref.Expires})
+	ref.StateDir = r.environment.Ledger.StateDir(ref.Name)
+	entry, err := r.journal.Create(ledger.Record{Ref: ref, Created: time.Now(), Phase: ledger.Removing, Expires: ref.Expires})
 	if err != nil {
 		return err
 	}

@@ -11,17 +11,17 @@ import (
 
 // startClock aborts the work when Timeout is over.
 func (r *Runner) startClock(ctx context.Context) (_ context.Context, stop func()) {
-	if r.Timeout == 0 {
+	if r.Options.Timeout == 0 {
 		return ctx, func() {}
 	}
 	rang := make(chan struct{})
-	timer := time.AfterFunc(r.Timeout, func() {
+	timer := time.AfterFunc(r.Options.Timeout, func() {
 		defer close(rang)
 		if ctx.Err() == nil {
-			r.Abort(events.TimedOut, fmt.Errorf("%s of %v ran out%s", r.TimeoutSource, r.Timeout, r.Doing()))
+			r.Abort(events.TimedOut, fmt.Errorf("%s of %v ran out%s", r.Options.TimeoutSource, r.Options.Timeout, r.Doing()))
 		}
 	})
-	return deadlined{ctx, time.Now().Add(r.Timeout)}, func() {
+	return deadlined{ctx, time.Now().Add(r.Options.Timeout)}, func() {
 		if !timer.Stop() {
 			<-rang
 		}
@@ -39,7 +39,7 @@ func (d deadlined) Deadline() (time.Time, bool) { return d.deadline, true }
 
 // Doing names the running steps and tests, as the end of a sentence.
 func (r *Runner) Doing() string {
-	steps, _ := r.Running()
+	steps, _ := r.Recorder.Running()
 	var text strings.Builder
 	for i, step := range steps {
 		if i == 0 {
@@ -52,7 +52,7 @@ func (r *Runner) Doing() string {
 }
 
 func (r *Runner) runningTests() string {
-	_, tests := r.Running()
+	_, tests := r.Recorder.Running()
 	var text strings.Builder
 	for _, test := range tests {
 		text.WriteString("\n  running: " + test.Name)

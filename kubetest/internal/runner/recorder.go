@@ -25,13 +25,17 @@ type Recorder interface {
 	Close() error
 }
 
-// memory is the Recorder of a teardown that has no run directory, which must not stop it.
+// memory is the Recorder of work without a run directory, whose lack must not stop a teardown.
 type memory struct {
 	redactor *rundir.Redactor
 	observer events.Sink
 
 	mu   sync.Mutex
 	fold events.Fold
+}
+
+func inMemory(terminal Terminal) *memory {
+	return &memory{redactor: terminal.Redactor, observer: terminal.Events}
 }
 
 func (m *memory) Emit(e events.Event) {

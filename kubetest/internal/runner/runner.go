@@ -53,10 +53,11 @@ type Options struct {
 
 // Runner is a run in progress.
 type Runner struct {
-	Options
-	Terminal
+	Options Options
 	// Recorder starts out in memory. Replace it before the first step.
-	Recorder
+	Recorder Recorder
+
+	terminal Terminal
 
 	aborted context.Context // ends when Work must
 	abort   context.CancelCauseFunc
@@ -76,7 +77,7 @@ type Runner struct {
 // New returns a Runner that has run nothing.
 func New(options Options, terminal Terminal) *Runner {
 	r := &Runner{
-		Options: options, Terminal: terminal, Recorder: &memory{redactor: terminal.Redactor, observer: terminal.Events},
+		Options: options, terminal: terminal, Recorder: inMemory(terminal),
 		stopRequested: make(chan struct{}), killRequested: make(chan struct{}), detachRequested: make(chan struct{}),
 	}
 	r.aborted, r.abort = context.WithCancelCause(context.Background())
@@ -95,13 +96,14 @@ func (r *Runner) Work(ctx context.Context, stages []Stage) (blocked error) {
 	defer context.AfterFunc(r.aborted, func() { cancel(context.Cause(r.aborted)) })()
 	ctx, stopClock := r.startClock(ctx)
 	defer stopClock()
-	return r.Sequence(ctx, stages)
+	return r.sequence(ctx, stages)
 }
 
-// Sequence runs the stages in order. Once one blocks the rest or ctx ends, it records them as skipped and says why.
-func (r *Runner) Sequence(ctx context.Context, stages []Stage) (blocked error) {
+// sequence runs the stages in order. Once one blocks the rest or ctx ends, it records them as skipped and says why.
+func (r *Runner) sequence(ctx context.Context, stages []Stage) (blocked error) {
 	for _, stage := range stages {
-		if blocked = cmp.Or(blocked, context.Cause(ctx), context.Cause(r.aborted), context.Cause(r.stopped)); blocked != nil {
+		blocked = cmp.Or(blocked, context.Cause(ctx), context.Cause(r.aborted), context.Cause(r.stopped))
+		if blocked != nil {
 			r.skip(stage, blocked)
 		} else {
 			blocked = r.runStage(ctx, stage)
@@ -122,7 +124,7 @@ func (r *Runner) runStage(ctx context.Context, stage Stage) error {
 	var running sync.WaitGroup
 	blocking := make([]error, len(stage))
 	for i, step := range stage {
-		if step.wanted() {
+		if r.wants(step) {
 			running.Go(func() {
 				if err := r.RunStep(ctx, step); err != nil && !step.Continue {
 					blocking[i] = fmt.Errorf("%s failed", step.Name)
@@ -136,7 +138,7 @@ func (r *Runner) runStage(ctx context.Context, stage Stage) error {
 
 func (r *Runner) skip(stage Stage, why error) {
 	for _, step := range stage {
-		if step.wanted() {
+		if r.wants(step) {
 			event := r.stepEvent(step, events.Skipped)
 			event.Message = why.Error()
 			r.Emit(events.Event{Step: &event})
@@ -149,6 +151,9 @@ func (r *Runner) Failed() bool { return r.failed.Load() }
 
 // Unfinished reports whether a call still runs that the Runner gave up on.
 func (r *Runner) Unfinished() bool { return r.unfinished.Load() }
+
+// Emit records an event.
+func (r *Runner) Emit(e events.Event) { r.Recorder.Emit(e) }
 
 // Noticef records a line that the user should see.
 func (r *Runner) Noticef(format string, args ...any) {
@@ -167,9 +172,6 @@ func (r *Runner) Abort(class events.Class, err error) {
 	r.abort(events.Classify(class, err))
 }
 
-// StopWork lets the running steps end, and skips the rest of Work for the reason given.
-func (r *Runner) StopWork(why error) { r.stop(why) }
-
 // Metadata records one entry of metadata.json.
 func (r *Runner) Metadata(key, value string) {
 	r.Emit(events.Event{Metadata: map[string]string{key: value}})
@@ -179,9 +181,9 @@ func (r *Runner) Metadata(key, value string) {
 func (r *Runner) UpdateReports() {
 	r.reporting.Lock()
 	defer r.reporting.Unlock()
-	if err := cmp.Or(r.WriteReports(), r.Err()); err != nil {
+	if err := cmp.Or(r.Recorder.WriteReports(), r.Recorder.Err()); err != nil {
 		r.cannotWrite(err)
-		_ = r.WriteReports()
+		_ = r.Recorder.WriteReports()
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -49,7 +50,7 @@ func (r trial) signalAt(at time.Duration, level signals.Level) {
 // expect checks how each step ended, the exit code, and how long the run took.
 func (r trial) expect(steps string, code int, took time.Duration) {
 	r.t.Helper()
-	result := r.Result()
+	result := r.Recorder.Result()
 	var got []string
 	for _, step := range result.Steps {
 		got = append(got, step.Name+" "+string(step.Status))
@@ -60,8 +61,8 @@ func (r trial) expect(steps string, code int, took time.Duration) {
 }
 
 // takes returns a step that ends with err after a time, or as soon as it is cancelled.
-func takes(name string, d time.Duration, err error) Step {
-	return Step{Name: name, Run: func(ctx context.Context, _ Task) error {
+func takes(name string, d time.Duration, err error) Runnable {
+	return Runnable{Name: name, Run: func(ctx context.Context, _ Task) error {
 		select {
 		case <-time.After(d):
 			return err
@@ -74,7 +75,7 @@ func takes(name string, d time.Duration, err error) Step {
 func TestStagesRunInOrderAndTheirStepsTogether(t *testing.T) {
 	try(t, Options{}, func(r trial) {
 		left := takes("left out", time.Hour, nil)
-		left.If = func() bool { return false }
+		left.If = func(Status) bool { return false }
 		r.run([]Stage{{takes("a", time.Minute, nil), left, takes("a", time.Minute, nil)}, nil, {takes("b", time.Second, nil)}}, []Stage{{takes("down", time.Second, nil)}})
 		if took := time.Since(r.began); took != time.Minute+2*time.Second || r.Failed() {
 			t.Errorf("the run took %v, and failed: %t", took, r.Failed())
@@ -91,7 +92,7 @@ func TestAFailureSkipsTheRestOfTheWorkUnlessItsStepSaysOtherwise(t *testing.T) {
 			[]Stage{{takes("dump", time.Second, errors.New("no logs"))}, {takes("down", time.Second, nil)}},
 		)
 		r.expect("optional skipped, test failed, set-up failed, later skipped, dump failed, down passed", 1, 4*time.Second)
-		if why := r.Result().Steps[3].Message; why != "set-up failed" {
+		if why := r.Recorder.Result().Steps[3].Message; why != "set-up failed" {
 			t.Errorf("the later step was skipped because %q", why)
 		}
 	})
@@ -101,7 +102,7 @@ func TestTheTimeoutEndsTheWorkButNotTheTeardown(t *testing.T) {
 	try(t, Options{Timeout: time.Minute}, func(r trial) {
 		r.run([]Stage{{takes("slow", time.Hour, nil)}, {takes("later", 0, nil)}}, []Stage{{takes("down", time.Hour, nil)}})
 		r.expect("slow failed, later skipped, down passed", 124, time.Minute+time.Hour)
-		if message := r.Result().Problems[0].Message; message != "--timeout of 1m0s ran out during slow" {
+		if message := r.Recorder.Result().Problems[0].Message; message != "--timeout of 1m0s ran out during slow" {
 			t.Errorf("the message is %q", message)
 		}
 	})
@@ -114,7 +115,7 @@ func TestAStepsOwnLimitEndsOnlyThatStep(t *testing.T) {
 		down.Limit = Limit{Time: time.Second, Class: events.Infrastructure, Failure: events.Leaked}
 		r.run([]Stage{{slow}, {takes("later", time.Second, nil)}}, []Stage{{down}})
 		r.expect("slow failed, later passed, down failed", 4, time.Minute+2*time.Second)
-		if step := r.Result().Steps[0]; step.Class != events.TimedOut || !strings.Contains(step.Message, "within its timeout (1m0s)") {
+		if step := r.Recorder.Result().Steps[0]; step.Class != events.TimedOut || !strings.Contains(step.Message, "within its timeout (1m0s)") {
 			t.Errorf("got %+v", step)
 		}
 	})
@@ -145,7 +146,7 @@ func TestAThirdSignalDetachesOnlyIfAnotherProcessWouldFinish(t *testing.T) {
 				r.signalAt(time.Duration(level)*time.Second, level)
 			}
 			detached := r.run([]Stage{{takes("test", time.Hour, nil)}}, []Stage{{takes("down", time.Hour, nil)}})
-			if detached != canDetach || r.Unfinished() != canDetach || !r.Killing() || time.Since(r.began) != took {
+			if detached != canDetach || r.Unfinished() != canDetach || !closed(r.killRequested) || time.Since(r.began) != took {
 				t.Errorf("detached: %t after %v, want %t after %v", detached, time.Since(r.began), canDetach, took)
 			}
 			time.Sleep(2 * time.Hour) // for the teardown that was left behind
@@ -155,25 +156,33 @@ func TestAThirdSignalDetachesOnlyIfAnotherProcessWouldFinish(t *testing.T) {
 
 func TestAStepThatPanicsOrIgnoresCancellationDoesNotStopTheTeardown(t *testing.T) {
 	try(t, Options{Timeout: time.Minute}, func(r trial) {
-		deaf := Step{Name: "deaf", Run: func(context.Context, Task) error {
+		deaf := Runnable{Name: "deaf", Run: func(context.Context, Task) error {
 			time.Sleep(time.Hour)
 			return nil
 		}}
 		r.run([]Stage{{deaf}}, []Stage{{{Name: "panics", Run: func(context.Context, Task) error { panic("out of order") }}}, {takes("down", 0, nil)}})
-		r.expect("deaf failed, panics failed, down passed", 124, time.Minute+r.Grace+returnTime)
-		if !r.Unfinished() || !strings.Contains(r.Result().Steps[1].Message, "out of order") {
-			t.Errorf("unfinished: %t; steps: %+v", r.Unfinished(), r.Result().Steps)
+		r.expect("deaf failed, panics failed, down passed", 124, time.Minute+r.Options.Grace+returnTime)
+		if !r.Unfinished() || !strings.Contains(r.Recorder.Result().Steps[1].Message, "out of order") {
+			t.Errorf("unfinished: %t; steps: %+v", r.Unfinished(), r.Recorder.Result().Steps)
 		}
 		time.Sleep(time.Hour)
 	})
 }
 
-func TestStopWorkLetsTheRunningStepEnd(t *testing.T) {
+func TestAFailureWithinAStepLetsThatStepEndAndSkipsTheRest(t *testing.T) {
 	try(t, Options{}, func(r trial) {
-		time.AfterFunc(time.Second, func() { r.StopWork(errors.New("there is no cluster")) })
-		r.run([]Stage{{takes("test", time.Minute, nil)}, {takes("later", 0, nil)}}, nil)
-		if steps := r.Result().Steps; fmt.Sprint(steps[0].Status, steps[1].Status) != "passedskipped" || steps[1].Message != "there is no cluster" {
-			t.Errorf("got %+v", steps)
+		test := Runnable{Name: "test", Run: func(ctx context.Context, task Task) error {
+			_ = task.Run(ctx, Stage{takes("up", time.Second, errors.New("no cluster"))})
+			return takes("", time.Minute, nil).Run(ctx, task)
+		}}
+		r.run([]Stage{{test}, {takes("later", 0, nil)}}, nil)
+		var got []string
+		for _, step := range r.Recorder.Result().Steps {
+			got = append(got, fmt.Sprintf("%s %s %s", step.Name, step.Status, step.Message))
+		}
+		slices.Sort(got)
+		if want := []string{"later skipped up failed", "test passed ", "up failed no cluster"}; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	})
 }

@@ -9,7 +9,7 @@ import (
 // longer be written. It returns early, with do still running, if the user asked to detach.
 func (r *Runner) Supervise(do func()) (detached bool) {
 	select {
-	case interrupt := <-r.Interrupts: // it came before the first step, which must not start
+	case interrupt := <-r.terminal.Interrupts: // it came before the first step, which must not start
 		r.interrupted(interrupt)
 	default:
 	}
@@ -25,17 +25,17 @@ func (r *Runner) Supervise(do func()) (detached bool) {
 		case <-r.detachRequested:
 			r.unfinished.Store(true)
 			return true
-		case interrupt := <-r.Interrupts:
+		case interrupt := <-r.terminal.Interrupts:
 			r.interrupted(interrupt)
 		case <-unwritable:
 			unwritable = nil
-			r.cannotWrite(r.Err())
+			r.cannotWrite(r.Recorder.Err())
 		}
 	}
 }
 
 func (r *Runner) interrupted(interrupt signals.Interrupt) {
-	canDetach := r.CanDetach != nil && r.CanDetach()
+	canDetach := r.Options.CanDetach != nil && r.Options.CanDetach()
 	switch interrupt.Level {
 	case signals.Stop:
 		close(r.stopRequested)
@@ -44,14 +44,15 @@ func (r *Runner) interrupted(interrupt signals.Interrupt) {
 			Class: events.Interrupted, Signal: int(interrupt.Signal), Message: interrupt.Error() + r.Doing(),
 		}})
 		r.abort(events.Classify(events.Interrupted, interrupt))
-		r.answerf("stopping: a running test or Up has %v to clean up, then logs are dumped and %s. Another Ctrl-C kills it and skips the dump.", r.Grace, r.Promise)
+		r.answerf("stopping: a running test or Up has %v to clean up, then logs are dumped and %s. "+
+			"Another Ctrl-C kills it and skips the dump.", r.Options.Grace, r.Options.Promise)
 	case signals.Kill:
 		r.RequestKill()
 		next := "Another Ctrl-C returns the prompt and finishes in the background."
 		if !canDetach {
 			next = "Teardown cannot be interrupted."
 		}
-		r.answerf("killing what runs and skipping the log dump; %s all the same. %s", r.Promise, next)
+		r.answerf("killing what runs and skipping the log dump; %s all the same. %s", r.Options.Promise, next)
 	case signals.Leave:
 		if !canDetach {
 			r.answerf("still tearing down: the guardian would die with this container, or is dead, and the cluster would leak")
@@ -63,7 +64,7 @@ func (r *Runner) interrupted(interrupt signals.Interrupt) {
 }
 
 func (r *Runner) answerf(format string, args ...any) {
-	if r.Promise != "" {
+	if r.Options.Promise != "" {
 		r.Noticef(format, args...)
 	}
 }
@@ -71,17 +72,8 @@ func (r *Runner) answerf(format string, args ...any) {
 // RequestKill does what a second signal does. Call it at most once.
 func (r *Runner) RequestKill() { close(r.killRequested) }
 
-// StopRequested is closed by the first signal.
-func (r *Runner) StopRequested() <-chan struct{} { return r.stopRequested }
-
-// KillRequested is closed by the second signal.
-func (r *Runner) KillRequested() <-chan struct{} { return r.killRequested }
-
 // Stopping reports whether a signal has come.
 func (r *Runner) Stopping() bool { return closed(r.stopRequested) }
-
-// Killing reports whether a second signal has come.
-func (r *Runner) Killing() bool { return closed(r.killRequested) }
 
 func closed(c <-chan struct{}) bool {
 	select {

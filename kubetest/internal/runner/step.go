@@ -21,15 +21,15 @@ var (
 	ErrStuck = errors.New("the call ignores cancellation and still runs")
 )
 
-// Step is one case of junit_runner.xml.
-type Step struct {
+// Runnable is a step that is ready to run, and one case of junit_runner.xml.
+type Runnable struct {
 	Name    string
 	Cluster string // empty if the step is not about one cluster
 	Limit   Limit
 	// Continue lets later stages run although the step failed.
 	Continue bool
 	// If is asked when the step's turn comes, and false leaves the step out. Nil is true.
-	If func() bool
+	If func(Status) bool
 	// Describe tells --dry-run what the step would do, without I/O. It is nil for a
 	// step that a run in which nothing fails leaves out.
 	Describe func() Description
@@ -37,7 +37,7 @@ type Step struct {
 }
 
 // Stage is a set of steps that run side by side.
-type Stage []Step
+type Stage []Runnable
 
 // Limit bounds a step. The zero value leaves it to the run's timeout.
 type Limit struct {
@@ -62,10 +62,18 @@ type NoneRan struct{ Err error }
 func (n NoneRan) Error() string { return n.Err.Error() }
 func (n NoneRan) Unwrap() error { return n.Err }
 
-func (s Step) wanted() bool { return s.If == nil || s.If() }
+// Status is how the run stands when a step's turn comes.
+type Status struct {
+	Failed  bool // something has gone wrong
+	Killing bool // a second signal has come
+}
+
+func (r *Runner) wants(s Runnable) bool {
+	return s.If == nil || s.If(Status{Failed: r.Failed(), Killing: closed(r.killRequested)})
+}
 
 // RunStep runs one step within its limit, with a log of its own, and records how it ended.
-func (r *Runner) RunStep(ctx context.Context, s Step) error {
+func (r *Runner) RunStep(ctx context.Context, s Runnable) error {
 	event := r.stepEvent(s, events.Running)
 	log, closeLog := r.openLog(&event)
 	r.Emit(events.Event{Step: new(event)})
@@ -101,17 +109,17 @@ func (r *Runner) RunStep(ctx context.Context, s Step) error {
 	return err
 }
 
-func (r *Runner) stepEvent(s Step, status events.Status) events.Step {
+func (r *Runner) stepEvent(s Runnable, status events.Status) events.Step {
 	event := events.Step{Name: s.Name, Status: status}
-	if r.NameClusters {
+	if r.Options.NameClusters {
 		event.Cluster = s.Cluster
 	}
 	return event
 }
 
 // limit gives a step its time, and its commands their grace period.
-func (r *Runner) limit(ctx context.Context, s Step) (_ context.Context, grace time.Duration, cancel func()) {
-	scope := proc.Scope{Tag: r.Tag, Grace: r.Grace, Kill: r.killRequested}
+func (r *Runner) limit(ctx context.Context, s Runnable) (_ context.Context, grace time.Duration, cancel func()) {
+	scope := proc.Scope{Tag: r.Options.Tag, Grace: r.Options.Grace, Kill: r.killRequested}
 	if s.Limit.Grace != nil {
 		scope.Grace = *s.Limit.Grace
 	}
@@ -127,7 +135,8 @@ func (r *Runner) limit(ctx context.Context, s Step) (_ context.Context, grace ti
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(s.Limit.Time, func() {
-		stop(events.Classify(s.Limit.Class, fmt.Errorf("%s did not finish within %s (%v)%s", s.Name, s.Limit.Source, s.Limit.Time, r.runningTests())))
+		late := fmt.Errorf("%s did not finish within %s (%v)%s", s.Name, s.Limit.Source, s.Limit.Time, r.runningTests())
+		stop(events.Classify(s.Limit.Class, late))
 	})
 	return ctx, scope.Grace, func() {
 		timer.Stop()

@@ -9,7 +9,6 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/kubetest/internal/apply"
-	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
@@ -33,50 +32,46 @@ func (a *Apply) Check(j job.Job, s job.Step) error {
 	return apply.Check(s.Dir, a.Path)
 }
 
-func (a *Apply) Stage(r *job.Run, s job.Step, clusters []*cluster.Cluster) runner.Stage {
-	return job.Each(clusters, func(c *cluster.Cluster) runner.Step {
-		// The limit is not the runner's, so that the step can say what it was waiting for.
-		timeout := cmp.Or(s.Timeout, applyTimeout(c))
-		return runner.Step{
-			Name: s.Name, Describe: runner.Does("apply %s, and wait up to %v until it is ready", a.Path, timeout),
-			Run: func(ctx context.Context, t runner.Task) error {
-				if c.Record().Cluster.NoAPI {
-					return errors.New("the " + c.Deployer.Name + " deployer has no API server to apply to; use local or kind")
-				}
-				if err := c.Amend(ctx, func(record *ledger.Record) { record.Applied = true }); err != nil {
-					return err
-				}
-				to := applier(r, t, c)
-				to.Env = slices.Concat(to.Env, s.Env)
-				if to.Dir = s.Dir; apply.NeedsKubectl(s.Dir, a.Path) {
-					to.Kubectl = r.FindKubectl(ctx, t, c, true)
-				}
-				ctx, stop := c.Watch(ctx, t)
-				defer stop()
-				return usersFault(ctx, c, to.Apply(ctx, a.Path, timeout))
-			},
-		}
-	})
-}
-
-// applyTimeout is longer where images are pulled and real nodes start pods.
-func applyTimeout(c *cluster.Cluster) time.Duration {
-	if c.Deployer.Name == "local" {
-		return 2 * time.Minute
+func (a *Apply) On(site *Site, s job.Step) runner.Runnable {
+	// The limit is not the runner's, so that the step can say what it was waiting for.
+	c, timeout := site.Cluster, cmp.Or(s.Timeout, site.readyTime())
+	return runner.Runnable{
+		Name: s.Name, Describe: runner.Does("apply %s, and wait up to %v until it is ready", a.Path, timeout),
+		Run: func(ctx context.Context, t runner.Task) error {
+			if c.Record().Cluster.NoAPI {
+				return errors.New("the " + c.Deployer.Name + " deployer has no API server to apply to; use local or kind")
+			}
+			if err := c.Amend(ctx, func(record *ledger.Record) { record.Applied = true }); err != nil {
+				return err
+			}
+			to := site.applier(t)
+			to.Env, to.Dir = slices.Concat(to.Env, s.Env), s.Dir
+			if apply.NeedsKubectl(s.Dir, a.Path) {
+				to.Kubectl = site.FindKubectl(ctx, t, true)
+			}
+			ctx, stop := c.Watch(ctx, t)
+			defer stop()
+			return usersFault(ctx, c, to.Apply(ctx, a.Path, timeout))
+		},
 	}
-	return 5 * time.Minute
 }
 
-func applier(r *job.Run, t runner.Task, c *cluster.Cluster) apply.Cluster {
-	return apply.Cluster{Kubeconfig: c.Ref().Kubeconfig(), StateDir: c.Ref().StateDir, Env: append(t.Env, r.Job.Env...), Log: t.Log, Output: t.Output}
+// readyTime is how long objects may take to become ready.
+func (site *Site) readyTime() time.Duration {
+	return cmp.Or(site.Cluster.Deployer.ReadyTime, 5*time.Minute)
+}
+
+func (site *Site) applier(t runner.Task) apply.Cluster {
+	ref := site.Cluster.Ref()
+	return apply.Cluster{Kubeconfig: ref.Kubeconfig(), StateDir: ref.StateDir, Env: append(t.Env, site.Env...), Log: t.Log, Output: t.Output}
 }
 
 // removeApplied deletes what the run applied to a cluster that outlives it.
-func removeApplied(r *job.Run, c *cluster.Cluster) runner.Step {
-	return runner.Step{
-		Name: "RemoveApplied", Cluster: c.Name(), Limit: r.Job.Timeouts.ForDown(), Continue: true,
+func removeApplied(site *Site) runner.Runnable {
+	return runner.Runnable{
+		Name: "RemoveApplied", Cluster: site.Cluster.Name(), Limit: site.Timeouts.ForDown(), Continue: true,
 		Run: func(ctx context.Context, t runner.Task) error {
-			return events.Classify(events.Leaked, applier(r, t, c).Remove(ctx))
+			return events.Classify(events.Leaked, site.applier(t).Remove(ctx))
 		},
 	}
 }

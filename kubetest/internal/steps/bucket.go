@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/kubetest/kubetest/internal/bucket"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/release"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
@@ -19,95 +21,106 @@ func usesBucket(j job.Job) bool {
 	return j.Upload != nil || j.Release.Stage != nil || j.Release.Publish != nil || j.Release.Save != nil || j.Release.Load != nil
 }
 
-func checkBucket(r *job.Run) runner.Step {
-	return runner.Step{
-		Name: "CheckBucket", Limit: r.Job.Timeouts.ForUpload(), Describe: runner.Does("look for credentials for the bucket"),
-		Run: func(ctx context.Context, _ runner.Task) error { return r.Environment.Fetcher.Store.Ready(ctx) },
+func checkBucket(store bucket.Store, timeouts job.Timeouts) runner.Runnable {
+	return runner.Runnable{
+		Name: "CheckBucket", Limit: timeouts.ForUpload(), Describe: runner.Does("look for credentials for the bucket"),
+		Run: func(ctx context.Context, _ runner.Task) error { return store.Ready(ctx) },
 	}
 }
 
-func stage(r *job.Run) runner.Step {
-	to := r.Job.Release.Stage
-	return runner.Step{
+func stageBuild(build *cluster.Build, to *release.Staging) runner.Runnable {
+	return runner.Runnable{
 		Name:     "Stage",
 		Describe: func() runner.Description { return runner.Description{Does: "copy the build to " + to.To.String()} },
 		Run: func(ctx context.Context, t runner.Task) error {
-			built, err := r.Resolve(ctx, t, r.Build)
+			built, err := build.Resolve(ctx, t)
 			if err != nil {
 				return err
 			}
-			if built, err = r.Environment.FetcherFor(t).Stage(ctx, built, *to); err == nil {
-				r.Build.Set(built)
+			if built, err = build.Fetcher(t).Stage(ctx, built, *to); err == nil {
+				build.Set(built)
 			}
 			return err
 		},
 	}
 }
 
-func save(r *job.Run) runner.Step {
-	to := r.Job.Release.Save
-	return runner.Step{
-		Name: "Save Cluster State", Limit: r.Job.Timeouts.ForUpload(), If: func() bool { return !r.Failed() },
+func passing(status runner.Status) bool { return !status.Failed }
+
+func save(clusters []*cluster.Handle, to *bucket.URL, timeouts job.Timeouts) runner.Runnable {
+	return runner.Runnable{
+		Name: "Save Cluster State", Limit: timeouts.ForUpload(), If: passing,
 		Describe: runner.Does("copy the kubeconfig and the version to %v", to),
 		Run: func(ctx context.Context, t runner.Task) error {
-			c := r.Clusters[0]
-			build, err := r.Resolve(ctx, t, c.Build)
+			c := clusters[0]
+			build, err := c.Build.Resolve(ctx, t)
 			if err != nil {
 				return err
 			}
-			return r.Environment.FetcherFor(t).Save(ctx, build, c.Ref().Kubeconfig(), *to)
+			return c.Build.Fetcher(t).Save(ctx, build, c.Ref().Kubeconfig(), *to)
 		},
 	}
 }
 
-func publish(r *job.Run) runner.Step {
-	to := r.Job.Release.Publish
-	return runner.Step{
-		Name: "Publish version", Limit: r.Job.Timeouts.ForUpload(), If: func() bool { return !r.Failed() },
+func publish(build *cluster.Build, clusters []*cluster.Handle, to *bucket.URL, timeouts job.Timeouts) runner.Runnable {
+	return runner.Runnable{
+		Name: "Publish version", Limit: timeouts.ForUpload(), If: passing,
 		Describe: runner.Does("if nothing failed, write the version to %v", to),
 		Run: func(ctx context.Context, t runner.Task) error {
-			build, err := r.Resolve(ctx, t, r.Build)
+			tested, err := build.Resolve(ctx, t)
 			if err != nil {
 				return err
 			}
-			for _, c := range r.Clusters {
-				if c.Build == r.Build && cluster.Differ(build.Version, c.Version()) {
-					return events.Classify(events.Usage, fmt.Errorf("%s is not published, since the cluster that passed runs %s; test a cluster of that version", build.Version, c.Version()))
+			for _, c := range clusters {
+				if c.Build == build && cluster.Differ(tested.Version, c.Version()) {
+					const text = "%s is not published, since the cluster that passed runs %s; test a cluster of that version"
+					return events.Classify(events.Usage, fmt.Errorf(text, tested.Version, c.Version()))
 				}
 			}
-			return r.Environment.FetcherFor(t).Publish(ctx, build, *to)
+			return build.Fetcher(t).Publish(ctx, tested, *to)
 		},
 	}
 }
 
-// Upload copies the directory of a run that ended with result.
-func Upload(r *job.Run, result events.Result) runner.Step {
-	return runner.Step{
-		Name: "Upload", Limit: r.Job.Timeouts.ForUpload(), Describe: runner.Does("copy the run directory to %v", r.Job.Upload),
-		Run: func(ctx context.Context, t runner.Task) error {
-			transcript, err := os.Create(filepath.Join(r.Journal.WorkDir(), "build-log.txt"))
-			if err != nil {
-				return err
-			}
-			if err := errors.Join(r.Transcript(transcript, result), transcript.Close()); err != nil {
-				return err
-			}
-			run := bucket.Run{
-				Job: r.Job.UploadAs, Dir: r.Path(), Files: r.Publishable, Transcript: transcript.Name(),
-				Started: result.Started, Finished: time.Now(), Result: bucket.Failure, Metadata: result.Metadata,
-			}
-			switch result.Verdict {
-			case events.VerdictPassed:
-				run.Result = bucket.Success
-			case string(events.Interrupted):
-				run.Result = bucket.Aborted
-			}
-			where, err := bucket.Upload(ctx, r.Environment.Fetcher.Store, *r.Job.Upload, run)
-			if err != nil {
-				return fmt.Errorf("%w; the files are still in %s", err, r.Path())
-			}
-			t.Log.Warn("uploaded to " + where.String())
-			return nil
-		},
+// Upload copies the directory of a run that has ended.
+type Upload struct {
+	Store bucket.Store
+	To    bucket.URL
+	As    bucket.Job
+	Limit runner.Limit
+	// Result is how the run ended, and Transcript writes what the console showed of it.
+	Result     events.Result
+	Transcript func(io.Writer, events.Result) error
+	WorkDir    string
+}
+
+// Runnable returns the step.
+func (u Upload) Runnable() runner.Runnable {
+	return runner.Runnable{Name: "Upload", Limit: u.Limit, Describe: runner.Does("copy the run directory to %v", &u.To), Run: u.run}
+}
+
+func (u Upload) run(ctx context.Context, t runner.Task) error {
+	transcript, err := os.Create(filepath.Join(u.WorkDir, "build-log.txt"))
+	if err != nil {
+		return err
 	}
+	if err := errors.Join(u.Transcript(transcript, u.Result), transcript.Close()); err != nil {
+		return err
+	}
+	run := bucket.Run{
+		Job: u.As, Dir: t.Recorder.Path(), Files: t.Recorder.Publishable, Transcript: transcript.Name(),
+		Started: u.Result.Started, Finished: time.Now(), Result: bucket.Failure, Metadata: u.Result.Metadata,
+	}
+	switch u.Result.Verdict {
+	case events.VerdictPassed:
+		run.Result = bucket.Success
+	case string(events.Interrupted):
+		run.Result = bucket.Aborted
+	}
+	where, err := bucket.Upload(ctx, u.Store, u.To, run)
+	if err != nil {
+		return fmt.Errorf("%w; the files are still in %s", err, run.Dir)
+	}
+	t.Log.Warn("uploaded to " + where.String())
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -20,7 +21,7 @@ func named(name string) func(ledger.Cleanup) bool {
 }
 
 // AddCleanup saves a command that runs before the cluster's Down, in place of one of its name. One without a command only drops that.
-func AddCleanup(ctx context.Context, c *cluster.Cluster, cleanup ledger.Cleanup) error {
+func AddCleanup(ctx context.Context, c *cluster.Handle, cleanup ledger.Cleanup) error {
 	if len(cleanup.Command) == 0 && !slices.ContainsFunc(c.Record().Cleanups, named(cleanup.Name)) {
 		return nil
 	}
@@ -31,10 +32,26 @@ func AddCleanup(ctx context.Context, c *cluster.Cluster, cleanup ledger.Cleanup)
 	})
 }
 
+// SaveCleanup records the command that undoes a step, which may be none. Call it before the step acts.
+func (site *Site) SaveCleanup(ctx context.Context, s job.Step, command Command) error {
+	dir, err := filepath.Abs(s.Dir)
+	if err == nil {
+		env := slices.Concat(site.Env, s.Env)
+		err = AddCleanup(ctx, site.Cluster, ledger.Cleanup{Name: cleanupName(s), Command: command, Dir: dir, Env: env, Failure: events.TestFailure})
+	}
+	if err != nil {
+		return fmt.Errorf("record the cleanup before the step acts: %w", err)
+	}
+	return nil
+}
+
+func cleanupName(s job.Step) string { return "cleanup of " + s.Name }
+
 // cleanups returns a stage for each cleanup that the cluster has now, the last first. Each runs once, even if it fails.
-func cleanups(r *job.Run, c *cluster.Cluster) (stages []runner.Stage) {
+func cleanups(site *Site) (stages []runner.Stage) {
+	c := site.Cluster
 	for _, cleanup := range slices.Backward(c.Record().Cleanups) {
-		step := cleanupStep(r, c, cleanup)
+		step := cleanupStep(site, cleanup)
 		run := step.Run
 		step.Run = func(ctx context.Context, t runner.Task) error {
 			defer func() { _ = AddCleanup(context.WithoutCancel(ctx), c, ledger.Cleanup{Name: cleanup.Name}) }() // at worst it runs again
@@ -46,11 +63,13 @@ func cleanups(r *job.Run, c *cluster.Cluster) (stages []runner.Stage) {
 }
 
 // finalCleanups are the cleanups of a cluster that nobody will use again.
-func finalCleanups(r *job.Run, c *cluster.Cluster) []runner.Stage {
-	stages := append(cleanups(r, c), when(c.Record().Applied && c.Ref().Options[cluster.KubeconfigOption] != "", removeApplied(r, c)))
+func finalCleanups(site *Site) []runner.Stage {
+	c := site.Cluster
+	stages := append(cleanups(site), when(c.Record().Applied && c.Ref().Options[cluster.KubeconfigOption] != "", removeApplied(site)))
 	for _, stage := range stages {
 		for i := range stage {
-			if stage[i].If = c.ToCleanUp; c.Policy.Fate == ledger.Keep {
+			stage[i].If = func(runner.Status) bool { return c.ToCleanUp() }
+			if c.Policy.Fate == ledger.Keep {
 				stage[i].Describe = nil
 			}
 		}
@@ -59,29 +78,29 @@ func finalCleanups(r *job.Run, c *cluster.Cluster) []runner.Stage {
 }
 
 // lastCleanups are those of the run itself, which follow Down whatever became of the cluster.
-func lastCleanups(r *job.Run) (stages []runner.Stage) {
-	for _, cleanup := range slices.Backward(r.Journal.Cleanups) {
-		stages = append(stages, job.Each(r.Clusters, func(c *cluster.Cluster) runner.Step {
-			step := cleanupStep(r, c, cleanup)
-			step.If = c.MayExist
+func lastCleanups(sites []*Site, deferred []ledger.Cleanup) (stages []runner.Stage) {
+	for _, cleanup := range slices.Backward(deferred) {
+		stages = append(stages, each(sites, func(site *Site) runner.Runnable {
+			step := cleanupStep(site, cleanup)
+			step.If = func(runner.Status) bool { return site.Cluster.MayExist() }
 			return step
 		}))
 	}
 	return stages
 }
 
-func cleanupStep(r *job.Run, c *cluster.Cluster, cleanup ledger.Cleanup) runner.Step {
+func cleanupStep(site *Site, cleanup ledger.Cleanup) runner.Runnable {
 	does := "run a command"
 	if cleanup.Failure == "" {
 		does += " that cannot fail the run"
 	}
-	return runner.Step{
-		Name: cleanup.Name, Cluster: c.Name(), Limit: r.Job.Timeouts.ForDown(), Continue: true,
+	return runner.Runnable{
+		Name: cleanup.Name, Cluster: site.Cluster.Name(), Limit: site.Timeouts.ForDown(), Continue: true,
 		Describe: func() runner.Description {
-			return describeCommand(does, r, c, cleanup.Command, cleanup.Dir, cleanup.Env)
+			return site.describeCommand(does, cleanup.Command, cleanup.Dir, cleanup.Env)
 		},
 		Run: func(ctx context.Context, t runner.Task) error {
-			err := runCleanup(ctx, r, t, c, cleanup)
+			err := runCleanup(ctx, t, site, cleanup)
 			if err != nil && cleanup.Failure == "" {
 				t.Log.Warn(fmt.Sprintf("%s failed: %v", cleanup.Name, err))
 				return fmt.Errorf("%w: %w", runner.ErrIgnoredFailure, err)
@@ -91,8 +110,8 @@ func cleanupStep(r *job.Run, c *cluster.Cluster, cleanup ledger.Cleanup) runner.
 	}
 }
 
-func runCleanup(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Cluster, cleanup ledger.Cleanup) error {
-	access, err := reach(r, t, c, r.FindKubectl(ctx, t, c, false), cleanup.Env)
+func runCleanup(ctx context.Context, t runner.Task, site *Site, cleanup ledger.Cleanup) error {
+	access, err := site.reach(t, site.FindKubectl(ctx, t, false), cleanup.Env)
 	if err != nil {
 		return err
 	}

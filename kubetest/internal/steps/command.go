@@ -57,7 +57,7 @@ func mayBeMade(j job.Job, s job.Step) bool {
 	all := j.AllSteps()
 	ahead := all[:max(0, slices.IndexFunc(all, func(other job.Step) bool { return other.Name == s.Name }))]
 	return slices.ContainsFunc(ahead, func(earlier job.Step) bool {
-		_, runs := earlier.Action.(*Run)
+		_, runs := earlier.Action.(*RunCommand)
 		return runs
 	})
 }
@@ -70,21 +70,21 @@ type access struct {
 }
 
 // reach returns a step's access to a cluster. own is added to its environment.
-func reach(r *job.Run, t runner.Task, c *cluster.Cluster, kubectl string, own []string) (access, error) {
-	kubeconfig, err := c.CopyKubeconfig()
+func (site *Site) reach(t runner.Task, kubectl string, own []string) (access, error) {
+	kubeconfig, err := site.Cluster.CopyKubeconfig()
 	if err != nil {
 		return access{}, err
 	}
-	images, err := imageVariables(r, t, c)
-	env := cluster.WithKubectl(slices.Concat(t.Env, images, r.Variables(c, kubeconfig, own)), kubectl)
+	images, err := imageVariables(t, site)
+	env := cluster.WithKubectl(slices.Concat(t.Env, images, site.Variables(kubeconfig, own)), kubectl)
 	return access{env, kubeconfig, kubectl}, err
 }
 
 // DryVariables returns, for --dry-run, what a command on the cluster would get beside the user's environment.
-func DryVariables(r *job.Run, c *cluster.Cluster, own []string) []string {
-	return slices.Concat(r.Variables(c, c.Ref().Kubeconfig(), own), Scripts(r, c, "").TestEnv, c.Exported)
+func (site *Site) DryVariables(own []string) []string {
+	return slices.Concat(site.Variables(site.Cluster.Ref().Kubeconfig(), own), site.Scripts("").TestEnv, site.Cluster.Exported)
 }
 
-func describeCommand(does string, r *job.Run, c *cluster.Cluster, command Command, dir string, own []string) runner.Description {
-	return runner.Description{Does: does}.With(proc.Command{Path: command[0], Args: command[1:], Dir: dir, Env: DryVariables(r, c, own)})
+func (site *Site) describeCommand(does string, command Command, dir string, own []string) runner.Description {
+	return runner.Description{Does: does}.With(proc.Command{Path: command[0], Args: command[1:], Dir: dir, Env: site.DryVariables(own)})
 }

@@ -4,42 +4,42 @@ import (
 	"context"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/kubetest/internal/cluster"
-	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
-func down(r *job.Run, c *cluster.Cluster) runner.Step {
-	limit := r.Job.Timeouts.ForDown()
+func down(site *Site) runner.Runnable {
+	limit := site.Timeouts.ForDown()
 	limit.Unhurried, limit.Failure = true, events.Leaked
-	return runner.Step{
-		Name: "TearDown", Cluster: c.Name(), Limit: limit, Run: c.Down,
+	return runner.Runnable{
+		Name: "TearDown", Cluster: site.Cluster.Name(), Limit: limit, Run: site.Cluster.Down,
 		Describe: func() runner.Description {
-			return runner.Does("remove the cluster, within %v", limit.Time)().With(Scripts(r, c, "").Down...)
+			return runner.Does("remove the cluster, within %v", limit.Time)().With(site.Scripts("").Down...)
 		},
 	}
 }
 
 // tearDown also removes what a failed Up has left, with or without --down.
-func tearDown(r *job.Run, c *cluster.Cluster) runner.Step {
-	step := down(r, c)
-	if step.If = c.ToRemove; !r.Job.Down {
+func tearDown(site *Site) runner.Runnable {
+	step := down(site)
+	step.If = func(runner.Status) bool { return site.Cluster.ToRemove() }
+	if site.Cluster.Policy.Fate != ledger.Remove {
 		step.Describe = nil
 	}
 	return step
 }
 
 // remove takes a cluster away in the middle of a run, to make room for another. The names of its steps end in suffix.
-func remove(r *job.Run, c *cluster.Cluster, suffix string) []runner.Stage {
-	step := down(r, c)
+func remove(site *Site, suffix string) []runner.Stage {
+	step := down(site)
 	step.Run = func(ctx context.Context, t runner.Task) error {
-		r.StopWatching(ctx, c)
-		if err := c.Down(ctx, t); err != nil {
+		site.End(ctx)
+		if err := site.Cluster.Down(ctx, t); err != nil {
 			return err
 		}
-		return c.Forget(ctx)
+		return site.Cluster.Forget(ctx)
 	}
-	return renamed(suffix, append(cleanups(r, c), runner.Stage{step}))
+	return renamed(suffix, append(cleanups(site), runner.Stage{step}))
 }
 
 func renamed(suffix string, stages []runner.Stage) []runner.Stage {

@@ -2,12 +2,14 @@ package steps
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/kubetest/kubetest/internal/bucket"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
@@ -20,34 +22,33 @@ const (
 	ExtractName = "Extract"
 )
 
-func build(r *job.Run) runner.Step {
-	wanted := r.Job.Release
-	return runner.Step{
+func buildKubernetes(build *cluster.Build, wanted job.Release) runner.Runnable {
+	return runner.Runnable{
 		Name: BuildName,
 		Describe: func() runner.Description {
-			return runner.Description{Does: "build Kubernetes in its checkout", Commands: []string{shellescape.QuoteCommand(wanted.Build.Command())}}
+			command := shellescape.QuoteCommand(wanted.Build.Command())
+			return runner.Description{Does: "build Kubernetes in its checkout", Commands: []string{command}}
 		},
 		Run: func(ctx context.Context, t runner.Task) (err error) {
 			built := wanted.Built
 			if built == nil {
 				built = new(release.Release)
-				if *built, err = r.Environment.FetcherFor(t).Build(ctx, wanted.Build); err != nil {
+				if *built, err = build.Fetcher(t).Build(ctx, wanted.Build); err != nil {
 					return err
 				}
 			}
-			r.Build.Set(*built)
-			RecordVersion(r, *built)
+			build.Set(*built)
+			RecordVersion(t, *built)
 			return nil
 		},
 	}
 }
 
 // extract resolves the version and fetches what Up will need, which is not Up's time to spend.
-func extract(r *job.Run) runner.Stage {
-	wanted := r.Job.Release
+func extract(build *cluster.Build, wanted job.Release, sites []*Site, creates bool) runner.Stage {
 	var names []string
-	if r.Job.Clusters.Creates() {
-		names = r.Clusters[0].BinaryNames()
+	if creates {
+		names = sites[0].Cluster.BinaryNames()
 	}
 	does := "use Kubernetes " + wanted.Extract.String()
 	if wanted.Load != nil {
@@ -56,47 +57,48 @@ func extract(r *job.Run) runner.Stage {
 	if len(names) > 0 {
 		does += ": " + strings.Join(names, ", ")
 	}
-	return when(wanted.Chosen && !wanted.Builds() || len(names) > 0, runner.Step{
+	return when(wanted.Chosen && !wanted.Builds() || len(names) > 0, runner.Runnable{
 		Name: ExtractName, Describe: runner.Does("%s", does),
 		Run: func(ctx context.Context, t runner.Task) error {
-			if err := load(ctx, r, t); err != nil {
+			if err := load(ctx, t, build, wanted.Load, sites); err != nil {
 				return err
 			}
-			resolved, err := r.Resolve(ctx, t, r.Build)
+			resolved, err := build.Resolve(ctx, t)
 			if err != nil {
 				return err
 			}
-			RecordVersion(r, resolved)
-			_, err = r.Binaries(ctx, t, r.Build, names...)
+			RecordVersion(t, resolved)
+			_, err = build.Binaries(ctx, t, names...)
 			return err
 		},
 	})
 }
 
 // load takes the version and the kubeconfig from an earlier run's save.
-func load(ctx context.Context, r *job.Run, t runner.Task) error {
-	if r.Job.Release.Load == nil {
+func load(ctx context.Context, t runner.Task, build *cluster.Build, from *bucket.URL, sites []*Site) error {
+	if from == nil {
 		return nil
 	}
-	saved, kubeconfig, err := r.Environment.FetcherFor(t).Load(ctx, *r.Job.Release.Load)
+	saved, kubeconfig, err := build.Fetcher(t).Load(ctx, *from)
 	if err != nil {
 		return err
 	}
-	r.Build.Set(saved)
-	path := filepath.Join(r.Journal.WorkDir(), "saved-kubeconfig")
-	for _, c := range r.Clusters {
-		c.SetOption(cluster.KubeconfigOption, path)
+	build.Set(saved)
+	for _, site := range sites {
+		path := filepath.Join(site.WorkDir, "saved-kubeconfig")
+		site.Cluster.SetOption(cluster.KubeconfigOption, path)
+		err = errors.Join(err, os.WriteFile(path, kubeconfig, 0o600))
 	}
-	return os.WriteFile(path, kubeconfig, 0o600)
+	return err
 }
 
 // RecordVersion says in metadata.json which version the run tests.
-func RecordVersion(r *job.Run, tested release.Release) {
+func RecordVersion(t runner.Task, tested release.Release) {
 	if tested.Version != "" {
-		r.Metadata("job-version", tested.Version)
-		r.Metadata("revision", tested.Version)
+		t.Metadata("job-version", tested.Version)
+		t.Metadata("revision", tested.Version)
 	}
 	if tested.Marker != "" {
-		r.Metadata("version-marker", tested.Marker)
+		t.Metadata("version-marker", tested.Marker)
 	}
 }

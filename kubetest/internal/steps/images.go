@@ -15,56 +15,68 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
-func builder(r *job.Run, t runner.Task) image.Builder {
-	return image.Builder{CacheDir: r.Environment.Fetcher.CacheDir, Env: append(t.Env, r.Job.Env...), Log: t.Log, Output: t.Output}
+// Images are a job's, from their sources to the clusters.
+type Images struct {
+	sources []image.Source
+	// registry, if set, is where they are pushed for clusters that cannot load them.
+	registry string
+	cacheDir string
+	env      job.Env
+
+	built []deployers.Image // by the last build
 }
 
-// buildImages runs beside Up.
-func buildImages(r *job.Run) runner.Step {
+func (im *Images) builder(t runner.Task) image.Builder {
+	return image.Builder{CacheDir: im.cacheDir, Env: append(t.Env, im.env...), Log: t.Log, Output: t.Output}
+}
+
+// build runs beside Up.
+func (im *Images) build() runner.Runnable {
 	var names []string
-	for _, source := range r.Job.Images {
+	for _, source := range im.sources {
 		names = append(names, source.Name+" from "+source.Path)
 	}
-	return runner.Step{
+	return runner.Runnable{
 		Name: "BuildImages", Describe: runner.Does("build %s", strings.Join(names, ", ")),
 		Run: func(ctx context.Context, t runner.Task) (err error) {
-			r.Images, err = builder(r, t).Build(ctx, r.Job.Images)
+			im.built, err = im.builder(t).Build(ctx, im.sources)
 			return err
 		},
 	}
 }
 
-// loadImages hands the images to a cluster's nodes or to a registry, and deletes the pods of those that have changed.
-func loadImages(r *job.Run, c *cluster.Cluster) runner.Step {
+// load hands the images to a cluster's nodes or to a registry, and deletes the pods of those that have changed.
+func (im *Images) load(site *Site) runner.Runnable {
 	does := "give the images to the nodes"
-	if r.Job.Registry != "" {
-		does = "push the images to " + r.Job.Registry
+	if im.registry != "" {
+		does = "push the images to " + im.registry
 	}
-	return runner.Step{
-		Name: "LoadImages", Limit: r.Job.Timeouts.ForUp(), Describe: runner.Does("%s", does),
+	return runner.Runnable{
+		Name: "LoadImages", Limit: site.Timeouts.ForUp(), Describe: runner.Does("%s", does),
 		Run: func(ctx context.Context, t runner.Task) error {
-			deliver := giveToNodes
-			if r.Job.Registry != "" {
-				deliver = push
+			deliver := im.giveToNodes
+			if im.registry != "" {
+				deliver = im.push
 			}
-			images, err := deliver(ctx, r, t, c)
+			images, err := deliver(ctx, t, site)
 			if err != nil {
 				return err
 			}
-			return applier(r, t, c).UseImages(ctx, images)
+			return site.applier(t).UseImages(ctx, images)
 		},
 	}
 }
 
-func giveToNodes(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Cluster) (images []apply.Image, err error) {
+func (im *Images) giveToNodes(ctx context.Context, t runner.Task, site *Site) (images []apply.Image, err error) {
+	c := site.Cluster
 	err = errors.ErrUnsupported
 	if loader, ok := cluster.As[deployers.ImageLoader](c, t.Host); ok {
-		err = loader.LoadImages(ctx, c.Ref(), r.Images)
+		err = loader.LoadImages(ctx, c.Ref(), im.built)
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
 		return nil, events.Classify(events.Usage, fmt.Errorf("%w: %w", NeedsRegistry(c.Deployer.Name), err))
 	}
-	for _, built := range r.Images {
+	for _, built := range im.built {
 		images = append(images, apply.Image{Name: built.Name, Digest: built.Digest})
 	}
 	return images, err
@@ -75,17 +87,17 @@ func NeedsRegistry(deployment string) error {
 	return fmt.Errorf("the %s deployer cannot load images; name a registry that its nodes can pull from with --image-registry", deployment)
 }
 
-func push(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Cluster) (images []apply.Image, err error) {
-	forNodes := builder(r, t)
-	if forNodes.Arch, err = applier(r, t, c).Arch(ctx); err != nil {
+func (im *Images) push(ctx context.Context, t runner.Task, site *Site) (images []apply.Image, err error) {
+	forNodes := im.builder(t)
+	if forNodes.Arch, err = site.applier(t).Arch(ctx); err != nil {
 		return nil, err
 	}
-	all, err := forNodes.Build(ctx, r.Job.Images)
+	all, err := forNodes.Build(ctx, im.sources)
 	if err != nil {
 		return nil, err
 	}
 	for _, built := range all {
-		pushed, err := image.Push(ctx, built, r.Job.Registry)
+		pushed, err := image.Push(ctx, built, im.registry)
 		if err != nil {
 			return nil, err
 		}
@@ -94,17 +106,17 @@ func push(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Cluster) (i
 	return images, nil
 }
 
-// awaitReplaced waits, on a kept cluster, for the workloads whose pods loadImages deleted.
-func awaitReplaced(r *job.Run, c *cluster.Cluster) runner.Step {
-	return runner.Step{
+// awaitReplaced waits, on a kept cluster, for the workloads whose pods load deleted.
+func awaitReplaced(site *Site) runner.Runnable {
+	return runner.Runnable{
 		Name: "AwaitPods", Describe: runner.Does("wait for the pods of images that have changed"),
 		Run: func(ctx context.Context, t runner.Task) error {
-			return usersFault(ctx, c, applier(r, t, c).AwaitReplaced(ctx, applyTimeout(c)))
+			return usersFault(ctx, site.Cluster, site.applier(t).AwaitReplaced(ctx, site.readyTime()))
 		},
 	}
 }
 
 // imageVariables tells commands what the cluster calls each image.
-func imageVariables(r *job.Run, t runner.Task, c *cluster.Cluster) ([]string, error) {
-	return applier(r, t, c).ImageEnv()
+func imageVariables(t runner.Task, site *Site) ([]string, error) {
+	return site.applier(t).ImageEnv()
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/atomicfile"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
-	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
@@ -25,52 +24,52 @@ const (
 	listAfter  moment = "After"
 )
 
-type resourceLists map[moment][]string
+// account holds the lists of a cloud account's resources, by which leaks are found.
+type account struct{ lists map[moment][]string }
 
-func (p *Plan) listResources(at moment) runner.Stage {
+func newAccount() *account { return &account{lists: map[moment][]string{}} }
+
+func (a *account) list(site *Site, at moment) runner.Runnable {
+	c := site.Cluster
 	file := map[moment]string{listBefore: "before", listUp: "cluster-up", listDown: "cluster-down", listAfter: "after"}[at]
-	return when(p.run.Job.CheckLeaks, p.each(func(r *job.Run, c *cluster.Cluster) runner.Step {
-		return runner.Step{
-			Name: "listResources " + string(at), Limit: r.Job.Timeouts.ForDump(), Continue: true,
-			If: func() bool { return c.Recorded() && (at == listBefore || p.resources[listBefore] != nil) },
-			Describe: func() runner.Description {
-				return runner.Description{Does: "list the account's resources"}.With(Scripts(r, c, "").ListResources...)
-			},
-			Run: func(ctx context.Context, t runner.Task) error {
-				lister, ok := cluster.As[deployers.ResourceLister](c, t.Host)
-				if !ok {
-					return fmt.Errorf("the %s deployer cannot list resources", c.Deployer.Name)
-				}
-				lines, err := lister.ListResources(ctx, c.Ref())
-				if err != nil {
-					return err
-				}
-				p.resources[at] = append([]string{}, lines...)
-				return writeResources(r, file, lines)
-			},
-		}
-	})...)
+	return runner.Runnable{
+		Name: "listResources " + string(at), Limit: site.Timeouts.ForDump(), Continue: true,
+		If: func(runner.Status) bool { return c.Recorded() && (at == listBefore || a.lists[listBefore] != nil) },
+		Describe: func() runner.Description {
+			return runner.Description{Does: "list the account's resources"}.With(site.Scripts("").ListResources...)
+		},
+		Run: func(ctx context.Context, t runner.Task) error {
+			lister, ok := cluster.As[deployers.ResourceLister](c, t.Host)
+			if !ok {
+				return fmt.Errorf("the %s deployer cannot list resources", c.Deployer.Name)
+			}
+			lines, err := lister.ListResources(ctx, c.Ref())
+			if err != nil {
+				return err
+			}
+			a.lists[at] = append([]string{}, lines...)
+			return writeResources(site.Dir, file, lines)
+		},
+	}
 }
 
-func (p *Plan) diffResources() runner.Stage {
-	return when(p.run.Job.CheckLeaks, p.each(func(r *job.Run, c *cluster.Cluster) runner.Step {
-		return runner.Step{
-			Name: "diffResources", Describe: runner.Does("fail if the run added resources that remain"),
-			If: func() bool { return p.resources[listBefore] != nil && p.resources[listAfter] != nil },
-			Run: func(_ context.Context, t runner.Task) error {
-				if !c.Gone() {
-					t.Log.Warn("the cluster stays, so leaked resources cannot be told from its own")
-					return nil
-				}
-				leaked := added(p.resources[listBefore], p.resources[listAfter])
-				err := writeResources(r, "diff", leaked)
-				if len(leaked) > 0 {
-					return events.Classify(events.Leaked, errors.Join(fmt.Errorf("%d leaked resources:\n%s", len(leaked), strings.Join(leaked, "\n")), err))
-				}
+func (a *account) diff(site *Site) runner.Runnable {
+	return runner.Runnable{
+		Name: "diffResources", Describe: runner.Does("fail if the run added resources that remain"),
+		If: func(runner.Status) bool { return a.lists[listBefore] != nil && a.lists[listAfter] != nil },
+		Run: func(_ context.Context, t runner.Task) error {
+			if !site.Cluster.Gone() {
+				t.Log.Warn("the cluster stays, so leaked resources cannot be told from its own")
+				return nil
+			}
+			leaked := added(a.lists[listBefore], a.lists[listAfter])
+			err := writeResources(site.Dir, "diff", leaked)
+			if len(leaked) == 0 {
 				return err
-			},
-		}
-	})...)
+			}
+			return events.Classify(events.Leaked, errors.Join(fmt.Errorf("%d leaked resources:\n%s", len(leaked), strings.Join(leaked, "\n")), err))
+		},
+	}
 }
 
 // added returns the lines that only after has, whatever their spacing.
@@ -89,9 +88,9 @@ func added(before, after []string) (lines []string) {
 }
 
 // writeResources uses the file names that Prow's jobs know, whatever the cloud.
-func writeResources(r *job.Run, name string, lines []string) error {
-	if r.Path() == "" {
+func writeResources(dir, name string, lines []string) error {
+	if dir == "" {
 		return nil
 	}
-	return atomicfile.Write(filepath.Join(r.Path(), "gcp-resources-"+name+".txt"), []byte(strings.Join(append(lines, ""), "\n")), 0o644)
+	return atomicfile.Write(filepath.Join(dir, "gcp-resources-"+name+".txt"), []byte(strings.Join(append(lines, ""), "\n")), 0o644)
 }

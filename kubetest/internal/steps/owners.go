@@ -5,7 +5,6 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/owners"
-	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
@@ -15,22 +14,22 @@ type ownedTests struct {
 	table *owners.Table // may be nil
 }
 
-func owned(r *job.Run) ownedTests { return ownedTests{r.Recorder, r.Job.Tests.Owners} }
+func (ts *Tests) owned(t runner.Task) ownedTests { return ownedTests{t.Recorder, ts.settings.Owners} }
 
 func (o ownedTests) Emit(event events.Event) {
 	if event.Plan != nil {
 		plan := *event.Plan
-		plan.Specs = WithOwners(o.table, plan.Specs...)
+		plan.Specs = withOwners(o.table, plan.Specs...)
 		event.Plan = &plan
 	}
 	if event.Spec != nil {
-		event.Spec = &WithOwners(o.table, *event.Spec)[0]
+		event.Spec = &withOwners(o.table, *event.Spec)[0]
 	}
 	o.Recorder.Emit(event)
 }
 
-// WithOwners returns the tests, each with its owner. table may be nil.
-func WithOwners(table *owners.Table, specs ...events.Test) []events.Test {
+// withOwners returns the tests, each with its owner. table may be nil.
+func withOwners(table *owners.Table, specs ...events.Test) []events.Test {
 	specs = slices.Clone(specs)
 	for i, spec := range specs {
 		if spec.Owner == "" && table != nil {

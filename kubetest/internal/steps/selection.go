@@ -8,92 +8,167 @@ import (
 	"slices"
 
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/kubetest/internal/tester"
+	"github.com/kubetest/kubetest/signals/proc"
 )
 
-// listed is an Action whose tests join the run's one plan, and so are selected, divided and repeated.
-type listed interface {
-	// list says what to test. The step's name and environment are filled in for it.
-	list(ctx context.Context, r *job.Run, t runner.Task, s job.Step) (tester.Step, error)
+// Tests is the one plan of a job's tests, from their listing to the last of them.
+type Tests struct {
+	settings job.Tests
+	steps    []job.Step // those that are listed
+	env      job.Env
+	variant  string
+	// build has Kubernetes' own suites, which follow the version that server returns, if that is set.
+	build  *cluster.Build
+	server func() string
+
+	cacheDir, workDir string
+	plan              *tester.Plan // nil until the tests are listed
 }
 
-// selectSpecs plans the tests, and stops the run before it pays for a cluster if there is nothing to run.
-// A job of commands that are all to run has nothing to select, and is planned when its first one is due.
-func selectSpecs(r *job.Run) runner.Stage {
-	tests := r.Job.Tests
-	selects := tests.Nothing != "" || !tests.Selection.IsZero() || tests.Shard != tester.Shard{}
-	return when(len(Sources(r.Job)) > 0 || selects && r.Job.HasTests(), runner.Step{
+// NewTests returns a job's tests, unlisted. It makes workDir when it is needed, which must be short enough for sockets.
+func NewTests(j job.Job, build *cluster.Build, cacheDir, workDir string) *Tests {
+	listed := slices.DeleteFunc(slices.Clone(j.Steps), func(s job.Step) bool {
+		_, ok := s.Action.(testAction)
+		return !ok
+	})
+	return &Tests{settings: j.Tests, steps: listed, env: j.Env, variant: j.Variant, build: build, cacheDir: cacheDir, workDir: workDir}
+}
+
+// listsEarly reports whether there is something to select. Commands that are all to run are planned when the first one is due.
+func (ts *Tests) listsEarly() bool {
+	selects := ts.settings.Nothing != "" || !ts.settings.Selection.IsZero() || ts.settings.Shard != tester.Shard{}
+	return len(sourcesOf(ts.steps)) > 0 || selects && len(ts.steps) > 0
+}
+
+// selectStage plans the tests, and stops the run before it pays for a cluster if there is nothing to run.
+func (ts *Tests) selectStage() runner.Stage {
+	return when(ts.listsEarly(), runner.Runnable{
 		Name: "SelectSpecs", Describe: runner.Does("list the selected specs, and stop if there are none"),
 		Run: func(ctx context.Context, t runner.Task) error {
-			if err := ListTests(ctx, r, t); err != nil {
+			if err := ts.list(ctx, t); err != nil {
 				return noneRan(err)
 			}
-			if !followsServer(r.Job) {
-				r.Tests.Announce(owned(r))
+			if !ts.followsServer() {
+				ts.plan.Announce(ts.owned(t))
 			}
-			return noneRan(r.Tests.Empty())
+			return noneRan(ts.plan.Empty())
 		},
 	})
 }
 
-// ListTests compiles or fetches the job's suites, and sets the run's Tests.
-func ListTests(ctx context.Context, r *job.Run, t runner.Task) error {
-	tests := r.Job.Tests
-	if tests.Nothing != "" {
-		return events.Classify(events.TestFailure, errors.New(tests.Nothing))
+// List returns the selected tests with their owners, and why others are known only on a cluster. It needs none.
+func (ts *Tests) List(ctx context.Context, t runner.Task) ([]events.Test, error) {
+	if err := ts.list(ctx, t); err != nil {
+		return nil, err
+	}
+	ts.plan.Announce(noticesOnly{t.Recorder})
+	return withOwners(ts.settings.Owners, ts.plan.Tests()...), ts.plan.Unlisted()
+}
+
+type noticesOnly struct{ next events.Sink }
+
+func (n noticesOnly) Emit(e events.Event) {
+	if e.Notice != "" {
+		n.next.Emit(e)
+	}
+}
+
+// list compiles or fetches the suites, and sets the plan.
+func (ts *Tests) list(ctx context.Context, t runner.Task) error {
+	if ts.settings.Nothing != "" {
+		return events.Classify(events.TestFailure, errors.New(ts.settings.Nothing))
 	}
 	var all []tester.Step
-	for _, s := range r.Job.Steps {
-		if action, ok := s.Action.(listed); ok {
-			step, err := action.list(ctx, r, t, s)
-			if err != nil {
-				return err
-			}
-			step.Name, step.Env = s.Name, slices.Concat(t.Env, r.Job.Env, s.Env)
-			all = append(all, step)
+	for _, s := range ts.steps {
+		step, err := s.Action.(testAction).list(s)
+		if err == nil && (step.Suite.Kubernetes || step.Suite.Node) {
+			step.Suite, err = ts.fetchUpstream(ctx, t, step.Suite)
 		}
+		if err != nil {
+			return err
+		}
+		step.Name, step.Env = s.Name, slices.Concat(t.Env, ts.env, s.Env)
+		all = append(all, step)
 	}
-	workDir, err := NewWorkDir(r)
+	workDir, err := ts.newWorkDir()
 	if err != nil {
 		return err
 	}
 	plan, err := tester.NewPlan(ctx, all, tester.PlanOptions{
-		Variant: r.Job.Variant, Selection: tests.Selection, Shard: tests.Shard, Timings: tests.Timings, WorkDir: workDir, Output: t.Output,
-		CacheDir: filepath.Join(r.Environment.Fetcher.CacheDir, "tests"),
+		Variant: ts.variant, Selection: ts.settings.Selection, Shard: ts.settings.Shard, Timings: ts.settings.Timings,
+		WorkDir: workDir, CacheDir: filepath.Join(ts.cacheDir, "tests"), Output: t.Output,
 	})
 	if err == nil {
-		r.Tests = plan
+		ts.plan = plan
 	}
 	return err
 }
 
-// NewWorkDir returns an empty directory for a tester's files and sockets.
-func NewWorkDir(r *job.Run) (string, error) {
-	dir := r.Journal.Sockets
-	if r.Tests != nil {
-		return os.MkdirTemp(dir, "")
+// settle makes the plan if there is none, and again if upstream's suite met a cluster of another version.
+func (ts *Tests) settle(ctx context.Context, t runner.Task, due job.Step) error {
+	if ts.plan == nil {
+		return ts.list(ctx, t)
 	}
-	_ = os.RemoveAll(dir) // its name can be foreseen, so it must be new to be private
-	return dir, os.Mkdir(dir, 0o700)
+	first := slices.IndexFunc(ts.steps, func(s job.Step) bool { return ts.plan.Has(s.Name) })
+	if ts.steps[first].Name != due.Name || !ts.followsServer() {
+		return nil
+	}
+	if changed, err := ts.followServer(ctx, t); err != nil || !changed {
+		return err
+	}
+	if err := ts.list(ctx, t); err != nil {
+		return err
+	}
+	return ts.plan.Empty()
 }
 
-// AbandonTests records as not run the tests of the steps that the work never came to.
-func AbandonTests(ctx context.Context, r *job.Run, why error) {
-	hasListed := slices.ContainsFunc(r.Job.Steps, func(s job.Step) bool {
-		_, ok := s.Action.(listed)
-		return ok
-	})
-	if why == nil || !hasListed {
-		return
+// newWorkDir returns an empty directory for a tester's files and sockets.
+func (ts *Tests) newWorkDir() (string, error) {
+	if ts.plan != nil {
+		return os.MkdirTemp(ts.workDir, "")
 	}
-	if r.Tests == nil && len(selectSpecs(r)) == 0 {
-		_ = ListTests(ctx, r, r.Standalone("")) // commands are listed without being started
+	_ = os.RemoveAll(ts.workDir) // its name can be foreseen, so it must be new to be private
+	return ts.workDir, os.Mkdir(ts.workDir, 0o700)
+}
+
+// runOptions returns how a task's tests are repeated and recorded.
+func (ts *Tests) runOptions(ctx context.Context, t runner.Task) tester.RunOptions {
+	return tester.RunOptions{
+		Repeat: ts.settings.Repeat, UntilItFails: ts.settings.UntilItFails, Stdin: ts.settings.Stdin,
+		Grace: proc.ScopeOf(ctx).Grace, Dir: ts.owned(t), Output: t.Output,
 	}
-	if r.Tests != nil {
-		r.Tests.Announce(owned(r))
-		r.Tests.Abandon(owned(r), why.Error())
+}
+
+// RunUnlisted runs a command as the task's one test, outside the plan. The command's Env is its whole environment.
+func (ts *Tests) RunUnlisted(ctx context.Context, t runner.Task, c *cluster.Handle, command proc.Command) error {
+	workDir, err := ts.newWorkDir()
+	if err != nil {
+		return err
+	}
+	test := &tester.Command{Name: t.Name, Path: command.Path, Args: command.Args, Dir: command.Dir, Unfiltered: true}
+	plan, err := tester.NewPlan(ctx, []tester.Step{{Name: t.Name, Command: test}}, tester.PlanOptions{WorkDir: workDir, Output: t.Output})
+	if err != nil {
+		return err
+	}
+	target, stop := watchedTarget(ctx, t, c)
+	defer stop()
+	target.Env = command.Env
+	options := ts.runOptions(ctx, t)
+	options.Targets = []tester.Target{target}
+	return plan.Run(ctx, t.Name, options)
+}
+
+// abandon records as not run the tests of the steps that the work never came to.
+func (ts *Tests) abandon(ctx context.Context, t runner.Task, why error) {
+	if ts.plan == nil && len(ts.steps) > 0 && !ts.listsEarly() {
+		_ = ts.list(ctx, t) // commands are listed without being started
+	}
+	if ts.plan != nil {
+		ts.plan.Abandon(ts.owned(t), why.Error())
 	}
 }
 

@@ -6,18 +6,17 @@ import (
 	"time"
 
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
-	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
 // spareDelay lets a short run end before the next spare competes with it for the machine.
 const spareDelay = 2 * time.Second
 
-func takeSpare(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Cluster) (bool, error) {
-	if !r.Job.Clusters.Spare {
+func (m maker) takeSpare(ctx context.Context, t runner.Task, c *cluster.Handle) (bool, error) {
+	if m.spares == 0 {
 		return false, nil
 	}
-	order, err := c.OrderSpare(ctx, t, impliedAddons(r, c))
+	order, err := c.OrderSpare(ctx, t, m.implied(c))
 	if err != nil {
 		return false, err
 	}
@@ -25,25 +24,31 @@ func takeSpare(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Cluste
 }
 
 // leaveSpare has a spare like the cluster brought up in the background. That it cannot be fails nothing.
-func leaveSpare(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Cluster) {
-	if !r.Job.Clusters.Spare {
+func (m maker) leaveSpare(ctx context.Context, t runner.Task, site *Site) {
+	if m.spares == 0 {
 		return
 	}
-	order, err := c.OrderSpare(ctx, t, impliedAddons(r, c))
+	order, err := site.Cluster.OrderSpare(ctx, t, m.implied(site.Cluster))
+	stopping, _ := t.Signals()
 	place := sync.OnceFunc(func() {
-		if err == nil && !r.Stopping() {
-			err = order.Place(context.WithoutCancel(ctx), len(r.Clusters))
+		select {
+		case <-stopping:
+			return
+		default:
+		}
+		if err == nil {
+			err = order.Place(context.WithoutCancel(ctx), m.spares)
 		}
 		if err != nil {
-			r.Noticef("no spare is left for the next run: %v", err)
+			t.Noticef("no spare is left for the next run: %v", err)
 		}
 	})
-	if r.Job.Tests.Fresh {
+	if m.fresh {
 		place()
 		return
 	}
 	timer := time.AfterFunc(spareDelay, place)
-	r.AfterWork(func(context.Context) {
+	site.AtEnd(func(context.Context) {
 		timer.Stop()
 		place()
 	})

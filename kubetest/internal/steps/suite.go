@@ -52,8 +52,10 @@ func (a *Suite) Check(j job.Job, s job.Step) error {
 }
 
 // Sources returns those of the job's suites.
-func Sources(j job.Job) (sources []tester.Source) {
-	for _, s := range j.Steps {
+func Sources(j job.Job) []tester.Source { return sourcesOf(j.Steps) }
+
+func sourcesOf(steps []job.Step) (sources []tester.Source) {
+	for _, s := range steps {
 		if suite, ok := s.Action.(*Suite); ok {
 			if source, err := suite.Source(s.Dir); err == nil {
 				sources = append(sources, source)
@@ -63,47 +65,45 @@ func Sources(j job.Job) (sources []tester.Source) {
 	return sources
 }
 
-func (a *Suite) list(ctx context.Context, r *job.Run, t runner.Task, s job.Step) (tester.Step, error) {
+func (a *Suite) list(s job.Step) (tester.Step, error) {
 	source, err := a.Source(s.Dir)
-	if err == nil && (source.Kubernetes || source.Node) {
-		source, err = fetchUpstream(ctx, r, t, source)
-	}
 	return tester.Step{Suite: source, Without: a.Without}, err
 }
 
-func (a *Suite) Stage(r *job.Run, s job.Step, clusters []*cluster.Cluster) runner.Stage {
+func (a *Suite) equip(ctx context.Context, t runner.Task, site *Site, s job.Step, envtest bool) (have tools, err error) {
 	source, _ := a.Source(s.Dir) // Check has passed it
-	step := testStep(r, s, clusters, func(ctx context.Context, t runner.Task, c *cluster.Cluster) (have tools, err error) {
-		switch {
-		case source.IsBuiltin():
-			return have, nil
-		case source.Node:
-			have.node, err = nodeRunner(ctx, r, t, c)
-			return have, err
-		case source.Kubernetes:
-			have.restore, err = simulateForUpstream(ctx, t, c)
-		default:
-			have.env, err = envtestAssets(ctx, r, t, c, r.Tests.UsesEnvtest(s.Name))
-		}
-		have.kubectl = r.FindKubectl(ctx, t, c, source.Kubernetes)
+	switch {
+	case source.IsBuiltin():
+		return have, nil
+	case source.Node:
+		have.node, err = nodeRunner(ctx, t, site.Cluster)
 		return have, err
-	})
-	step.Describe = func() runner.Description {
-		var names []string
-		for _, c := range clusters {
-			names = append(names, c.Name())
-		}
-		return runner.Description{
-			Does: "run the selected specs on " + strings.Join(names, ", "), Env: r.Variables(clusters[0], clusters[0].Ref().Kubeconfig(), s.Env),
-			Commands: tester.Describe(source, r.Job.Tests.Selection, r.Job.Tests.Parallel),
-		}
+	case source.Kubernetes:
+		have.restore, err = simulateForUpstream(ctx, t, site.Cluster)
+	default:
+		have.env, err = envtestAssets(ctx, t, site, envtest)
 	}
-	return runner.Stage{step}
+	have.kubectl = site.FindKubectl(ctx, t, source.Kubernetes)
+	return have, err
+}
+
+func (a *Suite) describe(settings job.Tests, s job.Step, sites []*Site) runner.Description {
+	source, _ := a.Source(s.Dir) // Check has passed it
+	var names []string
+	for _, site := range sites {
+		names = append(names, site.Cluster.Name())
+	}
+	return runner.Description{
+		Does:     "run the selected specs on " + strings.Join(names, ", "),
+		Env:      sites[0].Variables(sites[0].Cluster.Ref().Kubeconfig(), s.Env),
+		Commands: tester.Describe(source, settings.Selection, settings.Parallel),
+	}
 }
 
 // envtestAssets returns the variables that lead envtest to the cluster's version, for
 // tests that use it or would otherwise inherit another version from the user's shell.
-func envtestAssets(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Cluster, used bool) ([]string, error) {
+func envtestAssets(ctx context.Context, t runner.Task, site *Site, used bool) ([]string, error) {
+	c := site.Cluster
 	const variable = "KUBEBUILDER_ASSETS"
 	inherited := slices.ContainsFunc(t.Env, func(entry string) bool {
 		return strings.HasPrefix(entry, variable+"=") || strings.HasPrefix(entry, "TEST_ASSET_")
@@ -111,9 +111,9 @@ func envtestAssets(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Cl
 	if provided := (deployers.Host{Env: c.Record().Cluster.Env}).Getenv(variable) != ""; provided || !used && !inherited {
 		return nil, nil
 	}
-	binaries, err := r.Binaries(ctx, t, c.Build, deployers.EnvtestBinaries()...)
+	binaries, err := c.Build.Binaries(ctx, t, deployers.EnvtestBinaries()...)
 	if err != nil {
 		return nil, err
 	}
-	return deployers.EnvtestAssets(filepath.Join(r.Journal.WorkDir(), "envtest-"+c.Ref().ID), binaries)
+	return deployers.EnvtestAssets(filepath.Join(site.WorkDir, "envtest-"+c.Ref().ID), binaries)
 }

@@ -3,6 +3,7 @@ package steps
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"sync"
@@ -22,95 +23,80 @@ type tools struct {
 	restore func()
 }
 
-type equip func(context.Context, runner.Task, *cluster.Cluster) (tools, error)
-
 // testStep runs the planned tests of one step on the clusters.
-func testStep(r *job.Run, s job.Step, clusters []*cluster.Cluster, equip equip) runner.Step {
-	return runner.Step{
-		Name: s.Name, Limit: s.Limit(), Continue: true,
-		If: func() bool { return r.Tests == nil || r.Tests.Has(s.Name) },
-		Run: func(ctx context.Context, t runner.Task) error {
-			if err := settlePlan(ctx, r, t, s); err != nil {
-				return noneRan(err)
-			}
-			r.Tests.Announce(owned(r))
-			all := &targets{run: r, task: t, step: s, equip: equip, open: map[string]openTarget{}}
-			defer all.close()
-			options := RunOptions(r, t)
-			options.Parallel, options.Retries = r.Job.Tests.Parallel, r.Job.Tests.Retries
-			for _, c := range clusters {
-				target, err := all.add(ctx, c.Name(), c)
-				if err != nil {
-					return err
-				}
-				options.Targets = append(options.Targets, target)
-			}
-			if r.Job.Tests.Fresh {
-				options.Fresh = all.refresh
-			}
-			defer awaitUpgrades(r)
-			return noneRan(r.Tests.Run(ctx, s.Name, options))
-		},
-	}
-}
-
-// settlePlan makes the plan if there is none, and again if upstream's suite met a cluster of another version.
-func settlePlan(ctx context.Context, r *job.Run, t runner.Task, s job.Step) error {
-	if r.Tests == nil {
-		return ListTests(ctx, r, t)
-	}
-	first := slices.IndexFunc(r.Job.Steps, func(s job.Step) bool { return r.Tests.Has(s.Name) })
-	if !followsServer(r.Job) || r.Job.Steps[first].Name != s.Name {
-		return nil
-	}
-	if changed, err := followServer(ctx, r, t); err != nil || !changed {
-		return err
-	}
-	if err := ListTests(ctx, r, t); err != nil {
-		return err
-	}
-	return r.Tests.Empty()
-}
-
-// RunOptions returns how a task's tests are repeated and recorded.
-func RunOptions(r *job.Run, t runner.Task) tester.RunOptions {
-	tests := r.Job.Tests
-	return tester.RunOptions{Repeat: tests.Repeat, UntilItFails: tests.UntilItFails, Grace: r.Grace, Stdin: tests.Stdin, Dir: owned(r), Output: t.Output}
-}
-
-// targets are the clusters of one test step, by the names that the tester knows them by.
-type targets struct {
-	run   *job.Run
-	task  runner.Task
-	step  job.Step
-	equip equip
+type testStep struct {
+	tests  *Tests
+	step   job.Step
+	action testAction
+	sites  []*Site
+	// upgrade, if set, is the next step, which these tests may ask for.
+	upgrade *upgrade
+	// renewal, if set, returns the stages that replace a cluster which tests have used.
+	renewal func(*Site) (removal, creation []runner.Stage)
 
 	mu   sync.Mutex
-	open map[string]openTarget
+	open map[string]openTarget // by the name that the tester knows
 }
 
 type openTarget struct {
-	cluster *cluster.Cluster
-	close   func()
+	site  *Site
+	close func()
 }
 
-func (all *targets) add(ctx context.Context, name string, c *cluster.Cluster) (tester.Target, error) {
-	r, t := all.run, all.task
-	have, err := all.equip(ctx, t, c)
-	if err != nil {
-		return tester.Target{}, err
+func (ts *testStep) runnable() runner.Runnable {
+	step := runner.Runnable{
+		Name: ts.step.Name, Limit: ts.step.Limit(), Continue: true,
+		If:       func(runner.Status) bool { return ts.tests.plan == nil || ts.tests.plan.Has(ts.step.Name) },
+		Describe: func() runner.Description { return ts.action.describe(ts.tests.settings, ts.step, ts.sites) },
+		Run:      func(ctx context.Context, t runner.Task) error { return noneRan(ts.run(ctx, t)) },
 	}
-	access, err := reach(r, t, c, have.kubectl, slices.Concat(have.env, all.step.Env))
-	if err != nil {
-		return tester.Target{}, err
+	if _, command := ts.action.(*Test); command && len(ts.sites) == 1 {
+		step.Cluster = ts.sites[0].Cluster.Name()
 	}
-	target, stop := Target(ctx, t, c)
-	target.Name, target.Kubeconfig, target.Env, target.Kubectl, target.Node = name, access.kubeconfig, access.env, access.kubectl, have.node
-	target.Control = c.Handler(t.Host, offeredUpgrade(ctx, r, t, all.step, c))
+	return step
+}
 
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	all.open[name] = openTarget{c, sync.OnceFunc(func() {
+func (ts *testStep) run(ctx context.Context, t runner.Task) error {
+	if err := ts.tests.settle(ctx, t, ts.step); err != nil {
+		return err
+	}
+	options := ts.tests.runOptions(ctx, t)
+	options.Parallel, options.Retries = ts.tests.settings.Parallel, ts.tests.settings.Retries
+	ts.tests.plan.Announce(options.Dir)
+	ts.open = map[string]openTarget{}
+	defer ts.closeAll()
+	for _, site := range ts.sites {
+		target, err := ts.openOn(ctx, t, site, site.Cluster.Name())
+		if err != nil {
+			return err
+		}
+		options.Targets = append(options.Targets, target)
+	}
+	if ts.renewal != nil {
+		options.Fresh = func(ctx context.Context, used tester.Target) (tester.Target, error) {
+			return ts.renew(ctx, t, used.Name)
+		}
+	}
+	defer ts.upgrade.await()
+	return ts.tests.plan.Run(ctx, ts.step.Name, options)
+}
+
+func (ts *testStep) openOn(ctx context.Context, t runner.Task, site *Site, name string) (tester.Target, error) {
+	have, err := ts.action.equip(ctx, t, site, ts.step, ts.tests.plan.UsesEnvtest(ts.step.Name))
+	if err != nil {
+		return tester.Target{}, err
+	}
+	access, err := site.reach(t, have.kubectl, slices.Concat(have.env, ts.step.Env))
+	if err != nil {
+		return tester.Target{}, err
+	}
+	target, stop := watchedTarget(ctx, t, site.Cluster)
+	target.Name, target.Kubeconfig, target.Env, target.Kubectl, target.Node = name, access.kubeconfig, access.env, access.kubectl, have.node
+	target.Control = site.Cluster.Handler(t.Host, ts.upgrade.offer(ctx, t, site))
+
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	ts.open[name] = openTarget{site, sync.OnceFunc(func() {
 		stop()
 		_ = os.Remove(access.kubeconfig) // else it goes with the cluster
 		if have.restore != nil {
@@ -120,31 +106,37 @@ func (all *targets) add(ctx context.Context, name string, c *cluster.Cluster) (t
 	return target, nil
 }
 
-// refresh replaces a cluster that tests have used.
-func (all *targets) refresh(ctx context.Context, used tester.Target) (tester.Target, error) {
-	all.mu.Lock()
-	old := all.open[used.Name]
-	all.mu.Unlock()
+// renew replaces a cluster that tests have used.
+func (ts *testStep) renew(ctx context.Context, t runner.Task, name string) (tester.Target, error) {
+	ts.mu.Lock()
+	old := ts.open[name]
+	ts.mu.Unlock()
 	old.close()
-	if err := replace(ctx, all.run, old.cluster, all.step); err != nil {
-		return tester.Target{}, err
+	removal, creation := ts.renewal(old.site)
+	err := t.Run(ctx, removal...)
+	if err == nil {
+		old.site.Cluster.Build = ts.tests.build // an upgrade may have replaced it
+		err = t.Run(ctx, creation...)
 	}
-	return all.add(ctx, used.Name, old.cluster)
+	if err != nil {
+		return tester.Target{}, fmt.Errorf("there is no fresh cluster: %w", err)
+	}
+	return ts.openOn(ctx, t, old.site, name)
 }
 
-func (all *targets) close() {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	for _, target := range all.open {
+func (ts *testStep) closeAll() {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	for _, target := range ts.open {
 		target.close()
 	}
 }
 
-// Target describes a cluster to a tester, but for its environment, and watches it until stop is called.
-func Target(ctx context.Context, t runner.Task, c *cluster.Cluster) (_ tester.Target, stop func()) {
-	dead := make(chan error, 1)
-	target := tester.Target{Name: c.Name(), Kubeconfig: c.Ref().Kubeconfig(), NoAPI: c.Record().Cluster.NoAPI, Control: c.Handler(t.Host, nil), Dead: dead}
-	if kubeconfig := target.Kubeconfig; !target.NoAPI {
+// watchedTarget describes a cluster to a tester, but for its environment, and watches it until stop is called.
+func watchedTarget(ctx context.Context, t runner.Task, c *cluster.Handle) (_ tester.Target, stop func()) {
+	dead, kubeconfig := make(chan error, 1), c.Ref().Kubeconfig()
+	target := tester.Target{Name: c.Name(), Kubeconfig: kubeconfig, NoAPI: c.Record().Cluster.NoAPI, Control: c.Handler(t.Host, nil), Dead: dead}
+	if !target.NoAPI {
 		target.Probe = func(ctx context.Context) error {
 			_, err := cluster.ServerVersion(ctx, kubeconfig)
 			return err

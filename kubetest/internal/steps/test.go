@@ -3,7 +3,6 @@ package steps
 import (
 	"context"
 
-	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/kubetest/internal/tester"
@@ -20,20 +19,16 @@ func (a *Test) Title() string                     { return "test " + a.Command.t
 func (a *Test) IsTest() bool                      { return true }
 func (a *Test) Check(j job.Job, s job.Step) error { return a.Command.check(j, s) }
 
-func (a *Test) list(_ context.Context, _ *job.Run, _ runner.Task, s job.Step) (tester.Step, error) {
-	return tester.Step{Command: &tester.Command{Name: s.Name, Path: a.Command[0], Args: a.Command[1:], Dir: s.Dir, Unfiltered: a.Unfiltered}}, nil
+func (a *Test) list(s job.Step) (tester.Step, error) {
+	command := &tester.Command{Name: s.Name, Path: a.Command[0], Args: a.Command[1:], Dir: s.Dir, Unfiltered: a.Unfiltered}
+	return tester.Step{Command: command}, nil
 }
 
-func (a *Test) Stage(r *job.Run, s job.Step, clusters []*cluster.Cluster) runner.Stage {
-	step := testStep(r, s, clusters, func(ctx context.Context, t runner.Task, c *cluster.Cluster) (tools, error) {
-		assets, err := envtestAssets(ctx, r, t, c, false)
-		return tools{kubectl: r.FindKubectl(ctx, t, c, false), env: assets}, err
-	})
-	if len(clusters) == 1 {
-		step.Cluster = clusters[0].Name()
-	}
-	step.Describe = func() runner.Description {
-		return describeCommand("run a test command", r, clusters[0], a.Command, s.Dir, s.Env)
-	}
-	return runner.Stage{step}
+func (a *Test) equip(ctx context.Context, t runner.Task, site *Site, _ job.Step, _ bool) (tools, error) {
+	assets, err := envtestAssets(ctx, t, site, false)
+	return tools{kubectl: site.FindKubectl(ctx, t, false), env: assets}, err
+}
+
+func (a *Test) describe(_ job.Tests, s job.Step, sites []*Site) runner.Description {
+	return sites[0].describeCommand("run a test command", a.Command, s.Dir, s.Env)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -20,10 +21,6 @@ const UpgradeLabel = "Feature:Upgrade"
 type Upgrade struct {
 	Version          string `yaml:"upgrade" help:"the Kubernetes version to upgrade the cluster to, as for extract"`
 	ControlPlaneOnly bool   `yaml:"control-plane-only,omitempty" help:"leave the nodes at their version"`
-
-	build *cluster.Build
-	// begun holds a func() error for the ID of each cluster that the upgrade has begun on.
-	begun sync.Map
 }
 
 func (a *Upgrade) Title() string { return "upgrade to " + a.Version }
@@ -42,107 +39,103 @@ func (a *Upgrade) Check(j job.Job, _ job.Step) error {
 	return nil
 }
 
-func (a *Upgrade) target() *cluster.Build {
-	if a.build == nil {
-		extract, _ := release.ParseExtract(a.Version) // Check has passed it
-		a.build = cluster.NewBuild(extract)
-	}
-	return a.build
+// upgrade is an Upgrade step of a run.
+type upgrade struct {
+	step   job.Step
+	action *Upgrade
+	target *cluster.Build
+	// begun holds a func() error for the ID of each cluster on which tests have asked for it.
+	begun sync.Map
 }
 
-func (a *Upgrade) Stage(r *job.Run, s job.Step, clusters []*cluster.Cluster) runner.Stage {
-	return job.Each(clusters, func(c *cluster.Cluster) runner.Step {
-		step := a.step(r, s, c)
-		step.If = func() bool {
-			_, begun := a.begun.Load(c.Ref().ID)
-			return !begun
+func upgradesOf(steps []job.Step, fetcher release.Fetcher) (all []*upgrade) {
+	for _, s := range steps {
+		if action, ok := s.Action.(*Upgrade); ok {
+			extract, _ := release.ParseExtract(action.Version) // Check has passed it
+			all = append(all, &upgrade{step: s, action: action, target: cluster.NewBuild(fetcher, extract)})
 		}
-		return once(r, s, c, step)
-	})
+	}
+	return all
 }
 
-func (a *Upgrade) step(r *job.Run, s job.Step, c *cluster.Cluster) runner.Step {
-	limit, part, target := s.Limit(), "the control plane, then the nodes one at a time,", a.target()
-	if limit.Time == 0 {
-		limit = r.Job.Timeouts.ForUp()
+// findUpgrade returns nil if the step is none.
+func findUpgrade(all []*upgrade, s job.Step) *upgrade {
+	if at := slices.IndexFunc(all, func(u *upgrade) bool { return u.step.Name == s.Name }); at >= 0 {
+		return all[at]
 	}
-	if a.ControlPlaneOnly {
+	return nil
+}
+
+// on returns the step for one cluster, which is left out if the tests before it have asked for it.
+func (u *upgrade) on(site *Site) runner.Runnable {
+	c, limit, part := site.Cluster, u.step.Limit(), "the control plane, then the nodes one at a time,"
+	if limit.Time == 0 {
+		limit = site.Timeouts.ForUp()
+	}
+	if u.action.ControlPlaneOnly {
 		part = "the control plane"
 	}
-	return runner.Step{
-		Name: s.Name, Cluster: c.Name(), Limit: limit, Describe: runner.Does("upgrade %s to %s", part, a.Version),
+	return runner.Runnable{
+		Name: u.step.Name, Cluster: c.Name(), Limit: limit, Describe: runner.Does("upgrade %s to %s", part, u.action.Version),
+		If: func(runner.Status) bool {
+			_, begun := u.begun.Load(c.Ref().ID)
+			return !begun
+		},
 		Run: func(ctx context.Context, t runner.Task) error {
 			from := c.Version()
-			if err := c.Upgrade(ctx, t, target, a.ControlPlaneOnly); err != nil {
+			if err := c.Upgrade(ctx, t, u.target, u.action.ControlPlaneOnly); err != nil {
 				return err
 			}
-			r.Metadata("upgraded-from", from)
+			t.Metadata("upgraded-from", from)
 			return nil
 		},
 	}
 }
 
-// offeredUpgrade lets the test step before an upgrade ask for it, so that it happens once, inside that step.
-func offeredUpgrade(ctx context.Context, r *job.Run, t runner.Task, before job.Step, c *cluster.Cluster) *deployers.PlannedUpgrade {
-	steps := r.Job.Steps
-	for i, s := range steps[min(1, len(steps)):] {
-		a, ok := s.Action.(*Upgrade)
-		if !ok || steps[i].Name != before.Name {
-			continue
-		}
-		target, _ := r.Resolve(ctx, t, a.target()) // fetchUpgrades has done so already
-		id := c.Ref().ID
-		// The step's context, not the request's, lets the upgrade outlive a suite that gave up on it.
-		upgrade := sync.OnceValue(func() error {
-			err := r.RunStep(ctx, a.step(r, s, c))
-			if err != nil {
-				r.StopWork(fmt.Errorf("%s failed", s.Name))
-			}
-			return err
-		})
-		return &deployers.PlannedUpgrade{Version: target.Version, ControlPlaneOnly: a.ControlPlaneOnly, Run: func(context.Context) error {
-			a.begun.Store(id, upgrade)
-			return upgrade()
-		}}
+// offer lets the tests before an upgrade ask for it, so that it happens once, inside their step. u may be nil.
+func (u *upgrade) offer(ctx context.Context, t runner.Task, site *Site) *deployers.PlannedUpgrade {
+	if u == nil {
+		return nil
 	}
-	return nil
+	target, _ := u.target.Resolve(ctx, t) // fetchUpgrades has done so already
+	id, step := site.Cluster.Ref().ID, u.on(site)
+	step.If = nil
+	// The step's context, not the request's, lets the upgrade outlive a suite that gave up on it.
+	run := sync.OnceValue(func() error { return t.RunStep(ctx, step) })
+	return &deployers.PlannedUpgrade{Version: target.Version, ControlPlaneOnly: u.action.ControlPlaneOnly, Run: func(context.Context) error {
+		u.begun.Store(id, run)
+		return run()
+	}}
 }
 
-// awaitUpgrades returns when those that a test step asked for are over.
-func awaitUpgrades(r *job.Run) {
-	for _, s := range r.Job.Steps {
-		if a, ok := s.Action.(*Upgrade); ok {
-			for _, upgrade := range a.begun.Range {
-				_ = upgrade.(func() error)() // its step has the failure
-			}
+// await returns when the upgrades that tests asked for are over. u may be nil.
+func (u *upgrade) await() {
+	if u != nil {
+		for _, run := range u.begun.Range {
+			_ = run.(func() error)() // its step has the failure
 		}
 	}
 }
 
 // fetchUpgrades refuses an upgrade that cannot work, and gets its binaries, before a cluster is paid for.
-func fetchUpgrades(r *job.Run) runner.Stage {
-	var targets []*cluster.Build
-	for _, s := range r.Job.AllSteps() {
-		if a, ok := s.Action.(*Upgrade); ok {
-			targets = append(targets, a.target())
-		}
-	}
-	return when(len(targets) > 0 && len(r.Clusters) > 0, runner.Step{
+func fetchUpgrades(all []*upgrade, sites []*Site, kept bool) runner.Stage {
+	return when(len(all) > 0 && len(sites) > 0, runner.Runnable{
 		Name: "ExtractUpgrades", Describe: runner.Does("check the versions to upgrade to, and get their binaries"),
 		Run: func(ctx context.Context, t runner.Task) error {
-			c := r.Clusters[0]
-			from, err := r.Resolve(ctx, t, c.Build)
-			if !from.Chosen && len(c.BinaryNames()) == 0 || r.Job.Clusters.Origin == job.Kept {
+			c := sites[0].Cluster
+			from, err := c.Build.Resolve(ctx, t)
+			if !from.Chosen && len(c.BinaryNames()) == 0 || kept {
 				from.Version = "" // the cluster's own is checked when its turn comes
 			}
-			for i := 0; err == nil && i < len(targets); i++ {
+			for i := 0; err == nil && i < len(all); i++ {
 				var to release.Release
-				if to, err = r.Resolve(ctx, t, targets[i]); err == nil {
+				if to, err = all[i].target.Resolve(ctx, t); err == nil {
 					err = cluster.CheckUpgrade(from.Version, to.Version)
 				}
-				if from = to; err == nil {
-					_, err = r.Binaries(ctx, t, targets[i], c.BinaryNames()...)
+				if err == nil {
+					_, err = all[i].target.Binaries(ctx, t, c.BinaryNames()...)
 				}
+				from = to
 			}
 			return err
 		},

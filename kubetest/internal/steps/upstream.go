@@ -14,57 +14,57 @@ import (
 )
 
 // followsServer reports whether the job has upstream's suite, whose version is the API server's.
-func followsServer(j job.Job) bool {
-	return slices.ContainsFunc(Sources(j), func(source tester.Source) bool { return source.Kubernetes })
+func (ts *Tests) followsServer() bool {
+	return slices.ContainsFunc(sourcesOf(ts.steps), func(source tester.Source) bool { return source.Kubernetes })
 }
 
 // fetchUpstream gets one of Kubernetes' own suites, at the run's version.
-func fetchUpstream(ctx context.Context, r *job.Run, t runner.Task, source tester.Source) (tester.Source, error) {
+func (ts *Tests) fetchUpstream(ctx context.Context, t runner.Task, source tester.Source) (tester.Source, error) {
 	suite := "e2e_node.test"
 	if source.Kubernetes {
 		suite = "e2e.test"
-		if _, err := followServer(ctx, r, t); err != nil {
+		if _, err := ts.followServer(ctx, t); err != nil {
 			return source, err
 		}
 	}
-	paths, err := r.Binaries(ctx, t, r.Build, suite, "ginkgo")
+	paths, err := ts.build.Binaries(ctx, t, suite, "ginkgo")
 	if err != nil {
 		return source, err
 	}
 	source.Binary, source.Ginkgo = paths[suite], paths["ginkgo"]
-	build, err := r.Resolve(ctx, t, r.Build)
-	r.Metadata("tester-version", build.Version)
+	build, err := ts.build.Resolve(ctx, t)
+	t.Metadata("tester-version", build.Version)
 	return source, err
 }
 
 // followServer makes the API server's version the run's, unless the user chose one.
-func followServer(ctx context.Context, r *job.Run, t runner.Task) (changed bool, err error) {
-	current, err := r.Resolve(ctx, t, r.Build)
-	if err != nil || len(r.Clusters) == 0 {
+func (ts *Tests) followServer(ctx context.Context, t runner.Task) (changed bool, err error) {
+	current, err := ts.build.Resolve(ctx, t)
+	if err != nil || ts.server == nil {
 		return false, err
 	}
-	server := r.Clusters[0].ServerVersion()
+	server := ts.server()
 	if official := cluster.OfficialVersion(server); official == "" || official == cluster.OfficialVersion(current.Version) {
 		return false, nil
 	}
 	if current.Chosen {
-		r.Metadata("version-skew", "tests "+current.Version+", server "+server)
-		r.Noticef("the tests are of %s, as asked, and the API server is %s", current.Version, server)
+		t.Metadata("version-skew", "tests "+current.Version+", server "+server)
+		t.Noticef("the tests are of %s, as asked, and the API server is %s", current.Version, server)
 		return false, nil
 	}
 	extract, err := release.ParseExtract(cluster.OfficialVersion(server))
 	if err != nil {
 		return false, err
 	}
-	followed, err := r.Environment.FetcherFor(t).Resolve(ctx, extract)
+	followed, err := ts.build.Fetcher(t).Resolve(ctx, extract)
 	if err == nil {
-		r.Build.Set(followed)
+		ts.build.Set(followed)
 	}
 	return true, err
 }
 
 // simulateForUpstream gives hollow nodes the rules that upstream's suite needs, until restore is called.
-func simulateForUpstream(ctx context.Context, t runner.Task, c *cluster.Cluster) (restore func(), err error) {
+func simulateForUpstream(ctx context.Context, t runner.Task, c *cluster.Handle) (restore func(), err error) {
 	own := c.Spec.Simulate
 	if own.IsZero() {
 		own = c.Record().Spec.Simulate
@@ -78,12 +78,12 @@ func simulateForUpstream(ctx context.Context, t runner.Task, c *cluster.Cluster)
 }
 
 // nodeRunner returns what starts the node suite on the cluster's bare node.
-func nodeRunner(ctx context.Context, r *job.Run, t runner.Task, c *cluster.Cluster) (func(context.Context, deployers.NodeTest) error, error) {
+func nodeRunner(ctx context.Context, t runner.Task, c *cluster.Handle) (func(context.Context, deployers.NodeTest) error, error) {
 	able, ok := cluster.As[deployers.NodeTester](c, t.Host)
 	if !ok || !c.Record().Spec.BareNode {
 		return nil, errors.New("the node suite needs a node of its own; give --suite=node together with --up")
 	}
-	paths, err := r.Binaries(ctx, t, c.Build, "kubelet")
+	paths, err := c.Build.Binaries(ctx, t, "kubelet")
 	ref := c.Ref()
 	return func(ctx context.Context, test deployers.NodeTest) error {
 		test.Kubelet = paths["kubelet"]
