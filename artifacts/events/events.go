@@ -35,6 +35,7 @@ type Event struct {
 	End      *End              `json:"end,omitempty"`
 
 	Evidence   *Evidence   `json:"evidence,omitempty"`
+	Waiting    *Waiting    `json:"-"` // shown, never stored
 	Simulation *Simulation `json:"simulation,omitempty"`
 	Variant    *Variant    `json:"variant,omitempty"` // in a merged report
 }
@@ -154,6 +155,9 @@ type Test struct {
 	Output  string    `json:"output,omitempty"`  // the tail of a failure's output; Log has it all
 	Log     string    `json:"log,omitempty"`     // relative to the run directory
 
+	// Tries lists, the first one first, the runs of a test that was run again after it had failed.
+	Tries []Try `json:"tries,omitempty"`
+
 	Measurements []Measurement `json:"measurements,omitempty"`
 
 	// Seed is the seed of the random order in which the test ran.
@@ -169,8 +173,28 @@ type Test struct {
 	// Undivided says that the run is a shard, and the test is not one of those that the shards divide.
 	Undivided bool      `json:"undivided,omitempty"`
 	Evidence  *Evidence `json:"evidence,omitempty"`
+	// Simulated says that pods which the test could use were simulated while it ran.
+	Simulated bool `json:"simulated,omitempty"`
 	// Commands take the place of the run's, for a failed test that another command ran.
 	Commands *Commands `json:"commands,omitempty"`
+}
+
+// Try is one run of a test. Its fields are those of Test.
+type Try struct {
+	Status   Status  `json:"status"`
+	Seconds  float64 `json:"seconds"`
+	Location string  `json:"location,omitempty"`
+	Message  string  `json:"message,omitempty"`
+	Output   string  `json:"output,omitempty"`
+	Log      string  `json:"log,omitempty"`
+}
+
+// AllTries returns a copy of the test's Tries, or the only one that it had.
+func (t Test) AllTries() []Try {
+	if len(t.Tries) > 0 {
+		return slices.Clone(t.Tries)
+	}
+	return []Try{{t.Status, t.Seconds, t.Location, t.Message, t.Output, t.Log}}
 }
 
 // Commands repeat a run: they are its Run.Rerun and its Kept.Rerun.

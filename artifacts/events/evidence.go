@@ -22,6 +22,14 @@ type Evidence struct {
 	Logs     []LogTail    `json:"logs,omitempty"`
 	// Files were written while the test ran. They are relative to the run directory.
 	Files []string `json:"files,omitempty"`
+	// LeftOut names the namespaces that are not shown, since another test that ran meanwhile may have made them.
+	LeftOut []string `json:"leftOut,omitempty"`
+}
+
+// Waiting is what a cluster is waiting for now. It replaces the cluster's last one.
+type Waiting struct {
+	Variant, Cluster string
+	Lines            []string // such as "pod shop/web: Unschedulable"
 }
 
 // Warning is a Kubernetes event of that type.
@@ -52,11 +60,15 @@ func (p UnreadyPod) String() string {
 	return strings.TrimSuffix(fmt.Sprintf("Pod %s was not ready: %s: %s", p.Pod, p.Reason, p.Message), ": ")
 }
 
-// LogTail is the end of a container's log.
+// LogTail is the end of what a container logged during a failure.
 type LogTail struct {
 	Pod       string `json:"pod"` // NAMESPACE/NAME
 	Container string `json:"container"`
 	Text      string `json:"text"`
+	// Earlier says that it logged nothing then, and that Text is from before.
+	Earlier bool `json:"earlier,omitempty"`
+	// File has the whole log. It is relative to the run directory.
+	File string `json:"file,omitempty"`
 }
 
 // with returns the findings of both, without saying whose they are. Either may be nil.
@@ -67,7 +79,7 @@ func (e *Evidence) with(more *Evidence) *Evidence {
 	e = cmp.Or(e, &Evidence{})
 	return &Evidence{
 		Warnings: slices.Concat(e.Warnings, more.Warnings), Pods: slices.Concat(e.Pods, more.Pods),
-		Logs: slices.Concat(e.Logs, more.Logs), Files: slices.Concat(e.Files, more.Files),
+		Logs: slices.Concat(e.Logs, more.Logs), Files: slices.Concat(e.Files, more.Files), LeftOut: slices.Concat(e.LeftOut, more.LeftOut),
 	}
 }
 
@@ -82,6 +94,8 @@ type Simulation struct {
 	Waiting []Container `json:"waiting,omitempty"`
 	// Started, in an event, takes containers off the list of those that wait.
 	Started []Container `json:"started,omitempty"`
+	// Tests, in an event, are those that get Test.Simulated.
+	Tests []Key `json:"tests,omitempty"`
 	// MoreSimulated and MoreWaiting count those beyond MaxListed.
 	MoreSimulated int `json:"moreSimulated,omitempty"`
 	MoreWaiting   int `json:"moreWaiting,omitempty"`
@@ -126,7 +140,7 @@ func (s Simulation) StillWaiting(containers []Container) []Container {
 
 // Empty reports whether s has nothing to tell.
 func (s Simulation) Empty() bool {
-	return len(s.Simulated)+len(s.Waiting)+len(s.Started)+s.MoreSimulated+s.MoreWaiting == 0
+	return len(s.Simulated)+len(s.Waiting)+len(s.Started)+len(s.Tests)+s.MoreSimulated+s.MoreWaiting == 0
 }
 
 func (s *Simulation) add(more Simulation, variant string) {

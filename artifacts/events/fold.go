@@ -98,7 +98,7 @@ func (c *command) add(e Event) {
 	case e.Evidence != nil:
 		c.addEvidence(e.Evidence)
 	case e.Simulation != nil:
-		r.Simulation.add(*e.Simulation, r.Run.Variant)
+		c.addSimulation(*e.Simulation)
 	case e.Cluster != nil:
 		c.addCluster(*e.Cluster)
 	case e.Variant != nil:
@@ -180,6 +180,16 @@ func (c *command) addCluster(cluster Cluster) {
 	clusters[i] = cluster
 }
 
+func (c *command) addSimulation(found Simulation) {
+	c.result.Simulation.add(found, c.result.Run.Variant)
+	for _, key := range found.Tests {
+		key.Variant = c.variant(key.Variant)
+		if test := c.byKey[key]; test != nil {
+			test.planned.Simulated = true
+		}
+	}
+}
+
 func (c *command) addEvidence(found *Evidence) {
 	if found.Test == nil {
 		for i, step := range slices.Backward(c.result.Steps) {
@@ -237,11 +247,15 @@ func (c *command) judged() Result {
 	return r
 }
 
+// maxTries is how many failed repetitions of a test are kept in its Tries.
+const maxTries = 10
+
 // worstAttempt reduces a test's attempts to the worst one, so that a later success hides nothing.
 func (t *plannedTest) worstAttempt(now time.Time) Test {
 	severity := []Status{Skipped, Passed, Flaky, NotRun, Failed}
 	worst := Test{Status: NotRun}
-	runs, failures := 0, 0
+	runs, failures, simulated := 0, 0, t.planned.Simulated
+	var tries []Try // of the repetitions of this command
 	numbers := slices.Sorted(maps.Keys(t.attempts))
 	if own := slices.DeleteFunc(slices.Clone(numbers), func(n int) bool { return t.attempts[n].Group }); len(own) > 0 {
 		numbers = own
@@ -260,6 +274,10 @@ func (t *plannedTest) worstAttempt(now time.Time) Test {
 		case attempt.Status == Passed:
 			runs++
 		}
+		if attempt.Troubled() && attempt.Commands == nil && len(tries) < maxTries {
+			tries = append(tries, attempt.AllTries()...)
+		}
+		simulated = simulated || attempt.Simulated
 		// Of two commands in which the test fared alike, the later shows the code as it is now.
 		worse := slices.Index(severity, attempt.Status) - slices.Index(severity, worst.Status)
 		if i == 0 || worse > 0 || worse == 0 && attempt.Commands != nil {
@@ -269,6 +287,9 @@ func (t *plannedTest) worstAttempt(now time.Time) Test {
 	if runs > 1 {
 		worst.Runs, worst.Failures = runs, failures
 	}
+	if len(tries) > 1 {
+		worst.Tries = tries
+	}
 	if worst.Troubled() {
 		worst.Evidence = worst.Evidence.with(t.evidence[worst.Attempt])
 	}
@@ -277,7 +298,7 @@ func (t *plannedTest) worstAttempt(now time.Time) Test {
 	worst.Suite, worst.Parent, worst.Undivided = planned.Suite, cmp.Or(planned.Parent, worst.Parent), planned.Undivided
 	worst.Labels, worst.Owner = append([]string{}, planned.Labels...), planned.Owner
 	worst.Location = cmp.Or(worst.Location, planned.Location)
-	worst.InJUnit = worst.InJUnit || planned.InJUnit
+	worst.InJUnit, worst.Simulated = worst.InJUnit || planned.InJUnit, simulated
 	return worst
 }
 

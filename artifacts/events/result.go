@@ -92,6 +92,17 @@ func (r Result) Count(status Status) int {
 	return n
 }
 
+// SimulatedPasses returns how many of the tests that passed, at once or on a retry, had simulated pods.
+func (r Result) SimulatedPasses() int {
+	n := 0
+	for _, test := range r.Specs {
+		if test.Simulated && (test.Status == Passed || test.Status == Flaky) {
+			n++
+		}
+	}
+	return n
+}
+
 // SimulatedParts returns, each once, the parts of the clusters that are not the real thing.
 func (r Result) SimulatedParts() (parts []string) {
 	for _, cluster := range r.Clusters {

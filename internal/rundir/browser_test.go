@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -66,18 +67,67 @@ func browse(t *testing.T, dir string) *browser {
 	for _, domain := range []string{"Page", "Runtime", "Log", "Network"} {
 		b.call(domain+".enable", "{}")
 	}
+	b.call("Emulation.setFocusEmulationEnabled", `{"enabled":true}`)
 	b.call("Performance.enable", `{"timeDomain":"threadTicks"}`)
 	b.call("Page.setLifecycleEventsEnabled", `{"enabled":true}`)
-	page := b.call("Page.navigate", fmt.Sprintf(`{"url":%q}`, &url.URL{Scheme: "file", Path: filepath.Join(dir, "report.html")}))
-	for !slices.Contains(b.loaded, page.LoaderID) { // about:blank may finish loading this late too
-		b.receive()
-	}
+	b.open(dir, "report.html")
 	return b
+}
+
+// open loads a page afresh. Its name may end in a fragment.
+func (b *browser) open(dir, page string) {
+	name, fragment, _ := strings.Cut(page, "#")
+	for _, address := range []string{"about:blank", (&url.URL{Scheme: "file", Path: filepath.Join(dir, name)}).String() + "#" + fragment} {
+		b.requests = nil
+		loader := b.call("Page.navigate", fmt.Sprintf(`{"url":%q}`, strings.TrimSuffix(address, "#"))).LoaderID
+		for !slices.Contains(b.loaded, loader) {
+			b.receive()
+		}
+	}
+}
+
+// atBothWidths runs check on a fresh page, as wide as a desktop and as a phone.
+// It leaves a picture of each in the directory $SCREENSHOTS, if that is set.
+func (b *browser) atBothWidths(name, dir, page string, check func()) {
+	parent := b.t
+	defer func() { b.t = parent }()
+	for _, width := range []int{1280, 390} {
+		parent.Run(fmt.Sprint(name, " at ", width), func(t *testing.T) {
+			b.t = t
+			b.call("Emulation.setDeviceMetricsOverride", fmt.Sprintf(`{"width":%d,"height":844,"deviceScaleFactor":1,"mobile":false}`, width))
+			b.open(dir, page)
+			check()
+			b.want(`document.documentElement.scrollWidth <= innerWidth`, "true")
+			if to := os.Getenv("SCREENSHOTS"); to != "" {
+				write(t, to, fmt.Sprintf("%s-%d.png", name, width), string(b.call("Page.captureScreenshot", "{}").Data))
+			}
+		})
+	}
+}
+
+// press sends keys as a keyboard does.
+func (b *browser) press(keys ...string) {
+	for _, key := range keys {
+		text := ""
+		if len(key) == 1 {
+			text = key
+		}
+		for _, kind := range []string{"keyDown", "keyUp"} {
+			b.call("Input.dispatchKeyEvent", fmt.Sprintf(`{"type":%q,"key":%q,"text":%q}`, kind, key, text))
+		}
+	}
+}
+
+// navigate evaluates an expression that changes the address, and waits until the page has followed.
+func (b *browser) navigate(expression string) {
+	b.t.Helper()
+	b.eval(`await new Promise(done => { addEventListener("hashchange", done, {once: true}); ` + expression + ` })`)
 }
 
 type reply struct {
 	TargetID, SessionID string
 	LoaderID            string
+	Data                []byte
 	Result              struct{ Value string }
 	Metrics             []struct {
 		Name  string
@@ -136,9 +186,13 @@ func (b *browser) call(method, params string) reply {
 // eval returns the value of a JavaScript expression, as a string, once the page has drawn a frame.
 func (b *browser) eval(expression string) string {
 	b.t.Helper()
-	script, _ := json.Marshal(`new Promise(done => requestAnimationFrame(() => setTimeout(done))).then(() => {
+	script, _ := json.Marshal(`new Promise(done => requestAnimationFrame(() => setTimeout(done))).then(async () => {
 		const $ = s => document.querySelector(s), $$ = s => [...document.querySelectorAll(s)];
 		const enter = (s, value) => { $(s).value = value; $(s).dispatchEvent(new Event("input", {bubbles: true})) };
+		const seen = e => { // its top is on the screen, and nothing covers it
+			const box = e.getBoundingClientRect();
+			return e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + 2));
+		};
 		return String((` + expression + `)) })`)
 	return b.call("Runtime.evaluate", fmt.Sprintf(`{"expression":%s,"awaitPromise":true}`, script)).Result.Value
 }

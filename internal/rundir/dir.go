@@ -124,15 +124,8 @@ func (d *Dir) Emit(e events.Event) {
 		e.Time = time.Now()
 	}
 	e = d.scrubber.event(e)
-	if e.Step != nil {
-		e.Step.Log = d.ownLog(e.Step.Log)
-	} else if e.Spec != nil {
-		e.Spec.Log, e.Spec.Files = d.ownLog(e.Spec.Log), d.ownFiles(e.Spec.Files)
-		if e.Spec.Evidence != nil {
-			e.Spec.Evidence.Files = d.ownFiles(e.Spec.Evidence.Files)
-		}
-	}
-	if e.Progress == nil {
+	e = withFiles(e, d.ownLog)
+	if e.Progress == nil && e.Waiting == nil {
 		line, err := json.Marshal(e)
 		if err == nil {
 			err = d.record.append(line)

@@ -75,15 +75,6 @@ func (d *Dir) ownLog(source string) string {
 	return relative
 }
 
-func (d *Dir) ownFiles(sources []string) (names []string) {
-	for _, source := range sources {
-		if name := d.ownLog(source); name != "" {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
 func (d *Dir) copyLog(source string) string {
 	here, _ := filepath.EvalSymlinks(d.path)
 	if inside, err := filepath.Rel(here, source); err == nil && filepath.IsLocal(inside) {

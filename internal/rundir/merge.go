@@ -110,7 +110,8 @@ func (p part) published() events.Result {
 	r.Notices, r.Problems = slices.Clone(r.Notices), slices.Clone(r.Problems)
 	for i := range r.Steps {
 		step := &r.Steps[i]
-		step.Cluster, step.Log = p.qualify("/", step.Cluster), p.file(step.Log)
+		step.Cluster = p.qualify("/", step.Cluster)
+		renamer(p.file).step(step)
 		if step.NoneRan && p.Shard != nil {
 			step.Status, step.Class = events.Skipped, "" // the merged verdict still needs a spec that passed
 		}
@@ -121,12 +122,13 @@ func (p part) published() events.Result {
 	}
 	for i := range r.Specs {
 		test := &r.Specs[i]
-		test.Cluster, test.Log, test.Files = p.qualify("/", test.Cluster), p.file(test.Log), p.files(test.Files)
-		test.Evidence = edit(test.Evidence, func(e *events.Evidence) { e.Files = p.files(e.Files) })
+		test.Cluster = p.qualify("/", test.Cluster)
+		renamer(p.file).test(test)
 		test.ID, test.InJUnit = strings.TrimPrefix(test.ID, events.FromJUnit), false // the tester's file is not copied
 	}
 	for i := range r.Groups {
-		r.Groups[i].Log, r.Groups[i].Files, r.Groups[i].Evidence = p.file(r.Groups[i].Log), nil, nil
+		r.Groups[i].Files, r.Groups[i].Evidence = nil, nil
+		renamer(p.file).test(&r.Groups[i])
 	}
 	for i := range r.Notices {
 		if r.Notices[i] = p.qualify(": ", r.Notices[i]); r.Run.Variant != "" {
@@ -157,13 +159,4 @@ func (p part) file(relative string) string {
 		return ""
 	}
 	return path
-}
-
-func (p part) files(relative []string) (paths []string) {
-	for _, name := range relative {
-		if path := p.file(name); path != "" {
-			paths = append(paths, path)
-		}
-	}
-	return paths
 }

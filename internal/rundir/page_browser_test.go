@@ -22,23 +22,25 @@ func (b *browser) wantSelfContained() {
 	}
 }
 
-func TestBrowserSearchesAndFiltersSevenThousandSpecs(t *testing.T) {
+func TestBrowserSearchesAndFiltersSevenThousandTests(t *testing.T) {
 	b := browse(t, start(t, t.TempDir(), "a").step("Test", events.Passed).specs(nil, manySpecs(7000, 100)...).finish())
 	t.Logf("loading took %v of CPU", b.busy())
 	b.want(`[$("h1").textContent, $("main section").id, $$("#failures article").length]`, "Failed,failures,25")
-	b.want(`[$$("#timeline [data-spec]").length, $$("#timeline .lane").filter(l => l.textContent.startsWith("worker")).length]`, "7000,25")
-	b.want(`$("#shown").textContent`, "7000 of 7000 specs match; 200 are shown")
+	b.want(`[$$("#timeline [data-test]").length, $$("#timeline .lane").filter(l => l.textContent.startsWith("worker")).length]`, "7000,25")
+	b.want(`$("#shown").textContent`, "7000 of 7000 tests match; 200 are shown")
 	b.want(`$$("#list > details").findIndex(d => d.className == "passed")`, "70")
 	b.want(`$("#more").click(), $$("#list > details").length`, "400")
 	before := b.busy()
 	b.eval(`enter("#search", "does")`)
 	t.Logf("a search took %v of CPU", b.busy()-before)
-	b.want(`enter("#search", "NUMBER-6999 does"), $("#shown").textContent`, "1 of 7000 specs match")
-	b.want(`enter("#search", "failure-69"), $("#shown").textContent`, "1 of 7000 specs match")
-	b.want(`enter("#search", ""), enter("#status", "failed"), enter("#owner", "sig-4"), $("#shown").textContent`, "23 of 7000 specs match")
+	b.want(`enter("#search", "NUMBER-6999 does"), $("#shown").textContent`, "1 of 7000 tests match")
+	b.want(`enter("#search", "failure-69"), $("#shown").textContent`, "1 of 7000 tests match")
+	b.want(`enter("#search", ""), enter("#status", "failed"), enter("#owner", "sig-4"), $("#shown").textContent`, "23 of 7000 tests match")
 	b.want(`enter("#label", "sig-5"), $$("#list > details").length`, "0")
-	b.want(`$("[data-spec='6900']").click(), $("#list > details").open`, "true")
-	b.want(`[$("#list pre").textContent, $("#list .rerun code").textContent.endsWith("number-6900$'")]`, "failure-6900,true")
+	b.navigate(`$("[data-test='test-6999']").click()`)
+	b.want(`[$("#test-6999").open, seen($("#test-6999"))]`, "true,true")
+	b.navigate(`$("[data-test='test-6900']").click()`)
+	b.want(`[$("#test-6900 pre").textContent, $("#test-6900 .rerun code").textContent.endsWith("number-6900$'")]`, "failure-6900,true")
 	b.wantSelfContained()
 }
 
@@ -56,7 +58,9 @@ func TestBrowserShowsHostileTextAsText(t *testing.T) {
 	}
 	b := browse(t, r.finish())
 	b.want(`$("#list > details").open = true`, "true")
-	for _, place := range []string{"#failures .problem", "#failures h3 + p b", "#failures h3 ~ pre", "#list summary span + span", "#list pre", "#steps th", "#run dd:last-child"} {
+	for _, place := range []string{
+		"#failures .problem", "#test-1 .facts b", "#test-1 pre", "#list .name", "#list pre", "#steps th", "#run dd:last-child", ".failed-step q",
+	} {
 		b.want(`$("`+place+`").textContent`, text)
 	}
 	b.want(`$("#list details details pre").textContent`, text+`\x00`+"\ufffd")
@@ -82,8 +86,9 @@ func TestBrowserShowsTheGridOfAMatrix(t *testing.T) {
 	b.want(`$$("#variants thead .badge").map(b => b.textContent)`, "failed,passed,not tested,not tested")
 	b.want(`$$("#variants tbody tr").map(r => r.cells[0].textContent).join("|")`, "new field fails only on extract=v1.32.3|shaky flaky on extract=v1.33.4|steady")
 	b.want(`$$("#variants tbody tr:last-child td").map(d => d.textContent)`, "passed,passed,not-run,not planned")
-	b.want(`$("#variants a.failed").click(), [$("#list > details").open, $("#list .tag").textContent]`, "true,extract=v1.32.3")
-	b.want(`enter("#search", ""), enter("#variant", "extract=v1.33.4"), $("#shown").textContent`, "3 of 7 specs match")
+	b.navigate(`$("#variants a.failed").click()`)
+	b.want(`[location.hash, $(":target .tag").textContent]`, "#test-b,extract=v1.32.3")
+	b.want(`enter("#search", ""), enter("#variant", "extract=v1.33.4"), $("#shown").textContent`, "3 of 7 tests match")
 	b.want(`[$("#step").hidden, $$("#steps .tag").length]`, "true,3")
 	b.wantSelfContained()
 }
@@ -93,6 +98,7 @@ func TestBrowserShowsWhyATestFailed(t *testing.T) {
 	dir := t.TempDir()
 	onCluster(t, dir, "up", "one").finish()
 	r := onCluster(t, dir, "test", "one")
+	write(t, dir, "shot.png", "a picture")
 	found := events.Evidence{
 		Pods:     []events.UnreadyPod{{Pod: "shop/web", Reason: "CrashLoopBackOff", Message: hostile}},
 		Warnings: []events.Warning{{Object: "Pod shop/web", Reason: "BackOff", Message: hostile, Count: 3}},
@@ -115,13 +121,13 @@ func TestBrowserShowsWhyATestFailed(t *testing.T) {
 	b := browse(t, r.finish())
 	b.want(`$("#list > details").open = true`, "true")
 	for _, place := range []string{"#failures #waiting + article", "#list"} {
-		b.want(`$$("`+place+` .pods tr > *").map(c => c.textContent)`, "shop/web,CrashLoopBackOff,"+hostile)
-		b.want(`$("`+place+` .warnings th").textContent`, hostile+" (3 times)")
+		b.want(`$$("`+place+` .pods li > *").map(c => c.textContent)`, "shop/web,CrashLoopBackOff,"+hostile)
+		b.want(`$("`+place+` .warnings b + span").textContent`, hostile+" (3 times)")
 		b.want(`$("`+place+` .log").textContent`, "Log of shop/web, container main"+hostile)
 		b.want(`$$("`+place+` .files a").map(a => a.getAttribute("href"))`, "./shot.png")
 		b.want(`["seed 1152921504606846977", "e2e · example.com/a"].map(text => $("`+place+`").textContent.includes(text))`, "true,true")
 	}
-	b.want(`$("#failures article:last-of-type .pods b").textContent`, "CrashLoopBackOff")
+	b.want(`$(".failed-step .pods b").textContent`, "CrashLoopBackOff")
 	b.want(`[$("#waiting li").textContent, $("#simulated li:last-child").textContent]`, "shop/db: "+hostile+",and 4 more containers")
 	b.want(`$$("#commands li").map(l => l.textContent)`, "exit 0 kubetest --up,exit 3 kubetest --test")
 	b.want(`enter("#step", "smoke"), $("#list .facts").textContent`, "smoke · example.com/b")

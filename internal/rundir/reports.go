@@ -13,8 +13,8 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/atomicfile"
+	"github.com/kubetest/kubetest/internal/page"
 	"github.com/kubetest/kubetest/internal/rundir/internal/junit"
-	"github.com/kubetest/kubetest/internal/rundir/internal/page"
 )
 
 // WriteReports brings the JUnit files, metadata.json, report.html and
@@ -65,7 +65,7 @@ func (w *reportWriter) write(result events.Result) error {
 	}
 	data, err := w.metadata(result)
 	save(metadataFile, data, err)
-	data, err = page.Render(result)
+	data, err = page.Report(result, os.DirFS(w.dir))
 	save(pageFile, data, err)
 	// The verdict comes last, so that whoever sees it finds the rest in place.
 	save(runnerFile, junit.Runner(result), nil)

@@ -40,7 +40,9 @@ func (s *scrubber) event(e events.Event) events.Event {
 	e.Evidence = edit(e.Evidence, s.evidence)
 	e.Simulation = edit(e.Simulation, func(sim *events.Simulation) {
 		sim.Simulated, sim.Waiting, sim.Started = s.containers(sim.Simulated), s.containers(sim.Waiting), s.containers(sim.Started)
+		sim.Tests = each(sim.Tests, s.key)
 	})
+	e.Waiting = edit(e.Waiting, func(w *events.Waiting) { w.Lines = each(w.Lines, s.message) })
 	e.Spec = edit(e.Spec, s.spec)
 	e.Problem = edit(e.Problem, func(p *events.Problem) { p.Message = s.message(p.Message) })
 	e.Progress = edit(e.Progress, func(p *events.Progress) { p.Step, p.Text = s.name(p.Step), s.message(p.Text) })
@@ -71,12 +73,12 @@ func (s *scrubber) spec(spec *events.Test) {
 	spec.Location, spec.Labels = s.name(spec.Location), each(spec.Labels, s.name)
 	spec.Commands = edit(spec.Commands, func(c *events.Commands) { c.Anywhere, c.Kept = s.command(c.Anywhere), s.command(c.Kept) })
 	spec.Evidence = edit(spec.Evidence, s.evidence)
-	spec.Message = s.message(spec.Message)
-	spec.Output = plaintext.Tail(s.String(plaintext.Tail(spec.Output, maxScanned)), maxOutput)
-	if s.spent > textBudget {
-		spec.Message, spec.Output = plaintext.Ends(spec.Message, leanText), plaintext.Tail(spec.Output, leanText)
-	}
-	s.spent += len(spec.Message) + len(spec.Output)
+	spec.Message, spec.Output = s.failure(spec.Message, spec.Output)
+	spec.Tries = each(spec.Tries, func(try events.Try) events.Try {
+		try.Location, try.Seconds = s.name(try.Location), finite(try.Seconds)
+		try.Message, try.Output = s.failure(try.Message, try.Output)
+		return try
+	})
 
 	spec.Seconds = finite(spec.Seconds)
 	spec.Measurements = slices.Clone(spec.Measurements)
@@ -84,6 +86,16 @@ func (s *scrubber) spec(spec *events.Test) {
 		spec.Measurements[i] = events.Measurement{Name: s.name(m.Name), Unit: s.name(m.Unit), Value: m.Value, Limit: finite(m.Limit)}
 	}
 	spec.Measurements = slices.DeleteFunc(spec.Measurements, func(m events.Measurement) bool { return finite(m.Value) != m.Value })
+}
+
+// failure scrubs a test's message and output, and charges them to the budget.
+func (s *scrubber) failure(message, output string) (string, string) {
+	message, output = s.message(message), plaintext.Tail(s.String(plaintext.Tail(output, maxScanned)), maxOutput)
+	if s.spent > textBudget {
+		message, output = plaintext.Ends(message, leanText), plaintext.Tail(output, leanText)
+	}
+	s.spent += len(message) + len(output)
+	return message, output
 }
 
 func (s *scrubber) message(text string) string {
@@ -124,12 +136,15 @@ func (s *scrubber) evidence(e *events.Evidence) {
 		w.Object, w.Reason, w.Message = s.name(w.Object), s.name(w.Reason), s.message(w.Message)
 		return w
 	})
-	e.Pods = each(e.Pods, func(p events.UnreadyPod) events.UnreadyPod {
-		return events.UnreadyPod{Pod: s.name(p.Pod), Reason: s.name(p.Reason), Message: s.message(p.Message)}
-	})
+	e.Pods, e.LeftOut = each(e.Pods, s.pod), each(e.LeftOut, s.name)
 	e.Logs = each(e.Logs, func(l events.LogTail) events.LogTail {
-		return events.LogTail{Pod: s.name(l.Pod), Container: s.name(l.Container), Text: plaintext.Tail(s.String(l.Text), maxLogTail)}
+		l.Pod, l.Container, l.Text = s.name(l.Pod), s.name(l.Container), plaintext.Tail(s.String(l.Text), maxLogTail)
+		return l
 	})
+}
+
+func (s *scrubber) pod(p events.UnreadyPod) events.UnreadyPod {
+	return events.UnreadyPod{Pod: s.name(p.Pod), Reason: s.name(p.Reason), Message: s.message(p.Message)}
 }
 
 func (s *scrubber) containers(all []events.Container) []events.Container {

@@ -204,6 +204,11 @@ func explain(spec events.Test, fallback string, limit int) (why, output *outcome
 	if spec.Seed != 0 {
 		message += fmt.Sprintf("\nseed %d", spec.Seed)
 	}
+	for i, try := range spec.Tries {
+		if try.Status == events.Failed && !strings.HasSuffix(spec.Message, try.Message) {
+			message += fmt.Sprintf("\nattempt %d: %s", i+1, try.Message)
+		}
+	}
 	message += findings(spec.Evidence)
 	if spec.Output != "" {
 		output = &outcome{Text: escaper.Replace(plaintext.Tail(plaintext.Clean(plaintext.Tail(spec.Output, 2*limit)), limit))}
