@@ -28,8 +28,8 @@ type Evidence struct {
 
 // Waiting is what a cluster is waiting for now. It replaces the cluster's last one.
 type Waiting struct {
-	Variant, Cluster string
-	Lines            []string // such as "pod shop/web: Unschedulable"
+	Cluster string
+	Lines   []string // such as "pod shop/web: Unschedulable"
 }
 
 // Warning is a Kubernetes event of that type.

@@ -10,11 +10,12 @@ import (
 
 // activity is what is going on now.
 type activity struct {
-	steps   []*runningStep
-	specs   []events.Test // running, the oldest first
-	planned int
-	known   map[events.Key]bool
-	ended   map[attempt]events.Status
+	steps []*runningStep
+	specs []events.Test // running, the oldest first
+	ended map[attempt]events.Status
+	// Progress counts the planned tests and not their parts, which are known only once they run.
+	planned map[events.Key]bool
+	done    int
 	counts  map[events.Status]int
 }
 
@@ -31,13 +32,12 @@ type runningStep struct {
 }
 
 func (a *activity) plan(specs []events.Test) {
-	if a.known == nil {
-		a.known = map[events.Key]bool{}
+	if a.planned == nil {
+		a.planned = map[events.Key]bool{}
 	}
 	for _, spec := range specs {
-		if !a.known[spec.Key()] {
-			a.known[spec.Key()] = true
-			a.planned++
+		if spec.Parent == "" {
+			a.planned[spec.Key()] = true
 		}
 	}
 }
@@ -91,33 +91,33 @@ func (a *activity) spec(spec events.Test, at time.Time) bool {
 	}
 	key := attempt{spec.Key(), spec.Attempt}
 	a.specs = slices.DeleteFunc(a.specs, func(s events.Test) bool { return key == attempt{s.Key(), s.Attempt} })
+	count := func(status events.Status, n int) {
+		if a.planned[spec.Key()] {
+			a.counts[status] += n
+			a.done += n
+		}
+	}
 	before, known := a.ended[key]
 	if known {
-		a.counts[before]--
+		count(before, -1)
 		delete(a.ended, key)
 	}
 	if spec.Status == events.Running {
 		spec.Started = at
 		a.specs = append(a.specs, spec)
-	} else if spec.Group { // its parts are counted in its place
-		if a.known[spec.Key()] {
-			a.known[spec.Key()] = false
-			a.planned--
-		}
-		return false
 	} else {
 		a.ended[key] = spec.Status
-		a.counts[spec.Status]++
+		count(spec.Status, 1)
 	}
-	return before != spec.Status
+	return before != spec.Status && !spec.Group // a group's parts have spoken for it
 }
 
 func (a *activity) tally() string {
-	done := fmt.Sprintf("%d/%d specs", len(a.ended), a.planned)
-	if len(a.ended) > a.planned {
-		done = fmt.Sprintf("%d runs of %d specs", len(a.ended), a.planned)
+	done := fmt.Sprintf("%d/%d tests", a.done, len(a.planned))
+	if a.done > len(a.planned) {
+		done = fmt.Sprintf("%d runs of %d tests", a.done, len(a.planned))
 	}
-	if len(a.ended) == 0 {
+	if a.done == 0 {
 		return done
 	}
 	return done + ": " + counts(func(s events.Status) int { return a.counts[s] })

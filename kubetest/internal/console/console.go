@@ -57,6 +57,8 @@ type Console struct {
 	waiting  []events.Container
 	latest   events.Test // the last failure
 	lastLine time.Time
+	silence  *time.Timer
+	awaited  map[string][]string // what each cluster is waiting for
 	streams  []*stream
 	over     bool // the summary is out
 }
@@ -64,6 +66,9 @@ type Console struct {
 // New returns a console that writes to stderr until Close.
 func New(stderr io.Writer, options Options) *Console {
 	c := &Console{options: options, style: style{color: options.Color, symbols: options.Terminal}, out: stderr}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.silence, c.awaited = time.AfterFunc(longSilence, c.breakSilence), map[string][]string{}
 	if options.Terminal {
 		c.screen = newScreen(stderr, c.live)
 	} else {
@@ -86,6 +91,8 @@ func (c *Console) Emit(e events.Event) {
 		c.places.add(e.Plan.Specs)
 	case e.Simulation != nil:
 		lines = c.simulation(*e.Simulation)
+	case e.Waiting != nil:
+		c.awaited[e.Waiting.Cluster] = e.Waiting.Lines
 	case e.Step != nil:
 		lines = c.step(*e.Step, e.Time)
 	case e.Spec != nil:
@@ -100,11 +107,16 @@ func (c *Console) Emit(e events.Event) {
 	case e.Notice != "":
 		lines = c.style.paragraph(c.style.note(), e.Notice)
 	}
-	if lines == "" {
-		return
+	if lines != "" {
+		c.print(lines, e.Time)
 	}
-	if c.lastLine = e.Time; !c.options.Terminal {
-		lines = e.Time.Format(time.TimeOnly) + " " + lines
+}
+
+func (c *Console) print(lines string, at time.Time) {
+	c.lastLine = at
+	c.silence.Reset(longSilence)
+	if !c.options.Terminal {
+		lines = at.Format(time.TimeOnly) + " " + lines
 	}
 	c.screen.print(lines, queueLimit)
 }
@@ -184,9 +196,18 @@ func (c *Console) reminder() string {
 
 // Close ends the output, and gives up on a reader that does not take it.
 func (c *Console) Close() error {
-	c.flushStreams()
+	c.end()
 	c.screen.close()
 	return nil
+}
+
+// end stops all that the console shows of its own accord.
+func (c *Console) end() {
+	c.flushStreams()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.over = true
+	c.silence.Stop()
 }
 
 // size returns the room that live lines have.

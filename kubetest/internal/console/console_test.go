@@ -135,7 +135,7 @@ func TestLiveLinesFitAndAreErased(t *testing.T) {
 	for !strings.Contains(frame, "長い") {
 		frame = <-out
 	}
-	for _, want := range []string{" Up  ", "██████████░░░░░░░░░░ kubectl 1.0/2.0 MiB", "1/2 specs: 1 passed"} {
+	for _, want := range []string{" Up  ", "██████████░░░░░░░░░░ kubectl 1.0/2.0 MiB", "1/2 tests: 1 passed"} {
 		if !strings.Contains(frame, want) {
 			t.Errorf("%q is missing from %q", want, frame)
 		}

@@ -38,8 +38,8 @@ func (c *Console) live() []string {
 			lines = append(lines, fit("    "+bar(p)+" "+progressText(p), 0))
 		}
 	}
-	if len(a.steps) > 0 && (len(a.specs) > 0 || len(a.ended) > 0 && len(a.ended) < a.planned) {
-		lines = append(lines, fit("    "+bar(events.Progress{Done: int64(len(a.ended)), Total: int64(a.planned)})+" "+a.tally(), 0))
+	if len(a.steps) > 0 && (len(a.specs) > 0 || a.done > 0 && a.done < len(a.planned)) {
+		lines = append(lines, fit("    "+bar(events.Progress{Done: int64(a.done), Total: int64(len(a.planned))})+" "+a.tally(), 0))
 		for _, spec := range a.specs[:min(len(a.specs), shownSpecs)] {
 			lines = append(lines, c.style.paint(faint, fit(fmt.Sprintf("    %6s  %s", plaintext.Duration(now.Sub(spec.Started).Seconds()), plaintext.Line(spec.Name)), 0)))
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	"github.com/kubetest/kubetest/internal/plaintext"
@@ -20,7 +21,7 @@ func (c *Console) Stream() io.Writer {
 	if !c.options.Verbose {
 		return io.Discard
 	}
-	s := &stream{screen: c.screen, margin: c.style.margin()}
+	s := &stream{screen: c.screen, silence: c.silence, margin: c.style.margin()}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.streams = append(c.streams, s)
@@ -41,8 +42,9 @@ func (c *Console) flushStreams() {
 }
 
 type stream struct {
-	screen *screen
-	margin string
+	screen  *screen
+	silence *time.Timer
+	margin  string
 
 	mu      sync.Mutex
 	partial []byte
@@ -51,6 +53,7 @@ type stream struct {
 func (s *stream) Write(p []byte) (int, error) {
 	for piece := range slices.Chunk(p, maxStreamedLine) {
 		if lines := s.add(piece); lines != "" {
+			s.silence.Reset(longSilence)
 			s.screen.stream(lines)
 		}
 	}

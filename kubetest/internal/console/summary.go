@@ -22,10 +22,7 @@ const explainedFailures, namedFailures = 10, 50
 // Summary ends the live view and prints what the run came to: the failures,
 // what was simulated or kept, the verdict, and where in dir the reports are.
 func (c *Console) Summary(result events.Result, dir string) {
-	c.flushStreams()
-	c.mu.Lock()
-	c.over = true
-	c.mu.Unlock()
+	c.end()
 	s := summary{style: c.style, result: result, dir: dir}
 	s.places.add(result.Specs)
 	s.failures()
@@ -75,6 +72,7 @@ func (s *summary) failures() {
 				s.add(s.quote(lastLines(spec.Output), 16))
 			}
 			s.field("at", spec.Location)
+			s.laterTries(spec)
 			s.evidence(spec.Evidence, spec.Files)
 			s.file("log", spec.Log)
 			if spec.Seed != 0 {
@@ -87,7 +85,7 @@ func (s *summary) failures() {
 		}
 	}
 	if more := len(specs) - namedFailures; more > 0 {
-		s.add(fmt.Sprintf("and %d more specs, which the report lists\n", more))
+		s.add(fmt.Sprintf("and %d more tests, which the report lists\n", more))
 	}
 	for _, step := range steps {
 		s.add(s.entry(failed, stepTitle(step)+s.aside(plaintext.Duration(step.Seconds))) + s.quote(step.Message, 30))
@@ -99,6 +97,15 @@ func (s *summary) failures() {
 	}
 	if more := len(r.Problems) - namedFailures; more > 0 {
 		s.add(fmt.Sprintf("and %d more problems, which the report lists\n", more))
+	}
+}
+
+// laterTries says in a line each how a test failed again, if that differs from the first time.
+func (s *summary) laterTries(test events.Test) {
+	for i, try := range test.Tries {
+		if i > 0 && try.Status == events.Failed && try.Message != test.Tries[i-1].Message {
+			s.field("then", fmt.Sprintf("attempt %d failed: %s", i+1, plaintext.Ends(plaintext.FirstLine(try.Message), maxLine)))
+		}
 	}
 }
 
@@ -115,9 +122,11 @@ func (s *summary) evidence(found *events.Evidence, files []string) {
 	for _, warning := range found.Warnings[max(0, len(found.Warnings)-shown):] {
 		s.field("event", plaintext.Ends(warning.String(), maxLine))
 	}
-	for _, log := range found.Logs[:min(len(found.Logs), shown)] {
-		if errors := complaint.FindAllString(log.Text, -1); len(errors) > 0 {
+	left := shown
+	for _, log := range found.Logs {
+		if errors := complaint.FindAllString(log.Text, -1); len(errors) > 0 && left > 0 {
 			s.field("error", "the last in the log of "+log.Pod+": "+plaintext.Ends(errors[len(errors)-1], maxLine))
+			left--
 		}
 	}
 	files = slices.Concat(files, found.Files)
@@ -215,6 +224,12 @@ func outcome(r events.Result) string {
 	text := "in " + plaintext.Duration(r.Seconds)
 	if len(r.Specs) > 0 {
 		text += ": " + counts(r.Count)
+	}
+	switch n := r.SimulatedPasses(); {
+	case n == 1:
+		text += "; 1 pass relied on simulated pods"
+	case n > 1:
+		text += fmt.Sprintf("; %d passes relied on simulated pods", n)
 	}
 	if r.ExitCode != 0 {
 		text += fmt.Sprintf(" (exit %d)", r.ExitCode)
