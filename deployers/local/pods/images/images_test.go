@@ -94,6 +94,16 @@ func TestLayersApplyInOrder(t *testing.T) {
 	}
 }
 
+func TestAnOpaqueDirectoryKeepsOnlyWhatItsLayerWrote(t *testing.T) {
+	image := load(t,
+		[]entry{file("a/old", "1"), file("a/b/old", "2"), file("a/c/old", "3"), file("ab", "4")},
+		[]entry{file("a/b/new", "5"), file("a/.wh..wh..opq", ""), file("a/c/new", "6"), file("a/c/.wh..wh..opq", "")},
+		[]entry{file("a/c/.wh..wh..opq", ""), file("a/c/last", "7")})
+	if got, want := regularFiles(t, image.Root), []string{"a/b/new=5", "a/c/last=7", "ab=4"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestNoEntryLandsOutsideTheImage(t *testing.T) {
 	outside := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(outside, "mine"), []byte("kept"), 0o600))

@@ -28,8 +28,12 @@ const (
 type tree struct {
 	root  *os.Root
 	files map[string]ownership
+	// children holds the paths in each directory, so that emptying one costs only what it holds.
+	children map[string]map[string]bool
 	// fresh holds what the present layer has written, with its parents.
 	fresh map[string]bool
+	// emptied holds the directories in which nothing of the layers below is left.
+	emptied map[string]bool
 }
 
 func unpackLayers(ctx context.Context, image v1.Image, dir string) (map[string]ownership, error) {
@@ -42,7 +46,7 @@ func unpackLayers(ctx context.Context, image v1.Image, dir string) (map[string]o
 		return nil, err
 	}
 	defer root.Close()
-	t := tree{root: root, files: map[string]ownership{"/": impliedDir()}}
+	t := tree{root: root, files: map[string]ownership{"/": impliedDir()}, children: map[string]map[string]bool{}}
 	for i, layer := range layers {
 		if err := t.apply(ctx, layer); err != nil {
 			return nil, fmt.Errorf("unpack layer %d: %w", i+1, err)
@@ -59,7 +63,7 @@ func (t tree) apply(ctx context.Context, layer v1.Layer) error {
 		return err
 	}
 	defer content.Close()
-	t.fresh = map[string]bool{}
+	t.fresh, t.emptied = map[string]bool{}, map[string]bool{}
 	for entries := tar.NewReader(content); ctx.Err() == nil; {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
@@ -111,8 +115,17 @@ func (t tree) add(header *tar.Header, content io.Reader) error {
 	default:
 		return nil // a device or a pipe
 	}
-	t.files[name], t.fresh[name] = own, true
+	t.note(name, own)
 	return err
+}
+
+// note records a file that the present layer has written.
+func (t tree) note(name string, own ownership) {
+	dir := path.Dir(name)
+	if t.children[dir] == nil {
+		t.children[dir] = map[string]bool{}
+	}
+	t.files[name], t.fresh[name], t.children[dir][name] = own, true, true
 }
 
 func (t tree) makeDir(name string) error {
@@ -126,7 +139,7 @@ func (t tree) makeDir(name string) error {
 	if _, exists := t.files[name]; exists {
 		return nil
 	}
-	t.files[name] = impliedDir()
+	t.note(name, impliedDir())
 	return errors.Join(t.root.Mkdir("."+name, 0o755), t.root.Chmod("."+name, 0o755))
 }
 
@@ -140,26 +153,33 @@ func (t tree) write(name string, own ownership, header *tar.Header, content io.R
 }
 
 func (t tree) remove(name string) error {
-	if t.files[name].mode.IsDir() {
-		for other := range t.files {
-			if strings.HasPrefix(other, name+"/") {
-				delete(t.files, other)
-				delete(t.fresh, other)
-			}
-		}
+	t.forget(name)
+	delete(t.children[path.Dir(name)], name)
+	return t.root.RemoveAll("." + name)
+}
+
+func (t tree) forget(name string) {
+	for child := range t.children[name] {
+		t.forget(child)
 	}
+	delete(t.children, name)
 	delete(t.files, name)
 	delete(t.fresh, name)
-	return t.root.RemoveAll("." + name)
 }
 
 // empty removes what the layers below have put in dir.
 func (t tree) empty(dir string) error {
-	for name := range t.files {
-		if strings.HasPrefix(name, strings.TrimSuffix(dir, "/")+"/") && name != "/" && !t.fresh[name] {
-			if err := t.remove(name); err != nil {
-				return err
-			}
+	if t.emptied[dir] {
+		return nil
+	}
+	t.emptied[dir] = true
+	for name := range t.children[dir] {
+		drop := t.remove
+		if t.fresh[name] {
+			drop = t.empty
+		}
+		if err := drop(name); err != nil {
+			return err
 		}
 	}
 	return nil
