@@ -1,6 +1,9 @@
 package deployers
 
-import "context"
+import (
+	"context"
+	"path/filepath"
+)
 
 // Image is a container image that the user supplied with --image.
 type Image struct {
@@ -10,7 +13,18 @@ type Image struct {
 	Archive string `json:"archive"`
 	// Digest, as sha256:HEX, is that of the image's configuration. It changes when the content does.
 	Digest string `json:"digest"`
+	// Arch is its architecture, as GOARCH names it.
+	Arch string `json:"arch,omitempty"`
+	// Covered says that its program writes coverage data to CoverMount. A loader that can
+	// gives its containers the cluster's CoverDir there, also if their root is read-only.
+	Covered bool `json:"covered,omitempty"`
 }
+
+// CoverMount is where the containers of a Covered image have CoverDir.
+const CoverMount = "/dev/kubetest-cover"
+
+// CoverDir is a directory of this machine that any user may write to. It exists before a Covered image is loaded.
+func (r Ref) CoverDir() string { return filepath.Join(r.StateDir, "shared", "cover") }
 
 // ImageLoader hands images to a cluster's nodes without a registry.
 type ImageLoader interface {
