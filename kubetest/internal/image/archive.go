@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -29,12 +30,13 @@ const (
 
 var errTooLarge = errors.New("it unpacks to more than 32 GiB")
 
+// fromArchive knows a layout by its index, which holds the digests of all the rest.
 func (b Builder) fromArchive(ctx context.Context, c *cache, file string) (deployers.Image, error) {
-	stamp, err := stampOf(cmp.Or(indexIn(file), file))
+	digest, err := digestOfFile(ctx, cmp.Or(indexIn(file), file))
 	if err != nil {
-		return deployers.Image{}, err
+		return deployers.Image{}, usagef("read it as an archive of docker save or an OCI layout: %w", err)
 	}
-	return c.image(ctx, stamp, func() (content, error) { return b.readArchive(ctx, c, file) })
+	return c.image(ctx, digest, func() (content, error) { return b.readArchive(ctx, c, file) })
 }
 
 // indexIn returns the index of an OCI layout, or "" if dir is none.
@@ -51,14 +53,19 @@ func (b Builder) readArchive(ctx context.Context, c *cache, file string) (conten
 	if err != nil {
 		return content{}, usagef("read it as an archive of docker save or an OCI layout: %w", err)
 	}
+	return readImage(ctx, image, c.work())
+}
+
+// readImage stores an image's layers in dir, uncompressed, and checks them against its configuration.
+func readImage(ctx context.Context, image v1.Image, dir string) (content, error) {
 	config, err := image.ConfigFile()
 	if err != nil {
 		return content{}, err
 	}
-	if config.OS != "linux" || config.Architecture != b.Arch {
-		return content{}, usagef("the image is for %s/%s, and the nodes run linux/%s", config.OS, config.Architecture, b.Arch)
+	if config.OS != "linux" {
+		return content{}, usagef("the image is for %s/%s, and the nodes run linux", config.OS, config.Architecture)
 	}
-	var read content
+	read := content{arch: config.Architecture}
 	if read.config, err = image.RawConfigFile(); err != nil {
 		return content{}, err
 	}
@@ -67,10 +74,9 @@ func (b Builder) readArchive(ctx context.Context, c *cache, file string) (conten
 		return content{}, err
 	}
 	room := &limitedCopier{ctx, maxImage}
-	var found []v1.Hash
 	for _, packed := range layers {
-		l, err := newLayer(c.work(), func(w io.Writer) error {
-			files, err := packed.Uncompressed()
+		l, err := newLayer(dir, func(w io.Writer) error {
+			files, err := uncompressed(packed)
 			if err != nil {
 				return err
 			}
@@ -79,13 +85,26 @@ func (b Builder) readArchive(ctx context.Context, c *cache, file string) (conten
 		if err != nil {
 			return content{}, err
 		}
-		read.layers, found = append(read.layers, l), append(found, l.diffID)
+		read.layers = append(read.layers, l)
 	}
-	if !slices.Equal(found, config.RootFS.DiffIDs) {
+	if !slices.Equal(read.diffIDs(), config.RootFS.DiffIDs) {
 		return content{}, usagef("its layers do not match their digests; save the image again")
 	}
 	return read, nil
 }
+
+// uncompressed has the library look at this layer's own bytes. By itself it takes all layers of an archive to be like the first.
+func uncompressed(l v1.Layer) (io.ReadCloser, error) {
+	inspected, err := partial.CompressedToLayer(perhapsCompressed{l})
+	if err != nil {
+		return nil, err
+	}
+	return inspected.Uncompressed()
+}
+
+type perhapsCompressed struct{ v1.Layer }
+
+func (l perhapsCompressed) Compressed() (io.ReadCloser, error) { return l.Uncompressed() }
 
 func (b Builder) openArchive(ctx context.Context, c *cache, file string) (v1.Image, error) {
 	if indexIn(file) != "" {
@@ -123,9 +142,7 @@ func (b Builder) openArchive(ctx context.Context, c *cache, file string) (v1.Ima
 
 // sameName knows that Podman files a local "app:dev" as "localhost/app:dev".
 func sameName(stored, wanted string) bool {
-	a, errA := name.NewTag(stored)
-	b, errB := name.NewTag(wanted)
-	return stored == "localhost/"+withTag(wanted) || errA == nil && errB == nil && a.Name() == b.Name()
+	return stored == "localhost/"+withTag(wanted) || Canonical(stored) == Canonical(wanted)
 }
 
 func (b Builder) openLayout(dir, imageName string) (v1.Image, error) {
@@ -142,17 +159,23 @@ func (b Builder) choose(index v1.ImageIndex, imageName string) (v1.Image, error)
 	if err != nil {
 		return nil, err
 	}
-	fits := func(d v1.Descriptor) bool {
-		return d.Platform == nil || d.Platform.Satisfies(v1.Platform{OS: "linux", Architecture: b.Arch})
+	forArch := func(arch string) []v1.Descriptor {
+		return slices.DeleteFunc(slices.Clone(manifest.Manifests), func(d v1.Descriptor) bool {
+			return d.Platform != nil && !d.Platform.Satisfies(v1.Platform{OS: "linux", Architecture: arch})
+		})
 	}
-	candidates := slices.DeleteFunc(slices.Clone(manifest.Manifests), func(d v1.Descriptor) bool { return !fits(d) })
+	candidates := forArch(b.arch())
+	if len(candidates) == 0 {
+		candidates = forArch("") // whether it fits the nodes is for Build to say
+	}
 	if len(candidates) > 1 {
 		candidates = slices.DeleteFunc(candidates, func(d v1.Descriptor) bool {
-			return !sameName(cmp.Or(d.Annotations["io.containerd.image.name"], d.Annotations["org.opencontainers.image.ref.name"]), imageName)
+			stored := cmp.Or(d.Annotations["io.containerd.image.name"], d.Annotations["org.opencontainers.image.ref.name"])
+			return !sameName(stored, imageName) && (stored != "" || d.Platform == nil)
 		})
 	}
 	if len(candidates) == 0 {
-		return nil, fmt.Errorf("of its %d images none is %s for linux/%s", len(manifest.Manifests), imageName, b.Arch)
+		return nil, fmt.Errorf("of its %d images none is %s for linux/%s", len(manifest.Manifests), imageName, b.arch())
 	}
 	if chosen := candidates[0]; !chosen.MediaType.IsIndex() {
 		return index.Image(chosen.Digest)
@@ -226,9 +249,11 @@ type limitedCopier struct {
 func (l *limitedCopier) copy(to io.Writer, from io.Reader) error {
 	for l.left >= 0 {
 		n, err := io.CopyN(to, from, 16<<20)
-		if l.left -= n; errors.Is(err, io.EOF) {
+		l.left -= n
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err = cmp.Or(err, l.ctx.Err()); err != nil {
+		}
+		if err := cmp.Or(err, l.ctx.Err()); err != nil {
 			return err
 		}
 	}

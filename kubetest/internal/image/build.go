@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,8 +23,10 @@ type Builder struct {
 	CacheDir string
 	// Dir is where relative paths start.
 	Dir string
-	// Arch is the nodes' architecture; empty is this machine's.
+	// Arch is the nodes' architecture. If it is empty, images are built for this machine's, and ready-made ones may have any.
 	Arch string
+	// Mirror is the URL of a registry from which every image is pulled, if it is not empty.
+	Mirror string
 	// Env is the environment for go and the container engine; nil is our own.
 	Env []string
 	// Log's Info is the step's progress.
@@ -35,10 +38,7 @@ type Builder struct {
 // Build returns the image of each source, in order. A source that has not changed keeps its digest.
 // Code that does not compile is a test failure, since it is the user's.
 func (b Builder) Build(ctx context.Context, sources []Source) ([]deployers.Image, error) {
-	b.Arch, b.Log = cmp.Or(b.Arch, runtime.GOARCH), cmp.Or(b.Log, slog.New(slog.DiscardHandler))
-	if b.Env == nil {
-		b.Env = os.Environ()
-	}
+	b = b.withDefaults()
 	images := make([]deployers.Image, len(sources))
 	group, groupCtx := errgroup.WithContext(ctx)
 	for i, source := range sources {
@@ -48,33 +48,58 @@ func (b Builder) Build(ctx context.Context, sources []Source) ([]deployers.Image
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, cmp.Or(context.Cause(ctx), events.Classify(events.ClassOf(err, events.Infrastructure), err))
+		return nil, cmp.Or(context.Cause(ctx), events.Classify(classOf(err), err))
 	}
 	return images, nil
 }
 
-func (b Builder) build(ctx context.Context, s Source) (deployers.Image, error) {
-	form, file, err := s.locate(b.Dir)
+func (b Builder) withDefaults() Builder {
+	b.Log, b.Output = cmp.Or(b.Log, slog.New(slog.DiscardHandler)), cmp.Or(b.Output, io.Discard)
+	if b.Env == nil {
+		b.Env = os.Environ()
+	}
+	return b
+}
+
+// classOf never blames the user's code for a full disk, which a tool reports only in its output.
+func classOf(err error) events.Class {
+	for _, full := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT} {
+		if strings.Contains(err.Error(), full.Error()) {
+			return events.Infrastructure
+		}
+	}
+	return events.ClassOf(err, events.Infrastructure)
+}
+
+func (b Builder) arch() string { return cmp.Or(b.Arch, runtime.GOARCH) }
+
+func (b Builder) build(ctx context.Context, given Source) (deployers.Image, error) {
+	s, err := given.locate(b.Dir)
 	if err != nil {
 		return deployers.Image{}, err
 	}
-	cache, err := openCache(ctx, b.CacheDir, s.Name, file, s.Target, b.Arch)
+	cache, err := openCache(ctx, b.CacheDir, s, b.arch())
 	if err != nil {
 		return deployers.Image{}, fmt.Errorf("use the cache (KUBETEST_CACHE moves it): %w", err)
 	}
 	defer cache.close()
 	b.Log.Info("building " + s.Name)
 	var image deployers.Image
-	switch form {
-	case goProgram:
-		image, err = b.fromGo(ctx, cache, file, s.Target)
-	case archive:
-		image, err = b.fromArchive(ctx, cache, file)
-	case dockerfile:
-		image, err = b.fromDockerfile(ctx, cache, file)
+	switch {
+	case s.Go != "":
+		image, err = b.fromGo(ctx, cache, s)
+	case s.Dockerfile != "":
+		image, err = b.fromDockerfile(ctx, cache, s)
+	case s.Archive != "":
+		image, err = b.fromArchive(ctx, cache, s.Archive)
+	default:
+		image, err = b.fromEngine(ctx, cache, s.Engine)
+	}
+	if err == nil && b.Arch != "" && image.Arch != b.Arch {
+		err = usagef("the image is for linux/%s, and the nodes run linux/%s", image.Arch, b.Arch)
 	}
 	if err != nil {
-		return image, fmt.Errorf("build the image %s from %s: %w", s.Name, s.Path, err)
+		return image, fmt.Errorf("build the image %s from %s: %w", s.Name, given.Origin(), err)
 	}
 	return image, nil
 }

@@ -1,11 +1,13 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 
 	"github.com/kubetest/kubetest/deployers"
 )
@@ -34,17 +37,17 @@ type cache struct {
 
 // lastBuild says which input gave which archive.
 type lastBuild struct {
-	Input, Digest, ArchiveStamp string
+	Input, Digest, Arch, ArchiveStamp string
 }
 
-func openCache(ctx context.Context, root, imageName, source string, facts ...string) (*cache, error) {
+func openCache(ctx context.Context, root string, s Source, facts ...string) (*cache, error) {
 	root, err := filepath.Abs(filepath.Join(root, "images"))
 	if err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(root, fingerprint(append(facts, imageName, source)...))
+	dir := filepath.Join(root, fingerprint(append(facts, s.Name, s.Origin(), s.Target, s.Stage)...))
 	// Lock files are never removed, which would let two hold one.
-	c := &cache{imageName, dir, flock.New(dir + ".lock")}
+	c := &cache{s.Name, dir, flock.New(dir + ".lock")}
 	if err := os.MkdirAll(root, 0o755); err != nil {
 		return nil, err
 	}
@@ -54,6 +57,7 @@ func openCache(ctx context.Context, root, imageName, source string, facts ...str
 	if err := errors.Join(os.RemoveAll(c.work()), os.MkdirAll(c.work(), 0o755)); err != nil {
 		return nil, errors.Join(err, c.lock.Close())
 	}
+	source := cmp.Or(s.Go, s.Dockerfile, s.Archive, ".")
 	_ = os.Symlink(source, filepath.Join(dir, sourceLink)) // it exists after the first time
 	return c, nil
 }
@@ -73,17 +77,17 @@ func (c *cache) image(ctx context.Context, input string, open func() (content, e
 	var last lastBuild
 	if data, err := os.ReadFile(record); err == nil && json.Unmarshal(data, &last) == nil && last.Input == input {
 		if stamp, err := stampOf(c.archive(last.Digest)); err == nil && stamp == last.ArchiveStamp {
-			return deployers.Image{Name: c.name, Archive: c.archive(last.Digest), Digest: last.Digest}, nil
+			return deployers.Image{Name: c.name, Archive: c.archive(last.Digest), Digest: last.Digest, Arch: last.Arch}, nil
 		}
 	}
 	made, err := open()
 	if err != nil {
 		return deployers.Image{}, err
 	}
-	image := deployers.Image{Name: c.name, Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(made.config))}
+	image := deployers.Image{Name: c.name, Arch: made.arch, Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(made.config))}
 	image.Archive = c.archive(image.Digest)
 	packed := filepath.Join(c.work(), "packed.tar")
-	if err := made.pack(ctx, withTag(c.name), packed); err != nil {
+	if err := made.pack(ctx, withTag(LocalName(c.name, image.Digest)), packed); err != nil {
 		return image, err
 	}
 	// The time of a superseded archive is when it was last the current one.
@@ -96,7 +100,7 @@ func (c *cache) image(ctx context.Context, input string, open func() (content, e
 	if err != nil {
 		return image, err
 	}
-	data, err := json.Marshal(lastBuild{input, image.Digest, stamp})
+	data, err := json.Marshal(lastBuild{input, image.Digest, image.Arch, stamp})
 	if err != nil {
 		return image, err
 	}
@@ -110,7 +114,8 @@ func (c *cache) archive(digest string) string {
 func (c *cache) removeSuperseded(current string) {
 	children, _ := os.ReadDir(c.dir)
 	for _, child := range children {
-		if file := filepath.Join(c.dir, child.Name()); file != current && filepath.Ext(file) == ".tar" && olderThan(file, keepSuperseded) {
+		file := filepath.Join(c.dir, child.Name())
+		if file != current && filepath.Ext(file) == ".tar" && olderThan(file, keepSuperseded) {
 			_ = os.Remove(file)
 		}
 	}
@@ -139,15 +144,26 @@ func olderThan(file string, age time.Duration) bool {
 	return err == nil && time.Since(info.ModTime()) > age
 }
 
-// stampOf changes when a file is written or replaced.
+// stampOf changes when a file of the cache is written or replaced. Unlike the time of its content, that of its inode cannot be set.
 func stampOf(file string) (string, error) {
-	info, err := os.Stat(file)
+	var stat unix.Stat_t
+	if err := unix.Stat(file, &stat); err != nil {
+		return "", &fs.PathError{Op: "stat", Path: file, Err: err}
+	}
+	return fmt.Sprint(stat.Ino, stat.Size, stat.Ctim.Nano()), nil
+}
+
+func digestOfFile(ctx context.Context, file string) (string, error) {
+	opened, err := os.Open(file)
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprint(info.Size(), info.ModTime().UnixNano()), nil
+	defer opened.Close()
+	hash := sha256.New()
+	err = (&limitedCopier{ctx, maxImage}).copy(hash, opened)
+	return fmt.Sprintf("%x", hash.Sum(nil)), err
 }
 
 func fingerprint(facts ...string) string {
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(facts, "\x00"))))
+	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(strings.Join(facts, "\x00"))))
 }

@@ -2,12 +2,15 @@ package image
 
 import (
 	"archive/tar"
+	"bytes"
+	"cmp"
 	"context"
 	"debug/elf"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -21,131 +24,121 @@ import (
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
-const (
-	// nonroot is the user of the distroless images, on which scaffolded operators are built.
-	nonroot = 65532
-	// baseVersion is part of the cache's key. Raise it when baseLayer or the configuration changes.
-	baseVersion = "1"
-)
-
-// fromGo builds a static program and puts it on a few files that programs expect.
-func (b Builder) fromGo(ctx context.Context, c *cache, source, target string) (deployers.Image, error) {
-	dir, pkg := source, "."
-	if strings.HasSuffix(source, ".go") && !hasGoFiles(source) {
-		dir, pkg = filepath.Dir(source), filepath.Base(source)
-	}
-	if target == "" {
-		target = "/" + filepath.Base(dir)
-	}
-	// go links only if the program that is already there is out of date.
-	program := filepath.Join(c.dir, "program")
-	if err := b.goBuild(ctx, dir, pkg, program); err != nil {
-		return deployers.Image{}, err
-	}
-	id, err := buildID(program)
-	if err != nil {
-		return deployers.Image{}, errors.Join(err, os.RemoveAll(program))
-	}
-	roots := trustedRoots()
-	return c.image(ctx, fingerprint(baseVersion, id, string(roots)), func() (content, error) { return b.goContent(c.work(), program, target, roots) })
+// program is a Go main package, as go is told of it.
+type program struct {
+	// dir holds its files, and go runs in from.
+	dir, from string
+	// pattern names it there.
+	pattern string
+	// target is its path in the image, and env and files are what else the image gets.
+	target string
+	env    []string
+	files  map[string]string
 }
 
-// buildID changes when the program does. Its time is no guide, since go touches a program that is up to date.
-func buildID(program string) (string, error) {
-	binary, err := elf.Open(program)
+// fromGo builds a static program, and puts it and its files on a base.
+func (b Builder) fromGo(ctx context.Context, c *cache, s Source) (deployers.Image, error) {
+	p := b.programOf(s)
+	base, err := b.base(c)
 	if err != nil {
-		return "", usagef("it is not a main package")
+		return deployers.Image{}, err
 	}
-	defer binary.Close()
-	note := binary.Section(".note.go.buildid")
-	if note == nil { // the user's linker flags removed it
-		return stampOf(program)
+	binary := filepath.Join(c.dir, "program")
+	if err := b.goBuild(ctx, c, p, binary); err != nil {
+		return deployers.Image{}, err
 	}
-	id, err := note.Data()
-	return string(id), err
+	digest, err := digestOfFile(ctx, binary)
+	if err != nil {
+		return deployers.Image{}, err
+	}
+	var added []layer
+	if len(p.files) > 0 {
+		files, err := filesLayer(ctx, c.work(), p.files)
+		if err != nil {
+			return deployers.Image{}, err
+		}
+		added = append(added, files)
+	}
+	input := fingerprint(base.id, digest, fmt.Sprint(content{layers: added}.diffIDs(), p.target, p.env))
+	return c.image(ctx, input, func() (content, error) {
+		top, err := newLayer(c.work(), func(w io.Writer) error {
+			files := tar.NewWriter(w)
+			return errors.Join(addFile(files, p.target[1:], 0o755, binary), files.Close())
+		})
+		if err != nil {
+			return content{}, err
+		}
+		below, err := base.read()
+		if err != nil {
+			return content{}, err
+		}
+		return p.on(below, append(added, top))
+	})
+}
+
+func (b Builder) programOf(s Source) program {
+	p := program{dir: s.Go, from: s.Go, pattern: ".", files: maps.Clone(s.Files)}
+	if !isDir(s.Go) {
+		p.dir, p.from, p.pattern = filepath.Dir(s.Go), filepath.Dir(s.Go), filepath.Base(s.Go)
+	}
+	p.target = "/" + filepath.Base(p.dir)
+	if strings.HasPrefix(s.Name, KoPrefix) {
+		p.likeKo(s)
+	}
+	p.target = path.Clean(cmp.Or(s.Target, p.target))
+	return p
+}
+
+// on returns base with the layers added, and the program as its entry point.
+func (p program) on(base content, layers []layer) (content, error) {
+	config, err := v1.ParseConfigFile(bytes.NewReader(base.config))
+	if err != nil {
+		return content{}, err
+	}
+	base.layers = slices.Concat(base.layers, layers)
+	config.RootFS.DiffIDs, config.History = base.diffIDs(), nil
+	config.Config.Entrypoint, config.Config.Cmd = []string{p.target}, nil
+	config.Config.Env = append(config.Config.Env, p.env...)
+	for i, entry := range config.Config.Env {
+		if strings.HasPrefix(entry, "PATH=") && path.Dir(p.target) == koPrograms {
+			config.Config.Env[i] += ":" + koPrograms
+		}
+	}
+	base.config, err = json.Marshal(config)
+	return base, err
 }
 
 func (b Builder) goCommand(dir string, args ...string) proc.Command {
 	return proc.Command{
 		Path: "go", Name: "go " + args[0], Args: args, Dir: dir, Output: b.Output,
-		Env: slices.Concat(b.Env, []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + b.Arch}),
+		Env: slices.Concat(b.Env, []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + b.arch()}),
 	}
 }
 
-func (b Builder) goBuild(ctx context.Context, dir, pkg, program string) error {
-	own, err := proc.Text(ctx, b.goCommand(dir, "env", "GOFLAGS"))
+// goBuild links only if the binary that is already there is out of date. go reads no more than
+// its head to tell, so one that anything else has touched since the last build is removed first.
+func (b Builder) goBuild(ctx context.Context, c *cache, p program, binary string) error {
+	own, err := proc.Text(ctx, b.goCommand(p.from, "env", "GOFLAGS"))
 	if err != nil {
 		return fmt.Errorf("a Go source needs a working go: %w", err)
 	}
-	// A commit must not change the image, and symbols double the time of the link. The user's flags come last and win.
-	build := b.goCommand(dir, "build", "-o", program, pkg)
-	build.Env = append(build.Env, "GOFLAGS=-buildvcs=false -ldflags=-s "+own)
-	return events.Classify(events.TestFailure, proc.Run(ctx, build))
-}
-
-func (b Builder) goContent(dir, program, target string, roots []byte) (content, error) {
-	base, err := newLayer(dir, func(w io.Writer) error { return baseLayer(w, roots) })
-	if err != nil {
-		return content{}, err
-	}
-	top, err := newLayer(dir, func(w io.Writer) error {
-		files, name := tar.NewWriter(w), strings.TrimPrefix(target, "/")
-		return errors.Join(addParents(files, name), addFile(files, name, 0o755, program), files.Close())
-	})
-	if err != nil {
-		return content{}, err
-	}
-	config, err := json.Marshal(v1.ConfigFile{
-		OS: "linux", Architecture: b.Arch,
-		RootFS: v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{base.diffID, top.diffID}},
-		Config: v1.Config{
-			User: fmt.Sprintf("%d:%[1]d", nonroot), Entrypoint: []string{target}, WorkingDir: "/",
-			Env: []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
-		},
-	})
-	return content{config, []layer{base, top}}, err
-}
-
-func baseDirectories() []tar.Header {
-	return []tar.Header{
-		{Name: "etc/", Mode: 0o755},
-		{Name: "etc/ssl/", Mode: 0o755},
-		{Name: "etc/ssl/certs/", Mode: 0o755},
-		{Name: "home/", Mode: 0o755},
-		{Name: "home/nonroot/", Mode: 0o700, Uid: nonroot, Gid: nonroot},
-		{Name: "root/", Mode: 0o700},
-		{Name: "tmp/", Mode: 0o1777},
-	}
-}
-
-func baseLayer(w io.Writer, roots []byte) (err error) {
-	files := tar.NewWriter(w)
-	for _, dir := range baseDirectories() {
-		dir.Typeflag = tar.TypeDir
-		err = errors.Join(err, files.WriteHeader(&dir))
-	}
-	return errors.Join(err,
-		addBytes(files, "etc/passwd", fmt.Appendf(nil, "root:x:0:0:root:/root:/sbin/nologin\nnonroot:x:%d:%[1]d:nonroot:/home/nonroot:/sbin/nologin\n", nonroot)),
-		addBytes(files, "etc/group", fmt.Appendf(nil, "root:x:0:\nnonroot:x:%d:\n", nonroot)),
-		addBytes(files, "etc/ssl/certs/ca-certificates.crt", roots),
-		files.Close())
-}
-
-// addParents leaves the base layer's directories as they are.
-func addParents(files *tar.Writer, name string) error {
-	parent := path.Dir(name)
-	if parent == "." || slices.ContainsFunc(baseDirectories(), func(dir tar.Header) bool { return dir.Name == parent+"/" }) {
-		return nil
-	}
-	return errors.Join(addParents(files, parent), files.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: parent + "/", Mode: 0o755}))
-}
-
-// trustedRoots returns this machine's certificate authorities, as Debian, Fedora or macOS keep them.
-func trustedRoots() []byte {
-	for _, file := range []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"} {
-		if roots, err := os.ReadFile(file); err == nil {
-			return roots
+	recorded, _ := os.ReadFile(binary + ".stamp")
+	if stamp, _ := stampOf(binary); stamp != string(recorded) {
+		if err := os.RemoveAll(binary); err != nil {
+			return err
 		}
 	}
-	return nil
+	build := b.goCommand(p.from, "build", "-o", binary, p.pattern)
+	// A commit must not change the image, and symbols double the time of the link. The user's flags come last and win.
+	// An interrupted go leaves its temporary files, so they go where we remove them.
+	build.Env = append(build.Env, "GOFLAGS=-buildvcs=false -ldflags=-s "+own, "GOTMPDIR="+c.work())
+	if err := proc.Run(ctx, build); err != nil {
+		return events.Classify(events.TestFailure, err)
+	}
+	linked, err := elf.Open(binary)
+	if err != nil {
+		return usagef("it is not a main package")
+	}
+	stamp, err := stampOf(binary)
+	return errors.Join(err, linked.Close(), os.WriteFile(binary+".stamp", []byte(stamp), 0o644))
 }

@@ -4,13 +4,17 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"errors"
 	"io"
 	"log"
+	"maps"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -25,6 +29,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
@@ -131,6 +136,7 @@ func TestAGoProgramKeepsItsDigestUntilItChanges(t *testing.T) {
 		t.Errorf("an unchanged source was packed again: %v, then %v", first, again)
 	}
 	check(t, os.Truncate(first.Archive, 100))
+	check(t, os.Truncate(filepath.Join(filepath.Dir(first.Archive), "program"), 100_000))
 	if mended, _ := build(t, b, "./cmd:/usr/bin/manager"); mended != first {
 		t.Errorf("packed again, it is %v and not %v", mended, first)
 	}
@@ -162,6 +168,13 @@ func TestBadSourcesAreUsageErrors(t *testing.T) {
 		"./docs":           "no Go files, Dockerfile or OCI layout",
 		"./docs:/manager":  "no Go files",
 		"./docs/notes.txt": "docker save",
+
+		"{dockerfil: docs}":               "did you mean",
+		"{dockerfile: docs}":              "holds no Dockerfile",
+		"{go: ., target: /manager}":       "is its path",
+		"{go: ., files: {docs: docs}}":    "an absolute one in the image",
+		"{dockerfile: docs, args: {A=b}}": "name of a build argument",
+		"{dockerfile: docs, args: [A=b]}": "cannot unmarshal",
 	} {
 		expectError(t, b, source, events.Usage, text)
 	}
@@ -204,41 +217,182 @@ func TestEveryFormOfArchiveGivesTheSameImage(t *testing.T) {
 	if build(t, b, "layout"); !exists(kept.Archive) || exists(orphan.Archive) {
 		t.Error("after an hour, want only the archive of a source that is gone removed")
 	}
+	if early, _ := build(t, b, "foreign.tar"); early.Arch != "s390x" {
+		t.Errorf("before the nodes are known, an archive for s390x gave %+v", early)
+	}
+	b.Arch = "s390x"
+	for _, source := range []string{"foreign.tar", "layout"} {
+		if built, _ := build(t, b, source); built.Digest != digestOf(t, foreign) {
+			t.Errorf("%s gave another image than the nodes'", source)
+		}
+	}
+	b.Arch = runtime.GOARCH
 	expectError(t, b, "foreign.tar", events.Usage, "is for linux/s390x")
 	write(t, b.Dir+"/oci.tar.gz", packed.String()[:packed.Len()/2])
 	expectError(t, b, "oci.tar.gz", events.Usage, "unexpected EOF")
 }
 
-func TestADockerfileGoesThroughTheEngine(t *testing.T) {
+// filesOf returns the content of each regular file of an image.
+func filesOf(t *testing.T, image v1.Image) map[string]string {
+	found := map[string]string{}
+	for files := tar.NewReader(mutate.Extract(image)); ; {
+		header, err := files.Next()
+		if errors.Is(err, io.EOF) {
+			return found
+		}
+		check(t, err)
+		data, err := io.ReadAll(files)
+		check(t, err)
+		found[header.Name] = string(data)
+	}
+}
+
+// writeArchive writes an image of one layer for each text, of which those that begin with "z" are gzipped. Its time is always the same.
+func writeArchive(t *testing.T, file string, texts ...string) {
+	var archive bytes.Buffer
+	files := tar.NewWriter(&archive)
+	config := v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}}
+	entry := tarball.Descriptor{Config: "config"}
+	for _, text := range texts {
+		var plain, zipped bytes.Buffer
+		inner, zipper := tar.NewWriter(&plain), gzip.NewWriter(&zipped)
+		check(t, errors.Join(addBytes(inner, text, []byte(text)), inner.Close()))
+		id, _, err := v1.SHA256(io.TeeReader(bytes.NewReader(plain.Bytes()), zipper))
+		check(t, errors.Join(err, zipper.Close()))
+		stored := plain.Bytes()
+		if text[0] == 'z' {
+			stored = zipped.Bytes()
+		}
+		check(t, addBytes(files, text, stored))
+		config.RootFS.DiffIDs, entry.Layers = append(config.RootFS.DiffIDs, id), append(entry.Layers, text)
+	}
+	for name, value := range map[string]any{"config": config, "manifest.json": tarball.Manifest{entry}} {
+		data, err := json.Marshal(value)
+		check(t, errors.Join(err, addBytes(files, name, data)))
+	}
+	check(t, errors.Join(files.Close(), os.WriteFile(file, archive.Bytes(), 0o644), os.Chtimes(file, time.Time{}, time.Unix(1, 0))))
+}
+
+func TestAnArchiveIsKnownByItsContentAndMayMixPlainAndGzippedLayers(t *testing.T) {
+	b := newBuilder(t)
+	for _, texts := range [][]string{{"a", "b"}, {"a", "c"}, {"a", "z"}, {"z", "a"}} {
+		writeArchive(t, b.Dir+"/app.tar", texts...)
+		_, image := build(t, b, "app.tar")
+		if got := filesOf(t, image); !maps.Equal(got, map[string]string{texts[0]: texts[0], texts[1]: texts[1]}) {
+			t.Errorf("the layers %v gave %v", texts, got)
+		}
+	}
+}
+
+func TestADockerfilesImageIsTheOutputOfItsBuild(t *testing.T) {
 	b, bin, wanted := newBuilder(t), t.TempDir(), randomImage(t, runtime.GOARCH)
 	b.Env = []string{"PATH=" + bin}
 	write(t, b.Dir+"/Dockerfile", "FROM scratch\n")
 	write(t, b.Dir+"/tools.go", "package tools\n")
 	expectError(t, b, ".", events.Infrastructure, "needs Docker, Podman")
 
-	check(t, tarball.WriteToFile(bin+"/podman.tar", name.MustParseReference("built"), wanted))
-	write(t, bin+"/podman", "#!/bin/sh\necho $1 >>$0.calls\ncase $1 in image) echo id;; save) /bin/cp $0.tar \"$3\";; build) ! [ -e $0.fails ];; esac\n")
+	// Like a builder of buildx in a container, it keeps its result without --load.
+	check(t, tarball.WriteToFile(bin+"/docker.tar", name.MustParseReference("built"), wanted))
+	write(t, bin+"/docker", `#!/bin/sh
+echo "$*" >>$0.calls
+case "$*" in
+*--help) ! [ -e $0.old ] ;;
+build*) [ -e $0.fails ] && { /bin/cat $0.fails; exit 1; }; case "$*" in *--load*) echo "${3#--tag=}" >>$0.tags ;; esac ;;
+images*) /bin/cat $0.tags ;;
+image*) /bin/grep -qx "$4" $0.tags && echo id ;;
+rmi*) /bin/sed -i "\\|$2|d" $0.tags ;;
+save*) /bin/cat $0.tar ;;
+esac
+`)
 	for range 2 {
-		if built, _ := build(t, b, "."); built.Digest != digestOf(t, wanted) {
+		if built, _ := build(t, b, "{context: ., target: release, args: {FLAVOUR: mint}}"); built.Digest != digestOf(t, wanted) {
 			t.Error("it is not the engine's image")
 		}
 	}
-	if calls, _ := os.ReadFile(bin + "/podman.calls"); bytes.Count(calls, []byte("build")) != 2 || bytes.Count(calls, []byte("save")) != 1 {
+	calls, _ := os.ReadFile(bin + "/docker.calls")
+	asked := "--file=" + b.Dir + "/Dockerfile --load --target=release --build-arg=FLAVOUR=mint " + b.Dir + "\n"
+	if bytes.Count(calls, []byte(asked)) != 2 || bytes.Count(calls, []byte("\nsave ")) != 1 {
 		t.Errorf("want two builds and one save, got:\n%s", calls)
 	}
-	write(t, bin+"/podman.fails", "")
-	expectError(t, b, "Dockerfile", events.TestFailure, "podman build")
+	if tags, _ := os.ReadFile(bin + "/docker.tags"); bytes.Count(tags, []byte("\n")) != 1 {
+		t.Errorf("want only the last build in the engine, got:\n%s", tags)
+	}
+	expectError(t, b, "{engine: absent}", events.Usage, "build or pull it first")
+	write(t, bin+"/docker.old", "")
+	expectError(t, b, "{context: ., target: release}", events.Infrastructure, "left no image in the engine")
+	write(t, bin+"/docker.fails", "no such stage")
+	expectError(t, b, "Dockerfile", events.TestFailure, "docker build")
+	write(t, bin+"/docker.fails", "write layer: no space left on device")
+	expectError(t, b, "Dockerfile", events.Infrastructure, "no space left")
+}
+
+func TestAnInterruptedBuildLeavesNothingInTMPDIR(t *testing.T) {
+	b, temporary := newBuilder(t), t.TempDir()
+	write(t, b.Dir+"/go.mod", "module app\ngo 1.24\n")
+	write(t, b.Dir+"/main.go", "package main\nfunc main() {}\n")
+	write(t, b.Dir+"/tool", "#!/bin/sh\nkill -KILL $PPID\n")
+	b.Env = append(os.Environ(), "TMPDIR="+temporary, "GOFLAGS=-toolexec="+b.Dir+"/tool")
+	expectError(t, b, ".", events.TestFailure, "killed")
+	if left, _ := os.ReadDir(temporary); len(left) > 0 {
+		t.Errorf("left %v", left)
+	}
+}
+
+// serveRegistry returns the host of an empty registry.
+func serveRegistry(t *testing.T) string {
+	t.Setenv("DOCKER_CONFIG", t.TempDir())
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
+func TestAKoNameIsLaidOutAsKoDoes(t *testing.T) {
+	b := newBuilder(t)
+	write(t, b.Dir+"/go.mod", "module example.test/App\ngo 1.24\n")
+	write(t, b.Dir+"/cmd/say_it/main.go", "package main\nfunc main() {}\n")
+	write(t, b.Dir+"/cmd/say_it/kodata/page", "text")
+	source, err := b.KoSource(t.Context(), "ko://example.test/App/cmd/say_it")
+	check(t, err)
+	built, err := b.Build(t.Context(), []Source{source})
+	check(t, err)
+	tag, err := name.NewTag("ko.local/example-test/app/cmd/say-it:kubetest-" + built[0].Digest[7:23])
+	check(t, err)
+	image, err := tarball.ImageFromPath(built[0].Archive, &tag)
+	check(t, err)
+	config, err := image.ConfigFile()
+	check(t, err)
+	files := filesOf(t, image)
+	if files["var/run/ko/page"] != "text" || files["ko-app/say_it"] == "" || !slices.Contains(config.Config.Env, "KO_DATA_PATH=/var/run/ko") {
+		t.Errorf("it has %v and %+v", slices.Sorted(maps.Keys(files)), config.Config)
+	}
+	if _, err := b.KoSource(t.Context(), "ko://example.test/App/absent"); events.ClassOf(err, "") != events.TestFailure {
+		t.Errorf("a package that is not there gave %v", err)
+	}
+}
+
+func TestASourceSurvivesBeingWrittenDown(t *testing.T) {
+	for _, text := range []string{
+		"./cmd:/manager", "app.tar", "{engine: 'legacy:dev', optional: true}",
+		"{dockerfile: build/Dockerfile, context: ., target: release, args: {LONG: '" + strings.Repeat("a word, ", 30) + "', PORT: 80}}",
+	} {
+		source, err := Parse("app", text)
+		check(t, err)
+		fromText, err := Parse("app", source.String())
+		check(t, err)
+		document, err := yaml.Marshal(source)
+		fromYAML := Source{Name: "app"}
+		check(t, errors.Join(err, yaml.Unmarshal(document, &fromYAML)))
+		if !reflect.DeepEqual(fromText, source) || !reflect.DeepEqual(fromYAML, source) {
+			t.Errorf("%s became %#v and %#v", text, fromText, fromYAML)
+		}
+	}
 }
 
 func TestAPushedImageCanBePulledByItsNewName(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
-	t.Setenv("DOCKER_CONFIG", t.TempDir())
-	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
-	defer server.Close()
-	b := newBuilder(t)
+	b, host := newBuilder(t), serveRegistry(t)
 	check(t, tarball.WriteToFile(b.Dir+"/app.tar", name.MustParseReference("app"), randomImage(t, runtime.GOARCH)))
 	built, _ := build(t, b, "app.tar")
-	host := server.Listener.Addr().String()
 	pushed, err := Push(t.Context(), built, host+"/team/")
 	check(t, err)
 	if !strings.HasPrefix(pushed, host+"/team/app:kubetest-") {

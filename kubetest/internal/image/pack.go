@@ -19,7 +19,15 @@ import (
 // compress them, which takes longer than the rest of an edit loop and gains nothing on one machine.
 type content struct {
 	config []byte
+	arch   string
 	layers []layer
+}
+
+func (c content) diffIDs() (ids []v1.Hash) {
+	for _, l := range c.layers {
+		ids = append(ids, l.diffID)
+	}
+	return ids
 }
 
 type layer struct {

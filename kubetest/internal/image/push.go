@@ -3,7 +3,6 @@ package image
 import (
 	"context"
 	"fmt"
-	"path"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -31,8 +30,7 @@ func Push(ctx context.Context, image deployers.Image, registry string) (string, 
 	if err := CheckRegistry(registry); err != nil {
 		return "", err
 	}
-	repository, _, _ := strings.Cut(path.Base(image.Name), ":")
-	pushed := fmt.Sprintf("%s/%s:kubetest-%.16s", strings.TrimSuffix(registry, "/"), repository, strings.TrimPrefix(image.Digest, "sha256:"))
+	pushed := fmt.Sprintf("%s/%s:%s", strings.TrimSuffix(registry, "/"), ShortName(image.Name), contentTag(image.Digest))
 	if err := push(ctx, image.Archive, pushed); err != nil {
 		return "", events.Classify(events.Infrastructure, fmt.Errorf("push the image %s to %s: %w", image.Name, pushed, err))
 	}

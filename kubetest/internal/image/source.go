@@ -1,129 +1,185 @@
-// Package image turns the sources of --image into archives that a deployer can load, and pushes them to a registry.
+// Package image turns the sources of a job's images into archives that a deployer can load, and pushes them to a registry.
 package image
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"os"
+	"maps"
 	"path"
-	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/suggest"
 )
 
-// Source says what an image is made from.
+// Source says what an image is made from. In YAML it is a mapping of these keys, or the short form PATH or PACKAGE:TARGET.
 type Source struct {
 	// Name is how manifests refer to the image, such as controller:latest.
-	Name string
-	// Path is a Go main package, an image archive, or a Dockerfile or its directory.
-	Path string
-	// Target is where a Go program goes in the image. It is empty unless the user gave one.
-	Target string
+	Name string `yaml:"-"`
+	// Path is the short form's: a Go main package, an archive, or a Dockerfile or its directory, whichever is found there.
+	Path string `yaml:"-"`
+
+	Go     string            `yaml:"go,omitempty" help:"a Go main package, or one .go file"`
+	Target string            `yaml:"path,omitempty" help:"with go: the program's path in the image"`
+	Files  map[string]string `yaml:"files,omitempty" help:"with go: files or directories, and their paths in the image"`
+
+	Dockerfile string            `yaml:"dockerfile,omitempty" help:"a Dockerfile, or its directory"`
+	Context    string            `yaml:"context,omitempty" help:"with dockerfile: the directory that COPY reads; by default the Dockerfile's"`
+	Stage      string            `yaml:"target,omitempty" help:"with dockerfile: the stage to build"`
+	Args       map[string]string `yaml:"args,omitempty" help:"with dockerfile: build arguments"`
+
+	Archive string `yaml:"archive,omitempty" help:"what docker save wrote, or an OCI layout"`
+	Engine  string `yaml:"engine,omitempty" help:"an image that Docker or Podman holds"`
+
+	Optional bool `yaml:"optional,omitempty" help:"the run may pass although no pod ran this image"`
+
+	// importedFrom is the directory in which the import path of a ko:// name was looked up.
+	importedFrom string
 }
 
-// Parse checks one image of the job, whose source is PATH or PACKAGE:TARGET. It does no I/O.
-func Parse(imageName, source string) (Source, error) {
-	s := Source{Name: imageName, Path: source}
-	if _, err := name.NewTag(imageName); err != nil {
-		return s, usagef("image %q: want a name with an optional tag, such as controller:latest: %w", imageName, err)
+// longForm is a Source without its YAML methods.
+type longForm Source
+
+// Parse reads and validates one image of the job. The text is the short form, or the long one in braces.
+func Parse(imageName, text string) (Source, error) {
+	s := Source{Name: imageName}
+	if !strings.HasPrefix(text, "{") {
+		s.setShort(text)
+	} else if err := yaml.Unmarshal([]byte(text), &s); err != nil {
+		return s, usagef("image %s: %w", imageName, err)
 	}
-	if i := strings.LastIndex(source, ":/"); i >= 0 {
-		s.Path, s.Target = source[:i], path.Clean(source[i+1:])
-	}
-	switch {
-	case strings.Contains(source, "://"):
-		return s, usagef("image %s: the source %q must be on this machine; save the image as an archive first", imageName, source)
-	case s.Path == "":
-		return s, usagef("image %s has no source; give a Go main package such as ./cmd:/manager, an image archive, or a directory with a Dockerfile", imageName)
-	case s.Target != "" && strings.HasSuffix(source, "/"), s.Target == "/":
-		return s, usagef("image %s: %q must end in the program's path in the image, as in ./cmd:/manager", imageName, source)
-	}
-	return s, nil
+	return s, s.Validate()
 }
 
-// Check refuses a source that is not there. Relative paths start at dir.
-func (s Source) Check(dir string) error {
-	_, _, err := s.locate(dir)
-	return err
+func (s *Source) setShort(text string) {
+	s.Path = text
+	if i := strings.LastIndex(text, ":/"); i >= 0 && !strings.Contains(text, "://") {
+		s.Path, s.Target = text[:i], text[i+1:]
+	}
 }
 
-type form int
-
-const (
-	goProgram form = iota
-	archive
-	dockerfile
-)
-
-// locate returns what the source is, and its absolute path.
-func (s Source) locate(dir string) (form, string, error) {
-	file := s.Path
-	if !filepath.IsAbs(file) {
-		file = filepath.Join(dir, file)
+// String returns the text that Parse reads.
+func (s Source) String() string {
+	if s.Path != "" {
+		return strings.TrimSuffix(s.Path+":"+s.Target, ":")
 	}
-	file, err := filepath.Abs(file)
-	if err != nil {
-		return 0, "", err
-	}
-	info, err := os.Stat(file)
-	if err != nil {
-		if s.Target == "" && strings.Contains(s.Path, ":") {
-			return 0, "", usagef("image %s: %w; a program's path in the image starts with a slash, as in ./cmd:/manager", s.Name, err)
-		}
-		return 0, "", usagef("image %s: %w", s.Name, err)
-	}
-	isGo := strings.HasSuffix(file, ".go") && !info.IsDir() || info.IsDir() && hasGoFiles(file)
-	switch {
-	case isGo && s.Target != "":
-		return goProgram, file, nil
-	case s.Target != "":
-		return 0, "", usagef("image %s: %s holds no Go files, so there is no program to put at %s", s.Name, file, s.Target)
-	case !info.IsDir() && isDockerfile(file):
-		return dockerfile, file, nil
-	case exists(filepath.Join(file, "Dockerfile")):
-		return dockerfile, filepath.Join(file, "Dockerfile"), nil
-	case exists(filepath.Join(file, "Containerfile")):
-		return dockerfile, filepath.Join(file, "Containerfile"), nil
-	case isGo:
-		return goProgram, file, nil
-	case !info.IsDir(), exists(filepath.Join(file, ociIndex)):
-		return archive, file, nil
-	}
-	return 0, "", usagef("image %s: %s holds no Go files, Dockerfile or OCI layout; name the main package, as in ./cmd:/manager", s.Name, file)
+	var node yaml.Node
+	_ = node.Encode(longForm(s)) // it holds only text
+	node.Style = yaml.FlowStyle
+	text, _ := yaml.Marshal(&node)
+	return strings.TrimSpace(string(text))
 }
 
-func isDockerfile(file string) bool {
-	for word := range strings.SplitSeq(strings.ToLower(filepath.Base(file)), ".") {
-		if word == "dockerfile" || word == "containerfile" {
-			return true
+// UnmarshalYAML reads either form, and leaves Name as it is.
+func (s *Source) UnmarshalYAML(node *yaml.Node) error {
+	*s = Source{Name: s.Name}
+	if node.Kind == yaml.ScalarNode {
+		s.setShort(node.Value)
+		return nil
+	}
+	var given map[string]yaml.Node
+	if err := node.Decode(&given); err != nil {
+		return fmt.Errorf("line %d: want an image's source, such as ./cmd:/manager or {dockerfile: build/Dockerfile}", node.Line)
+	}
+	var known []string
+	for field := range reflect.TypeFor[Source]().Fields() {
+		if key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); key != "-" && field.IsExported() {
+			known = append(known, key)
 		}
 	}
-	return false
-}
-
-func hasGoFiles(dir string) bool {
-	children, _ := os.ReadDir(dir)
-	for _, child := range children {
-		if strings.HasSuffix(child.Name(), ".go") {
-			return true
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		if !slices.Contains(known, key) {
+			hint := cmp.Or(suggest.Hint(key, known), "; its keys are "+strings.Join(known, ", "))
+			return fmt.Errorf("line %d: an image has no key %q%s", given[key].Line, key, hint)
 		}
 	}
-	return false
+	return node.Decode((*longForm)(s))
 }
 
-func exists(file string) bool {
-	_, err := os.Stat(file)
-	return err == nil
-}
-
-// withTag spells out the tag that a name implies.
-func withTag(imageName string) string {
-	if strings.Contains(path.Base(imageName), ":") {
-		return imageName
+// MarshalYAML keeps the form that the source was given in.
+func (s Source) MarshalYAML() (any, error) {
+	if s.Path != "" {
+		return s.String(), nil
 	}
-	return imageName + ":latest"
+	return longForm(s), nil
+}
+
+// MapPaths returns the source with each path on this machine changed.
+func (s Source) MapPaths(change func(string) string) Source {
+	for _, field := range []*string{&s.Path, &s.Go, &s.Dockerfile, &s.Context, &s.Archive} {
+		if *field != "" {
+			*field = change(*field)
+		}
+	}
+	if files := s.Files; files != nil {
+		s.Files = map[string]string{}
+		for from, to := range files {
+			s.Files[change(from)] = to
+		}
+	}
+	return s
+}
+
+// Origin is the path or the image that the source starts from, for messages.
+func (s Source) Origin() string { return cmp.Or(s.origins()...) }
+
+func (s Source) origins() []string {
+	all := []string{s.Path, s.Go, cmp.Or(s.Dockerfile, s.Context), s.Archive, s.Engine}
+	return slices.DeleteFunc(all, func(origin string) bool { return origin == "" })
+}
+
+// Validate refuses a source that makes no sense. It does no I/O.
+func (s Source) Validate() error {
+	if _, err := name.NewTag(LocalName(s.Name, "")); err != nil {
+		return usagef("image %q: want a name with an optional tag, such as controller:latest: %w", s.Name, err)
+	}
+	if err := cmp.Or(s.validateKeys(), s.validateValues()); err != nil {
+		return usagef("image %s: %w", s.Name, err)
+	}
+	return nil
+}
+
+func (s Source) validateKeys() error {
+	switch origins := len(s.origins()); {
+	case origins == 0:
+		return errors.New("it has no source; give a Go main package such as ./cmd:/manager, an archive, or a directory with a Dockerfile")
+	case origins > 1:
+		return errors.New("it has several sources; keep one of go, dockerfile, archive, engine and pull")
+	case s.Go == "" && (len(s.Files) > 0 || s.Target != "" && s.Path == ""):
+		return errors.New("path, base and files are for a Go program, which the key go names")
+	case s.Dockerfile == "" && s.Context == "" && (s.Stage != "" || len(s.Args) > 0):
+		return errors.New("target and args are for a Dockerfile; a Go program's place in the image is its path")
+	}
+	return nil
+}
+
+func (s Source) validateValues() error {
+	if strings.Contains(s.Path, "://") {
+		return fmt.Errorf("the source %q must be on this machine; for an image of a registry, write {pull: NAME}", s.Path)
+	}
+	if s.Target != "" && (!path.IsAbs(s.Target) || strings.HasSuffix(s.Target, "/") || path.Clean(s.Target) == "/") {
+		return fmt.Errorf("%q is not the program's path in the image, such as /manager", s.Target)
+	}
+	for from, to := range s.Files {
+		if from == "" || !path.IsAbs(to) {
+			return fmt.Errorf("files has %q: %q; want a path here and an absolute one in the image, as in ./templates: /templates", from, to)
+		}
+	}
+	for key := range s.Args {
+		if key == "" || strings.Contains(key, "=") {
+			return fmt.Errorf("%q is not the name of a build argument; write args as {NAME: VALUE}", key)
+		}
+	}
+	if strings.HasPrefix(s.Engine, "-") {
+		return fmt.Errorf("%q is not the name of an image", s.Engine)
+	}
+	return nil
 }
 
 func usagef(format string, args ...any) error {
