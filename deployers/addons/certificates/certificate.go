@@ -3,10 +3,8 @@ package certificates
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,77 +21,8 @@ import (
 const (
 	ownerAnnotation = group + "/certificate-name"
 	// specAnnotation is a digest of the spec that a Secret was issued for.
-	specAnnotation  = "kubetest.invalid/certificate-spec"
-	defaultDuration = 90 * 24 * time.Hour
+	specAnnotation = "kubetest.invalid/certificate-spec"
 )
-
-// certificateSpec holds the fields that are supported.
-type certificateSpec struct {
-	SecretName     string `json:"secretName"`
-	SecretTemplate struct {
-		Labels      map[string]string `json:"labels"`
-		Annotations map[string]string `json:"annotations"`
-	} `json:"secretTemplate"`
-	IssuerRef  issuerRef `json:"issuerRef"`
-	CommonName string    `json:"commonName"`
-	Subject    struct {
-		Organizations       []string `json:"organizations"`
-		OrganizationalUnits []string `json:"organizationalUnits"`
-		Countries           []string `json:"countries"`
-		Provinces           []string `json:"provinces"`
-		Localities          []string `json:"localities"`
-		StreetAddresses     []string `json:"streetAddresses"`
-		PostalCodes         []string `json:"postalCodes"`
-		SerialNumber        string   `json:"serialNumber"`
-	} `json:"subject"`
-	DNSNames              []string        `json:"dnsNames"`
-	IPAddresses           []string        `json:"ipAddresses"`
-	URIs                  []string        `json:"uris"`
-	EmailAddresses        []string        `json:"emailAddresses"`
-	IsCA                  bool            `json:"isCA"`
-	Usages                []string        `json:"usages"`
-	Duration              metav1.Duration `json:"duration"`
-	RenewBefore           metav1.Duration `json:"renewBefore"`
-	RenewBeforePercentage int32           `json:"renewBeforePercentage"`
-	PrivateKey            keySpec         `json:"privateKey"`
-	// These concern CertificateRequests, of which there are none.
-	RevisionHistoryLimit  int32 `json:"revisionHistoryLimit"`
-	EncodeUsagesInRequest bool  `json:"encodeUsagesInRequest"`
-}
-
-type keySpec struct {
-	Algorithm      string `json:"algorithm"`
-	Size           int    `json:"size"`
-	Encoding       string `json:"encoding"`
-	RotationPolicy string `json:"rotationPolicy"`
-}
-
-// specOf refuses a field that would otherwise be ignored.
-func specOf(certificate *object) (spec certificateSpec, err error) {
-	content, _ := certificate.Object["spec"].(map[string]any)
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(content, &spec, true); err != nil {
-		return spec, unusablef("the %s add-on cannot use this spec: %w", name, err)
-	}
-	spec.Duration.Duration = cmp.Or(spec.Duration.Duration, defaultDuration)
-	switch {
-	case spec.SecretName == "" || spec.IssuerRef.Name == "":
-		return spec, unusablef("it needs a secretName and an issuerRef.name")
-	case spec.CommonName == "" && len(spec.DNSNames)+len(spec.IPAddresses)+len(spec.URIs)+len(spec.EmailAddresses) == 0:
-		return spec, unusablef("it needs a commonName, dnsNames, ipAddresses, uris or emailAddresses")
-	case spec.Duration.Duration < time.Hour || spec.renewBefore() <= 0 || spec.renewBefore() >= spec.Duration.Duration:
-		return spec, unusablef("its duration must be at least an hour, and longer than renewBefore")
-	}
-	return spec, nil
-}
-
-func (s certificateSpec) renewBefore() time.Duration {
-	return cmp.Or(s.RenewBefore.Duration, s.Duration.Duration/100*time.Duration(s.RenewBeforePercentage), s.Duration.Duration/3)
-}
-
-func (s certificateSpec) digest() string {
-	data, _ := json.Marshal(s)
-	return fmt.Sprintf("%.8x", sha256.Sum256(data))
-}
 
 // issue keeps a Certificate's Secret in step with its spec, and renews it when it is due.
 func (c *controller) issue(ctx context.Context, certificate *object) error {

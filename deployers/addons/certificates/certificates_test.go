@@ -74,11 +74,25 @@ func TestABadSpecNamesItsFault(t *testing.T) {
 		"commonName: a, privateKey: {size: 512}":   "2048",
 		"ipAddresses: [localhost]":                 "not an IP address",
 		"commonName: a, literalSubject: 'CN=else'": "literalSubject",
+
+		"commonName: " + strings.Repeat("é", 33):                               "66 bytes",
+		"commonName: a, renewBefore: 299s":                                     "at least 5m",
+		"commonName: a, renewBefore: 0s":                                       "at least 5m",
+		"commonName: a, duration: 1h, renewBeforePercentage: 5":                "comes to 3m",
+		"commonName: a, renewBeforePercentage: 0":                              "from 1 to 99",
+		"commonName: a, renewBefore: 1h, renewBeforePercentage: 50":            "only one of",
+		"emailAddresses: ['A <a@example.com>']":                                "bare email",
+		"commonName: a, revisionHistoryLimit: 0":                               "at least 1",
+		"commonName: a, secretTemplate: {annotations: {cert-manager.io/a: b}}": "cert-manager.io/a",
 	} {
 		if _, err := trySign(t, fields, nil, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: want an error with %q, got %v", fields, want, err)
 		}
 	}
+}
+
+func TestASpecAtCertManagersLimitsIsSigned(t *testing.T) {
+	sign(t, "privateKey: {algorithm: Ed25519}, duration: 1h, renewBefore: 5m, commonName: "+strings.Repeat("a", 64), nil, nil)
 }
 
 func TestEachAnnotationFindsItsCA(t *testing.T) {
