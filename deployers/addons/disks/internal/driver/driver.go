@@ -15,6 +15,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers/addons/disks/internal/relay"
 	"github.com/kubetest/kubetest/deployers/addons/disks/internal/store"
+	"github.com/kubetest/kubetest/signals/proc"
 )
 
 // Socket is where a kubelet finds the driver. It serves both registration and CSI.
@@ -30,7 +31,8 @@ const (
 func Serve(ctx context.Context, log *slog.Logger, node Node, socket string, disks store.Store) {
 	log = log.With("node", node.Name)
 	server := grpc.NewServer(grpc.WaitForHandlers(true), grpc.UnaryInterceptor(logCalls(log)))
-	registration.RegisterRegistrationServer(server, registrar{log: log})
+	refused := make(chan struct{}, 1)
+	registration.RegisterRegistrationServer(server, registrar{log: log, refused: refused})
 	csi.RegisterIdentityServer(server, identity{})
 	csi.RegisterNodeServer(server, nodeService{node: node, disks: disks})
 	listener := relay.NewListener()
@@ -41,8 +43,8 @@ func Serve(ctx context.Context, log *slog.Logger, node Node, socket string, disk
 	command.Name = "the relay"
 	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
 		began := time.Now()
-		if err := listener.Run(ctx, command); ctx.Err() == nil {
-			log.Warn("lost the node", "error", err)
+		if err := relayUntil(ctx, refused, listener, command); ctx.Err() == nil {
+			log.Warn("the relay has ended", "error", err)
 		}
 		if time.Since(began) > longestPause {
 			pause = shortestPause
@@ -53,6 +55,21 @@ func Serve(ctx context.Context, log *slog.Logger, node Node, socket string, disk
 		case <-time.After(pause):
 		}
 	}
+}
+
+// relayUntil ends the relay when the kubelet has refused the driver, as it does while its API server
+// is away. It tries again only when the socket is made anew, which the next relay does.
+func relayUntil(ctx context.Context, refused <-chan struct{}, listener *relay.Listener, command proc.Command) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-refused:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return listener.Run(ctx, command)
 }
 
 // logCalls logs the calls about a volume, but not their requests, which may hold secrets.
@@ -68,7 +85,8 @@ func logCalls(log *slog.Logger) grpc.UnaryServerInterceptor {
 
 type registrar struct {
 	registration.UnimplementedRegistrationServer
-	log *slog.Logger
+	log     *slog.Logger
+	refused chan<- struct{}
 }
 
 // GetInfo names no endpoint, so the kubelet keeps to the socket that it found.
@@ -76,8 +94,16 @@ func (registrar) GetInfo(context.Context, *registration.InfoRequest) (*registrat
 	return &registration.PluginInfo{Type: registration.CSIPlugin, Name: store.Driver, SupportedVersions: []string{"1.0.0"}}, nil
 }
 
-func (r registrar) NotifyRegistrationStatus(_ context.Context, status *registration.RegistrationStatus) (*registration.RegistrationStatusResponse, error) {
+func (r registrar) NotifyRegistrationStatus(
+	_ context.Context, status *registration.RegistrationStatus,
+) (*registration.RegistrationStatusResponse, error) {
 	r.log.Info("the kubelet answered", "registered", status.GetPluginRegistered(), "error", status.GetError())
+	if !status.GetPluginRegistered() {
+		select {
+		case r.refused <- struct{}{}:
+		default:
+		}
+	}
 	return &registration.RegistrationStatusResponse{}, nil
 }
 

@@ -8,12 +8,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/util/wait"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
 	"github.com/kubetest/kubetest/deployers/addons/disks/internal/store"
@@ -78,5 +80,19 @@ func TestAKubeletsCalls(t *testing.T) {
 		if ran, _ := os.ReadFile(record); status.Code(err) != test.code || string(ran) != test.ran {
 			t.Errorf("%+v: got %v, and the node ran %q", test, err, ran)
 		}
+	}
+
+	// A kubelet that has refused a driver looks at it again only when its socket is new.
+	if err := os.Remove(socket); err != nil {
+		t.Fatal(err)
+	}
+	// The relay may end before it has passed the answer on.
+	_, _ = registration.NewRegistrationClient(conn).NotifyRegistrationStatus(ctx, &registration.RegistrationStatus{Error: "no API server"})
+	err = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		_, err := os.Stat(socket)
+		return err == nil, nil
+	})
+	if err != nil {
+		t.Errorf("the socket was not made again after a refusal: %v", err)
 	}
 }
