@@ -25,6 +25,10 @@ func options() []deployers.Option {
 		deployers.Option{Key: "audit-log", Help: "record who made each request, in audit.log among the cluster's logs", Check: deployers.IsBool},
 		deployers.Option{Key: "audit-policy", Help: "an audit policy of your own; it implies audit-log", Path: true},
 		upgradefault.Option(),
+		deployers.Option{
+			Key: "ready-time", Check: deployers.IsDuration,
+			Help: "how long each component may take to become ready (default " + controlplane.DefaultReadyTime.String() + ")",
+		},
 		deployers.Option{Key: "etcd-binary", Help: "an etcd to run in place of the embedded one", Path: true},
 		deployers.Option{
 			Key: "foreign-nodes", Check: hollow.Between(0, hollow.MaxNodes),
@@ -67,6 +71,7 @@ func planeConfig(ref deployers.Ref, want deployers.Spec) (controlplane.Config, e
 		Name: ref.Name, Dir: filepath.Join(daemonOf(ref).Dir(), "control-plane"), LogDir: daemonOf(ref).LogDir(), CacheDir: want.CacheDir,
 		Components: components(options), Binaries: want.Binaries, EtcdBinary: options["etcd-binary"], Flags: flags,
 		DisabledControllers: slices.DeleteFunc(options.List("disable-controllers"), func(name string) bool { return name == scheduler }),
+		ReadyTime:           options.Duration("ready-time"),
 		Audit:               options.Bool("audit-log") || options["audit-policy"] != "", AuditPolicy: options["audit-policy"],
 	}, err
 }

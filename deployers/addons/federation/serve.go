@@ -42,7 +42,7 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 		plane, err := controlplane.New(controlplane.Config{
 			Name: server, Dir: filepath.Join(config.Dir, server), LogDir: filepath.Join(self.LogDir(), server),
 			Binaries: map[string]string{controlplane.APIServer: config.APIServer},
-			Flags:    map[string][]string{controlplane.APIServer: leanFlags(server)},
+			Flags:    map[string][]string{controlplane.APIServer: serverFlags(server)},
 		})
 		if err != nil {
 			return fmt.Errorf("%s: %w", server, err)
@@ -80,18 +80,10 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 	return running.Wait()
 }
 
-// leanFlags leaves out what a store for a few kinds of object does not need.
-func leanFlags(server string) []string {
-	return []string{
-		"--authorization-mode=AlwaysAllow", "--anonymous-auth=false", // only we and the administrator have credentials
-		"--enable-priority-and-fairness=false", "--watch-cache=false", "--endpoint-reconciler-type=none",
-		"--runtime-config=api/all=false,v1=true,apps/v1=true,networking.k8s.io/v1=true,coordination.k8s.io/v1=true,discovery.k8s.io/v1=true," +
-			"apiextensions.k8s.io/v1=true,apiregistration.k8s.io/v1=true",
-		"--admission-control=NamespaceLifecycle",
-		// No garbage collector runs anywhere. On the hub the flag makes a deletion's
-		// options show in the finalizers; in a member nobody would remove those.
-		fmt.Sprintf("--enable-garbage-collector=%t", server == hub),
-	}
+// serverFlags sets up an API server beside which no controller manager runs.
+func serverFlags(server string) []string {
+	// On the hub the flag makes a deletion's options show in the finalizers. In a member nobody would remove those.
+	return []string{fmt.Sprintf("--enable-garbage-collector=%t", server == hub)}
 }
 
 func controllers(log *slog.Logger, config settings, planes map[string]*controlplane.Plane) (jobs []func(context.Context) error, err error) {

@@ -45,7 +45,7 @@ func (p *Plane) launchAPIServer(ctx context.Context, r *replica) error {
 			return err
 		}
 		api.process = p.spawn(r.logName(APIServer), api.binary, p.apiServerFlags(r, port), "")
-		err = api.await(ctx, func(ctx context.Context) error {
+		err = p.awaitProcess(ctx, api.process, func(ctx context.Context) error {
 			return kube.Until(ctx, "the API server to answer", func(ctx context.Context) error {
 				return api.client.Discovery().RESTClient().Get().AbsPath("/livez/ping").MaxRetries(0).Do(ctx).Error()
 			})
@@ -69,14 +69,8 @@ func (p *Plane) apiServerPort(r *replica) (int, error) {
 
 // admitAPIServer puts the server behind the endpoint once it is ready.
 func (p *Plane) admitAPIServer(ctx context.Context, r *replica) error {
-	err := r.api.await(ctx, func(ctx context.Context) error {
-		if p.hasRoles {
-			if err := r.api.awaitComplete(ctx); err != nil {
-				return err
-			}
-			p.endpoint.set(r.api.address, complete)
-		}
-		if err := r.api.awaitReady(ctx); err != nil || p.hasRoles {
+	err := p.awaitProcess(ctx, r.api.process, func(ctx context.Context) error {
+		if err := r.api.awaitChecks(ctx); err != nil || p.hasRoles {
 			return err
 		}
 		return p.bindAdmins(ctx, r.api.client)
@@ -87,22 +81,12 @@ func (p *Plane) admitAPIServer(ctx context.Context, r *replica) error {
 	}
 	p.depend(r.api.process)
 	p.hasRoles = true
-	p.endpoint.set(r.api.address, complete)
 	p.endpoint.set(r.api.address, ready)
 	return nil
 }
 
-// awaitComplete leaves out the two checks that begin only after a second's pause.
-func (a *apiServer) awaitComplete(ctx context.Context) error {
-	return kube.Until(ctx, "the API server to serve every API", func(ctx context.Context) error {
-		return a.client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).
-			Param("exclude", "poststarthook/rbac/bootstrap-roles").
-			Param("exclude", "poststarthook/scheduling/bootstrap-system-priority-classes").Do(ctx).Error()
-	})
-}
-
-// awaitReady polls the check that passes last on its own first: all checks together take time from the start.
-func (a *apiServer) awaitReady(ctx context.Context) error {
+// awaitChecks polls the check that passes last on its own first: all checks together take time from the start.
+func (a *apiServer) awaitChecks(ctx context.Context) error {
 	err := kube.Until(ctx, "the API server to install its roles", func(ctx context.Context) error {
 		// Without RBAC there is no such check, and a server that is still starting answers "retry after 5 seconds".
 		err := a.client.Discovery().RESTClient().Get().AbsPath("/readyz/poststarthook/rbac/bootstrap-roles").MaxRetries(0).Do(ctx).Error()

@@ -113,7 +113,9 @@ func (p *Plane) admissionFlags() flags {
 // WaitServiceAccount waits for the default service account of the default namespace, and makes it if no controller will.
 func (p *Plane) WaitServiceAccount(ctx context.Context) error {
 	if p.MakesServiceAccounts() {
-		return kube.WaitServiceAccount(ctx, p.client, metav1.NamespaceDefault)
+		return p.awaitWork(ctx, ControllerManager, func(ctx context.Context) error {
+			return kube.WaitServiceAccount(ctx, p.client, metav1.NamespaceDefault)
+		})
 	}
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
 	return kube.Until(ctx, "the default namespace", func(ctx context.Context) error {
@@ -127,23 +129,27 @@ func (p *Plane) WaitWorking(ctx context.Context, component string) error {
 	return p.whileAlive(ctx, func(ctx context.Context) error {
 		switch {
 		case component == ControllerManager && p.MakesServiceAccounts():
-			// No pod runs in this namespace, so its service account is not missed while it is recreated.
-			err := kube.Until(ctx, "the removal of a service account", func(ctx context.Context) error {
-				err := p.client.CoreV1().ServiceAccounts(corev1.NamespaceNodeLease).Delete(ctx, "default", metav1.DeleteOptions{})
-				if apierrors.IsNotFound(err) {
-					return nil
-				}
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			return kube.WaitServiceAccount(ctx, p.client, corev1.NamespaceNodeLease)
+			return p.awaitWork(ctx, component, p.renewServiceAccount)
 		case component == Scheduler:
-			return kube.WaitScheduler(ctx, p.client, p.schedulerName)
+			return p.awaitWork(ctx, component, func(ctx context.Context) error { return kube.WaitScheduler(ctx, p.client, p.schedulerName) })
 		}
 		return nil
 	})
+}
+
+// renewServiceAccount has the controller manager make a service account again, in a namespace where no pod misses it.
+func (p *Plane) renewServiceAccount(ctx context.Context) error {
+	err := kube.Until(ctx, "the removal of a service account", func(ctx context.Context) error {
+		err := p.client.CoreV1().ServiceAccounts(corev1.NamespaceNodeLease).Delete(ctx, "default", metav1.DeleteOptions{})
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return kube.WaitServiceAccount(ctx, p.client, corev1.NamespaceNodeLease)
 }
 
 func ignoreExists(err error) error {

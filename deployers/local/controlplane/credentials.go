@@ -122,8 +122,8 @@ func (p *Plane) writeTokens() error {
 		kubeconfig  string
 		endpoint    net.Listener
 	}{
-		{rand.Text(), "system:" + ControllerManager, p.groups(), p.path(ControllerManager + ".kubeconfig"), p.endpoint.controllers},
-		{rand.Text(), "system:" + Scheduler, p.groups(), p.path(Scheduler + ".kubeconfig"), p.endpoint.scheduler},
+		{rand.Text(), "system:" + ControllerManager, p.groups(), p.path(ControllerManager + ".kubeconfig"), p.endpoint.ready},
+		{rand.Text(), "system:" + Scheduler, p.groups(), p.path(Scheduler + ".kubeconfig"), p.endpoint.ready},
 		{p.token, "kubetest", []string{masters}, p.EarlyKubeconfig(), p.endpoint.early},
 	} {
 		add(client.token, client.user, client.groups)

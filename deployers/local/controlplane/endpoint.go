@@ -15,15 +15,13 @@ type health int
 const (
 	absent health = iota
 	answering
-	complete // it serves every API and applies the default roles, but has yet to check them
 	ready
 )
 
 // endpoint is the TCP balancer in front of the API servers. Until the first one
 // is up it keeps connections waiting, so that clients need not poll or back off.
 type endpoint struct {
-	ready, early, scheduler net.Listener
-	controllers             net.Listener // see serveControllers
+	ready, early net.Listener
 
 	life    context.Context
 	end     context.CancelFunc
@@ -38,10 +36,10 @@ type endpoint struct {
 func newEndpoint() (*endpoint, error) {
 	e := &endpoint{
 		backends: map[string]health{},
-		reached:  map[health]chan struct{}{answering: make(chan struct{}), complete: make(chan struct{}), ready: make(chan struct{})},
+		reached:  map[health]chan struct{}{answering: make(chan struct{}), ready: make(chan struct{})},
 	}
 	e.life, e.end = context.WithCancel(context.Background())
-	for _, listener := range []*net.Listener{&e.ready, &e.early, &e.scheduler, &e.controllers} {
+	for _, listener := range []*net.Listener{&e.ready, &e.early} {
 		opened, err := listen()
 		if err != nil {
 			e.close()
@@ -49,7 +47,6 @@ func newEndpoint() (*endpoint, error) {
 		}
 		*listener = opened
 	}
-	e.serving.Go(func() { e.accept(e.scheduler, complete) })
 	e.serving.Go(func() { e.accept(e.ready, ready) })
 	e.serving.Go(func() { e.accept(e.early, answering) })
 	return e, nil
@@ -132,7 +129,7 @@ func (e *endpoint) forward(client net.Conn, least health) {
 
 func (e *endpoint) close() {
 	e.end()
-	for _, listener := range []net.Listener{e.ready, e.early, e.scheduler, e.controllers} {
+	for _, listener := range []net.Listener{e.ready, e.early} {
 		if listener != nil {
 			_ = listener.Close()
 		}

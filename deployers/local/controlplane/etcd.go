@@ -126,7 +126,7 @@ func (p *Plane) execEtcd(ctx context.Context, m *member) error {
 		"--strict-reconfig-check=false", "--unsafe-no-fsync", "--quota-backend-bytes=" + strconv.Itoa(etcdQuota),
 	}, "")
 	m.halt = running.stop
-	err = running.await(ctx, func(ctx context.Context) error {
+	err = p.awaitProcess(ctx, running, func(ctx context.Context) error {
 		if err := p.dialEtcd(m); err != nil {
 			return err
 		}

@@ -56,6 +56,8 @@ type Config struct {
 	NodeGrace time.Duration
 	// Nodes is the size of cluster to prepare for.
 	Nodes int
+	// ReadyTime, if not zero, is how long each component may take to become ready.
+	ReadyTime time.Duration
 	// Zone is where the first replica claims to be.
 	Zone string
 }
@@ -117,7 +119,6 @@ func (p *Plane) prepare() error {
 	if p.client, err = kube.ClientForNodes(p.EarlyKubeconfig(), p.kubeletToken); err != nil {
 		return err
 	}
-	p.endpoint.serveControllers(serving)
 	if p.egress, err = newEgress(serving); err != nil {
 		return err
 	}

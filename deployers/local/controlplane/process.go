@@ -23,6 +23,7 @@ const (
 
 // process is a running component.
 type process struct {
+	name   string
 	cancel context.CancelFunc
 	ended  chan struct{}
 	death  error // set before ended closes; nil if we stopped it
@@ -31,7 +32,7 @@ type process struct {
 // spawn runs a component, again whenever its last words contain restartOn.
 func (p *Plane) spawn(name, path string, args []string, restartOn string) *process {
 	ctx, cancel := context.WithCancel(proc.WithScope(context.Background(), proc.Scope{Grace: stopGrace, Kill: p.closing}))
-	started := &process{cancel: cancel, ended: make(chan struct{})}
+	started := &process{name: name, cancel: cancel, ended: make(chan struct{})}
 	p.running.Go(func() {
 		defer close(started.ended)
 		for {
@@ -106,8 +107,8 @@ func (s *process) stop() {
 	}
 }
 
-// await runs wait, unless the process dies first. It stops a process that was waited for in vain.
-func (s *process) await(ctx context.Context, wait func(context.Context) error) error {
+// awaitProcess is awaitReady, unless the process dies first. It stops a process that was waited for in vain.
+func (p *Plane) awaitProcess(ctx context.Context, s *process, wait func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -117,7 +118,7 @@ func (s *process) await(ctx context.Context, wait func(context.Context) error) e
 		case <-ctx.Done():
 		}
 	}()
-	err := wait(ctx)
+	err := p.awaitReady(ctx, s.name, wait)
 	if err != nil {
 		if s.stop(); s.death != nil {
 			return s.death

@@ -103,5 +103,5 @@ func (p *Plane) WaitSchedulable(ctx context.Context) error {
 	if !slices.Contains(p.config.Components, Scheduler) {
 		return nil
 	}
-	return kube.WaitScheduledBy(ctx, p.client, p.schedulerName)
+	return p.awaitWork(ctx, Scheduler, func(ctx context.Context) error { return kube.WaitScheduledBy(ctx, p.client, p.schedulerName) })
 }
