@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/kubetest/kubetest/deployers/internal/kindnode"
+	"github.com/kubetest/kubetest/signals/proc"
 )
 
 // archive is a file of images to load into every node.
@@ -124,13 +125,23 @@ func save(ctx context.Context, engine kindnode.Engine, image, archive string) er
 	if engine.Name == kindnode.Docker {
 		platform, err := engine.Text(ctx, "image", "inspect", "--format", "{{.Os}}/{{.Architecture}}", image)
 		if err == nil {
-			_, err = engine.Text(ctx, "save", "--platform", platform, "-o", archive, image)
+			err = saveTo(ctx, engine, archive, "--platform", platform, image)
 		}
 		if err == nil {
 			return nil
 		}
 		// Docker before 28 has no such flag.
 	}
-	_, err := engine.Text(ctx, "save", "-o", archive, image)
-	return err
+	return saveTo(ctx, engine, archive, image)
+}
+
+// saveTo writes the archive itself, since a client that is a snap cannot open the home's hidden directories.
+func saveTo(ctx context.Context, engine kindnode.Engine, archive string, args ...string) error {
+	file, err := os.Create(archive)
+	if err != nil {
+		return err
+	}
+	command := engine.Command(append([]string{"save"}, args...)...)
+	command.Stdout = file
+	return errors.Join(proc.Run(ctx, command), file.Close())
 }

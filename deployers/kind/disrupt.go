@@ -15,17 +15,30 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/kindnode"
+	"github.com/kubetest/kubetest/internal/atomicfile"
 	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
-func stoppedMark(ref deployers.Ref, node string) string {
-	return filepath.Join(ref.StateDir, "stopped-"+node)
+// A power mark is a file that says what we did to a node last. It holds the process that we started, or noProcess.
+const powerMarkPrefix = "stopped-"
+
+func markPower(ref deployers.Ref, node, process string) error {
+	return atomicfile.Write(filepath.Join(ref.StateDir, powerMarkPrefix+node), []byte(process), 0o600)
 }
 
-func stoppedByUs(ref deployers.Ref, node string) bool {
-	_, err := os.Stat(stoppedMark(ref, node))
-	return err == nil
+// powerMarks returns the marks by node.
+func powerMarks(ref deployers.Ref) map[string]string {
+	marks := map[string]string{}
+	files, _ := os.ReadDir(ref.StateDir) // without marks, nothing is excused
+	for _, file := range files {
+		if node, ok := strings.CutPrefix(file.Name(), powerMarkPrefix); ok {
+			if process, err := os.ReadFile(filepath.Join(ref.StateDir, file.Name())); err == nil {
+				marks[node] = string(process)
+			}
+		}
+	}
+	return marks
 }
 
 func (d deployer) nodes(ctx context.Context, ref deployers.Ref) (kindnode.Engine, []kindnode.Node, error) {
@@ -72,7 +85,7 @@ func (d deployer) StopNode(ctx context.Context, ref deployers.Ref, name string) 
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(stoppedMark(ref, name), nil, 0o600); err != nil {
+	if err := markPower(ref, name, noProcess); err != nil {
 		return err
 	}
 	_, err = engine.Text(ctx, "stop", "-t", "0", name)
@@ -94,7 +107,11 @@ func (d deployer) StartNode(ctx context.Context, ref deployers.Ref, name string)
 			return err
 		}
 	}
-	if err := os.RemoveAll(stoppedMark(ref, name)); err != nil {
+	started, err := processes(ctx, engine, ref)
+	if err != nil {
+		return err
+	}
+	if err := markPower(ref, name, started[name]); err != nil {
 		return err
 	}
 	// After a short stop the Node still says Ready, so wait for a heartbeat too.

@@ -37,6 +37,7 @@ func (d deployer) Down(ctx context.Context, ref deployers.Ref) error {
 	if _, err := os.Stat(builtMark(ref)); err != nil {
 		return nil
 	}
+	removeScratch(ref)
 	if err := removeContainers(ctx, engine, builderLabel+"="+ref.ID, builderName); err != nil {
 		return err
 	}

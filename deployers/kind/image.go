@@ -66,17 +66,33 @@ func builtMark(ref deployers.Ref) string { return filepath.Join(ref.StateDir, "b
 
 func markBuilder(ref deployers.Ref) error { return os.WriteFile(builtMark(ref), nil, 0o600) }
 
+// scratchLink leads to the temporary directory of a build, so that Down finds that of a run that was killed.
+func scratchLink(ref deployers.Ref) string { return filepath.Join(ref.StateDir, "scratch") }
+
+func removeScratch(ref deployers.Ref) {
+	if scratch, err := os.Readlink(scratchLink(ref)); err == nil && os.RemoveAll(scratch) == nil {
+		_ = os.Remove(scratchLink(ref))
+	}
+}
+
 func (d deployer) build(ctx context.Context, ref deployers.Ref, env []string, image nodeImage) error {
 	if err := markBuilder(ref); err != nil {
 		return err
 	}
 	if image.buildType == fromURL {
 		// kind unpacks the server archive in the temporary directory, and leaves it there.
-		scratch, err := os.MkdirTemp(ref.StateDir, "build")
+		// Docker must read it, so it goes under TMPDIR, which is how users of its snap name a place that it can.
+		scratch, err := filepath.Abs(filepath.Join(cmp.Or(d.host.Getenv("TMPDIR"), ref.StateDir), "kubetest-build-"+ref.ID))
 		if err != nil {
 			return err
 		}
-		defer os.RemoveAll(scratch)
+		if err := os.Symlink(scratch, scratchLink(ref)); err != nil {
+			return err
+		}
+		defer removeScratch(ref)
+		if err := os.Mkdir(scratch, 0o700); err != nil {
+			return err
+		}
 		env = append(slices.Clone(env), "TMPDIR="+scratch)
 	}
 	job := buildJob{Image: image.name, BaseImage: ref.Options[optionBaseImage], Type: image.buildType, Source: image.source}

@@ -24,9 +24,9 @@ func TestABuildLeavesNoDownloadBehind(t *testing.T) {
 }
 
 func TestDockerSavesOnePlatformIfItCan(t *testing.T) {
-	for want, withFlag := range map[string]string{"linux/arm64\n": `echo $3 >"$5"`, "all\n": "exit 125"} {
+	for want, withFlag := range map[string]string{"linux/arm64\n": "echo $3", "all\n": "echo half; exit 125"} {
 		f := newFake(t, docker("image*) echo linux/arm64 ;;\nsave?--platform*) "+withFlag+` ;;
-save*) echo all >"$3" ;;`))
+save*) echo all ;;`))
 		archive := filepath.Join(f.dir, "saved.tar")
 		err := save(t.Context(), kindnode.Engine{Name: "docker", Env: f.host.Env}, "app:dev", archive)
 		if err != nil || read(archive) != want {

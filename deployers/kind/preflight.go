@@ -53,6 +53,9 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 			checks = append(checks, failed(optionKubeconfigCopy, path+": "+err.Error(), "name a kubeconfig, or a file that does not exist"))
 		}
 	}
+	if found.local || found.desktop {
+		checks = append(checks, checkPorts(ctx, config)...)
+	}
 	return slices.Concat(checks, d.checkMachine(found, len(config.Nodes)))
 }
 
@@ -73,6 +76,8 @@ type daemon struct {
 	// storage is where it keeps containers. It is a path of this machine only if local.
 	storage string
 	local   bool
+	// desktop says that it runs in Docker Desktop's virtual machine, whose ports open on this one.
+	desktop bool
 }
 
 func (d deployer) checkEngine(ctx context.Context) (kindnode.Engine, daemon, deployers.Check) {
@@ -106,7 +111,7 @@ func (d deployer) checkEngine(ctx context.Context) (kindnode.Engine, daemon, dep
 	}
 	facts := append(strings.Split(answer, "\n"), "", "")
 	hostname, _ := os.Hostname()
-	found := daemon{version: facts[0], storage: facts[2], local: facts[1] == hostname}
+	found := daemon{version: facts[0], storage: facts[2], local: facts[1] == hostname, desktop: facts[1] == "docker-desktop"}
 	return engine, found, deployers.Check{Name: name, Detail: engine.Name + " " + found.version}
 }
 
