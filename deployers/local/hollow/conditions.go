@@ -63,8 +63,11 @@ func (t *turn) conditions(phase corev1.PodPhase) []corev1.PodCondition {
 	add(corev1.PodReady, ready.reason == "", ready)
 	add(corev1.ContainersReady, containers.reason == "", containers)
 	add(corev1.PodScheduled, true, complaint{})
-	if mayRestartAll {
-		add(corev1.AllContainersRestarting, t.restartingAll && !ended(phase), over)
+	switch {
+	case t.restartingAll && !ended(phase):
+		add(corev1.AllContainersRestarting, true, complaint{"RestartAllContainersStarted", "container exited with restart policy rule"})
+	case mayRestartAll:
+		add(corev1.AllContainersRestarting, false, over)
 	}
 	return list
 }

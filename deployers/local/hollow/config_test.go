@@ -23,13 +23,14 @@ func TestBadOptionsAreRefused(t *testing.T) {
 
 func TestFeaturesFollowTheVersionAndTheGates(t *testing.T) {
 	config, err := FromOptions("node", deployers.Options{"feature-gates": "InPlacePodVerticalScaling=true,RecursiveReadOnlyMounts=false"})
-	if got, want := featuresOf("v1.32.3", config.FeatureGates), (features{sandboxCondition: true, resize: true}); err != nil || got != want {
+	if got := featuresOf("v1.32.3", config.FeatureGates); err != nil || !got.resize || got.mounts || !got.sandboxCondition || got.generation {
 		t.Errorf("v1.32 with gates: %+v, %v", got, err)
 	}
-	if got := featuresOf("v1.34.3", nil); !got.generation || got.declared() != nil {
+	if got := featuresOf("v1.34.3", nil); !got.generation || len(got.declared) > 0 {
 		t.Errorf("v1.34: %+v", got)
 	}
-	if got := featuresOf("v1.36.0-rc.1", nil).declared(); len(got) != 3 {
-		t.Errorf("v1.36 declares %v", got)
+	got := featuresOf("v1.36.0-rc.1", map[string]bool{"InPlacePodVerticalScalingInitContainers": false, "ExtendWebSocketsToKubelet": true})
+	if want := "InPlacePodLevelResourcesVerticalScaling RestartAllContainersOnContainerExits"; strings.Join(got.declared, " ") != want {
+		t.Errorf("v1.36 with gates declares %v", got.declared)
 	}
 }

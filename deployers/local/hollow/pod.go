@@ -123,6 +123,9 @@ func (t *tenant) prepare(ctx context.Context, pod *corev1.Pod) (podIP string, er
 	if err == nil && attached {
 		err = checkMounts(ctx, t.fleet.client, pod)
 	}
+	if err == nil && attached && t.worker.features.signers {
+		err = checkSigners(ctx, t.fleet.client, pod)
+	}
 	if why, held := errors.AsType[complaint](t.retryIfHeld(err)); held {
 		if why != t.held {
 			t.event(pod, nil, corev1.EventTypeWarning, why.reason, why.message)

@@ -61,7 +61,7 @@ func (f *Fleet) newNode(number int) *corev1.Node {
 
 // describeKubelet sets what follows from the kubelet's version.
 func (m *machine) describeKubelet(status *corev1.NodeStatus) {
-	status.NodeInfo.KubeletVersion, status.DeclaredFeatures = m.version, m.features.declared()
+	status.NodeInfo.KubeletVersion, status.DeclaredFeatures = m.version, m.features.declared
 	if m.features.groupsPolicy {
 		status.Features = &corev1.NodeFeatures{SupplementalGroupsPolicy: new(true)}
 	}

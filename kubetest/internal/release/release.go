@@ -20,6 +20,9 @@ import (
 // DefaultVersion is what runs when --extract is not given.
 const DefaultVersion = "v1.34.3"
 
+// NewestMinor is the newest Kubernetes that "make test-versions" covers.
+const NewestMinor = "v1.37"
+
 // Release is one build of Kubernetes. It is saved with a cluster, so that later
 // commands use the same build whatever its marker says by then.
 type Release struct {

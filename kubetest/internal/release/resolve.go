@@ -24,6 +24,10 @@ import (
 func (f Fetcher) Resolve(ctx context.Context, e Extract) (Release, error) {
 	r, err := f.resolve(ctx, e.orDefault())
 	r.Chosen = e.value != ""
+	if err == nil && semver.Compare(semver.MajorMinor(r.Version), NewestMinor) > 0 {
+		f.log().Warn(fmt.Sprintf("Kubernetes %s is newer than this kubetest, which has been tested up to %s; "+
+			"if the cluster misbehaves, try a newer kubetest", r.Version, NewestMinor))
+	}
 	return r, classify(ctx, err)
 }
 

@@ -80,3 +80,12 @@ func TestReleaseHostIsLeftAloneUnlessItIsASource(t *testing.T) {
 		t.Errorf("requests: %v", w.requests)
 	}
 }
+
+func TestAVersionNewerThanWeKnowGetsANotice(t *testing.T) {
+	w := newWorld(t)
+	if w.resolved(NewestMinor + ".99"); w.warnings.Len() > 0 {
+		t.Errorf("warned of a patch release: %s", &w.warnings)
+	}
+	w.resolved("v1.99.0-alpha.1")
+	w.expectWarning("v1.99.0-alpha.1 is newer than this kubetest")
+}
