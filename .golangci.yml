@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [disable_grpc_modules, testbed, bench, browser, moto, dist, guides, scaffold]
+  build-tags: [disable_grpc_modules, testbed, bench, browser, moto, dist, guides, scaffold, versions]
 linters:
   default: standard
   enable:

@@ -6,10 +6,10 @@ export GOFLAGS := $(filter-out -trimpath -tags=%,$(shell go env GOFLAGS)) -trimp
 STAMP := $(shell git rev-parse HEAD >/dev/null 2>&1 && echo auto || echo false)
 
 .DEFAULT_GOAL := help
-.PHONY: help build e2e test test-race chaos verify fix test-guides test-scaffold test-browser test-kind test-kind-more test-moto test-clouds conformance bench dist test-dist clean
+.PHONY: help build e2e test test-race chaos verify fix test-guides test-scaffold test-browser test-kind test-kind-podman test-kind-containerd test-kind-more test-moto test-clouds conformance bench dist test-dist clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/kubetest
 	go build -buildvcs=$(STAMP) -ldflags='-s -w' -o bin/kubetest ./kubetest
@@ -51,16 +51,37 @@ test-scaffold: build ## Test a project that the real kubebuilder scaffolds
 test-browser: ## Test report.html in Chromium, and JUnit with an independent parser
 	go test -count=1 -tags browser ./internal/rundir
 
-test-kind: build ## Test on real kind clusters, in the test bed (needs root)
+test-kind: export KUBETEST_TESTBED_ENGINE ?= docker
+test-kind: build ## Test on real kind clusters, in the test bed with Docker (needs root)
 	go -C examples/controller mod download
 	hack/testbed/run go test -count=1 -tags testbed -p 1 -timeout 40m ./test/kind/...
 	hack/testbed/run go test -count=1 -tags testbed -timeout 20m -run OnKind ./test/operator
+
+test-kind-podman: ## Run test-kind with Podman
+	KUBETEST_TESTBED_ENGINE=podman $(MAKE) test-kind
+
+test-kind-containerd: export KUBETEST_TESTBED_ENGINE := docker-containerd
+test-kind-containerd: build ## Run the tests of test-kind that load images, with Docker's containerd image store
+	go -C examples/controller mod download
+	hack/testbed/run go test -count=1 -tags testbed -p 1 -timeout 40m -run 'Image|Breaking|AKeptCluster|OnKind' ./test/kind/... ./test/operator
 
 test-kind-more: build ## Run the slower tests on kind: faults, hollow nodes beside real ones, volumes, an upgrade, the node suite (needs root)
 	bin/kubetest fetch v1.34.3 kube-apiserver kube-controller-manager kube-scheduler kubectl kubelet kubemark e2e.test e2e_node.test ginkgo >/dev/null
 	hack/testbed/run go test -count=1 -tags testbed -p 1 -timeout 90m -run 'Kind|IndexedJob|TestUpstream|NodesInPods' \
 		./test/suites ./test/storage ./test/selection ./test/kubemark ./test/hollow ./kubetest/internal/tester
 	KUBETEST_TESTBED_VERSIONS=v1.33.4 hack/testbed/run go test -count=1 -tags testbed -p 1 -timeout 60m ./test/volumes ./test/nodesuite ./test/kindupgrade
+
+.PHONY: test-versions test-kernel platforms
+test-versions: build ## Test on every minor version of Kubernetes from 1.32 to 1.37; the first run compiles three of them
+	go -C examples/controller mod download
+	go test -count=1 -tags disable_grpc_modules,versions -timeout 3h ./test/versions
+
+test-kernel: ## Test the sandbox on Debian 12's kernel under QEMU (needs "hack/testbed/install kernel")
+	hack/testbed/kernel
+
+# Nothing runs the result, so the compiler need not optimise.
+platforms: ## Compile for darwin/arm64 and linux/arm64
+	for os in darwin linux; do GOOS=$$os GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o /dev/null ./kubetest || exit; done
 
 test-moto: build ## Test the AWS deployer, and the real AWS controllers, against moto
 	bin/kubetest fetch v1.34.3 kube-apiserver kube-controller-manager kube-scheduler >/dev/null

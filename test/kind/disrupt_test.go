@@ -39,7 +39,7 @@ func TestBreakingAClusterOfTwoControlPlanes(t *testing.T) {
 	go func() { broken <- deployer.(deployers.Watcher).Watch(ctx, ref) }()
 	running := func(program string) (count int) {
 		for _, node := range append(planes, worker) {
-			if succeeds("podman", "exec", node, "pidof", program) {
+			if succeeds(clitest.Engine(), "exec", node, "pidof", program) {
 				count++
 			}
 		}
@@ -85,18 +85,22 @@ func TestBreakingAClusterOfTwoControlPlanes(t *testing.T) {
 			t.Errorf("Watch took it for a failure: %v", <-broken)
 		}
 	})
-	t.Run("Watch reports a node that dies", func(t *testing.T) {
-		podman(t, "kill", planes[1])
-		if err := <-broken; err == nil || !strings.Contains(err.Error(), planes[1]) {
-			t.Errorf("got %v", err)
+	t.Run("Watch reports a node that restarts, and one that dies", func(t *testing.T) {
+		engine(t, "restart", "-t", "0", worker)
+		if err := <-broken; err == nil || !regexp.MustCompile(worker+".*restart").MatchString(err.Error()) {
+			t.Errorf("after a restart: got %v", err)
+		}
+		engine(t, "kill", planes[1])
+		if err := deployer.(deployers.Watcher).Watch(ctx, ref); err == nil || !strings.Contains(err.Error(), planes[1]+" has stopped") {
+			t.Errorf("after a death: got %v", err)
 		}
 	})
 	t.Run("logs need neither a quorum nor a running node", func(t *testing.T) {
 		dir := t.TempDir()
 		must(t, deployer.(deployers.LogCollector).CollectLogs(ctx, ref, dir))
 		for glob, pattern := range map[string]string{
-			worker + "/kernel.log":                       `(?m)^\d{4}-\d\d-\d\dT\d\d:`,
-			worker + "/kubelet.log":                      "Started kubelet",
+			planes[0] + "/kernel.log":                    `(?m)^\d{4}-\d\d-\d\dT\d\d:`,
+			planes[0] + "/kubelet.log":                   "Started kubelet",
 			planes[0] + "/pods/*kube-apiserver*/*/0.log": "Serving securely",
 			planes[1] + "/pods/*etcd*/*/0.log":           "raft",
 			"gaps.txt":                                   "^" + planes[1] + ": not running.*\n$",

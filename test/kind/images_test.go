@@ -28,11 +28,11 @@ func kubectlFor(t *testing.T, kubeconfig string) func(args ...string) string {
 func buildImage(t *testing.T, name, content string) deployers.Image {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "content"), []byte(content), 0o644))
-	must(t, os.WriteFile(filepath.Join(dir, "Containerfile"), []byte("FROM docker.io/envoyproxy/envoy:v1.36.2\nCOPY content /\n"), 0o644))
-	podman(t, "build", "--pull-never", "--tag="+name, dir)
+	must(t, os.WriteFile(filepath.Join(dir, "Dockerfile"), []byte("FROM docker.io/envoyproxy/envoy:v1.36.2\nCOPY content /\n"), 0o644))
+	engine(t, "build", "--tag="+name, dir)
 	image := deployers.Image{Name: name, Archive: filepath.Join(dir, "image.tar")}
-	podman(t, "save", "--output", image.Archive, name)
-	podman(t, "rmi", "--no-prune", name)
+	engine(t, "save", "--output", image.Archive, name)
+	engine(t, "rmi", "--no-prune", name)
 	return image
 }
 

@@ -6,6 +6,7 @@ package kind_test
 import (
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,9 +30,9 @@ func output(t *testing.T, program string, args ...string) string {
 	return strings.TrimSpace(string(stdout))
 }
 
-func podman(t *testing.T, args ...string) string {
+func engine(t *testing.T, args ...string) string {
 	t.Helper()
-	return output(t, "podman", args...)
+	return output(t, clitest.Engine(), args...)
 }
 
 func succeeds(program string, args ...string) bool {
@@ -42,7 +43,13 @@ func succeeds(program string, args ...string) bool {
 // their labels. The tests of this package therefore run one at a time.
 func inventory(t *testing.T) string {
 	t.Helper()
-	return podman(t, "ps", "--all", "--external", "--sort=names", "--format={{.Names}}") + "\n" + podman(t, "volume", "ls", "--quiet")
+	list := []string{"ps", "--all", "--format={{.Names}}"}
+	if clitest.Engine() == "podman" {
+		list = append(list, "--external")
+	}
+	names := strings.Fields(engine(t, list...) + "\n" + engine(t, "volume", "ls", "--quiet"))
+	slices.Sort(names)
+	return strings.Join(names, "\n")
 }
 
 // leavesNothing returns a check that the engine holds what it holds now.

@@ -44,9 +44,9 @@ func (u user) dumped(node, file string) (content string) {
 
 func TestSignalsDuringCreate(t *testing.T) {
 	for moment, reached := range map[string]func(*testing.T) bool{
-		"while the engine creates": func(t *testing.T) bool { return podman(t, "volume", "ls", "--quiet") != "" },
+		"while the engine creates": func(t *testing.T) bool { return engine(t, "volume", "ls", "--quiet") != "" },
 		"while kubeadm runs": func(t *testing.T) bool {
-			return succeeds("podman", "exec", "c-control-plane", "pidof", "kubeadm")
+			return succeeds(clitest.Engine(), "exec", "c-control-plane", "pidof", "kubeadm")
 		},
 	} {
 		for signal, code := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGKILL: -1} {
@@ -77,10 +77,13 @@ func TestAFailedCreateIsDumpedAndThenRemoved(t *testing.T) {
 
 func TestSomebodyElsesClusterSurvives(t *testing.T) {
 	// As the kind command leaves a stopped cluster.
-	volume := podman(t, "volume", "create", "--label=c-control-plane=true")
-	podman(t, "create", "--name=c-control-plane", "--label=io.x-k8s.kind.cluster=c", "--label=io.x-k8s.kind.role=control-plane",
+	volume := engine(t, "volume", "create", "--label=c-control-plane=true")
+	engine(t, "create", "--name=c-control-plane", "--label=io.x-k8s.kind.cluster=c", "--label=io.x-k8s.kind.role=control-plane",
 		"--volume="+volume+":/var", "docker.io/kindest/node:"+clitest.DefaultVersion)
-	t.Cleanup(func() { podman(t, "volume", "rm", "--force", volume) })
+	t.Cleanup(func() {
+		engine(t, "rm", "c-control-plane")
+		engine(t, "volume", "rm", volume)
+	})
 
 	u := newUser(t)
 	u.Run("--deployment=kind", "--cluster=c", "--up", "--test", "--down").Expect(2, "this run did not create it")

@@ -16,7 +16,7 @@ import (
 // startTesting returns once a test command that never ends has written to a node's log.
 func (u user) startTesting() *clitest.Process {
 	script := u.Write("test.sh", `#!/bin/sh -e
-podman exec "$KUBETEST_CLUSTER-worker" sh -c 'echo written by the test >>/var/log/marker.log'
+$KIND_EXPERIMENTAL_PROVIDER exec "$KUBETEST_CLUSTER-worker" sh -c 'echo written by the test >>/var/log/marker.log'
 touch testing
 exec sleep 3600`)
 	run := u.Start("--down", "--test-cmd="+script)
@@ -49,10 +49,10 @@ func TestAKeptClusterUntilCtrlCDuringTests(t *testing.T) {
 	const theirs = "# not to be touched\n"
 	u.Env = append(u.Env, "KUBECONFIG="+u.Write("theirs", theirs))
 
-	u.Write("app/Containerfile", "FROM docker.io/envoyproxy/envoy:v1.36.2\nLABEL app=test\n")
-	podman(t, "build", "--pull-never", "--tag=app:dev", "--tag=example.invalid/packed:1", u.Path("app"))
-	t.Cleanup(func() { podman(t, "rmi", "--no-prune", "app:dev", "example.invalid/packed:1") })
-	podman(t, "save", "--output", u.Path("packed.tar"), "example.invalid/packed:1")
+	u.Write("app/Dockerfile", "FROM docker.io/envoyproxy/envoy:v1.36.2\nLABEL app=test\n")
+	engine(t, "build", "--tag=app:dev", "--tag=example.invalid/packed:1", u.Path("app"))
+	t.Cleanup(func() { engine(t, "rmi", "--no-prune", "app:dev", "example.invalid/packed:1") })
+	engine(t, "save", "--output", u.Path("packed.tar"), "example.invalid/packed:1")
 	const mirror = "[host.\"http://mirror.invalid\"]\n"
 	u.Write("hosts/docker.io/hosts.toml", mirror)
 	u.Write("kind.yaml", configHeader+`nodes:
@@ -85,7 +85,7 @@ containerdConfigPatches:
 	if got := u.Read("hosts/docker.io/hosts.toml"); got != mirror {
 		t.Errorf("the user's registry settings were changed to %q", got)
 	}
-	if dropped := podman(t, "exec", "c-worker", "iptables", "--list-rules", "FORWARD"); !strings.Contains(dropped, "-d 10.96.0.1/32 -j DROP") {
+	if dropped := engine(t, "exec", "c-worker", "iptables", "--list-rules", "FORWARD"); !strings.Contains(dropped, "-d 10.96.0.1/32 -j DROP") {
 		t.Errorf("a pod that starts before kube-proxy would hang:\n%s", dropped)
 	}
 

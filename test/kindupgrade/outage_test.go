@@ -16,7 +16,7 @@ func TestKindNodesAreNotBlamedForAnOutageOfEtcd(t *testing.T) {
 	const longerThanNodeGrace = 65 * time.Second
 	ref, _, deployer := deployertest.Up(t, deployertest.Config{Definition: kind.Definition(), Spec: deployers.Spec{Nodes: 1, Version: to}})
 	kubectl := func(args ...string) string {
-		return podman(t, append([]string{"exec", ref.Name + "-control-plane", "kubectl"}, args...)...)
+		return engine(t, append([]string{"exec", ref.Name + "-control-plane", "kubectl"}, args...)...)
 	}
 	// Each mark comes from the controller manager, which thereby shows that it works.
 	awaitController := func(namespace string) {

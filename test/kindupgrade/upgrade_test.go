@@ -21,9 +21,9 @@ const from, to = clitest.PreviousVersion, clitest.DefaultVersion
 
 func TestMain(m *testing.M) { os.Exit(deployertest.Main(m, kind.Definition().Roles...)) }
 
-func podman(t *testing.T, args ...string) string {
+func engine(t *testing.T, args ...string) string {
 	t.Helper()
-	cmd := exec.Command("podman", args...)
+	cmd := exec.Command(clitest.Engine(), args...)
 	cmd.Stderr = t.Output()
 	output, err := cmd.Output()
 	if err != nil {
@@ -43,7 +43,7 @@ func expectVersions(t *testing.T, cluster string, want map[string][]string) {
 		case "kube-proxy":
 			query[2] = "--selector=k8s-app=kube-proxy"
 		}
-		got := podman(t, append([]string{"exec", cluster + "-control-plane", "kubectl", "get"}, query...)...)
+		got := engine(t, append([]string{"exec", cluster + "-control-plane", "kubectl", "get"}, query...)...)
 		if got = strings.ReplaceAll(got, "registry.k8s.io/"+component+":", ""); got != strings.Join(versions, " ") {
 			t.Errorf("%s is at %s, want %s", component, got, versions)
 		}
@@ -57,7 +57,7 @@ func TestKindUpgradesTwoControlPlanesAndThenTheNodes(t *testing.T) {
 		Spec:       deployers.Spec{NoNodes: true, Version: from},
 	})
 	upgrader := deployertest.As[deployers.Upgrader](t, deployer, ref)
-	containers := podman(t, "ps", "--all", "--quiet")
+	containers := engine(t, "ps", "--all", "--quiet")
 
 	wrong := ref
 	wrong.Options = deployers.Options{"upgrade-image": "kindest/node:" + from}
@@ -78,10 +78,10 @@ func TestKindUpgradesTwoControlPlanesAndThenTheNodes(t *testing.T) {
 		t.Fatal(err)
 	}
 	expectVersions(t, ref.Name, map[string][]string{"kube-apiserver": {to, to}, "kubelet": {to, to}})
-	if cordoned := podman(t, "exec", ref.Name+"-control-plane", "kubectl", "get", "nodes", "--field-selector=spec.unschedulable=true", "--output=name"); cordoned != "" {
+	if cordoned := engine(t, "exec", ref.Name+"-control-plane", "kubectl", "get", "nodes", "--field-selector=spec.unschedulable=true", "--output=name"); cordoned != "" {
 		t.Errorf("still cordoned: %s", cordoned)
 	}
-	if now := podman(t, "ps", "--all", "--quiet"); now != containers {
+	if now := engine(t, "ps", "--all", "--quiet"); now != containers {
 		t.Errorf("the containers were\n%s\nand are\n%s", containers, now)
 	}
 }

@@ -113,7 +113,7 @@ func image(t *testing.T) string {
 	const name = "localhost/kubetest-hollow:test"
 	self, err := os.Executable()
 	check(t, err)
-	script := `tar -C "$1" -c "$2" | podman import --change "ENTRYPOINT [\"/$2\"]" - "$3"`
+	script := `tar -C "$1" -c "$2" | $KIND_EXPERIMENTAL_PROVIDER import --change "ENTRYPOINT [\"/$2\"]" - "$3"`
 	if output, err := exec.Command("sh", "-ec", script, "sh", filepath.Dir(self), filepath.Base(self), name).CombinedOutput(); err != nil {
 		t.Fatalf("make the image: %v\n%s", err, output)
 	}

@@ -24,7 +24,7 @@ const (
 )
 
 func inNode(script string) bool {
-	return exec.Command("podman", "exec", node, "sh", "-c", script).Run() == nil
+	return exec.Command(clitest.Engine(), "exec", node, "sh", "-c", script).Run() == nil
 }
 
 func TestTheNodeSuiteOnKind(t *testing.T) {
@@ -72,7 +72,7 @@ func TestTheNodeSuiteOnKind(t *testing.T) {
 				t.Errorf("%s matches %v", log, found)
 			}
 		}
-		if exec.Command("podman", "container", "exists", node).Run() == nil {
+		if exec.Command(clitest.Engine(), "container", "inspect", node).Run() == nil {
 			t.Error("the node is still there")
 		}
 		clitest.Eventually(t, "the last process to end", func() bool { return len(s.Processes()) == 0 })

@@ -34,7 +34,7 @@ func output(t *testing.T, stdin string, argv ...string) string {
 	return strings.TrimSpace(string(text))
 }
 
-// importImage stands in for the example's Containerfile, which needs a registry.
+// importImage stands in for the example's Dockerfile, which needs a registry.
 func importImage(t *testing.T, kubetest string) {
 	root := t.TempDir()
 	// Some builds of Kubernetes name a dynamic loader, though they load nothing.
@@ -51,7 +51,7 @@ func importImage(t *testing.T, kubetest string) {
 		output(t, "", "mkdir", "-p", filepath.Dir(link))
 		output(t, "", "ln", "-s", target, link)
 	}
-	output(t, "", "sh", "-c", `tar -C "$1" -ch . | podman import --change 'ENV PATH=/bin' --change 'ENV HOME=/tmp' - "$2"`, "sh", root, exampleImage)
+	output(t, "", "sh", "-c", `tar -C "$1" -ch . | $KIND_EXPERIMENTAL_PROVIDER import --change 'ENV PATH=/bin' --change 'ENV HOME=/tmp' - "$2"`, "sh", root, exampleImage)
 }
 
 func TestTheIndexedJobExampleRunsEachSpecOnce(t *testing.T) {

@@ -54,7 +54,7 @@ func TestBothSuitesOnKind(t *testing.T) {
 		}
 		disks = append(disks, disk)
 	}
-	command(t, "podman", "kill", nodes[0])
+	command(t, clitest.Engine(), "kill", nodes[0])
 	clitest.Eventually(t, "the killed node's loop device to be freed", func() bool { return len(loopsOf(t, disks[0])) == 0 })
 	s.Run("--down", "--dump=down").Expect(0)
 	clitest.Eventually(t, "the last loop device to be freed", func() bool { return len(loopsOf(t, disks[1])) == 0 })

@@ -41,7 +41,7 @@ func TestSharedVolumesOnKind(t *testing.T) {
 		return s.Result(dump)
 	}
 	removeHelper := func(node string) {
-		if output, err := exec.Command("podman", "exec", node, "rm", "/usr/sbin/mount.nfs").CombinedOutput(); err != nil {
+		if output, err := exec.Command(clitest.Engine(), "exec", node, "rm", "/usr/sbin/mount.nfs").CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}
 	}

@@ -122,3 +122,6 @@ func KubeBinariesOf(t testing.TB, version string, names ...string) map[string]st
 	}
 	return paths
 }
+
+// Engine names the container engine of the test bed that the test runs in.
+func Engine() string { return os.Getenv("KIND_EXPERIMENTAL_PROVIDER") }
