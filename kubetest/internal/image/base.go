@@ -2,6 +2,7 @@ package image
 
 import (
 	"archive/tar"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,9 @@ import (
 	"os"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/internal/pull"
 )
 
 // nonroot is the user of the distroless images, on which scaffolded operators are built.
@@ -20,8 +24,28 @@ type readyMade struct {
 	read func() (content, error)
 }
 
+func (b Builder) fromRegistry(ctx context.Context, c *cache, reference string) (deployers.Image, error) {
+	pulled, err := b.pull(ctx, c, reference)
+	if err != nil {
+		return deployers.Image{}, err
+	}
+	return c.image(ctx, pulled.id, pulled.read)
+}
+
+func (b Builder) pull(ctx context.Context, c *cache, reference string) (readyMade, error) {
+	image, err := pull.Puller{CacheDir: b.CacheDir, Mirror: b.Mirror, Log: b.Log}.Image(ctx, reference, b.arch())
+	if err != nil {
+		return readyMade{}, err
+	}
+	id, err := image.ConfigName()
+	return readyMade{id.String(), func() (content, error) { return readImage(ctx, image, c.work()) }}, err
+}
+
 // base returns what a Go program is put on: an image of a registry, or else a few files that programs expect.
-func (b Builder) base(c *cache) (readyMade, error) {
+func (b Builder) base(ctx context.Context, c *cache, reference string) (readyMade, error) {
+	if reference != "" {
+		return b.pull(ctx, c, reference)
+	}
 	files, err := newLayer(c.work(), func(w io.Writer) error { return baseLayer(w, trustedRoots()) })
 	if err != nil {
 		return readyMade{}, err

@@ -92,8 +92,10 @@ func (b Builder) build(ctx context.Context, given Source) (deployers.Image, erro
 		image, err = b.fromDockerfile(ctx, cache, s)
 	case s.Archive != "":
 		image, err = b.fromArchive(ctx, cache, s.Archive)
-	default:
+	case s.Engine != "":
 		image, err = b.fromEngine(ctx, cache, s.Engine)
+	default:
+		image, err = b.fromRegistry(ctx, cache, s.Pull)
 	}
 	if err == nil && b.Arch != "" && image.Arch != b.Arch {
 		err = usagef("the image is for linux/%s, and the nodes run linux/%s", image.Arch, b.Arch)

@@ -39,7 +39,7 @@ type program struct {
 // fromGo builds a static program, and puts it and its files on a base.
 func (b Builder) fromGo(ctx context.Context, c *cache, s Source) (deployers.Image, error) {
 	p := b.programOf(s)
-	base, err := b.base(c)
+	base, err := b.base(ctx, c, s.Base)
 	if err != nil {
 		return deployers.Image{}, err
 	}

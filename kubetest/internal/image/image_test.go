@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"maps"
@@ -169,12 +170,15 @@ func TestBadSourcesAreUsageErrors(t *testing.T) {
 		"./docs:/manager":  "no Go files",
 		"./docs/notes.txt": "docker save",
 
-		"{dockerfil: docs}":               "did you mean",
-		"{dockerfile: docs}":              "holds no Dockerfile",
-		"{go: ., target: /manager}":       "is its path",
-		"{go: ., files: {docs: docs}}":    "an absolute one in the image",
-		"{dockerfile: docs, args: {A=b}}": "name of a build argument",
-		"{dockerfile: docs, args: [A=b]}": "cannot unmarshal",
+		"{dockerfil: docs}":                     "did you mean",
+		"{dockerfile: docs}":                    "holds no Dockerfile",
+		"{go: ., pull: redis}":                  "several sources",
+		"{go: ., target: /manager}":             "is its path",
+		"{dockerfile: docs, base: alpine}":      "are for a Go program",
+		"{go: ., files: {docs: docs}}":          "an absolute one in the image",
+		"{dockerfile: docs, args: {A=b}}":       "name of a build argument",
+		"{dockerfile: docs, args: [A=b]}":       "cannot unmarshal",
+		"{pull: 'https://example.test/redis/'}": "want an image of a registry",
 	} {
 		expectError(t, b, source, events.Usage, text)
 	}
@@ -346,6 +350,44 @@ func serveRegistry(t *testing.T) string {
 	return server.Listener.Addr().String()
 }
 
+func TestAGoProgramTakesABaseAndFiles(t *testing.T) {
+	b, host := newBuilder(t), serveRegistry(t)
+	base, err := mutate.Config(randomImage(t, runtime.GOARCH), v1.Config{User: "7", Cmd: []string{"sh"}, Env: []string{"A=b"}})
+	check(t, err)
+	tag, err := name.NewTag(host + "/base:1")
+	check(t, errors.Join(err, remote.Write(tag, base)))
+	if pulled, _ := build(t, b, "{pull: '"+tag.String()+"'}"); pulled.Digest != digestOf(t, base) {
+		t.Error("it is not the registry's image")
+	}
+
+	write(t, b.Dir+"/go.mod", "module app\ngo 1.24\n")
+	write(t, b.Dir+"/main.go", "package main\nfunc main() {}\n")
+	write(t, b.Dir+"/note", "linked")
+	source := "{go: ., path: /tool, base: '" + tag.String() + "', files: {templates: /srv/templates, note: /etc/}}"
+	for _, page := range []string{"first", "other"} {
+		write(t, b.Dir+"/templates/a/page", page)
+		_ = os.Symlink("../note", b.Dir+"/templates/link")
+		_, image := build(t, b, source)
+		files := filesOf(t, image)
+		for file, want := range map[string]string{"srv/templates/a/page": page, "srv/templates/link": "linked", "etc/note": "linked"} {
+			if files[file] != want {
+				t.Errorf("%s holds %q, want %q", file, files[file], want)
+			}
+		}
+		for file := range filesOf(t, base) {
+			if _, kept := files[file]; !kept {
+				t.Errorf("the base's %s is missing", file)
+			}
+		}
+		config, err := image.ConfigFile()
+		if check(t, err); fmt.Sprint(config.Config.User, config.Config.Entrypoint, config.Config.Cmd, config.Config.Env) != "7[/tool] [] [A=b]" {
+			t.Errorf("the configuration is %+v", config.Config)
+		}
+	}
+	check(t, os.Symlink("..", b.Dir+"/templates/a/up"))
+	expectError(t, b, source, events.Usage, "leads to a directory that holds it")
+}
+
 func TestAKoNameIsLaidOutAsKoDoes(t *testing.T) {
 	b := newBuilder(t)
 	write(t, b.Dir+"/go.mod", "module example.test/App\ngo 1.24\n")
@@ -373,6 +415,7 @@ func TestAKoNameIsLaidOutAsKoDoes(t *testing.T) {
 func TestASourceSurvivesBeingWrittenDown(t *testing.T) {
 	for _, text := range []string{
 		"./cmd:/manager", "app.tar", "{engine: 'legacy:dev', optional: true}",
+		"{go: ./cmd, path: /tool, base: 'alpine:3.22', files: {./templates: /templates}}",
 		"{dockerfile: build/Dockerfile, context: ., target: release, args: {LONG: '" + strings.Repeat("a word, ", 30) + "', PORT: 80}}",
 	} {
 		source, err := Parse("app", text)

@@ -27,6 +27,7 @@ type Source struct {
 
 	Go     string            `yaml:"go,omitempty" help:"a Go main package, or one .go file"`
 	Target string            `yaml:"path,omitempty" help:"with go: the program's path in the image"`
+	Base   string            `yaml:"base,omitempty" help:"with go: a registry's image to put the program on"`
 	Files  map[string]string `yaml:"files,omitempty" help:"with go: files or directories, and their paths in the image"`
 
 	Dockerfile string            `yaml:"dockerfile,omitempty" help:"a Dockerfile, or its directory"`
@@ -36,6 +37,7 @@ type Source struct {
 
 	Archive string `yaml:"archive,omitempty" help:"what docker save wrote, or an OCI layout"`
 	Engine  string `yaml:"engine,omitempty" help:"an image that Docker or Podman holds"`
+	Pull    string `yaml:"pull,omitempty" help:"an image of a registry"`
 
 	Optional bool `yaml:"optional,omitempty" help:"the run may pass although no pod ran this image"`
 
@@ -130,7 +132,7 @@ func (s Source) MapPaths(change func(string) string) Source {
 func (s Source) Origin() string { return cmp.Or(s.origins()...) }
 
 func (s Source) origins() []string {
-	all := []string{s.Path, s.Go, cmp.Or(s.Dockerfile, s.Context), s.Archive, s.Engine}
+	all := []string{s.Path, s.Go, cmp.Or(s.Dockerfile, s.Context), s.Archive, s.Engine, s.Pull}
 	return slices.DeleteFunc(all, func(origin string) bool { return origin == "" })
 }
 
@@ -151,7 +153,7 @@ func (s Source) validateKeys() error {
 		return errors.New("it has no source; give a Go main package such as ./cmd:/manager, an archive, or a directory with a Dockerfile")
 	case origins > 1:
 		return errors.New("it has several sources; keep one of go, dockerfile, archive, engine and pull")
-	case s.Go == "" && (len(s.Files) > 0 || s.Target != "" && s.Path == ""):
+	case s.Go == "" && (s.Base != "" || len(s.Files) > 0 || s.Target != "" && s.Path == ""):
 		return errors.New("path, base and files are for a Go program, which the key go names")
 	case s.Dockerfile == "" && s.Context == "" && (s.Stage != "" || len(s.Args) > 0):
 		return errors.New("target and args are for a Dockerfile; a Go program's place in the image is its path")
@@ -178,6 +180,11 @@ func (s Source) validateValues() error {
 	}
 	if strings.HasPrefix(s.Engine, "-") {
 		return fmt.Errorf("%q is not the name of an image", s.Engine)
+	}
+	if remote := cmp.Or(s.Base, s.Pull); remote != "" {
+		if _, err := name.ParseReference(remote); err != nil {
+			return fmt.Errorf("want an image of a registry, such as alpine:3.22: %w", err)
+		}
 	}
 	return nil
 }
