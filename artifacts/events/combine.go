@@ -48,6 +48,7 @@ func sum(commands []Result) Result {
 	all.add(Event{Time: last.Ended(), End: &End{}}) // a command that did not finish has a problem that says so
 	total := all.judged()
 	total.Finished, total.Run.Variant = last.Finished, last.Run.Variant
+	total.Images = imagesOfCommands(commands)
 	for _, r := range commands {
 		total.Commands = append(total.Commands, Command{r.Run.Args, r.ExitCode, r.Started, r.Seconds})
 		if r.Run.Tests {
@@ -76,6 +77,9 @@ func (r Result) eventsBesideTests() (all []Event) {
 	}
 	if !r.Simulation.Empty() {
 		all = append(all, Event{Time: at, Simulation: &r.Simulation})
+	}
+	if len(r.Images) > 0 {
+		all = append(all, Event{Time: at, Images: r.Images})
 	}
 	if len(r.Metadata) > 0 {
 		all = append(all, Event{Time: at, Metadata: maps.Clone(r.Metadata)})

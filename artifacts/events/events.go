@@ -37,6 +37,7 @@ type Event struct {
 	Evidence   *Evidence   `json:"evidence,omitempty"`
 	Waiting    *Waiting    `json:"-"` // shown, never stored
 	Simulation *Simulation `json:"simulation,omitempty"`
+	Images     []Image     `json:"images,omitempty"`
 	Variant    *Variant    `json:"variant,omitempty"` // in a merged report
 }
 

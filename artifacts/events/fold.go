@@ -101,6 +101,8 @@ func (c *command) add(e Event) {
 		c.addSimulation(*e.Simulation)
 	case e.Cluster != nil:
 		c.addCluster(*e.Cluster)
+	case e.Images != nil:
+		r.Images = AddImages(r.Images, e.Images...)
 	case e.Variant != nil:
 		r.Variants = append(r.Variants, *e.Variant)
 	case e.Problem != nil:

@@ -26,6 +26,7 @@ type Result struct {
 	Suite    string            `json:"suite,omitempty"`
 	Shard    *Shard            `json:"shard,omitempty"`
 	Clusters []Cluster         `json:"clusters,omitempty"`
+	Images   []Image           `json:"images,omitempty"`
 	Notices  []string          `json:"notices,omitempty"`
 	Metadata map[string]string `json:"metadata,omitempty"`
 

@@ -36,7 +36,9 @@ var parsed = sync.OnceValues(func() (*template.Template, error) {
 
 // Report returns the page for r. It links to those of its files that are in dir and are not empty.
 func Report(r events.Result, dir fs.FS) ([]byte, error) {
-	return render("report.html", gridScript+reportScript, newView(r, linker{dir}))
+	v := newView(r, linker{dir})
+	v.Coverage = readCoverage(dir)
+	return render("report.html", gridScript+reportScript, v)
 }
 
 // frame is what every page has around its content.

@@ -31,6 +31,7 @@ type view struct {
 	// MoreFailures are shown when their row in the list is opened.
 	Failures, MoreFailures, FailedSteps []failure
 	Charts                              []chart
+	Coverage                            *coverage
 	Matrix                              *Grid
 	MoreRows                            int
 	Data                                data

@@ -43,6 +43,10 @@ func (s *scrubber) event(e events.Event) events.Event {
 		sim.Tests = each(sim.Tests, s.key)
 	})
 	e.Waiting = edit(e.Waiting, func(w *events.Waiting) { w.Lines = each(w.Lines, s.message) })
+	e.Images = each(e.Images, func(image events.Image) events.Image {
+		image.Name = s.name(image.Name)
+		return image
+	})
 	e.Spec = edit(e.Spec, s.spec)
 	e.Problem = edit(e.Problem, func(p *events.Problem) { p.Message = s.message(p.Message) })
 	e.Progress = edit(e.Progress, func(p *events.Progress) { p.Step, p.Text = s.name(p.Step), s.message(p.Text) })
