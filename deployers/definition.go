@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,10 +25,17 @@ type Definition struct {
 	// PerRun says that Up makes nothing worth keeping, so tests without --up or --cluster imply --up and
 	// --down, and what kubetest.yaml would install is left out.
 	PerRun bool
+	// FindsCluster says that the deployer finds its cluster by its options, so that it can test and remove one that has no record.
+	FindsCluster bool
 	// Roles are the jobs that the deployer re-executes the binary for.
 	Roles []proc.Role
 	// New is called once per step and must do no work.
 	New func(Host) Deployer
+}
+
+// HasOption reports whether Options lists the key.
+func (d Definition) HasOption(key string) bool {
+	return slices.ContainsFunc(d.Options, func(option Option) bool { return option.Key == key })
 }
 
 // Host is what the runner lends a deployer or an add-on for one step. No field is nil.

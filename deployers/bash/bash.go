@@ -52,9 +52,10 @@ func NoneDefinition() deployers.Definition {
 }
 
 func define(m mode, summary string, options []deployers.Option) deployers.Definition {
-	return deployers.Definition{Name: string(m), Summary: summary, Options: options, New: func(host deployers.Host) deployers.Deployer {
+	create := func(host deployers.Host) deployers.Deployer {
 		return deployer{Leaser: boskos.Leaser{Host: host, DefaultType: "gce-project"}, mode: m}
-	}}
+	}
+	return deployers.Definition{Name: string(m), Summary: summary, Options: options, FindsCluster: true, New: create}
 }
 
 type deployer struct {

@@ -29,7 +29,8 @@ func layer(pkg string) int {
 	layers := [][]string{
 		{"kubetest/app"},
 		{"kubetest/internal/cli"},
-		{"kubetest/internal/legacy", "kubetest/internal/lifecycle"},
+		{"kubetest/internal/resolve", "kubetest/internal/dialect"},
+		{"kubetest/internal/config", "kubetest/internal/lifecycle"},
 		{"kubetest/internal/steps"},
 		{"kubetest/internal/job"},
 		{"kubetest/internal/cluster"},
@@ -59,8 +60,8 @@ func violation(from, to string, ours bool) string {
 		return ""
 	case from == "internal/wire" && to == "deployers/control":
 		return ""
-	case within(to, "kubetest/internal/legacy") && !within(from, "kubetest/internal/cli"):
-		return "only cli knows the old kubetest"
+	case within(to, "kubetest/internal/dialect") && !within(from, "kubetest/internal/cli"):
+		return "only cli knows the dialects"
 	case from == "kubetest/internal/runner" && within(to, "kubetest"):
 		return "the runner knows no particular step"
 	case from == "artifacts/events" || from == "deployers/control":
@@ -120,7 +121,7 @@ func TestTheRulesCanFail(t *testing.T) {
 	for _, edge := range [][2]string{
 		{"deployers/local", "kubetest/internal/runner"},
 		{"kubetest/internal/runner", "deployers/kind"},
-		{"kubetest/internal/lifecycle", "kubetest/internal/legacy"},
+		{"kubetest/internal/resolve", "kubetest/internal/dialect/kubetest1"},
 		{"kubetest/internal/runner", "kubetest/internal/tester"},
 		{"kubetest/internal/cluster", "kubetest/internal/steps"},
 		{"e2e/framework", "signals/proc"},

@@ -18,7 +18,9 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/resolve"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -62,7 +64,7 @@ func (a App) nowhereKubeconfig() string {
 
 // reachable returns the cluster that is meant, if it has a kubeconfig.
 func reachable(ctx context.Context, e cluster.Environment, name string) (ledger.Record, error) {
-	record, err := oneCluster(ctx, e, name)
+	record, err := resolve.OneCluster(ctx, e, name)
 	if err != nil {
 		return record, err
 	}
@@ -78,17 +80,19 @@ func (a App) execCommand() *cobra.Command {
 		Long:    "Exec gives the command your terminal, and ends with its exit status. It exits 2 if there is no cluster.",
 		Example: "  kubetest exec -- kubectl get pods -A\n  kubetest exec -- bash", DisableFlagsInUseLine: true,
 	}
-	f := newRunFlags()
-	f.offer(cmd.Flags(), "cluster", "env", "config", "profile")
+	typed := newDocument()
+	typed.Define(cmd.Flags(), "exec")
 	cmd.Flags().SetInterspersed(false)
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
-		var p problems
-		a.fill(f, &p)
-		e, err := a.Environment()
-		p.add(err, job.Env(f.env).Check())
-		record, err := reachable(cmd.Context(), e, f.cluster)
-		if p.add(err); len(p) > 0 {
-			return p.err()
+		request := a.request(nil, typed)
+		e := request.Environment
+		d, faults := request.Document()
+		variables := job.Env(d.Env.Value.Strings())
+		record, err := reachable(cmd.Context(), e, d.Cluster.Value)
+		var p usage.Problems
+		p.Add(faults, variables.Check(), err)
+		if err := p.Err(); err != nil {
+			return err
 		}
 		var kubectl string
 		if err := a.standalone(cmd.Context(), func(ctx context.Context, terminal runner.Terminal) error {
@@ -97,7 +101,7 @@ func (a App) execCommand() *cobra.Command {
 		}); err != nil {
 			return err
 		}
-		env := slices.Concat(e.PrivateEnv(), f.env, cluster.Variables(record.Ref, record.Ref.Kubeconfig()), record.Cluster.Env)
+		env := slices.Concat(e.PrivateEnv(), variables, cluster.Variables(record.Ref, record.Ref.Kubeconfig()), record.Cluster.Env)
 		return a.become(words, cluster.WithKubectl(env, kubectl))
 	}
 	return cmd

@@ -16,8 +16,11 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/kubetest/internal/bisect"
+	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/resolve"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 	"github.com/kubetest/kubetest/signals"
 )
 
@@ -33,60 +36,65 @@ func (a App) bisectCommand(argv []string) *cobra.Command {
 		Long: "Bisect runs the job that the other flags describe, with --up and --down, on both ends and then on releases\n" +
 			"between them. It skips a release whose cluster fails, and prints the first bad one alone on stdout.",
 		Example: "  kubetest bisect --good=v1.31.4 --bad=v1.34.3 --suite=./test/e2e", DisableFlagsInUseLine: true,
-		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}, // they are the job's
 	}
 	cmd.Flags().StringVar(&own.good, "good", "", "a `release` on which the tests pass")
 	cmd.Flags().StringVar(&own.bad, "bad", "", "a later `release` on which they fail")
 	cmd.Flags().IntVar(&own.tries, "tries", 1, "runs on each release; one failure makes it bad, which finds a fault that shows only at times")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var p problems
+	a.withDocument(cmd, "", argv, func(request *resolve.Request, words []string) error {
+		var p usage.Problems
 		own.good, own.bad = releaseOf("good", own.good, &p), releaseOf("bad", own.bad, &p)
-		if checkRanges(cmd.Flags(), &p); len(p) == 0 && semver.Compare(own.good, own.bad) >= 0 {
-			p.addf("--good=%s must be earlier than --bad=%s", own.good, own.bad)
+		if len(p) == 0 && semver.Compare(own.good, own.bad) >= 0 {
+			p.Addf("--good=%s must be earlier than --bad=%s", own.good, own.bad)
+		}
+		if own.tries < 1 {
+			p.Addf("--tries=%d: want at least 1", own.tries)
 		}
 		if len(p) > 0 {
-			return p.err()
+			return p.Err()
 		}
-		return a.bisect(cmd.Context(), cmd.Root(), jobArgs(argv, cmd.LocalFlags()), own)
-	}
+		strayWords(cmd, words, &request.Problems)
+		return a.bisect(cmd.Context(), request, own)
+	})
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { // the job's flags are in the main help
+		flag.Hidden = flag.Annotations != nil || flag.Hidden
+	})
 	return cmd
 }
 
-func releaseOf(flag, value string, p *problems) string {
+func releaseOf(flag, value string, p *usage.Problems) string {
 	version := "v" + strings.TrimPrefix(value, "v")
 	if semver.Canonical(version) != version {
-		p.addf("--%s=%s: want a release, such as v1.33.4", flag, value)
+		p.Addf("--%s=%s: want a release, such as v1.33.4", flag, value)
 	}
 	return version
 }
 
-// jobArgs returns the command line without the command and its own flags.
-func jobArgs(argv []string, own *pflag.FlagSet) []string {
-	rest := slices.Delete(slices.Clone(argv), slices.Index(argv[1:], "bisect")+1, slices.Index(argv[1:], "bisect")+2)
-	for i := 1; i < len(rest) && rest[i] != "--"; i++ {
-		name, _, attached := strings.Cut(rest[i], "=")
-		if strings.HasPrefix(name, "--") && own.Lookup(name[2:]) != nil {
-			words := 2
-			if attached {
-				words = 1
-			}
-			rest, i = slices.Delete(rest, i, min(i+words, len(rest))), i-1
-		}
+// onRelease returns the patch that makes a job a whole run on one release, with its reports in dump if that is set.
+func onRelease(version, dump string) *config.Document {
+	const from = config.FromVariant
+	patch := newDocument()
+	patch.Extract.Set([]string{version}, from)
+	patch.Up.Set(true, from)
+	patch.Test.Set(true, from)
+	patch.Down.Set(true, from)
+	patch.Publish.Set("", from)
+	if dump != "" {
+		patch.Dump.Set(dump, from)
 	}
-	return rest
+	return patch
 }
 
-func (a App) bisect(ctx context.Context, root *cobra.Command, argv []string, own bisectFlags) error {
-	request := func(version string) ([]lifecycle.Variant, *runFlags, error) {
-		return a.request(ctx, root, argv, override{key: "extract", value: version}, override{key: "up", value: "true"}, override{key: "test", value: "true"}, override{key: "down", value: "true"}, override{key: "publish", value: ""})
-	}
-	variants, flags, err := request(own.good)
+func (a App) bisect(ctx context.Context, request *resolve.Request, own bisectFlags) error {
+	input := a.testInput(false)
+	request.Input = func(bool) func() io.Reader { return input }
+	variants, d, err := request.Jobs(ctx, onRelease(own.good, ""))
 	if err != nil {
 		return err
 	}
-	if flags.dryRun {
-		return a.printPlans(variants, flags.output)
+	if d.DryRun.Value {
+		return a.printPlans(variants, d.Output.Value)
 	}
+	dump := variants[0].Job.Dump
 	var releases []bisect.Release
 	if err := a.standalone(ctx, func(ctx context.Context, _ runner.Terminal) error {
 		between, err := variants[0].Environment.Fetcher.Between(ctx, own.good, own.bad)
@@ -100,19 +108,14 @@ func (a App) bisect(ctx context.Context, root *cobra.Command, argv []string, own
 
 	interrupts, stop := signals.Watch()
 	defer stop()
-	input := a.testInput(false)
 	first, err := bisect.Search(own.good, own.bad, releases, func(version string) (bisect.Verdict, error) {
 		for try := 1; try <= own.tries; try++ {
-			variants, flags, err := request(version)
+			variants, d, err := request.Jobs(ctx, onRelease(version, filepath.Join(dump, "bisect", version, strconv.Itoa(try))))
 			if err != nil {
 				return bisect.Skip, err
 			}
-			for i := range variants {
-				variants[i].Job.Dump = filepath.Join(variants[i].Job.Dump, "bisect", version, strconv.Itoa(try))
-			}
-			giveInput(variants, input)
 			fmt.Fprintf(a.Stderr, "bisect: trying %s\n", version)
-			outcome, err := a.execute(ctx, variants, flags, interrupts)
+			outcome, err := a.execute(ctx, variants, d, interrupts)
 			if verdict, err := judge(outcome, err); verdict != bisect.Good || err != nil {
 				return a.told(version, verdict), err
 			}

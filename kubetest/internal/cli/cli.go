@@ -1,8 +1,7 @@
-// Package cli turns a command line into a validated job.Job, and holds the other commands.
+// Package cli holds the commands.
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,8 +17,10 @@ import (
 	"github.com/kubetest/kubetest/internal/plaintext"
 	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 	"github.com/kubetest/kubetest/signals"
 )
 
@@ -66,14 +67,14 @@ func (a App) Run(ctx context.Context, argv []string) int {
 
 // Environment reads the user's. If that has faults it still returns what it can.
 func (a App) Environment() (cluster.Environment, error) {
-	var p problems
-	e := cluster.Environment{Version: version().Version, Deployers: a.Deployers, Addons: a.Addons, Plugins: a.Plugins, Env: a.Env, Project: project()}
+	var p usage.Problems
+	e := cluster.Environment{Version: version().Version, Deployers: a.Deployers, Addons: a.Addons, Plugins: a.Plugins, Env: a.Env, Project: config.Project()}
 	e.Ledger = ledger.Ledger{Home: a.directory(&p, "KUBETEST_HOME", a.stateDir)}
 	if strings.ContainsRune(e.Ledger.Home, os.PathListSeparator) {
-		p.addf("the ledger is in %s, and KUBECONFIG cannot name a file whose path has a colon; set KUBETEST_HOME to a directory without one", e.Ledger.Home)
+		p.Addf("the ledger is in %s, and KUBECONFIG cannot name a file whose path has a colon; set KUBETEST_HOME to a directory without one", e.Ledger.Home)
 	}
 	sources, err := release.ParseSources(a.getenv("KUBETEST_SOURCES"))
-	p.add(err)
+	p.Add(err)
 	e.Fetcher = release.Fetcher{
 		CacheDir: a.directory(&p, "KUBETEST_CACHE", os.UserCacheDir), Sources: sources,
 		ReleaseURL: a.getenv("KUBETEST_RELEASE_URL"), Store: a.Store, Env: a.Env,
@@ -81,34 +82,20 @@ func (a App) Environment() (cluster.Environment, error) {
 	if a.Etcd {
 		e.Fetcher.Etcd, _ = os.Executable()
 	}
-	p.add(release.CheckReleaseURL(e.Fetcher.ReleaseURL))
-	return e, p.err()
-}
-
-// project returns the root of the working directory's git repository, else that directory.
-func project() string {
-	here, err := filepath.EvalSymlinks(absolute("."))
-	if err != nil {
-		return absolute(".")
-	}
-	for dir := here; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dir
-		}
-	}
-	return here
+	p.Add(release.CheckReleaseURL(e.Fetcher.ReleaseURL))
+	return e, p.Err()
 }
 
 // directory returns the value of a variable, or else our place in one of the user's directories.
-func (a App) directory(p *problems, variable string, users func() (string, error)) string {
+func (a App) directory(p *usage.Problems, variable string, users func() (string, error)) string {
 	if dir := a.getenv(variable); dir != "" {
-		return absolute(dir)
+		return config.Absolute(dir)
 	}
 	dir, err := users()
 	if err != nil {
-		p.addf("%v; set %s to a directory for kubetest", err, variable)
+		p.Addf("%v; set %s to a directory for kubetest", err, variable)
 	}
-	return absolute(filepath.Join(dir, "kubetest"))
+	return config.Absolute(filepath.Join(dir, "kubetest"))
 }
 
 func (a App) stateDir() (string, error) {
@@ -120,46 +107,6 @@ func (a App) stateDir() (string, error) {
 }
 
 func (a App) getenv(name string) string { return deployers.Host{Env: a.Env}.Getenv(name) }
-
-func (a App) expand(value string) string { return os.Expand(value, a.getenv) }
-
-// dumpDir is --dump, else $ARTIFACTS, else ./_artifacts.
-func (a App) dumpDir(flag string) string {
-	return absolute(cmp.Or(flag, a.getenv("ARTIFACTS"), "_artifacts"))
-}
-
-// expandHome expands the ~ that a shell leaves alone in --flag=~/path.
-func expandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	return path
-}
-
-func absolute(path string) string {
-	if abs, err := filepath.Abs(expandHome(path)); err == nil {
-		return abs
-	}
-	return path
-}
-
-// portable returns a path inside the project as it is typed from here, on any machine. Other text stays as it is.
-func portable(path string) string {
-	here := absolute(".")
-	resolved, _ := filepath.EvalSymlinks(here)
-	inner, err := filepath.Rel(here, path)
-	fromRoot, rootErr := filepath.Rel(project(), filepath.Join(resolved, inner))
-	switch {
-	case !filepath.IsAbs(path) || err != nil || rootErr != nil || !filepath.IsLocal(fromRoot):
-		return path
-	case inner == "." || inner == ".." || strings.HasPrefix(inner, "../"):
-		return inner
-	default:
-		return "./" + inner
-	}
-}
 
 func printJSON[T any](w io.Writer, value T) error {
 	var text strings.Builder

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -18,8 +19,10 @@ import (
 	"github.com/kubetest/kubetest/deployers/existing"
 	"github.com/kubetest/kubetest/internal/bucket"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/resolve"
 	"github.com/kubetest/kubetest/kubetest/internal/steps"
 )
 
@@ -51,14 +54,21 @@ func newApp(t *testing.T, env ...string) App {
 	}
 }
 
-func (a App) parse(t *testing.T, line string) (cluster.Environment, job.Job, *runFlags, error) {
+func (a App) parse(t *testing.T, line string) (cluster.Environment, job.Job, *config.Document, error) {
 	variants, flags, err := a.variants(t, line)
 	return variants[0].Environment, variants[0].Job, flags, err
 }
 
-func (a App) variants(t *testing.T, line string) ([]lifecycle.Variant, *runFlags, error) {
+func (a App) variants(t *testing.T, line string) (variants []lifecycle.Variant, d *config.Document, err error) {
 	argv := append([]string{"kubetest"}, strings.Fields(line)...)
-	return a.request(t.Context(), a.rootCommand(argv), argv)
+	cmd := &cobra.Command{}
+	a.withDocument(cmd, "", argv, func(request *resolve.Request, words []string) error {
+		strayWords(cmd, words, &request.Problems)
+		variants, d, err = request.Jobs(t.Context())
+		return nil
+	})
+	_ = cmd.RunE(cmd, argv[1:])
+	return variants, d, err
 }
 
 // program returns that of the job's last step, which is a test command.
@@ -223,12 +233,12 @@ func TestNothingLeadsATestToAnotherKubeconfig(t *testing.T) {
 		var stdout strings.Builder
 		a.Stdout, a.Stderr = &stdout, io.Discard
 		code := a.Run(t.Context(), strings.Fields("kubetest "+line))
-		config, err := clientcmd.LoadFromFile(strings.TrimSpace(stdout.String()))
+		loaded, err := clientcmd.LoadFromFile(strings.TrimSpace(stdout.String()))
 		if err != nil || code != 2 {
 			t.Fatalf("%s: exit %d, %v", line, code, err)
 		}
 		// Clients fall back on another server only for a configuration that they call empty.
-		if _, err := clientcmd.NewDefaultClientConfig(*config, &clientcmd.ConfigOverrides{ClusterDefaults: clientcmd.ClusterDefaults}).ClientConfig(); err == nil || clientcmd.IsEmptyConfig(err) {
+		if _, err := clientcmd.NewDefaultClientConfig(*loaded, &clientcmd.ConfigOverrides{ClusterDefaults: clientcmd.ClusterDefaults}).ClientConfig(); err == nil || clientcmd.IsEmptyConfig(err) {
 			t.Errorf("%s: a client would go on: %v", line, err)
 		}
 	}
@@ -236,8 +246,8 @@ func TestNothingLeadsATestToAnotherKubeconfig(t *testing.T) {
 
 func TestABrokenOwnersFileStopsOnlyTests(t *testing.T) {
 	a := newApp(t)
-	write(t, ownersFile, "\"")
-	a.refuses(t, "--up --test", ownersFile)
+	write(t, resolve.OwnersFile, "\"")
+	a.refuses(t, "--up --test", resolve.OwnersFile)
 	a.valid(t, "--down")
 }
 
@@ -245,7 +255,7 @@ func TestUpdatingOwnersFollowsALink(t *testing.T) {
 	a := newApp(t)
 	a.Stdout = io.Discard
 	write(t, "shared.csv", "")
-	if err := errors.Join(os.Symlink("shared.csv", ownersFile), a.updateOwners(ownersFile, []string{"[sig-apps] a spec"})); err != nil {
+	if err := errors.Join(os.Symlink("shared.csv", resolve.OwnersFile), a.updateOwners(resolve.OwnersFile, []string{"[sig-apps] a spec"})); err != nil {
 		t.Fatal(err)
 	}
 	if data, _ := os.ReadFile("shared.csv"); !strings.Contains(string(data), "sig-apps") {
@@ -285,7 +295,7 @@ func TestDownDoesNotPassForDoneBesideTheClusterThatItMeans(t *testing.T) {
 	a.refuses(t, "--down --cluster=a", "a-1, a-2", "--clusters=2")
 	a.valid(t, "--down --cluster=b")
 
-	record("mine", `"deployment": "existing", "options": {"kubeconfig": "`+absolute("k")+`"}`, "")
+	record("mine", `"deployment": "existing", "options": {"kubeconfig": "`+config.Absolute("k")+`"}`, "")
 	for line, want := range map[string][]string{"--kubeconfig=k": {"mine"}, "--kubeconfig=k --test": {"mine"}, "--kubeconfig=other": nil} {
 		if c := a.valid(t, "--down --deployment=existing "+line); !slices.Equal(c.Clusters.Names, want) {
 			t.Errorf("%s means %q, want %q", line, c.Clusters.Names, want)
@@ -308,7 +318,7 @@ func TestCompletion(t *testing.T) {
 	a := newApp(t)
 	m, _ := a.Environment()
 	write(t, filepath.Join(m.Ledger.Home, "clusters/dev/record.json"), `{"schema": 1, "ref": {"name": "dev", "deployment": "local"}}`)
-	write(t, configFile, "profiles: {ci: {}, laptop: {}}")
+	write(t, config.FileName, "profiles: {ci: {}, laptop: {}}")
 	for line, want := range map[string]string{
 		"--deployment=no": "node none", "--cluster=": "dev", "kubeconfig --cluster=d": "dev", "--addons=disks,dn": "disks,dns",
 		"--deployment=kind --option=b": "base-image=", "list --profile=": "ci laptop", "--gcp-z": "",

@@ -14,9 +14,8 @@ import (
 )
 
 func (a App) clustersCommand() *cobra.Command {
-	var output outputFormat
 	cmd := &cobra.Command{Use: "clusters", Short: "List the clusters that are up", Args: noWords}
-	output.define(cmd.Flags())
+	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		m, err := a.Environment()
 		if err != nil {
@@ -37,7 +36,7 @@ func (a App) clustersCommand() *cobra.Command {
 		for _, r := range records {
 			rows = append(rows, row{r.Ref.Name, r.Ref.Deployment, m.State(cmd.Context(), r), r.Created, r.Expires, r.Ref.Kubeconfig(), r.Release.Version, r.Project})
 		}
-		if output.json {
+		if output.JSON {
 			return errors.Join(printJSON(a.Stdout, rows), unreadable)
 		}
 		if len(rows) == 0 {

@@ -8,11 +8,14 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/resolve"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/kubetest/internal/steps"
 	"github.com/kubetest/kubetest/kubetest/internal/tester"
@@ -46,11 +49,6 @@ func (a App) addCompletion(cmd *cobra.Command) {
 	}
 }
 
-func typed(cmd *cobra.Command, flag string) string {
-	value, _ := cmd.Flags().GetString(flag)
-	return value
-}
-
 func keptNames(_ *cobra.Command, m cluster.Environment) (names []string) {
 	records, _ := m.Ledger.List()
 	for _, record := range records {
@@ -66,20 +64,30 @@ func addonNames(_ *cobra.Command, m cluster.Environment) (names []string) {
 	return append(names, "none")
 }
 
-func (a App) optionKeys(cmd *cobra.Command, m cluster.Environment) (keys []string) {
-	deployment := typed(cmd, "deployment")
-	if deployment == "" && typed(cmd, "provider") != "" {
-		deployment = "bash"
+// typedSoFar returns the document of the flags that the command has parsed.
+func (a App) typedSoFar(cmd *cobra.Command) *config.Document {
+	d := newDocument()
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	d.Define(flags, "")
+	cmd.Flags().Visit(func(flag *pflag.Flag) { _ = flags.Set(flag.Name, flag.Value.String()) })
+	if patch := d.Dialect.Defaults(d, a.getenv); patch != nil {
+		d, _ = config.Apply(d, patch)
 	}
-	deployer, _ := a.deployer(m, deployment)
-	for _, option := range knownOptions(m, deployer) {
+	return d
+}
+
+func (a App) optionKeys(cmd *cobra.Command, m cluster.Environment) (keys []string) {
+	deployer, _ := resolve.Deployer(m, a.typedSoFar(cmd))
+	for _, option := range resolve.KnownOptions(m, deployer) {
 		keys = append(keys, option.Key+"=\t"+option.Help)
 	}
 	return keys
 }
 
 func (a App) profiles(cmd *cobra.Command, _ cluster.Environment) []string {
-	if file := a.readFile(&fileFlags{config: typed(cmd, "config")}, new(problems)); file != nil {
+	d := a.typedSoFar(cmd)
+	d.Config.Value = cmp.Or(d.Config.Value, a.getenv("KUBETEST_CONFIG"))
+	if file, _ := new(config.Loader).File(d); file != nil {
 		return file.Profiles()
 	}
 	return nil
@@ -87,8 +95,8 @@ func (a App) profiles(cmd *cobra.Command, _ cluster.Environment) []string {
 
 // labels lists those of the built-in suite or of a test binary. A key press must not start a download or a build.
 func (a App) labels(cmd *cobra.Command, m cluster.Environment) []string {
-	patterns, _ := cmd.Flags().GetStringArray("suite")
-	suite := &steps.Suite{Pattern: expandHome(cmp.Or(patterns...))}
+	pattern, _, _ := strings.Cut(cmp.Or(a.typedSoFar(cmd).Suites.Value...), ",") // of several, the first
+	suite := &steps.Suite{Pattern: config.ExpandHome(pattern)}
 	if source, err := suite.Source(""); err != nil || source.Kubernetes || source.Node || source.Package != "" {
 		return nil
 	}

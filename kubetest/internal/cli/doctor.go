@@ -15,36 +15,39 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
+	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
+	"github.com/kubetest/kubetest/kubetest/internal/resolve"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 )
 
 const doctorTime = 2 * time.Minute
 
 func (a App) doctorCommand() *cobra.Command {
-	var flags clusterFlags
+	typed := newDocument()
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Check that this machine can make clusters", Args: noWords,
 		Long: "Doctor runs the checks that precede Up: for --deployment, or else for local and kind. It exits 3 if one fails.",
 	}
-	flags.define(cmd.Flags())
+	typed.Define(cmd.Flags(), "doctor")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var p problems
+		var p usage.Problems
 		m, err := a.Environment()
-		p.add(err)
+		p.Add(err)
 		names := slices.DeleteFunc(m.DeployerNames(), func(name string) bool { return name != "local" && name != "kind" })
-		if flags.deployment != "" {
-			names = []string{flags.deployment}
-		} else if len(flags.options) > 0 {
-			p.addf("--option needs --deployment")
+		if typed.Deployment.Value != "" {
+			names = []string{typed.Deployment.Value}
+		} else if len(typed.Options.Value) > 0 {
+			p.Addf("--option needs --deployment")
 		}
-		if err := p.err(); err != nil {
+		if err := p.Err(); err != nil {
 			return err
 		}
 		healthy := a.printChecks("kubetest", machineChecks(cmd.Context(), m))
 		for _, name := range names {
-			checks, err := preflight(cmd.Context(), m, name, flags.options)
+			checks, err := preflight(cmd.Context(), m, name, typed.Options.Value)
 			if err != nil {
 				return err
 			}
@@ -58,16 +61,16 @@ func (a App) doctorCommand() *cobra.Command {
 	return cmd
 }
 
-func preflight(ctx context.Context, m cluster.Environment, name string, settings []string) ([]deployers.Check, error) {
+func preflight(ctx context.Context, m cluster.Environment, name string, pairs config.Pairs) ([]deployers.Check, error) {
 	deployer, err := m.Deployer(name)
 	if err != nil {
 		return nil, events.Classify(events.Usage, err)
 	}
-	var p problems
-	ref := deployers.Ref{Deployment: name, Options: parseOptions(m, deployer, settings, &p).WithDefaults(deployer.Options)}
+	var p usage.Problems
+	ref := deployers.Ref{Deployment: name, Options: resolve.Options(m, deployer, pairs, &p).WithDefaults(deployer.Options)}
 	preflighter, ok := deployers.As[deployers.Preflighter](deployer.New(m.SilentHost()), ref)
 	if !ok || len(p) > 0 {
-		return nil, p.err()
+		return nil, p.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, doctorTime)
 	defer cancel()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/rundir"
+	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
@@ -17,7 +18,7 @@ type plannedStep struct {
 	runner.Description
 }
 
-func (a App) printPlans(variants []lifecycle.Variant, output outputFormat) error {
+func (a App) printPlans(variants []lifecycle.Variant, output config.Output) error {
 	first := variants[0].Job
 	redactor := rundir.NewRedactor(a.Env, first.Args)
 	stdout := redactor.Writer(a.Stdout)
@@ -32,7 +33,7 @@ func (a App) printPlans(variants []lifecycle.Variant, output outputFormat) error
 			steps = append(steps, plannedStep{v.Job.Variant, step})
 		}
 	}
-	if output.json {
+	if output.JSON {
 		return printJSON(stdout, struct {
 			Schema int           `json:"schema"`
 			Dump   string        `json:"dump"`

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/rundir"
+	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/console"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
@@ -17,40 +18,41 @@ import (
 )
 
 // carryOut runs the jobs or, for --dry-run, prints their plans.
-func (a App) carryOut(ctx context.Context, variants []lifecycle.Variant, flags *runFlags) error {
-	if flags.dryRun {
-		return a.printPlans(variants, flags.output)
+func (a App) carryOut(ctx context.Context, variants []lifecycle.Variant, d *config.Document) error {
+	if d.DryRun.Value {
+		return a.printPlans(variants, d.Output.Value)
 	}
 	interrupts, stop := signals.Watch()
 	defer stop()
-	giveInput(variants, a.testInput(len(variants) == 1 && startsOnce(variants[0].Job)))
-	outcome, err := a.execute(ctx, variants, flags, interrupts)
+	outcome, err := a.execute(ctx, variants, d, interrupts)
 	if err != nil {
 		return err
 	}
-	return a.conclude(outcome.Result, flags.output)
+	return a.conclude(outcome.Result, d.Output.Value)
 }
 
 // execute runs the jobs on the console.
-func (a App) execute(ctx context.Context, variants []lifecycle.Variant, flags *runFlags, interrupts <-chan signals.Interrupt) (outcome lifecycle.Outcome, err error) {
+func (a App) execute(
+	ctx context.Context, variants []lifecycle.Variant, d *config.Document, interrupts <-chan signals.Interrupt,
+) (outcome lifecycle.Outcome, err error) {
 	first := variants[0]
-	screen := a.console(flags.verbose)
+	screen := a.console(d.Verbose.Value)
 	defer screen.Close()
 	terminal := runner.Terminal{Events: screen, Interrupts: interrupts, Redactor: rundir.NewRedactor(a.Env, first.Job.Args)}
 	for _, v := range variants {
 		hideVariables(terminal.Redactor, v.Job)
 	}
-	if flags.verbose {
+	if d.Verbose.Value {
 		terminal.Stream = screen.Stream
 	}
 	if first.Job.Upload != nil {
-		shown := &history{next: screen}
+		shown := &transcript{next: screen}
 		terminal.Events, terminal.Transcript = shown, shown.replay
 	}
 	if len(variants) == 1 {
 		outcome, err = lifecycle.Execute(ctx, first.Environment, first.Job, terminal)
 	} else {
-		outcome, err = lifecycle.ExecuteMatrix(ctx, variants, cmp.Or(flags.matrixParallel, matrixWidth(variants)), terminal)
+		outcome, err = lifecycle.ExecuteMatrix(ctx, variants, cmp.Or(d.MatrixParallel.Value, matrixWidth(variants)), terminal)
 	}
 	if err != nil {
 		return outcome, err
@@ -84,8 +86,8 @@ func (a App) console(verbose bool) *console.Console {
 }
 
 // conclude hands a result to stdout and to GitHub Actions. Neither can change the exit code.
-func (a App) conclude(result events.Result, output outputFormat) error {
-	if output.json {
+func (a App) conclude(result events.Result, output config.Output) error {
+	if output.JSON {
 		_ = printJSON(a.Stdout, result)
 	}
 	if a.getenv("GITHUB_ACTIONS") == "true" {

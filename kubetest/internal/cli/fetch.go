@@ -12,6 +12,7 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 )
 
 func (a App) fetchCommand() *cobra.Command {
@@ -19,13 +20,13 @@ func (a App) fetchCommand() *cobra.Command {
 		Use: "fetch VERSION NAME...", Short: "Put Kubernetes binaries in the cache, and print their paths", Args: needWords(2),
 		Example: "  kubetest fetch " + release.DefaultVersion + " kubectl kube-apiserver",
 		RunE: func(cmd *cobra.Command, words []string) error {
-			var p problems
+			var p usage.Problems
 			m, err := a.Environment()
-			p.add(err)
+			p.Add(err)
 			extract, err := release.ParseExtract(words[0])
 			names := words[1:]
-			if p.add(err, release.CheckNames(names...)); len(p) > 0 {
-				return p.err()
+			if p.Add(err, release.CheckNames(names...)); len(p) > 0 {
+				return p.Err()
 			}
 			var paths map[string]string
 			if err := a.standalone(cmd.Context(), func(ctx context.Context, terminal runner.Terminal) error {
@@ -48,9 +49,10 @@ func (a App) cacheCommand() *cobra.Command {
 	prune := a.cacheVerb("prune", "Remove the cached binaries that are damaged or unused, and list them",
 		func(f release.Fetcher, ctx context.Context) ([]release.Item, error) { return f.Prune(ctx, unusedFor) })
 	prune.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		var p problems
-		checkRanges(cmd.Flags(), &p)
-		return p.err()
+		if unusedFor < 0 {
+			return usage.Errorf("--unused-for=%v: a duration cannot be negative", unusedFor)
+		}
+		return nil
 	}
 	prune.Flags().DurationVar(&unusedFor, "unused-for", 30*24*time.Hour, "how long a binary must have gone unused; 0 removes all")
 	cmd := commandGroup("cache", "List or prune the cache of binaries")
@@ -59,16 +61,15 @@ func (a App) cacheCommand() *cobra.Command {
 }
 
 func (a App) cacheVerb(name, short string, do func(release.Fetcher, context.Context) ([]release.Item, error)) *cobra.Command {
-	var output outputFormat
 	cmd := &cobra.Command{Use: name, Short: short, Args: noWords}
-	output.define(cmd.Flags())
+	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		m, err := a.Environment()
 		if err != nil {
 			return err
 		}
 		items, err := do(m.Fetcher, cmd.Context())
-		if output.json {
+		if output.JSON {
 			return errors.Join(err, printJSON(a.Stdout, append([]release.Item{}, items...)))
 		}
 		table := tabwriter.NewWriter(a.Stdout, 0, 0, 2, ' ', 0)

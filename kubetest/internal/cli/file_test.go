@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/steps"
 )
 
@@ -34,7 +35,7 @@ profiles:
 
 func TestFlagsBeatTheEnvironmentWhichBeatsTheProfileAndTheFile(t *testing.T) {
 	a := newApp(t, "KUBETEST_PROFILE=ci", "KUBETEST_TTL=3m", "KUBETEST_RETRIES=3", "ARTIFACTS=/artifacts")
-	write(t, configFile, wholeJob)
+	write(t, config.FileName, wholeJob)
 	c := a.valid(t, "--retries=4 --skip=flag --option=c=flag")
 	if c.Clusters.Spec.Nodes != 1 || c.Timeouts.Timeout != 2*time.Minute || c.Clusters.TTL != 3*time.Minute || c.Tests.Retries != 4 || c.Dump != "/artifacts" {
 		t.Errorf("got %+v", c)
@@ -51,7 +52,7 @@ func TestFlagsBeatTheEnvironmentWhichBeatsTheProfileAndTheFile(t *testing.T) {
 
 func TestTypedPhasesReplaceTheFiles(t *testing.T) {
 	a := newApp(t)
-	write(t, configFile, wholeJob)
+	write(t, config.FileName, wholeJob)
 	if c := a.valid(t, "--profile=smoke --up"); c.HasTests() || c.Down || len(c.Notices) > 0 {
 		t.Errorf("got %+v", c)
 	}
@@ -68,7 +69,7 @@ func TestTypedPhasesReplaceTheFiles(t *testing.T) {
 
 func TestTheFilesPublishNeedsATypedTest(t *testing.T) {
 	a := newApp(t)
-	write(t, configFile, "up: true\ntest: true\npublish: gs://bucket/green.txt")
+	write(t, config.FileName, "up: true\ntest: true\npublish: gs://bucket/green.txt")
 	for line, want := range map[string]bool{"--nodes=1": true, "--up --test": true, "--up": false, "--down": false} {
 		if got := a.valid(t, line).Release.Publish != nil; got != want {
 			t.Errorf("%s publishes: %t", line, got)
@@ -83,7 +84,7 @@ func TestPathsAreRelativeToTheFile(t *testing.T) {
 	write(t, "ci/job.yaml", "dump: out\nsuite: e2e\ntest-cmd: hack/smoke.sh\nextract: ci/latest\noption: {config: c.yaml, a: c.yaml}")
 	c := a.valid(t, "--config=ci/job.yaml --up --test")
 	got := []string{c.Dump, steps.Sources(c)[0].Package, program(c), c.Clusters.Options["config"], c.Clusters.Options["a"]}
-	if want := []string{absolute("ci/out"), absolute("ci/e2e"), absolute("ci/hack/smoke.sh"), absolute("ci/c.yaml"), "c.yaml"}; !slices.Equal(got, want) {
+	if want := []string{config.Absolute("ci/out"), config.Absolute("ci/e2e"), config.Absolute("ci/hack/smoke.sh"), config.Absolute("ci/c.yaml"), "c.yaml"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -92,8 +93,8 @@ func TestPathsInAMatrixAreRelativeToTheFileAndNamedAsWritten(t *testing.T) {
 	a := newApp(t)
 	write(t, "ci/job.yaml", "matrix: {option: {config: [c.yaml, /d.yaml]}}")
 	for line, want := range map[string][]string{
-		"":                              {"option.config=c.yaml " + absolute("ci/c.yaml"), "option.config=/d.yaml /d.yaml"},
-		"--matrix=option.config=e.yaml": {"option.config=e.yaml " + absolute("e.yaml")},
+		"":                              {"option.config=c.yaml " + config.Absolute("ci/c.yaml"), "option.config=/d.yaml /d.yaml"},
+		"--matrix=option.config=e.yaml": {"option.config=e.yaml " + config.Absolute("e.yaml")},
 	} {
 		variants, _, err := a.variants(t, "--config=ci/job.yaml --up "+line)
 		var got []string
@@ -117,7 +118,7 @@ func TestABadSettingIsRefusedWithItsOrigin(t *testing.T) {
 	a := newApp(t)
 	a.refuses(t, "--up --profile=ci", "no kubetest.yaml")
 	a.refuses(t, "--up --config=absent.yaml", "absent.yaml")
-	write(t, configFile, "up: true\ntimeout: 5\nprofiles: {nightly: {}}")
+	write(t, config.FileName, "up: true\ntimeout: 5\nprofiles: {nightly: {}}")
 	a.refuses(t, "--dry-run", "kubetest.yaml:2", "missing unit")
 	a.refuses(t, "--profile=nightyl", `did you mean "nightly"`)
 	a.valid(t, "--up --config=none")

@@ -13,6 +13,8 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/config"
+	"github.com/kubetest/kubetest/kubetest/internal/resolve"
 )
 
 // morePrefix begins the headings of the flags that the main help leaves to "kubetest help flags".
@@ -26,7 +28,7 @@ func (a App) addHelp(root *cobra.Command) {
 	for _, definition := range a.Deployers {
 		names = append(names, definition.Name)
 	}
-	root.Flags().Lookup("deployment").Usage = "the `deployer`: " + strings.Join(append(names, "or a plugin"), ", ")
+	root.Flags().Lookup("deployment").Usage = "the deployer: " + strings.Join(append(names, "or a plugin"), ", ")
 
 	standard := root.HelpFunc()
 	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
@@ -42,7 +44,7 @@ func (a App) addHelp(root *cobra.Command) {
 		case cmd.Name() == "reference":
 			a.printReference(w, root.Flags())
 		case cmd.Name() == "schema":
-			printSchema(w)
+			_, _ = w.Write(newDocument().Schema())
 		default:
 			standard(cmd, args)
 		}
@@ -52,7 +54,7 @@ func (a App) addHelp(root *cobra.Command) {
 		&cobra.Command{Use: "options", Short: "The settings of --option"},
 		&cobra.Command{Use: "old-flags", Short: "The flags of the old kubetest"},
 		&cobra.Command{Use: "reference", Short: "All three, as Markdown"},
-		&cobra.Command{Use: "schema", Short: "The JSON schema of " + configFile},
+		&cobra.Command{Use: "schema", Short: "The JSON schema of " + config.FileName},
 	)
 }
 
@@ -72,7 +74,7 @@ func printMainHelp(w io.Writer, root *cobra.Command) {
 func printFlags(w io.Writer, flags *pflag.FlagSet, wanted func(heading string) bool) {
 	var headings []string
 	flags.VisitAll(func(f *pflag.Flag) {
-		heading := strings.Join(f.Annotations[groupAnnotation], "")
+		heading := strings.Join(f.Annotations[config.HeadingAnnotation], "")
 		if heading == "" || f.Hidden || !wanted(heading) {
 			return
 		}
@@ -80,28 +82,28 @@ func printFlags(w io.Writer, flags *pflag.FlagSet, wanted func(heading string) b
 			headings = append(headings, heading)
 			fmt.Fprintf(w, "\n%s:\n", heading)
 		}
-		spelling, usage := spell(f)
-		fmt.Fprintf(w, "  %-26s %s\n", spelling, usage)
+		spelling, help := spell(f)
+		fmt.Fprintf(w, "  %-26s %s\n", spelling, help)
 	})
 }
 
 // spell returns a flag as it is typed, and its usage with its default.
-func spell(f *pflag.Flag) (spelling, usage string) {
-	value, usage := pflag.UnquoteUsage(f)
-	spelling = "--" + f.Name
+func spell(f *pflag.Flag) (spelling, help string) {
+	spelling, help = "--"+f.Name, f.Usage
 	if f.Shorthand != "" {
 		spelling = "-" + f.Shorthand + ", " + spelling
 	}
-	value = strings.ToUpper(cmp.Or(map[string]string{"int": "n", "strings": "list"}[value], value))
+	byType := map[string]string{"int": "N", "duration": "DURATION", "stringSlice": "LIST", "string": "STRING", "stringArray": "STRING"}
+	value := cmp.Or(strings.Join(f.Annotations[config.ArgAnnotation], ""), byType[f.Value.Type()])
 	if f.NoOptDefVal != "" && value != "" {
 		spelling += "[=" + value + "]"
 	} else if value != "" {
 		spelling += "=" + value
 	}
-	if !slices.Contains([]string{"", "0", "0s", "false", "[]"}, f.DefValue) {
-		usage += " (default: " + f.DefValue + ")"
+	if f.DefValue != "" && f.DefValue != "false" {
+		help += " (default: " + f.DefValue + ")"
 	}
-	return spelling, usage
+	return spelling, help
 }
 
 func (a App) printOptions(w io.Writer) {
@@ -120,7 +122,7 @@ func (a App) printOptions(w io.Writer) {
 	for _, addon := range a.Addons {
 		section("--addons="+addon.Name, addon.Summary, addon.Options)
 	}
-	section("Timeouts", "how long a built-in spec waits; the deployer and the add-ons set the defaults", timeoutOptions())
+	section("Timeouts", "how long a built-in spec waits; the deployer and the add-ons set the defaults", resolve.TimeoutOptions())
 }
 
 // commandGroup is a command that only holds others.

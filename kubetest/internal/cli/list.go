@@ -14,31 +14,24 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/plaintext"
-	"github.com/kubetest/kubetest/kubetest/internal/job"
-	"github.com/kubetest/kubetest/kubetest/internal/legacy"
+	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/resolve"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
-	"github.com/kubetest/kubetest/kubetest/internal/steps"
 )
 
-func (a App) listCommand() *cobra.Command {
+func (a App) listCommand(argv []string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the tests that would run, without a cluster", Args: noWords,
+		Use: "list", Short: "List the tests that would run, without a cluster",
 		Long: "List prints one test a line, as --specs-file reads them, and counts by label and owner on stderr.",
 	}
-	f := newRunFlags()
-	f.offer(cmd.Flags(), "suite", "tags", "test_args", "focus", "skip", "label-filter", "specs-file", "shard", "timings", "rerun-failed",
-		"owners", "extract", "env", "config", "profile", "output")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var p problems
-		a.fill(f, &p)
-		j := a.listJob(f, &p)
-		j.Tests.Owners = a.ownersTable(f.owners, hasBuiltin(j), &p)
-		specs, err := a.list(cmd.Context(), j, p)
+	a.withDocument(cmd, "list", argv, func(request *resolve.Request, words []string) error {
+		strayWords(cmd, words, &request.Problems)
+		specs, d, err := a.list(cmd.Context(), request, false)
 		if err != nil {
 			return err
 		}
-		if f.output.json {
+		if d.Output.Value.JSON {
 			type row struct {
 				Name    string   `json:"name"`
 				Package string   `json:"package,omitempty"`
@@ -62,36 +55,21 @@ func (a App) listCommand() *cobra.Command {
 		_, err = io.WriteString(a.Stdout, names.String())
 		printCounts(a.Stderr, specs)
 		return err
-	}
+	})
 	return cmd
 }
 
-// listJob returns a job that has only the tests of the flags.
-func (a App) listJob(f *runFlags, p *problems) job.Job {
-	f.test = true
-	j := job.Job{Env: f.env, Release: a.release(f, p)}
-	a.steps(f, legacy.Request{Getenv: a.getenv, Tree: &legacy.Tree{}}, &j, p)
-	for _, s := range j.Steps {
-		if suite, ok := s.Action.(*steps.Suite); ok {
-			p.add(suite.Check(j, s))
-		}
-	}
-	return j
-}
-
-// list returns the job's tests, unless there are problems, earlier ones included.
-func (a App) list(ctx context.Context, j job.Job, p problems) (specs []events.Test, err error) {
-	m, err := a.Environment()
-	p.add(err)
-	p.leaveToPlan(j)
-	if err := p.err(); err != nil {
-		return nil, err
+// list returns the tests that the request selects or, with all, every test of its suites.
+func (a App) list(ctx context.Context, request *resolve.Request, all bool) (tests []events.Test, d *config.Document, err error) {
+	j, d, err := request.Listing(all)
+	if err != nil {
+		return nil, d, err
 	}
 	err = a.standalone(ctx, func(ctx context.Context, terminal runner.Terminal) error {
-		specs, err = lifecycle.List(ctx, m, j, terminal)
+		tests, err = lifecycle.List(ctx, request.Environment, j, terminal)
 		return err
 	})
-	return specs, err
+	return tests, d, err
 }
 
 func printCounts(w io.Writer, specs []events.Test) {

@@ -33,10 +33,12 @@ func TestNoOldFlagIsIgnored(t *testing.T) {
 		if err != nil {
 			return "", err
 		}
-		data, err := json.Marshal([]any{lifecycle.Describe(m, c), c.Clusters.Spec.Nodes, c.Release.Stage, c.Extension, c.MetadataFiles, c.Notices, c.Timeouts, flags.verbose, flags.old.Version})
+		data, err := json.Marshal([]any{lifecycle.Describe(m, c), c.Clusters.Spec.Nodes, c.Release.Stage, c.Extension, c.MetadataFiles, c.Notices, c.Timeouts, flags.Verbose.Value})
 		return string(data), err
 	}
-	newRunFlags().set.VisitAll(func(flag *pflag.Flag) {
+	all := pflag.NewFlagSet("", pflag.ContinueOnError)
+	newDocument().Define(all, "")
+	all.VisitAll(func(flag *pflag.Flag) {
 		if !flag.Hidden {
 			return
 		}
@@ -90,7 +92,7 @@ func TestProviderChangesTheDefaults(t *testing.T) {
 
 func TestAScriptedRunIsRerunWithItsSelection(t *testing.T) {
 	c := newApp(t).valid(t, "--provider=gce --test --gcp-nodes=3 --test_args=--ginkgo.focus=A --skip=B --dump=out")
-	if got, want := strings.Join(c.Rerun.Anywhere, " "), "kubetest --provider=gce --test --nodes=3 --test_args=--ginkgo.focus=A --skip=B"; got != want {
+	if got, want := strings.Join(c.Rerun.Anywhere, " "), "kubetest --test --deployment=bash --nodes=3 --skip=B --test_args=--ginkgo.focus=A --provider=gce"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -14,30 +14,26 @@ import (
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/atomicfile"
 	"github.com/kubetest/kubetest/internal/owners"
+	"github.com/kubetest/kubetest/kubetest/internal/config"
+	"github.com/kubetest/kubetest/kubetest/internal/resolve"
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 )
 
-const ownersFile = "test_owners.csv"
-
-func (a App) ownersCommand() *cobra.Command {
-	cmd := commandGroup("owners", "Check or mend "+ownersFile)
+func (a App) ownersCommand(argv []string) *cobra.Command {
+	cmd := commandGroup("owners", "Check or mend "+resolve.OwnersFile)
 	cmd.AddCommand(
-		a.ownersVerb("verify", "Find specs without an owner, and rows that match no spec", a.verifyOwners),
-		a.ownersVerb("update", "Add the missing rows and drop the dead ones", a.updateOwners),
+		a.ownersVerb(argv, "verify", "Find specs without an owner, and rows that match no spec", a.verifyOwners),
+		a.ownersVerb(argv, "update", "Add the missing rows and drop the dead ones", a.updateOwners),
 	)
 	return cmd
 }
 
 // ownersVerb is a command that works on the owners file and the names of all of a suite's specs.
-func (a App) ownersVerb(name, short string, do func(path string, specs []string) error) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: noWords}
-	f := newRunFlags()
-	f.offer(cmd.Flags(), "suite", "tags", "test_args", "extract", "owners")
-	cmd.Flags().Lookup("owners").Usage = "the owners `file` (default: ./" + ownersFile + ")"
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var p problems
-		j := a.listJob(f, &p)
-		j.Tests.Selection.Focus = []string{"^"} // any focus lifts a suite's default exclusions
-		specs, err := a.list(cmd.Context(), j, p)
+func (a App) ownersVerb(argv []string, name, short string, do func(path string, specs []string) error) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short}
+	a.withDocument(cmd, "owners", argv, func(request *resolve.Request, words []string) error {
+		strayWords(cmd, words, &request.Problems)
+		specs, d, err := a.list(cmd.Context(), request, true)
 		if err != nil {
 			return err
 		}
@@ -45,21 +41,21 @@ func (a App) ownersVerb(name, short string, do func(path string, specs []string)
 		for i, spec := range specs {
 			names[i] = spec.Name
 		}
-		return do(absolute(cmp.Or(f.owners, ownersFile)), names)
-	}
+		return do(config.Absolute(cmp.Or(d.Owners.Value, resolve.OwnersFile)), names)
+	})
+	cmd.Flags().Lookup("owners").Usage = "the owners file (default: ./" + resolve.OwnersFile + ")"
 	return cmd
 }
 
 func (a App) verifyOwners(path string, specs []string) error {
-	var p problems
-	table := a.ownersTable(path, false, &p)
-	if err := p.err(); err != nil {
-		return err
+	table, err := resolve.ReadOwners(path)
+	if err != nil {
+		return events.Classify(events.Usage, err)
 	}
-	if p.add(table.Verify(specs)...); len(p) > 0 {
+	if p := usage.Problems(table.Verify(specs)); len(p) > 0 {
 		return events.Classify(events.TestFailure, fmt.Errorf("%s: %w\nmend it with: kubetest owners update", path, p))
 	}
-	_, err := fmt.Fprintf(a.Stdout, "%s: all %d specs have an owner, and every row is in use\n", path, len(specs))
+	_, err = fmt.Fprintf(a.Stdout, "%s: all %d specs have an owner, and every row is in use\n", path, len(specs))
 	return err
 }
 
@@ -82,27 +78,4 @@ func (a App) updateOwners(path string, specs []string) error {
 	}
 	_, err = fmt.Fprintf(a.Stdout, "updated %s\n", path)
 	return err
-}
-
-// ownersTable reads --owners, else the file in the working directory, else the one built in.
-func (a App) ownersTable(flag string, builtin bool, p *problems) *owners.Table {
-	path := absolute(ownersFile)
-	if flag != "" {
-		path = absolute(flag)
-	}
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) && flag == "" {
-		if !builtin || a.Owners == nil {
-			return nil
-		}
-		data, err = a.Owners, nil
-	}
-	var table *owners.Table
-	if err == nil {
-		table, err = owners.Parse(data)
-	}
-	if err != nil {
-		p.addf("%s: %w", path, err)
-	}
-	return table
 }

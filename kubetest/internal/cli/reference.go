@@ -7,8 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kubetest/kubetest/kubetest/internal/cli/settings"
-	"github.com/kubetest/kubetest/kubetest/internal/legacy"
+	"github.com/kubetest/kubetest/kubetest/internal/dialect/kubetest1"
 )
 
 // printOldFlags prints the flags that only the old kubetest's command lines need.
@@ -16,12 +15,12 @@ func printOldFlags(w io.Writer, flags *pflag.FlagSet) {
 	fmt.Fprintln(w, "Still working:")
 	flags.VisitAll(func(f *pflag.Flag) {
 		if f.Hidden {
-			spelling, usage := spell(f)
-			fmt.Fprintf(w, "  %-37s %s\n", spelling, usage)
+			spelling, help := spell(f)
+			fmt.Fprintf(w, "  %-37s %s\n", spelling, help)
 		}
 	})
 	fmt.Fprintln(w, "\nRefused:")
-	for _, refused := range legacy.Refusals() {
+	for _, refused := range kubetest1.Refusals() {
 		fmt.Fprintf(w, "  %s\n      %s\n", refused, refused.Why)
 	}
 }
@@ -41,9 +40,4 @@ func (a App) printReference(w io.Writer, flags *pflag.FlagSet) {
 	section("Flags of a run", "flags", func(w io.Writer) { printFlags(w, flags, func(string) bool { return true }) })
 	section("Options", "options", a.printOptions)
 	section("Flags of the old kubetest", "old-flags", func(w io.Writer) { printOldFlags(w, flags) })
-}
-
-func printSchema(w io.Writer) {
-	data, _ := settings.Schema(fileKeys()) // it holds nothing that JSON cannot
-	_, _ = w.Write(data)
 }

@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/kubetest/internal/resolve"
 )
 
 const examples = `  kubetest --up --test --down                           a local cluster, the built-in specs
@@ -16,29 +16,20 @@ const examples = `  kubetest --up --test --down                           a loca
 
 func (a App) rootCommand(argv []string) *cobra.Command {
 	root := &cobra.Command{
-		Use:     "kubetest [--up] [--test] [--down] [FLAGS] [-- COMMAND ARG...]",
-		Short:   "kubetest brings a Kubernetes cluster up, tests it, keeps the evidence and takes it down.",
-		Example: examples,
-		Args:    cobra.ArbitraryArgs, SilenceErrors: true, SilenceUsage: true, DisableFlagsInUseLine: true,
+		Use:           "kubetest [--up] [--test] [--down] [FLAGS] [-- COMMAND ARG...]",
+		Short:         "kubetest brings a Kubernetes cluster up, tests it, keeps the evidence and takes it down.",
+		Example:       examples,
+		SilenceErrors: true, SilenceUsage: true, DisableFlagsInUseLine: true,
 	}
-	// These flags serve the help and completion. A run parses its own, once for each variant.
-	new(runFlags).define(root.Flags())
+	a.withDocument(root, "", argv, func(request *resolve.Request, words []string) error { return a.run(root, request, words) })
+	root.Flags().Bool("version", false, `what "kubetest version" does`)
+	_ = root.Flags().MarkHidden("version")
 	root.InitDefaultHelpFlag()
-	root.RunE = func(cmd *cobra.Command, _ []string) error { return a.run(cmd.Context(), root, argv) }
-	root.SetFlagErrorFunc(func(failed *cobra.Command, first error) error {
-		if failed == root {
-			return a.run(failed.Context(), root, argv)
-		}
-		var p problems
-		if parseAll(failed.Flags(), argv[1:], &p); len(p) == 0 {
-			p.add(first)
-		}
-		return p.err()
-	})
+	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
-		a.listCommand(), a.clustersCommand(), a.kubeconfigCommand(), a.execCommand(), a.resetCommand(argv), a.upgradeCommand(argv),
+		a.listCommand(argv), a.clustersCommand(), a.kubeconfigCommand(), a.execCommand(), a.resetCommand(argv), a.upgradeCommand(argv),
 		a.resizeCommand(), a.bisectCommand(argv), a.sweepCommand(), a.reportCommand(),
-		a.fetchCommand(), a.cacheCommand(), a.ownersCommand(), a.doctorCommand(), a.versionCommand(),
+		a.fetchCommand(), a.cacheCommand(), a.ownersCommand(argv), a.doctorCommand(), a.versionCommand(),
 	)
 	a.addHelp(root)
 	a.addCompletion(root)
@@ -46,21 +37,23 @@ func (a App) rootCommand(argv []string) *cobra.Command {
 }
 
 // run is the command line that names no command.
-func (a App) run(ctx context.Context, root *cobra.Command, argv []string) error {
-	if len(argv) == 1 {
+func (a App) run(root *cobra.Command, request *resolve.Request, words []string) error {
+	args := request.Args[1:]
+	if len(args) == 0 {
 		root.SetOut(a.Stderr)
 		_ = root.Help()
 		return exitCode(events.Usage.ExitCode(0))
 	}
-	if !strings.HasPrefix(argv[1], "-") {
-		return unknownCommand(root, argv[1])
+	if !strings.HasPrefix(args[0], "-") {
+		return unknownCommand(root, args[0])
 	}
-	if flags := parseRun(root, argv[1:], new(problems)); flags.old.Version {
-		return a.printVersion(flags.output)
+	if version, _ := root.Flags().GetBool("version"); version {
+		return a.printVersion(request.Typed.Output.Value)
 	}
-	variants, flags, err := a.request(ctx, root, argv)
+	strayWords(root, words, &request.Problems)
+	variants, d, err := request.Jobs(root.Context())
 	if err != nil {
 		return err
 	}
-	return a.carryOut(ctx, variants, flags)
+	return a.carryOut(root.Context(), variants, d)
 }

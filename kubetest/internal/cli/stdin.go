@@ -3,11 +3,7 @@ package cli
 import (
 	"io"
 	"os"
-	"slices"
 	"sync"
-
-	"github.com/kubetest/kubetest/kubetest/internal/job"
-	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 )
 
 // testInput returns, for test commands, what is piped to kubetest, such as a script. A terminal is kept from them.
@@ -23,17 +19,6 @@ func (a App) testInput(once bool) func() io.Reader {
 		return func() io.Reader { return a.Stdin }
 	}
 	return (&replay{source: a.Stdin}).open
-}
-
-func giveInput(variants []lifecycle.Variant, input func() io.Reader) {
-	for i := range variants {
-		variants[i].Job.Tests.Stdin = input
-	}
-}
-
-func startsOnce(j job.Job) bool {
-	tests := slices.DeleteFunc(j.AllSteps(), func(s job.Step) bool { return !s.Action.IsTest() })
-	return len(tests) == 1 && j.Tests.Repeat <= 1 && j.Tests.Retries == 0 && !j.Tests.UntilItFails
 }
 
 // replay lets every start of a command read the same input from its beginning.

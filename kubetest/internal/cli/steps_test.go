@@ -1,16 +1,21 @@
 package cli
 
 import (
+	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/envtest"
+	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/steps"
@@ -34,7 +39,7 @@ steps:
 
 func appWithSteps(t *testing.T) App {
 	a := newApp(t)
-	write(t, configFile, withSteps)
+	write(t, config.FileName, withSteps)
 	write(t, "app.yaml", "kind: ConfigMap")
 	write(t, "smoke.sh", "")
 	return a
@@ -55,9 +60,10 @@ func TestThePhasesDivideTheFilesSteps(t *testing.T) {
 }
 
 func TestAStepArrivesAsItWasWritten(t *testing.T) {
-	j := appWithSteps(t).valid(t, "--up --env=B=1")
+	a := appWithSteps(t)
+	j := a.valid(t, "--up --env=B=1")
 	want := job.Step{
-		Name: "run true install", Dir: absolute("."), Env: job.Env{"A=010"}, Timeout: time.Minute, Origin: "kubetest.yaml:6",
+		Name: "run true install", Dir: config.Absolute("."), Env: job.Env{"A=010"}, Timeout: time.Minute, Origin: "kubetest.yaml:6",
 		Action: &steps.RunCommand{Command: steps.Command{"true", "install", "1.30", "$HOME"}, Cleanup: steps.Command{"true"}},
 	}
 	if diff := cmp.Diff(want, j.SetUp[1]); diff != "" {
@@ -67,11 +73,10 @@ func TestAStepArrivesAsItWasWritten(t *testing.T) {
 		t.Errorf("got the variables %q and the rules %+v", j.Env, rules)
 	}
 
-	var later job.Job
-	var p problems
-	inheritSetUp(ledger.Record{SetUp: j.Clusters.SetUp}, &later, &p)
-	if diff := cmp.Diff(want, later.SetUp[1], cmpopts.IgnoreFields(want, "Origin")); diff != "" || len(p) > 0 || !slices.Equal(later.Env, j.Env) {
-		t.Errorf("the cluster's record has another set-up: %v\n%s", p, diff)
+	a.keep(t, ledger.Record{SetUp: j.Clusters.SetUp})
+	later := a.valid(t, "--config=none --test")
+	if diff := cmp.Diff(want, later.SetUp[1], cmpopts.IgnoreFields(want, "Origin")); diff != "" || !slices.Equal(later.Env, j.Env) {
+		t.Errorf("the cluster's record has another set-up: %q\n%s", later.Env, diff)
 	}
 }
 
@@ -85,10 +90,10 @@ func TestAStepThatCannotWorkIsRefusedWithItsLine(t *testing.T) {
 		"steps:\n- {name: a, test: sh}\n- {name: a, test: sh}\n": `kubetest.yaml:3: two steps are named "a"`,
 		"simulate:\n- {image: a, exti: 1}":                       "line 2",
 	} {
-		write(t, configFile, file)
+		write(t, config.FileName, file)
 		a.refuses(t, "--up --test", want)
 	}
-	write(t, configFile, "steps:\n- run: [sh, build.sh]\n- test: ./built-by-it")
+	write(t, config.FileName, "steps:\n- run: [sh, build.sh]\n- test: ./built-by-it")
 	a.valid(t, "--up --test")
 	a.refuses(t, "--up --", "no command follows")
 	a.refuses(t, "--up --dump -- true", "--dump has no value")
@@ -96,7 +101,7 @@ func TestAStepThatCannotWorkIsRefusedWithItsLine(t *testing.T) {
 
 func TestARerunKeepsTheFileForItsSteps(t *testing.T) {
 	a := appWithSteps(t)
-	j := a.valid(t, "--up --focus=a --shard=1/2 --nodes=2 --apply="+absolute("app.yaml"))
+	j := a.valid(t, "--up --focus=a --shard=1/2 --nodes=2 --apply="+config.Absolute("app.yaml"))
 	if got, want := strings.Join(j.Rerun.Anywhere, " "), "kubetest --config=./kubetest.yaml --shard= --nodes=2 --apply=./app.yaml --up --test --down"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -110,7 +115,7 @@ func TestTheFilesInstallationIsNeitherRepeatedNorGivenToEnvtest(t *testing.T) {
 	a.Deployers = append(a.Deployers, envtest.Definition())
 	write(t, "cmd/main.go", "package main")
 	write(t, "config/m.yaml", "")
-	write(t, configFile, "images: {app: ./cmd}\nsteps:\n- run: [sh]\n- apply: config\n- test: [sh]")
+	write(t, config.FileName, "images: {app: ./cmd}\nsteps:\n- run: [sh]\n- apply: config\n- test: [sh]")
 	if got := stepNames(a.valid(t, "--up --image-registry=example.com/a --apply=./config")); got != "run sh; apply config" {
 		t.Errorf("the steps are %s", got)
 	}
@@ -121,7 +126,7 @@ func TestTheFilesInstallationIsNeitherRepeatedNorGivenToEnvtest(t *testing.T) {
 
 func TestAMatrixIsTheProductOfItsKeys(t *testing.T) {
 	a := newApp(t)
-	write(t, configFile, "matrix:\n  extract: [v1.32.3, v1.33.4]\n  option: {a: ['x=1,y=2']}\n  env: {MODE: [on, off]}")
+	write(t, config.FileName, "matrix:\n  extract: [v1.32.3, v1.33.4]\n  option: {a: ['x=1,y=2']}\n  env: {MODE: [on, off]}")
 	names := func(line string) (names []string) {
 		variants, _, err := a.variants(t, line)
 		if err != nil {
@@ -161,15 +166,60 @@ func TestAKeptClusterIsNotHiddenOrSparedByTheFile(t *testing.T) {
 		"deployment: kind\noption: {image: x}", "deployment: existing\nkubeconfig: k", "option: {a: other}\nextract: v1.33.4", "provider: gce",
 		"addons: [unknown]", "matrix: {nodes: [1, 2]}", "steps: [{test: ./missing}]",
 	} {
-		write(t, configFile, file)
+		write(t, config.FileName, file)
 		for _, line := range []string{"--down", "--down --cluster=dev", "--down --all"} {
 			if j := a.valid(t, line); !slices.Equal(j.Clusters.Names, []string{"dev"}) || !j.Clusters.Recorded() || j.Release.Chosen {
 				t.Errorf("with %q, %s is about %+v", file, line, j.Clusters)
 			}
 		}
 	}
-	write(t, configFile, "not: [valid")
+	write(t, config.FileName, "not: [valid")
 	a.refuses(t, "--down", "cluster dev is still up; remove it with: kubetest --down --cluster=dev")
 	a.valid(t, "--down --cluster=dev")
 	a.refuses(t, "--config=none --down --test-cmd=./missing", "cluster dev is still up")
+}
+
+// keep puts a local cluster of this record into the ledger.
+func (a App) keep(t *testing.T, record ledger.Record) {
+	record.Schema, record.Phase, record.Ref.Name, record.Ref.Deployment = 1, ledger.Up, "dev", "local"
+	data, _ := json.Marshal(record)
+	e, _ := a.Environment()
+	write(t, filepath.Join(e.Ledger.Home, "clusters/dev/record.json"), string(data))
+}
+
+func TestTheRerunOfAKeptClusterMakesOneLikeIt(t *testing.T) {
+	a := newApp(t)
+	write(t, "app.yaml", "")
+	made := a.valid(t, "--up --apply=app.yaml --env=A=1")
+	a.keep(t, ledger.Record{SetUp: made.Clusters.SetUp, Spec: deployers.Spec{Nodes: 2}, Ref: deployers.Ref{Options: deployers.Options{"a": "1"}}})
+	rerun := a.valid(t, "--focus=a --retries=1 --ttl=1h").Rerun
+	got := []string{strings.Join(rerun.Anywhere, " "), strings.Join(rerun.Kept, " ")}
+	want := []string{
+		"kubetest --retries=1 --ttl=1h0m0s --deployment=local --option=a=1 --nodes=2 --apply=app.yaml --up --test --down",
+		"kubetest --retries=1 --test",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAHugeMatrixIsRefusedByItsSize(t *testing.T) {
+	// Its values are all the same, which a reader that compared them first would complain of.
+	values := strings.Repeat("1,", 20_000) + "1"
+	a := newApp(t)
+	a.refuses(t, "--up --matrix=A="+values, "over 64 variants")
+	write(t, config.FileName, "matrix: {A: ["+values+"]}")
+	a.refuses(t, "--up", "over 64 variants")
+}
+
+func TestTheTimeoutEndsAReadFromAPipe(t *testing.T) {
+	a := newApp(t)
+	if err := syscall.Mkfifo("pipe", 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, flag := range []string{"--config=pipe", "--specs-file=pipe"} {
+		if _, _, err := a.variants(t, "--up --timeout=1s "+flag); events.ClassOf(err, "") != events.TimedOut {
+			t.Errorf("%s: got %v, want a timeout", flag, err)
+		}
+	}
 }

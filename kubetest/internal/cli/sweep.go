@@ -14,45 +14,43 @@ import (
 	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
+	"github.com/kubetest/kubetest/kubetest/internal/resolve"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 	"github.com/kubetest/kubetest/signals"
 )
 
 func (a App) sweepCommand() *cobra.Command {
-	var (
-		request lifecycle.SweepRequest
-		cloud   clusterFlags
-		output  outputFormat
-	)
+	var request lifecycle.SweepRequest
+	typed := newDocument()
 	cmd := &cobra.Command{
 		Use: "sweep", Short: "Remove what dead or expired runs left", Args: noWords,
 		Long: "Sweep finishes the runs whose process died, and removes the clusters that have expired or whose\n" +
 			"removal failed. With --deployment it also searches that cloud for expired clusters, by their labels.",
 	}
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "list what is due and remove nothing")
-	cloud.define(cmd.Flags())
-	output.define(cmd.Flags())
+	typed.Define(cmd.Flags(), "sweep")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var p problems
+		var p usage.Problems
 		m, err := a.Environment()
-		p.add(err)
-		if cloud.deployment != "" {
-			deployer, err := m.Deployer(cloud.deployment)
-			if p.add(err); err == nil {
-				request.Cloud, request.Options = &deployer, parseOptions(m, deployer, cloud.options, &p)
+		p.Add(err)
+		if typed.Deployment.Value != "" {
+			deployer, err := m.Deployer(typed.Deployment.Value)
+			if p.Add(err); err == nil {
+				request.Cloud, request.Options = &deployer, resolve.Options(m, deployer, typed.Options.Value, &p)
 			}
-		} else if len(cloud.options) > 0 {
-			p.addf("--option needs --deployment")
+		} else if len(typed.Options.Value) > 0 {
+			p.Addf("--option needs --deployment")
 		}
-		if err := p.err(); err != nil {
+		if err := p.Err(); err != nil {
 			return err
 		}
 		if request.Cloud != nil && !cluster.Can[deployers.Finder](*request.Cloud, request.Options) {
-			fmt.Fprintf(a.Stderr, "note: the %s deployment cannot be searched by labels, so only the ledger is swept\n", cloud.deployment)
+			fmt.Fprintf(a.Stderr, "note: the %s deployment cannot be searched by labels, so only the ledger is swept\n", typed.Deployment.Value)
 		}
 
-		swept, err := a.sweep(cmd.Context(), m, request, rundir.NewRedactor(a.Env, cloud.options))
-		if output.json {
+		swept, err := a.sweep(cmd.Context(), m, request, rundir.NewRedactor(a.Env, typed.Options.Value.Strings()))
+		if typed.Output.Value.JSON {
 			return errors.Join(err, printJSON(a.Stdout, append([]lifecycle.Swept{}, swept...)))
 		}
 		for _, one := range swept {

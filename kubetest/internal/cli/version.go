@@ -10,6 +10,7 @@ import (
 	"golang.org/x/mod/module"
 	"golang.org/x/mod/semver"
 
+	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
 )
 
@@ -47,16 +48,15 @@ func commitOf(info *debug.BuildInfo) string {
 }
 
 func (a App) versionCommand() *cobra.Command {
-	var output outputFormat
 	cmd := &cobra.Command{Use: "version", Short: "Print the version and the commit", Args: noWords}
-	output.define(cmd.Flags())
-	cmd.RunE = func(*cobra.Command, []string) error { return a.printVersion(output) }
+	output := outputFlag(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error { return a.printVersion(*output) }
 	return cmd
 }
 
-func (a App) printVersion(output outputFormat) error {
+func (a App) printVersion(output config.Output) error {
 	b := version()
-	if output.json {
+	if output.JSON {
 		return printJSON(a.Stdout, b)
 	}
 	_, err := fmt.Fprintf(a.Stdout, "kubetest %s, commit %s, %s, %s; Kubernetes %s by default\n", b.Version, b.Commit, b.Go, b.Platform, b.Kubernetes)

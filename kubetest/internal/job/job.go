@@ -137,6 +137,8 @@ type Tests struct {
 
 	Parallel, Retries, Repeat int
 	UntilItFails              bool
+	// Timeout, if set, is the longest that one test may take.
+	Timeout time.Duration
 	// Fresh gives each package, test step and repeat a new cluster.
 	Fresh bool
 	// Stdin, if set, returns the input for one start of a test command.
