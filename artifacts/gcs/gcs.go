@@ -6,12 +6,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
-	"net/http"
+	"slices"
+	"strings"
 	"time"
 
-	"google.golang.org/api/googleapi"
+	"cloud.google.com/go/storage"
+	"google.golang.org/api/iterator"
+	"google.golang.org/api/option"
 
 	"github.com/kubetest/kubetest/internal/bucket"
 )
@@ -21,36 +25,46 @@ import (
 func New() bucket.Store { return newStore(200*time.Millisecond, 15*time.Second) }
 
 func newStore(backoff, stall time.Duration) *store {
-	return &store{connect: lazily(), backoff: backoff, stall: stall}
+	return &store{signedIn: lazily(), anonymous: lazily(option.WithoutAuthentication()), backoff: backoff, stall: stall}
 }
 
 type store struct {
-	connect        func(context.Context) (client, error)
-	backoff, stall time.Duration
+	signedIn, anonymous connect
+	backoff, stall      time.Duration
 }
 
 func (s *store) Ready(ctx context.Context) error {
-	_, err := s.connect(ctx)
+	_, err := s.signedIn(ctx)
 	return err
 }
 
 func (s *store) Put(ctx context.Context, object bucket.Object, content *io.SectionReader) error {
-	client, err := s.connect(ctx)
+	client, err := s.signedIn(ctx)
 	if err != nil {
 		return err
 	}
-	sum := newChecksum()
+	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
 	if _, err = io.Copy(sum, &feed{ctx, io.NewSectionReader(content, 0, content.Size()), func() {}}); err == nil {
-		want := metadata{Name: object.URL.Path, ContentType: object.ContentType, Metadata: object.Metadata, CRC32C: sum.String()}
-		if object.Mutable {
-			want.CacheControl = "no-cache, max-age=0"
-		}
 		err = s.retry(ctx, func(ctx context.Context, alive func()) error {
-			got, err := client.upload(ctx, object.URL.Bucket, want, &feed{ctx, io.NewSectionReader(content, 0, content.Size()), alive}, content.Size())
-			if err == nil && (got.CRC32C != want.CRC32C || got.Size != content.Size()) {
+			ctx, abandon := context.WithCancel(ctx)
+			defer abandon()
+			w := client.Bucket(object.URL.Bucket).Object(object.URL.Path).NewWriter(ctx)
+			w.ChunkSize = 0 // one streamed request, with no buffer
+			w.ContentType, w.Metadata = object.ContentType, object.Metadata
+			w.CRC32C, w.SendCRC32C = sum.Sum32(), true
+			if object.Mutable {
+				w.CacheControl = "no-cache, max-age=0"
+			}
+			if _, err := io.Copy(w, &feed{ctx, io.NewSectionReader(content, 0, content.Size()), alive}); err != nil {
+				return err
+			}
+			if err := w.Close(); err != nil {
+				return err
+			}
+			if got := w.Attrs(); got.CRC32C != sum.Sum32() || got.Size != content.Size() {
 				return errors.New("what was stored does not match its checksum")
 			}
-			return err
+			return nil
 		})
 	}
 	if err != nil {
@@ -59,19 +73,45 @@ func (s *store) Put(ctx context.Context, object bucket.Object, content *io.Secti
 	return nil
 }
 
-func (s *store) Open(ctx context.Context, at bucket.URL) (content io.ReadCloser, size int64, err error) {
-	client, signInErr := s.connect(ctx) // the bucket may be public
-	err = s.retry(ctx, func(ctx context.Context, _ func()) (err error) {
-		content, size, err = client.download(ctx, at)
+func (s *store) Open(ctx context.Context, at bucket.URL) (io.ReadCloser, int64, error) {
+	var reader *storage.Reader
+	err := s.read(ctx, at.Bucket, func(ctx context.Context, from *storage.BucketHandle, _ func()) (err error) {
+		reader, err = from.Object(at.Path).NewReader(ctx)
 		return err
 	})
-	if refusal, ok := errors.AsType[*googleapi.Error](err); ok && refusal.Code == http.StatusNotFound {
+	if errors.Is(err, storage.ErrObjectNotExist) {
 		return nil, 0, &fs.PathError{Op: "open", Path: at.String(), Err: fs.ErrNotExist}
 	}
 	if err != nil {
-		return nil, 0, errors.Join(err, signInErr)
+		return nil, 0, err
 	}
-	return content, size, nil
+	return reader, reader.Remain(), nil
+}
+
+func (s *store) List(ctx context.Context, dir bucket.URL) ([]string, error) {
+	query := &storage.Query{Prefix: strings.TrimPrefix(dir.Path+"/", "/"), Delimiter: "/"}
+	var names []string
+	err := s.read(ctx, dir.Bucket, func(ctx context.Context, from *storage.BucketHandle, alive func()) error {
+		names = nil
+		for entries := from.Objects(ctx, query); ; alive() {
+			entry, err := entries.Next()
+			if errors.Is(err, iterator.Done) {
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			// An entry has a name or a prefix. The console makes an object that is named as its folder.
+			if name := strings.TrimPrefix(entry.Name+entry.Prefix, query.Prefix); name != "" {
+				names = append(names, name)
+			}
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list %s: %w", dir, err)
+	}
+	slices.Sort(names)
+	return names, nil
 }
 
 // feed reads until its context ends, and reports each read.

@@ -187,6 +187,25 @@ func TestOpen(t *testing.T) {
 	}
 }
 
+func TestList(t *testing.T) {
+	server, store, target := emulated(t)
+	for _, name := range []string{"e2e/7/finished.json", "e2e/7/artifacts/result.json", "e2e/10/started.json", "e2e/latest.txt", "e2e2/1/a"} {
+		if err := bucket.PutText(t.Context(), store, target.Join(name), "x"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	server.Inject(buckettest.FailFirst(buckettest.Unavailable, buckettest.Reset))
+	for dir, want := range map[string][]string{"": {"ci/"}, "ci/e2e": {"10/", "7/", "latest.txt"}, "ci/absent": nil} {
+		got, err := store.List(t.Context(), bucket.URL{Bucket: buckettest.Bucket, Path: dir})
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("List(%q) = %q, %v; want %q", dir, got, err, want)
+		}
+	}
+	if _, err := store.List(t.Context(), bucket.URL{Bucket: "absent"}); err == nil || strings.Contains(err.Error(), "gave up") {
+		t.Errorf("listing an absent bucket: %v", err)
+	}
+}
+
 func TestADownloadIsHeldToItsChecksum(t *testing.T) {
 	for content, intact := range map[string]bool{"123456789": true, "123456780": false} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"cloud.google.com/go/storage"
 	"google.golang.org/api/googleapi"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
@@ -54,8 +55,8 @@ func unlessStalled(ctx context.Context, patience time.Duration, attempt func(ctx
 func transient(err error) bool {
 	if answer, ok := errors.AsType[*googleapi.Error](err); ok {
 		garbled := answer.Code == http.StatusBadRequest && strings.Contains(strings.ToUpper(answer.Error()), "CRC32C")
-		return garbled || answer.Code == http.StatusRequestTimeout || answer.Code == http.StatusTooManyRequests || answer.Code >= 500
+		return garbled || storage.ShouldRetry(answer)
 	}
 	_, local := errors.AsType[*fs.PathError](err)
-	return !local
+	return !local && !errors.Is(err, storage.ErrObjectNotExist) && !errors.Is(err, storage.ErrBucketNotExist)
 }

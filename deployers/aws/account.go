@@ -10,12 +10,18 @@ import (
 	"net/http"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/aws/internal/api"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
@@ -34,7 +40,12 @@ type account struct {
 	log     *slog.Logger
 	redact  func(string)
 
-	client api.Client
+	ec2    *ec2.Client
+	elb    *elb.Client
+	elbv2  *elbv2.Client
+	iam    *iam.Client
+	sts    *sts.Client
+	limits *servicequotas.Client
 }
 
 // identity comes from the environment, which may be another by the time of Down.
@@ -57,6 +68,8 @@ func connect(ctx context.Context, host deployers.Host, ref deployers.Ref) (*acco
 	}
 	settings, err := config.LoadDefaultConfig(ctx,
 		config.WithRegion(region), config.WithDefaultRegion(defaultRegion), config.WithLogger(logging.Nop{}),
+		// The SDK would repeat calls that are not idempotent, and wait out a stockout.
+		config.WithRetryer(func() sdk.Retryer { return sdk.NopRetryer{} }),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.DialContext = cloud.Dial })))
 	if err != nil {
 		return nil, fmt.Errorf("read the AWS configuration: %w", err)
@@ -70,7 +83,9 @@ func connect(ctx context.Context, host deployers.Host, ref deployers.Ref) (*acco
 		}
 	}
 	settings.Credentials = sdk.NewCredentialsCache(redacting{settings.Credentials, host.Redact})
-	a.region, a.client = settings.Region, api.Client{Config: settings}
+	a.region = settings.Region
+	a.ec2, a.iam, a.sts = ec2.NewFromConfig(settings), iam.NewFromConfig(settings), sts.NewFromConfig(settings)
+	a.elb, a.elbv2, a.limits = elb.NewFromConfig(settings), elbv2.NewFromConfig(settings), servicequotas.NewFromConfig(settings)
 	return a, nil
 }
 
@@ -90,12 +105,13 @@ func (r redacting) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 	return credentials, err
 }
 
-func (a *account) identify(ctx context.Context) (identity, error) {
-	caller, err := read(ctx, a, api.GetCallerIdentity{})
+// caller returns the ARN of whoever has the credentials, which also names the account and its partition.
+func (a *account) caller(ctx context.Context) (arn.ARN, error) {
+	found, err := read(ctx, a, a.sts.GetCallerIdentity, &sts.GetCallerIdentityInput{})
 	if err != nil {
-		return identity{}, err
+		return arn.ARN{}, err
 	}
-	return identity{Account: caller.Account, Region: a.region}, nil
+	return arn.Parse(sdk.ToString(found.Arn))
 }
 
 // confirmIdentity keeps Down from finding nothing in the wrong account, and calling that success.
@@ -103,9 +119,10 @@ func (a *account) confirmIdentity(ctx context.Context) error {
 	if a.madeBy.Account == "" {
 		return nil
 	}
-	now, err := a.identify(ctx)
-	if err == nil && now.Account != a.madeBy.Account {
-		err = fmt.Errorf("the cluster is in the account %s, but these credentials are for %s; use those that made it", a.madeBy.Account, now.Account)
+	now, err := a.caller(ctx)
+	if err == nil && now.AccountID != a.madeBy.Account {
+		err = fmt.Errorf("the cluster is in the account %s, but these credentials are for %s; use those that made it",
+			a.madeBy.Account, now.AccountID)
 	}
 	return err
 }

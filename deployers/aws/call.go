@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,41 +10,48 @@ import (
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/smithy-go"
 
-	"github.com/kubetest/kubetest/deployers/aws/internal/api"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
+// operation is any method of an SDK client.
+type operation[In, Out, Option any] = func(context.Context, In, ...Option) (Out, error)
+
 // read makes a call that changes nothing.
-func read[Out any](ctx context.Context, a *account, request api.Request[Out]) (out Out, err error) {
+func read[In, Out, Option any](ctx context.Context, a *account, call operation[In, Out, Option], in In) (out Out, err error) {
 	err = a.backoff.Retry(ctx, transient, func(ctx context.Context) (err error) {
-		out, err = api.Do(ctx, a.client, request)
+		out, err = call(ctx, in)
 		return err
 	})
 	return out, err
 }
 
 // change makes a call that is safe to repeat, and waits for what it names to become visible.
-// The codes in done say that an earlier attempt got through, in which case out is zero.
-func change[Out any](ctx context.Context, a *account, request api.Request[Out], done ...string) (out Out, err error) {
+func change[In, Out, Option any](ctx context.Context, a *account, call operation[In, Out, Option], in In) (out Out, err error) {
 	err = a.backoff.Change(ctx, transientOrEarly, func(ctx context.Context) (err error) {
-		if out, err = api.Do(ctx, a.client, request); hasCode(err, done...) {
-			return nil
-		}
+		out, err = call(ctx, in)
 		return err
 	})
 	return out, err
 }
 
-// apply is change for a call whose reply does not matter.
-func apply[Out any](ctx context.Context, a *account, request api.Request[Out], done ...string) error {
-	_, err := change(ctx, a, request, done...)
-	return err
+// apply is change for a call whose reply does not matter. The codes in done say that an earlier attempt got through.
+func apply[In, Out, Option any](ctx context.Context, a *account, call operation[In, Out, Option], in In, done ...string) error {
+	return a.backoff.Change(ctx, transientOrEarly, func(ctx context.Context) error {
+		if _, err := call(ctx, in); !hasCode(err, done...) {
+			return err
+		}
+		return nil
+	})
 }
 
 // createOnce makes a call that takes no client token. Before it tries again, it
 // looks for what the last try may have made.
-func (a *account) createOnce(ctx context.Context, request api.Request[api.Created], find listing) (id string, err error) {
+func createOnce[In, Out, Option any](
+	ctx context.Context, a *account, call operation[In, Out, Option], in In, idOf func(Out) *string, find listing,
+) (id string, err error) {
 	tried := false
 	again := func(err error) bool {
 		return transientOrEarly(err) || hasCode(err, "InvalidSubnet.Conflict", "InvalidGroup.Duplicate")
@@ -62,32 +68,45 @@ func (a *account) createOnce(ctx context.Context, request api.Request[api.Create
 			}
 		}
 		tried = true
-		made, err := api.Do(ctx, a.client, request)
-		id = cmp.Or(made.VPC, made.Subnet, made.Gateway, made.Group)
+		made, err := call(ctx, in)
+		if err == nil {
+			id = sdk.ToString(idOf(made))
+		}
 		return err
 	})
 	return id, err
 }
 
 // remove makes a call for which absent is success. It wraps cloud.ErrBusy while the resource is in use.
-func remove[Out any](ctx context.Context, a *account, request api.Request[Out]) error {
-	_, err := read(ctx, a, request)
+func remove[In, Out, Option any](ctx context.Context, a *account, call operation[In, Out, Option], in In) error {
+	_, err := read(ctx, a, call, in)
 	switch {
 	case isNotFound(err) || hasCode(err, "Gateway.NotAttached"):
 		return nil
-	case hasCode(err, "DependencyViolation", "VolumeInUse", "IncorrectState", "DeleteConflict", "ResourceInUse", "InvalidNetworkInterface.InUse"):
+	case hasCode(err, "DependencyViolation", "VolumeInUse", "IncorrectState", "DeleteConflict", "ResourceInUse",
+		"InvalidNetworkInterface.InUse"):
 		return fmt.Errorf("%w: %w", cloud.ErrBusy, err)
 	}
 	return err
 }
 
-// list returns every page of a listing.
-func list[T any](ctx context.Context, a *account, request api.Request[api.Page[T]]) (all []T, err error) {
-	for token, more := "", true; more && err == nil; more = token != "" {
+// removal is remove, to be made later.
+func removal[In, Out, Option any](a *account, call operation[In, Out, Option], in In) func(context.Context) error {
+	return func(ctx context.Context) error { return remove(ctx, a, call, in) }
+}
+
+type paginator[Page, Option any] interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...Option) (Page, error)
+}
+
+// list returns the items of every page. A paginator stays where it is when a page fails.
+func list[Page, Option, T any](ctx context.Context, a *account, pages paginator[Page, Option], items func(Page) []T) (all []T, err error) {
+	for err == nil && pages.HasMorePages() {
 		err = a.backoff.Retry(ctx, transient, func(ctx context.Context) error {
-			items, next, err := api.List(ctx, a.client, request, token)
+			page, err := pages.NextPage(ctx)
 			if err == nil {
-				all, token = append(all, items...), next
+				all = append(all, items(page)...)
 			}
 			return err
 		})
@@ -99,8 +118,8 @@ func transient(err error) bool {
 	if isStockout(err) {
 		return false
 	}
-	reply, answered := errors.AsType[*api.Error](err)
-	return answered && reply.Status == http.StatusTooManyRequests ||
+	reply, answered := errors.AsType[*awshttp.ResponseError](err)
+	return answered && reply.HTTPStatusCode() == http.StatusTooManyRequests ||
 		retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err) == sdk.TrueTernary
 }
 
@@ -116,11 +135,11 @@ func transientOrEarly(err error) bool {
 func isStockout(err error) bool { return hasCode(err, "InsufficientInstanceCapacity", "Unsupported") }
 
 func isNotFound(err error) bool {
-	refusal, ok := errors.AsType[*api.Error](err)
-	return ok && (strings.HasSuffix(refusal.Code, "NotFound") || refusal.Code == "NoSuchEntity")
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	return ok && (strings.HasSuffix(refusal.ErrorCode(), "NotFound") || refusal.ErrorCode() == "NoSuchEntity")
 }
 
 func hasCode(err error, codes ...string) bool {
-	refusal, ok := errors.AsType[*api.Error](err)
-	return ok && slices.Contains(codes, refusal.Code)
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	return ok && slices.Contains(codes, refusal.ErrorCode())
 }

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/aws/internal/api"
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
 )
@@ -45,7 +48,7 @@ func (d deployer) DetachDisk(ctx context.Context, ref deployers.Ref, handle, nod
 	if err != nil {
 		return err
 	}
-	err = apply(ctx, a, api.DetachVolume{VolumeId: handle, InstanceId: m.ID, Force: true},
+	err = apply(ctx, a, a.ec2.DetachVolume, &ec2.DetachVolumeInput{VolumeId: &handle, InstanceId: &m.ID, Force: new(true)},
 		"IncorrectState", "InvalidAttachment.NotFound", "InvalidVolume.NotFound")
 	if err != nil {
 		return fmt.Errorf("detach %s from %s: %w", handle, node, err)
@@ -58,7 +61,7 @@ func (d deployer) DetachDisk(ctx context.Context, ref deployers.Ref, handle, nod
 
 // volume names the instances that it is attached to by their IDs.
 func (a *account) volume(ctx context.Context, id string) (control.Disk, error) {
-	found, err := list(ctx, a, api.DescribeVolumes{VolumeId: []string{id}})
+	found, err := a.describeVolumes(ctx, &ec2.DescribeVolumesInput{VolumeIds: []string{id}})
 	if isNotFound(err) || err == nil && (len(found) == 0 || isGoing(found[0])) {
 		return control.Disk{}, nil
 	}
@@ -67,9 +70,18 @@ func (a *account) volume(ctx context.Context, id string) (control.Disk, error) {
 	}
 	disk := control.Disk{Exists: true}
 	for _, attachment := range found[0].Attachments {
-		if attachment.State != "detached" {
-			disk.AttachedTo = append(disk.AttachedTo, attachment.Instance)
+		if attachment.State != types.VolumeAttachmentStateDetached {
+			disk.AttachedTo = append(disk.AttachedTo, sdk.ToString(attachment.InstanceId))
 		}
 	}
 	return disk, nil
+}
+
+func (a *account) describeVolumes(ctx context.Context, in *ec2.DescribeVolumesInput) ([]types.Volume, error) {
+	pages := ec2.NewDescribeVolumesPaginator(a.ec2, in)
+	return list(ctx, a, pages, func(page *ec2.DescribeVolumesOutput) []types.Volume { return page.Volumes })
+}
+
+func isGoing(volume types.Volume) bool {
+	return volume.State == types.VolumeStateDeleting || volume.State == types.VolumeStateDeleted
 }

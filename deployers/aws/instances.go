@@ -9,16 +9,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest/kubetest/deployers/aws/internal/api"
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
 )
 
 // The states of an instance that we wait for.
 const (
-	running    = "running"
-	stopped    = "stopped"
-	terminated = "terminated"
+	running    = types.InstanceStateNameRunning
+	stopped    = types.InstanceStateNameStopped
+	terminated = types.InstanceStateNameTerminated
 )
 
 func (a *account) Launch(ctx context.Context, m kubeadm.Machine, script string) (kubeadm.Machine, error) {
@@ -30,7 +33,7 @@ func (a *account) Launch(ctx context.Context, m kubeadm.Machine, script string) 
 	if err != nil {
 		return m, fmt.Errorf("write the user data of %s: %w", m.Name, err)
 	}
-	started, err := change(ctx, a, a.request(s, m, userData, tags))
+	started, err := change(ctx, a, a.ec2.RunInstances, a.request(s, m, userData, tags))
 	if isStockout(err) {
 		err = fmt.Errorf("%w: %w", cloud.ErrStockout, err)
 	}
@@ -38,10 +41,10 @@ func (a *account) Launch(ctx context.Context, m kubeadm.Machine, script string) 
 		err = fmt.Errorf("EC2 started %d", len(started.Instances))
 	}
 	if err == nil {
-		m.ID = started.Instances[0].ID
-		var instance api.Instance
+		m.ID = sdk.ToString(started.Instances[0].InstanceId)
+		var instance types.Instance
 		instance, err = a.await(ctx, m.ID, running)
-		m.Address = instance.PublicAddress
+		m.Address = sdk.ToString(instance.PublicIpAddress)
 	}
 	if err != nil {
 		return m, fmt.Errorf("create the instance %s: %w", m.Name, err)
@@ -49,62 +52,84 @@ func (a *account) Launch(ctx context.Context, m kubeadm.Machine, script string) 
 	return m, nil
 }
 
-func (a *account) request(s site, m kubeadm.Machine, userData string, extraTags []api.Tag) api.RunInstances {
+func (a *account) request(s site, m kubeadm.Machine, userData string, extraTags []types.Tag) *ec2.RunInstancesInput {
 	options := a.ref.Options
-	size, image, profile := options["node-size"], s.Images.Worker, ""
-	if m.IsReplica() {
-		size, image, profile = options["master-size"], s.Images.Replica, a.prefix()
-	}
-	tags := append(a.tags("instance", m.Name, a.clusterTag()), a.tags("volume", m.Name)...)
-	tags[0].Tags = append(tags[0].Tags, extraTags...)
-	shutdown := "terminate" // which is how it ends itself
-	if a.ref.Expires.IsZero() {
-		shutdown = "stop"
-	}
-	return api.RunInstances{
-		ClientToken: rand.Text(), MinCount: 1, MaxCount: 1,
-		ImageId: image.ID, InstanceType: size, Profile: profile, KeyName: options["ssh-key"],
-		UserData: base64.StdEncoding.EncodeToString([]byte(userData)),
+	in := &ec2.RunInstancesInput{
+		ClientToken: new(rand.Text()), MinCount: sdk.Int32(1), MaxCount: sdk.Int32(1),
+		InstanceType: types.InstanceType(options["node-size"]),
+		UserData:     new(base64.StdEncoding.EncodeToString([]byte(userData))),
 		// One hop keeps the user data, and the profile, from pods that are not on the host's network.
-		MetadataTokens: "required", MetadataHops: 1,
-		NetworkInterface: []api.NewInterface{{
-			DeviceIndex: new(0), SubnetId: s.Subnets[slices.Index(s.Zones, m.Zone)], SecurityGroupId: []string{s.Group},
-			AssociatePublicIpAddress: true, DeleteOnTermination: true,
+		MetadataOptions: &types.InstanceMetadataOptionsRequest{
+			HttpTokens: types.HttpTokensStateRequired, HttpPutResponseHopLimit: sdk.Int32(1),
+		},
+		NetworkInterfaces: []types.InstanceNetworkInterfaceSpecification{{
+			DeviceIndex: sdk.Int32(0), SubnetId: &s.Subnets[slices.Index(s.Zones, m.Zone)], Groups: []string{s.Group},
+			AssociatePublicIpAddress: new(true), DeleteOnTermination: new(true),
 		}},
-		BlockDeviceMapping: []api.NewVolume{{DeviceName: image.RootDevice, GiB: options.Int(cloud.OptionDiskSize), Type: "gp3", DeleteOnTermination: true}},
-		TagSpecification:   tags, ShutdownBehavior: shutdown,
+		TagSpecifications: append(a.tags(types.ResourceTypeInstance, m.Name, a.clusterTag()), a.tags(types.ResourceTypeVolume, m.Name)...),
+
+		InstanceInitiatedShutdownBehavior: types.ShutdownBehaviorTerminate, // which is how it ends itself
 	}
+	in.TagSpecifications[0].Tags = append(in.TagSpecifications[0].Tags, extraTags...)
+	if a.ref.Expires.IsZero() {
+		in.InstanceInitiatedShutdownBehavior = types.ShutdownBehaviorStop
+	}
+	if key := options["ssh-key"]; key != "" {
+		in.KeyName = &key
+	}
+	image := s.Images.Worker
+	if m.IsReplica() {
+		image, in.InstanceType = s.Images.Replica, types.InstanceType(options["master-size"])
+		in.IamInstanceProfile = &types.IamInstanceProfileSpecification{Name: new(a.prefix())}
+	}
+	in.ImageId = &image.ID
+	in.BlockDeviceMappings = []types.BlockDeviceMapping{{DeviceName: &image.RootDevice, Ebs: &types.EbsBlockDevice{
+		VolumeSize: new(int32(options.Int(cloud.OptionDiskSize))), VolumeType: types.VolumeTypeGp3, DeleteOnTermination: new(true),
+	}}}
+	return in
 }
 
 // await waits for an instance's state. An instance that cannot be found is terminated, or else too new.
-func (a *account) await(ctx context.Context, id, want string) (instance api.Instance, err error) {
+func (a *account) await(ctx context.Context, id string, want types.InstanceStateName) (instance types.Instance, err error) {
 	err = a.backoff.Poll(ctx, func() (bool, error) {
-		found, err := list(ctx, a, api.DescribeInstances{InstanceId: []string{id}})
-		if isNotFound(err) || err == nil && (len(found) == 0 || len(found[0].Instances) == 0) {
+		found, err := a.describeInstances(ctx, &ec2.DescribeInstancesInput{InstanceIds: []string{id}})
+		if isNotFound(err) || err == nil && len(found) == 0 {
 			return want == terminated, nil
 		}
 		if err != nil {
 			return false, err
 		}
-		switch instance = found[0].Instances[0]; {
-		case instance.State == want || instance.State != terminated:
-			return instance.State == want, nil
-		case strings.Contains(instance.StateReason, "InsufficientInstanceCapacity"):
-			return false, fmt.Errorf("%w: %s", cloud.ErrStockout, instance.StateReason)
-		default:
-			return false, fmt.Errorf("%s was terminated: %s", id, cmp.Or(instance.StateReason, "no reason was given"))
+		instance = found[0]
+		if state := stateOf(instance); state == want || state != terminated {
+			return state == want, nil
 		}
+		reason := sdk.ToString(orZero(instance.StateReason).Message)
+		if strings.Contains(reason, "InsufficientInstanceCapacity") {
+			return false, fmt.Errorf("%w: %s", cloud.ErrStockout, reason)
+		}
+		return false, fmt.Errorf("%s was terminated: %s", id, cmp.Or(reason, "no reason was given"))
 	})
 	return instance, err
 }
 
+// orZero reads a part of a reply, any of which may be absent.
+func orZero[T any](part *T) T { return *cmp.Or(part, new(T)) }
+
+func stateOf(instance types.Instance) types.InstanceStateName { return orZero(instance.State).Name }
+
+func (a *account) describeInstances(ctx context.Context, in *ec2.DescribeInstancesInput) ([]types.Instance, error) {
+	return list(ctx, a, ec2.NewDescribeInstancesPaginator(a.ec2, in), func(page *ec2.DescribeInstancesOutput) (all []types.Instance) {
+		for _, reservation := range page.Reservations {
+			all = append(all, reservation.Instances...)
+		}
+		return all
+	})
+}
+
 // living leaves out terminated instances, which stay listed for an hour.
-func (a *account) living(ctx context.Context, filters ...api.Filter) (all []api.Instance, err error) {
-	reservations, err := list(ctx, a, api.DescribeInstances{Filter: filters})
-	for _, reservation := range reservations {
-		all = append(all, reservation.Instances...)
-	}
-	return slices.DeleteFunc(all, func(i api.Instance) bool { return i.State == terminated }), err
+func (a *account) living(ctx context.Context, filters ...types.Filter) ([]types.Instance, error) {
+	all, err := a.describeInstances(ctx, &ec2.DescribeInstancesInput{Filters: filters})
+	return slices.DeleteFunc(all, func(i types.Instance) bool { return stateOf(i) == terminated }), err
 }
 
 func (a *account) List(ctx context.Context) ([]kubeadm.Machine, error) {
@@ -114,8 +139,12 @@ func (a *account) List(ctx context.Context) ([]kubeadm.Machine, error) {
 	}
 	var machines []kubeadm.Machine
 	for _, instance := range instances {
-		m := kubeadm.Machine{Name: markOf(instance.Tags)["Name"], ID: instance.ID, Zone: instance.Zone, Address: instance.PublicAddress}
-		if !strings.HasPrefix(m.Name, a.prefix()) || strings.Contains(m.Name, "/") { // anybody can change a tag, and the name becomes a directory
+		m := kubeadm.Machine{
+			Name: markOf(instance.Tags)["Name"], ID: sdk.ToString(instance.InstanceId),
+			Zone: sdk.ToString(orZero(instance.Placement).AvailabilityZone), Address: sdk.ToString(instance.PublicIpAddress),
+		}
+		// Anybody can change a tag, and the name becomes a directory.
+		if !strings.HasPrefix(m.Name, a.prefix()) || strings.Contains(m.Name, "/") {
 			m.Name = m.ID
 		}
 		machines = append(machines, m)
@@ -128,7 +157,7 @@ func (a *account) Terminate(ctx context.Context, m kubeadm.Machine) error {
 }
 
 func (a *account) terminate(ctx context.Context, id string) error {
-	if err := remove(ctx, a, api.TerminateInstances{InstanceId: []string{id}}); err != nil {
+	if err := remove(ctx, a, a.ec2.TerminateInstances, &ec2.TerminateInstancesInput{InstanceIds: []string{id}}); err != nil {
 		return err
 	}
 	_, err := a.await(ctx, id, terminated)
@@ -138,10 +167,10 @@ func (a *account) terminate(ctx context.Context, id string) error {
 func (a *account) Power(ctx context.Context, m kubeadm.Machine, on bool) (err error) {
 	ids, want := []string{m.ID}, running
 	if on {
-		err = apply(ctx, a, api.StartInstances{InstanceId: ids})
+		err = apply(ctx, a, a.ec2.StartInstances, &ec2.StartInstancesInput{InstanceIds: ids})
 	} else {
 		want = stopped
-		err = apply(ctx, a, api.StopInstances{InstanceId: ids, Force: true})
+		err = apply(ctx, a, a.ec2.StopInstances, &ec2.StopInstancesInput{InstanceIds: ids, Force: new(true)})
 	}
 	if err == nil {
 		_, err = a.await(ctx, m.ID, want)
@@ -153,13 +182,13 @@ func (a *account) Power(ctx context.Context, m kubeadm.Machine, on bool) (err er
 }
 
 func (a *account) Console(ctx context.Context, m kubeadm.Machine) (string, error) {
-	console, err := read(ctx, a, api.GetConsoleOutput{InstanceId: m.ID, Latest: true})
+	console, err := read(ctx, a, a.ec2.GetConsoleOutput, &ec2.GetConsoleOutputInput{InstanceId: &m.ID, Latest: new(true)})
 	if hasCode(err, "UnsupportedOperation") { // older instance types have the boot's output only
-		console, err = read(ctx, a, api.GetConsoleOutput{InstanceId: m.ID})
+		console, err = read(ctx, a, a.ec2.GetConsoleOutput, &ec2.GetConsoleOutputInput{InstanceId: &m.ID})
 	}
 	if err != nil {
 		return "", err
 	}
-	text, err := base64.StdEncoding.DecodeString(console.Base64)
+	text, err := base64.StdEncoding.DecodeString(sdk.ToString(console.Output))
 	return string(text), err
 }

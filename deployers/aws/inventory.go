@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubetest/kubetest/deployers/aws/internal/api"
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
@@ -24,17 +26,26 @@ type item struct {
 }
 
 type (
-	lister  func(context.Context, ...api.Filter) ([]item, error)
+	lister  func(context.Context, ...types.Filter) ([]item, error)
 	listing func(context.Context) ([]item, error)
 )
 
-func describe(kind string, id, vpc string, mark cloud.Mark, stage int, remove func(context.Context) error) item {
-	name := id
+// describe makes an item that is deleted by the calls, in order.
+func describe(kind string, id, vpc *string, mark cloud.Mark, stage int, calls ...func(context.Context) error) item {
+	name := sdk.ToString(id)
 	if mark["Name"] != "" {
 		name += " (" + mark["Name"] + ")"
 	}
-	return item{id: id, vpc: vpc, Resource: cloud.Resource{
-		Kind: kind, Name: name, Mark: mark, Stage: stage, Evidence: stage == stageLast, Delete: remove,
+	return item{id: sdk.ToString(id), vpc: sdk.ToString(vpc), Resource: cloud.Resource{
+		Kind: kind, Name: name, Mark: mark, Stage: stage, Evidence: stage == stageLast,
+		Delete: func(ctx context.Context) error {
+			for _, call := range calls {
+				if err := call(ctx); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
 	}}
 }
 
@@ -56,15 +67,15 @@ func (a *account) owned(ctx context.Context) ([]cloud.Resource, error) {
 			ids = append(ids, vpc.id)
 		}
 	}
-	lists := append(filtered([]api.Filter{a.marked()}, a.instances, a.volumes, a.gateways),
+	lists := append(filtered([]types.Filter{a.marked()}, a.instances, a.volumes, a.gateways),
 		func(context.Context) ([]item, error) { return vpcs, nil })
 	if len(ids) > 0 {
-		lists = append(lists, filtered([]api.Filter{filter("vpc-id", ids...)}, a.subnets, a.groups, a.interfaces)...)
+		lists = append(lists, filtered([]types.Filter{filter("vpc-id", ids...)}, a.subnets, a.groups, a.interfaces)...)
 	}
 	return a.gather(ctx, func(i item) bool { return i.Mark.Owns(a.ref) || i.id == a.prefix() || slices.Contains(ids, i.vpc) }, lists)
 }
 
-func filtered(filters []api.Filter, listers ...lister) (lists []listing) {
+func filtered(filters []types.Filter, listers ...lister) (lists []listing) {
 	for _, kind := range listers {
 		lists = append(lists, func(ctx context.Context) ([]item, error) { return kind(ctx, filters...) })
 	}

@@ -4,141 +4,170 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kubetest/kubetest/deployers/aws/internal/api"
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
+
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
-func (a *account) instances(ctx context.Context, filters ...api.Filter) (items []item, err error) {
+func (a *account) instances(ctx context.Context, filters ...types.Filter) (items []item, err error) {
 	found, err := a.living(ctx, filters...)
 	for _, r := range found {
-		items = append(items, describe("instance", r.ID, "", markOf(r.Tags), cloud.MachineStage, func(ctx context.Context) error { return a.terminate(ctx, r.ID) }))
+		items = append(items, describe("instance", r.InstanceId, nil, markOf(r.Tags), cloud.MachineStage,
+			func(ctx context.Context) error { return a.terminate(ctx, sdk.ToString(r.InstanceId)) }))
 	}
 	return items, err
 }
 
-func (a *account) volumes(ctx context.Context, filters ...api.Filter) (items []item, err error) {
-	found, err := list(ctx, a, api.DescribeVolumes{Filter: filters})
+func (a *account) volumes(ctx context.Context, filters ...types.Filter) (items []item, err error) {
+	found, err := a.describeVolumes(ctx, &ec2.DescribeVolumesInput{Filters: filters})
 	for _, r := range slices.DeleteFunc(found, isGoing) {
-		items = append(items, describe("volume", r.ID, "", markOf(r.Tags), stageBalancer, a.deletion(api.DeleteVolume{VolumeId: r.ID})))
+		items = append(items, describe("volume", r.VolumeId, nil, markOf(r.Tags), stageBalancer,
+			removal(a, a.ec2.DeleteVolume, &ec2.DeleteVolumeInput{VolumeId: r.VolumeId})))
 	}
 	return items, err
 }
-
-func isGoing(volume api.Volume) bool { return volume.State == "deleting" || volume.State == "deleted" }
 
 // interfaces lists the loose ones. The others go with whatever they are attached to.
-func (a *account) interfaces(ctx context.Context, filters ...api.Filter) (items []item, err error) {
-	found, err := list(ctx, a, api.DescribeNetworkInterfaces{Filter: filters})
+func (a *account) interfaces(ctx context.Context, filters ...types.Filter) (items []item, err error) {
+	pages := ec2.NewDescribeNetworkInterfacesPaginator(a.ec2, &ec2.DescribeNetworkInterfacesInput{Filters: filters})
+	found, err := list(ctx, a, pages, func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
+		return page.NetworkInterfaces
+	})
 	for _, r := range found {
-		if r.Status == "available" && !r.RequesterManaged {
-			items = append(items, describe("network-interface", r.ID, r.VPC, markOf(r.Tags), stageLoose, a.deletion(api.DeleteNetworkInterface{NetworkInterfaceId: r.ID})))
+		if r.Status == types.NetworkInterfaceStatusAvailable && !sdk.ToBool(r.RequesterManaged) {
+			items = append(items, describe("network-interface", r.NetworkInterfaceId, r.VpcId, markOf(r.TagSet), stageLoose,
+				removal(a, a.ec2.DeleteNetworkInterface, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: r.NetworkInterfaceId})))
 		}
 	}
 	return items, err
 }
 
-func (a *account) groups(ctx context.Context, filters ...api.Filter) (items []item, err error) {
-	found, err := list(ctx, a, api.DescribeSecurityGroups{Filter: filters})
+func (a *account) describeGroups(ctx context.Context, filters ...types.Filter) ([]types.SecurityGroup, error) {
+	pages := ec2.NewDescribeSecurityGroupsPaginator(a.ec2, &ec2.DescribeSecurityGroupsInput{Filters: filters})
+	return list(ctx, a, pages, func(page *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return page.SecurityGroups })
+}
+
+func (a *account) groups(ctx context.Context, filters ...types.Filter) (items []item, err error) {
+	found, err := a.describeGroups(ctx, filters...)
 	for _, r := range found {
-		if r.Name == "default" { // it goes with its VPC
+		if sdk.ToString(r.GroupName) == "default" { // it goes with its VPC
 			continue
 		}
 		// Two groups can hold each other, so the rules that name a group go first.
-		var calls []api.Request[api.None]
-		for _, rule := range r.Rules {
-			for _, other := range rule.Groups {
-				calls = append(calls, api.RevokeSecurityGroupIngress{GroupId: r.ID, IpPermissions: []api.Rule{{
-					Protocol: rule.Protocol, FromPort: rule.FromPort, ToPort: rule.ToPort, Groups: []api.RuleGroup{other},
-				}}})
+		var calls []func(context.Context) error
+		for _, rule := range r.IpPermissions {
+			for _, other := range rule.UserIdGroupPairs {
+				calls = append(calls, a.revocation(r.GroupId, types.IpPermission{
+					IpProtocol: rule.IpProtocol, FromPort: rule.FromPort, ToPort: rule.ToPort,
+					UserIdGroupPairs: []types.UserIdGroupPair{{GroupId: other.GroupId}},
+				}))
 			}
 		}
-		items = append(items, describe("security-group", r.ID, r.VPC, markOf(r.Tags), stageParts, a.deletion(append(calls, api.DeleteSecurityGroup{GroupId: r.ID})...)))
+		calls = append(calls, removal(a, a.ec2.DeleteSecurityGroup, &ec2.DeleteSecurityGroupInput{GroupId: r.GroupId}))
+		items = append(items, describe("security-group", r.GroupId, r.VpcId, markOf(r.Tags), stageParts, calls...))
 	}
 	return items, err
 }
 
-func (a *account) subnets(ctx context.Context, filters ...api.Filter) (items []item, err error) {
-	found, err := list(ctx, a, api.DescribeSubnets{Filter: filters})
+func (a *account) subnets(ctx context.Context, filters ...types.Filter) (items []item, err error) {
+	pages := ec2.NewDescribeSubnetsPaginator(a.ec2, &ec2.DescribeSubnetsInput{Filters: filters})
+	found, err := list(ctx, a, pages, func(page *ec2.DescribeSubnetsOutput) []types.Subnet { return page.Subnets })
 	for _, r := range found {
-		items = append(items, describe("subnet", r.ID, r.VPC, markOf(r.Tags), stageParts, a.deletion(api.DeleteSubnet{SubnetId: r.ID})))
+		items = append(items, describe("subnet", r.SubnetId, r.VpcId, markOf(r.Tags), stageParts,
+			removal(a, a.ec2.DeleteSubnet, &ec2.DeleteSubnetInput{SubnetId: r.SubnetId})))
 	}
 	return items, err
 }
 
-func (a *account) gateways(ctx context.Context, filters ...api.Filter) (items []item, err error) {
-	found, err := list(ctx, a, api.DescribeInternetGateways{Filter: filters})
+func (a *account) gateways(ctx context.Context, filters ...types.Filter) (items []item, err error) {
+	pages := ec2.NewDescribeInternetGatewaysPaginator(a.ec2, &ec2.DescribeInternetGatewaysInput{Filters: filters})
+	found, err := list(ctx, a, pages, func(page *ec2.DescribeInternetGatewaysOutput) []types.InternetGateway { return page.InternetGateways })
 	for _, r := range found {
-		var calls []api.Request[api.None]
-		for _, vpc := range r.VPCs {
-			calls = append(calls, api.DetachInternetGateway{InternetGatewayId: r.ID, VpcId: vpc})
+		id := r.InternetGatewayId
+		var calls []func(context.Context) error
+		for _, to := range r.Attachments {
+			calls = append(calls,
+				removal(a, a.ec2.DetachInternetGateway, &ec2.DetachInternetGatewayInput{InternetGatewayId: id, VpcId: to.VpcId}))
 		}
-		items = append(items, describe("internet-gateway", r.ID, "", markOf(r.Tags), stageParts, a.deletion(append(calls, api.DeleteInternetGateway{InternetGatewayId: r.ID})...)))
+		calls = append(calls, removal(a, a.ec2.DeleteInternetGateway, &ec2.DeleteInternetGatewayInput{InternetGatewayId: id}))
+		items = append(items, describe("internet-gateway", id, nil, markOf(r.Tags), stageParts, calls...))
 	}
 	return items, err
 }
 
-func (a *account) vpcs(ctx context.Context, filters ...api.Filter) (items []item, err error) {
-	found, err := list(ctx, a, api.DescribeVpcs{Filter: filters})
+func (a *account) vpcs(ctx context.Context, filters ...types.Filter) (items []item, err error) {
+	pages := ec2.NewDescribeVpcsPaginator(a.ec2, &ec2.DescribeVpcsInput{Filters: filters})
+	found, err := list(ctx, a, pages, func(page *ec2.DescribeVpcsOutput) []types.Vpc { return page.Vpcs })
 	for _, r := range found {
-		items = append(items, describe("vpc", r.ID, "", markOf(r.Tags), stageLast, a.deletion(api.DeleteVpc{VpcId: r.ID})))
+		items = append(items, describe("vpc", r.VpcId, nil, markOf(r.Tags), stageLast,
+			removal(a, a.ec2.DeleteVpc, &ec2.DeleteVpcInput{VpcId: r.VpcId})))
 	}
 	return items, err
 }
 
 func (a *account) classicBalancers(ctx context.Context) (items []item, err error) {
-	found, err := list(ctx, a, api.DescribeLoadBalancers{})
+	pages := elb.NewDescribeLoadBalancersPaginator(a.elb, &elb.DescribeLoadBalancersInput{})
+	found, err := list(ctx, a, pages, func(page *elb.DescribeLoadBalancersOutput) []elbtypes.LoadBalancerDescription {
+		return page.LoadBalancerDescriptions
+	})
 	for _, r := range found {
-		items = append(items, describe("classic-balancer", r.LoadBalancerName, r.VPCId, nil, stageBalancer, a.deletion(api.DeleteLoadBalancer{LoadBalancerName: r.LoadBalancerName})))
+		items = append(items, describe("classic-balancer", r.LoadBalancerName, r.VPCId, nil, stageBalancer,
+			removal(a, a.elb.DeleteLoadBalancer, &elb.DeleteLoadBalancerInput{LoadBalancerName: r.LoadBalancerName})))
 	}
 	return items, err
 }
 
 func (a *account) balancers(ctx context.Context) (items []item, err error) {
-	found, err := list(ctx, a, api.DescribeLoadBalancersV2{})
+	pages := elbv2.NewDescribeLoadBalancersPaginator(a.elbv2, &elbv2.DescribeLoadBalancersInput{})
+	found, err := list(ctx, a, pages, func(page *elbv2.DescribeLoadBalancersOutput) []elbv2types.LoadBalancer { return page.LoadBalancers })
 	for _, r := range found {
-		items = append(items, describe("balancer", r.LoadBalancerName, r.VpcId, nil, stageBalancer, a.deletion(api.DeleteLoadBalancerV2{LoadBalancerArn: r.LoadBalancerArn})))
+		items = append(items, describe("balancer", r.LoadBalancerName, r.VpcId, nil, stageBalancer,
+			removal(a, a.elbv2.DeleteLoadBalancer, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: r.LoadBalancerArn})))
 	}
 	return items, err
 }
 
 func (a *account) targetGroups(ctx context.Context) (items []item, err error) {
-	found, err := list(ctx, a, api.DescribeTargetGroupsV2{})
+	pages := elbv2.NewDescribeTargetGroupsPaginator(a.elbv2, &elbv2.DescribeTargetGroupsInput{})
+	found, err := list(ctx, a, pages, func(page *elbv2.DescribeTargetGroupsOutput) []elbv2types.TargetGroup { return page.TargetGroups })
 	for _, r := range found {
-		items = append(items, describe("target-group", r.TargetGroupName, r.VpcId, nil, stageLoose, a.deletion(api.DeleteTargetGroupV2{TargetGroupArn: r.TargetGroupArn})))
+		items = append(items, describe("target-group", r.TargetGroupName, r.VpcId, nil, stageLoose,
+			removal(a, a.elbv2.DeleteTargetGroup, &elbv2.DeleteTargetGroupInput{TargetGroupArn: r.TargetGroupArn})))
 	}
 	return items, err
 }
 
 func (a *account) profiles(ctx context.Context) (items []item, err error) {
-	found, err := list(ctx, a, api.ListInstanceProfiles{PathPrefix: a.iamPath()})
+	pages := iam.NewListInstanceProfilesPaginator(a.iam, &iam.ListInstanceProfilesInput{PathPrefix: new(a.iamPath())})
+	found, err := list(ctx, a, pages, func(page *iam.ListInstanceProfilesOutput) []iamtypes.InstanceProfile { return page.InstanceProfiles })
 	for _, r := range found {
 		name := r.InstanceProfileName
-		var calls []api.Request[api.None]
+		var calls []func(context.Context) error
 		for _, role := range r.Roles {
-			calls = append(calls, api.RemoveRoleFromInstanceProfile{InstanceProfileName: name, RoleName: role.RoleName})
+			calls = append(calls, removal(a, a.iam.RemoveRoleFromInstanceProfile,
+				&iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: role.RoleName}))
 		}
-		items = append(items, describe("instance-profile", name, "", nil, stageParts, a.deletion(append(calls, api.DeleteInstanceProfile{InstanceProfileName: name})...)))
+		calls = append(calls, removal(a, a.iam.DeleteInstanceProfile, &iam.DeleteInstanceProfileInput{InstanceProfileName: name}))
+		items = append(items, describe("instance-profile", name, nil, nil, stageParts, calls...))
 	}
 	return items, err
 }
 
 func (a *account) roles(ctx context.Context) (items []item, err error) {
-	found, err := list(ctx, a, api.ListRoles{PathPrefix: a.iamPath()})
+	pages := iam.NewListRolesPaginator(a.iam, &iam.ListRolesInput{PathPrefix: new(a.iamPath())})
+	found, err := list(ctx, a, pages, func(page *iam.ListRolesOutput) []iamtypes.Role { return page.Roles })
 	for _, r := range found {
-		items = append(items, describe("role", r.RoleName, "", cloud.ParseDescription(r.Description), stageLast,
-			a.deletion(api.DeleteRolePolicy{RoleName: r.RoleName, PolicyName: r.RoleName}, api.DeleteRole{RoleName: r.RoleName})))
+		items = append(items, describe("role", r.RoleName, nil, cloud.ParseDescription(sdk.ToString(r.Description)), stageLast,
+			removal(a, a.iam.DeleteRolePolicy, &iam.DeleteRolePolicyInput{RoleName: r.RoleName, PolicyName: r.RoleName}),
+			removal(a, a.iam.DeleteRole, &iam.DeleteRoleInput{RoleName: r.RoleName})))
 	}
 	return items, err
-}
-
-// deletion returns a function that makes the calls in order.
-func (a *account) deletion(calls ...api.Request[api.None]) func(context.Context) error {
-	return func(ctx context.Context) error {
-		for _, call := range calls {
-			if err := remove(ctx, a, call); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
 }

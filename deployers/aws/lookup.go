@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest/kubetest/deployers/aws/internal/api"
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 )
 
 // images are fixed at Up, so that a machine added later matches the others.
@@ -32,35 +34,38 @@ func (a *account) findImages(ctx context.Context) (found images, err error) {
 }
 
 func (a *account) findImage(ctx context.Context, id string) (image, error) {
-	what, query := id, api.DescribeImages{ImageId: []string{id}}
+	what, query := id, &ec2.DescribeImagesInput{ImageIds: []string{id}}
 	if id == "" {
 		what = a.ref.Options["image-family"]
-		query = api.DescribeImages{
-			Owner: []string{a.ref.Options["image-project"]}, Filter: []api.Filter{filter("name", what), filter("state", "available")},
+		query = &ec2.DescribeImagesInput{
+			Owners: []string{a.ref.Options["image-project"]}, Filters: []types.Filter{filter("name", what), filter("state", "available")},
 		}
 	}
-	all, err := list(ctx, a, query)
+	pages := ec2.NewDescribeImagesPaginator(a.ec2, query)
+	all, err := list(ctx, a, pages, func(page *ec2.DescribeImagesOutput) []types.Image { return page.Images })
 	if err != nil {
 		return image{}, fmt.Errorf("look up the image %s: %w", what, err)
 	}
 	if len(all) == 0 {
 		return image{}, fmt.Errorf("%s has no image %s", a.region, what)
 	}
-	newest := slices.MaxFunc(all, func(x, y api.Image) int { return strings.Compare(x.CreationDate, y.CreationDate) })
-	return image{ID: newest.ID, RootDevice: newest.RootDevice}, nil
+	newest := slices.MaxFunc(all, func(x, y types.Image) int {
+		return strings.Compare(sdk.ToString(x.CreationDate), sdk.ToString(y.CreationDate))
+	})
+	return image{ID: sdk.ToString(newest.ImageId), RootDevice: sdk.ToString(newest.RootDeviceName)}, nil
 }
 
 // findZones returns the zones of the option, or else the region's first three.
 func (a *account) findZones(ctx context.Context) ([]string, error) {
-	zones, err := list(ctx, a, api.DescribeAvailabilityZones{
-		Filter: []api.Filter{filter("zone-type", "availability-zone"), filter("state", "available")},
+	found, err := read(ctx, a, a.ec2.DescribeAvailabilityZones, &ec2.DescribeAvailabilityZonesInput{
+		Filters: []types.Filter{filter("zone-type", "availability-zone"), filter("state", "available")},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list the zones of %s: %w", a.region, err)
 	}
 	var known, chosen []string
-	for _, zone := range zones {
-		known = append(known, zone.Name)
+	for _, zone := range found.AvailabilityZones {
+		known = append(known, sdk.ToString(zone.ZoneName))
 	}
 	slices.Sort(known)
 	for _, zone := range a.ref.Options.List("zone") {

@@ -4,20 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/kubetest/kubetest/deployers/aws/internal/api"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
-	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
 )
 
 const vpcRange = "10.40.0.0/16"
 
 // createNetwork makes the VPC and all that is in it, fills in s, and returns the name of the API's balancer.
 func (a *account) createNetwork(ctx context.Context, s *site) (string, error) {
-	vpc, err := a.createOnce(ctx, api.CreateVpc{
-		CidrBlock: vpcRange, TagSpecification: a.tags("vpc", a.prefix(), a.clusterTag()),
-	}, a.named(a.vpcs, a.prefix()))
+	vpc, err := createOnce(ctx, a, a.ec2.CreateVpc, a.newVPC(), idOfVPC, a.named(a.vpcs, a.prefix()))
 	if err != nil {
 		return "", fmt.Errorf("create the VPC: %w", err)
 	}
@@ -25,14 +23,15 @@ func (a *account) createNetwork(ctx context.Context, s *site) (string, error) {
 	tasks := []func(context.Context) error{
 		func(ctx context.Context) error { return a.createGateway(ctx, vpc) },
 		func(ctx context.Context) error {
-			return apply(ctx, a, api.ModifyVpcAttribute{VpcId: vpc, EnableDnsHostnames: true})
+			return apply(ctx, a, a.ec2.ModifyVpcAttribute,
+				&ec2.ModifyVpcAttributeInput{VpcId: &vpc, EnableDnsHostnames: &types.AttributeBooleanValue{Value: new(true)}})
 		},
 		func(ctx context.Context) (err error) {
 			s.Group, err = a.createGroup(ctx, vpc, a.prefix()+"-nodes", a.nodeRules(), a.clusterTag())
 			return err
 		},
 		func(ctx context.Context) (err error) {
-			s.APIGroup, err = a.createGroup(ctx, vpc, a.prefix()+"-api", []api.Rule{allow("tcp", kubeadm.APIPort, kubeadm.APIPort, cloud.APIRanges(a.ref.Options)...)})
+			s.APIGroup, err = a.createGroup(ctx, vpc, a.prefix()+"-api", []types.IpPermission{apiRule(cloud.APIRanges(a.ref.Options)...)})
 			return err
 		},
 	}
@@ -49,6 +48,12 @@ func (a *account) createNetwork(ctx context.Context, s *site) (string, error) {
 	return a.createBalancer(ctx, s.Subnets, s.APIGroup)
 }
 
+func (a *account) newVPC() *ec2.CreateVpcInput {
+	return &ec2.CreateVpcInput{CidrBlock: new(vpcRange), TagSpecifications: a.tags(types.ResourceTypeVpc, a.prefix(), a.clusterTag())}
+}
+
+func idOfVPC(made *ec2.CreateVpcOutput) *string { return orZero(made.Vpc).VpcId }
+
 // named narrows a listing to the cluster's resources that have a Name tag.
 func (a *account) named(kind lister, name string) listing {
 	return func(ctx context.Context) ([]item, error) { return kind(ctx, a.marked(), filter("tag:Name", name)) }
@@ -56,9 +61,10 @@ func (a *account) named(kind lister, name string) listing {
 
 func (a *account) createSubnet(ctx context.Context, vpc, zone, addresses string) (string, error) {
 	name := a.prefix() + "-" + zone
-	id, err := a.createOnce(ctx, api.CreateSubnet{
-		VpcId: vpc, AvailabilityZone: zone, CidrBlock: addresses, TagSpecification: a.tags("subnet", name, a.clusterTag()),
-	}, a.named(a.subnets, name))
+	id, err := createOnce(ctx, a, a.ec2.CreateSubnet, &ec2.CreateSubnetInput{
+		VpcId: &vpc, AvailabilityZone: &zone, CidrBlock: &addresses,
+		TagSpecifications: a.tags(types.ResourceTypeSubnet, name, a.clusterTag()),
+	}, func(made *ec2.CreateSubnetOutput) *string { return orZero(made.Subnet).SubnetId }, a.named(a.subnets, name))
 	if err != nil {
 		return "", fmt.Errorf("create the subnet in %s: %w", zone, err)
 	}
@@ -67,27 +73,23 @@ func (a *account) createSubnet(ctx context.Context, vpc, zone, addresses string)
 
 // createGateway routes by the VPC's main table, which needs no associations and goes with the VPC.
 func (a *account) createGateway(ctx context.Context, vpc string) error {
-	gateway, err := a.createOnce(ctx, api.CreateInternetGateway{TagSpecification: a.tags("internet-gateway", a.prefix())}, a.named(a.gateways, a.prefix()))
+	gateway, err := createOnce(ctx, a, a.ec2.CreateInternetGateway,
+		&ec2.CreateInternetGatewayInput{TagSpecifications: a.tags(types.ResourceTypeInternetGateway, a.prefix())},
+		func(made *ec2.CreateInternetGatewayOutput) *string {
+			return orZero(made.InternetGateway).InternetGatewayId
+		},
+		a.named(a.gateways, a.prefix()))
 	if err == nil {
-		err = apply(ctx, a, api.AttachInternetGateway{InternetGatewayId: gateway, VpcId: vpc}, "Resource.AlreadyAssociated")
+		err = apply(ctx, a, a.ec2.AttachInternetGateway,
+			&ec2.AttachInternetGatewayInput{InternetGatewayId: &gateway, VpcId: &vpc}, "Resource.AlreadyAssociated")
 	}
-	var table string
+	var table *string
 	if err == nil {
-		errUnseen := errors.New("the VPC has no route table")
-		err = a.backoff.Retry(ctx, func(err error) bool { return errors.Is(err, errUnseen) || transient(err) }, func(ctx context.Context) error {
-			found, _, err := api.List(ctx, a.client, api.DescribeRouteTables{Filter: []api.Filter{filter("vpc-id", vpc)}}, "")
-			if err != nil {
-				return err
-			}
-			if len(found) == 0 {
-				return errUnseen
-			}
-			table = found[0].ID
-			return nil
-		})
+		table, err = a.mainRouteTable(ctx, vpc)
 	}
 	if err == nil {
-		err = apply(ctx, a, api.CreateRoute{RouteTableId: table, DestinationCidrBlock: cloud.Anywhere, GatewayId: gateway}, "RouteAlreadyExists")
+		err = apply(ctx, a, a.ec2.CreateRoute,
+			&ec2.CreateRouteInput{RouteTableId: table, DestinationCidrBlock: new(cloud.Anywhere), GatewayId: &gateway}, "RouteAlreadyExists")
 	}
 	if err != nil {
 		return fmt.Errorf("create the internet gateway: %w", err)
@@ -95,68 +97,18 @@ func (a *account) createGateway(ctx context.Context, vpc string) error {
 	return nil
 }
 
-// nodeRules admit the VPC, and so the balancers, and what the options ask for.
-func (a *account) nodeRules() []api.Rule {
-	rules := []api.Rule{{Protocol: "-1", Ranges: []api.RuleRange{{CIDR: vpcRange}}}}
-	if from := cloud.Ranges(a.ref.Options, cloud.OptionNodePortsFrom); len(from) > 0 {
-		rules = append(rules, allow("tcp", 30000, 32767, from...), allow("udp", 30000, 32767, from...))
-	}
-	if from := cloud.Ranges(a.ref.Options, cloud.OptionSSHFrom); len(from) > 0 {
-		rules = append(rules, allow("tcp", 22, 22, from...))
-	}
-	return rules
-}
-
-// AllowAPI changes one range in each call, since EC2 refuses a whole call for one that is as it should be.
-func (a *account) AllowAPI(ctx context.Context, ranges []string) error {
-	s, err := cloud.Load[site](a.ref, name)
-	if err != nil {
-		return err
-	}
-	groups, err := list(ctx, a, api.DescribeSecurityGroups{Filter: []api.Filter{a.marked(), filter("tag:Name", a.prefix()+"-api")}})
-	if err != nil {
-		return err
-	}
-	rule := func(cidr string) []api.Rule { return []api.Rule{allow("tcp", kubeadm.APIPort, kubeadm.APIPort, cidr)} }
-	var have []string
-	for _, group := range groups {
-		for _, r := range group.Rules {
-			for _, from := range r.Ranges {
-				have = append(have, from.CIDR)
-			}
+func (a *account) mainRouteTable(ctx context.Context, vpc string) (id *string, err error) {
+	errUnseen := errors.New("the VPC has no route table")
+	err = a.backoff.Retry(ctx, func(err error) bool { return errors.Is(err, errUnseen) || transient(err) }, func(ctx context.Context) error {
+		found, err := a.ec2.DescribeRouteTables(ctx, &ec2.DescribeRouteTablesInput{Filters: []types.Filter{filter("vpc-id", vpc)}})
+		if err != nil {
+			return err
 		}
-	}
-	for _, cidr := range have {
-		if err == nil && !slices.Contains(ranges, cidr) {
-			err = remove(ctx, a, api.RevokeSecurityGroupIngress{GroupId: s.APIGroup, IpPermissions: rule(cidr)})
+		if len(found.RouteTables) == 0 {
+			return errUnseen
 		}
-	}
-	for _, cidr := range ranges {
-		if err == nil && !slices.Contains(have, cidr) {
-			err = apply(ctx, a, api.AuthorizeSecurityGroupIngress{GroupId: s.APIGroup, IpPermissions: rule(cidr)}, "InvalidPermission.Duplicate")
-		}
-	}
-	return err
-}
-
-func allow(protocol string, first, last int, from ...string) api.Rule {
-	rule := api.Rule{Protocol: protocol, FromPort: &first, ToPort: &last}
-	for _, addresses := range from {
-		rule.Ranges = append(rule.Ranges, api.RuleRange{CIDR: addresses})
-	}
-	return rule
-}
-
-func (a *account) createGroup(ctx context.Context, vpc, name string, rules []api.Rule, extraTags ...string) (string, error) {
-	id, err := a.createOnce(ctx, api.CreateSecurityGroup{
-		VpcId: vpc, GroupName: name, GroupDescription: "made by kubetest",
-		TagSpecification: a.tags("security-group", name, extraTags...),
-	}, a.named(a.groups, name))
-	if err == nil {
-		err = apply(ctx, a, api.AuthorizeSecurityGroupIngress{GroupId: id, IpPermissions: rules}, "InvalidPermission.Duplicate")
-	}
-	if err != nil {
-		return "", fmt.Errorf("create the security group %s: %w", name, err)
-	}
-	return id, nil
+		id = found.RouteTables[0].RouteTableId
+		return nil
+	})
+	return id, err
 }

@@ -8,8 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
+
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/deployers/aws/internal/api"
 	"github.com/kubetest/kubetest/deployers/internal/boskos"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
@@ -22,7 +26,8 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 	checks := []deployers.Check{kubeadm.Check(ref, want)}
 	if ranges := len(cloud.Ranges(ref.Options, cloud.OptionAPIFrom)); ranges > 0 && ranges+1+cloud.Workers(want) > mostAPIRanges {
 		checks = append(checks, deployers.Check{
-			Name: "api-from", Detail: fmt.Sprintf("its ranges and the machines take a rule each, and a security group usually holds %d", mostAPIRanges),
+			Name:   "api-from",
+			Detail: fmt.Sprintf("its ranges and the machines take a rule each, and a security group usually holds %d", mostAPIRanges),
 			Remedy: "ask for fewer --nodes, unless that quota was raised",
 		})
 	}
@@ -30,18 +35,19 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 		return append(checks, deployers.Check{Name: "credentials", Detail: "to be leased from Boskos"})
 	}
 	a, err := connect(ctx, d.Deployer.Host, ref)
-	var caller api.Caller
+	var caller arn.ARN
 	if err == nil {
 		a.backoff = a.backoff.Brief()
-		caller, err = read(ctx, a, api.GetCallerIdentity{})
+		caller, err = a.caller(ctx)
 	}
 	if err != nil {
-		return append(checks, cloud.Finding("credentials", "", err, "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or run: aws configure"))
+		const remedy = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or run: aws configure"
+		return append(checks, cloud.Finding("credentials", "", err, remedy))
 	}
 	zones, noZones := a.findZones(ctx)
 	images, noImages := a.findImages(ctx)
 	return slices.Concat(checks, []deployers.Check{
-		{Name: "credentials", Detail: "account " + caller.Account + ", in " + a.region},
+		{Name: "credentials", Detail: "account " + caller.AccountID + ", in " + a.region},
 		cloud.Finding("zones", strings.Join(zones, ", "), noZones, "check the options region and zone, and the permissions in docs/clouds.md"),
 		cloud.Finding("image", images.Worker.ID, noImages, "check the options image-project, image-family, node-image and master-image"),
 	}, a.checkRoom(ctx, want), a.checkPermissions(ctx, caller))
@@ -52,10 +58,11 @@ func (a *account) checkRoom(ctx context.Context, want deployers.Spec) (checks []
 	cpus := 0
 	for i, key := range []string{"master-size", "node-size"} {
 		size := a.ref.Options[key]
-		found, err := list(ctx, a, api.DescribeInstanceTypes{InstanceType: []string{size}})
+		found, err := read(ctx, a, a.ec2.DescribeInstanceTypes,
+			&ec2.DescribeInstanceTypesInput{InstanceTypes: []types.InstanceType{types.InstanceType(size)}})
 		checks = append(checks, cloud.Finding(key, size, err, "choose another with --option "+key))
-		if len(found) > 0 && isStandard(size) {
-			cpus += []int{1, cloud.Workers(want)}[i] * found[0].VCPUs
+		if err == nil && len(found.InstanceTypes) > 0 && isStandard(size) {
+			cpus += []int{1, cloud.Workers(want)}[i] * int(orZero(orZero(found.InstanceTypes[0].VCpuInfo).DefaultVCpus))
 		}
 	}
 	quotas, err := a.quotas(ctx, cpus)
@@ -71,16 +78,31 @@ func isStandard(size string) bool {
 }
 
 func (a *account) quotas(ctx context.Context, cpus int) ([]cloud.Quota, error) {
-	vpcLimit, noVPCLimit := a.client.Quota(ctx, api.QuotaID{ServiceCode: "vpc", QuotaCode: "L-F678F1CE"})
-	cpuLimit, noCPULimit := a.client.Quota(ctx, api.QuotaID{ServiceCode: "ec2", QuotaCode: "L-1216C47A"})
+	vpcLimit, noVPCLimit := a.limit(ctx, "vpc", "L-F678F1CE")
+	cpuLimit, noCPULimit := a.limit(ctx, "ec2", "L-1216C47A")
 	vpcs, noVPCs := a.vpcs(ctx)
 	instances, noInstances := a.living(ctx)
 	used := 0
 	for _, i := range instances {
-		if (i.State == running || i.State == "pending") && i.Lifecycle == "" && isStandard(i.Type) {
-			used += i.Cores * i.ThreadsPerCore
+		active := stateOf(i) == running || stateOf(i) == types.InstanceStateNamePending
+		if active && i.InstanceLifecycle == "" && isStandard(string(i.InstanceType)) {
+			cpu := orZero(i.CpuOptions)
+			used += int(orZero(cpu.CoreCount) * orZero(cpu.ThreadsPerCore))
 		}
 	}
-	return []cloud.Quota{{Name: "VPCs", Limit: int(vpcLimit), Used: len(vpcs), Need: 1}, {Name: "vCPUs", Limit: int(cpuLimit), Used: used, Need: cpus}},
+	return []cloud.Quota{{Name: "VPCs", Limit: vpcLimit, Used: len(vpcs), Need: 1}, {Name: "vCPUs", Limit: cpuLimit, Used: used, Need: cpus}},
 		cmp.Or(noVPCLimit, noCPULimit, noVPCs, noInstances)
+}
+
+// limit returns the quota that applies to the account in the region.
+func (a *account) limit(ctx context.Context, service, code string) (int, error) {
+	found, err := a.limits.GetServiceQuota(ctx, &servicequotas.GetServiceQuotaInput{ServiceCode: &service, QuotaCode: &code})
+	if err != nil {
+		return 0, err
+	}
+	value := orZero(found.Quota).Value
+	if value == nil {
+		return 0, fmt.Errorf("the quota %s has no value", code)
+	}
+	return int(*value), nil
 }

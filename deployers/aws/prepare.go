@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
 )
@@ -20,20 +22,21 @@ type site struct {
 func (a *account) Prepare(ctx context.Context) (kubeadm.Site, error) {
 	var s site
 	var host string
+	var caller arn.ARN
 	err := cloud.Together(ctx,
 		func(ctx context.Context) (err error) { s.Zones, err = a.findZones(ctx); return err },
 		func(ctx context.Context) (err error) { s.Images, err = a.findImages(ctx); return err },
-		func(ctx context.Context) error {
-			who, err := a.identify(ctx)
-			if err != nil {
+		func(ctx context.Context) (err error) {
+			if caller, err = a.caller(ctx); err != nil {
 				return err
 			}
-			return cloud.Save(a.ref, identityState, who)
+			return cloud.Save(a.ref, identityState, identity{Account: caller.AccountID, Region: a.region})
 		})
 	if err == nil {
 		cloud.WarnOfBilling(a.log, a.ref, a.ref.Expires, "its balancers and the volumes of claims", "region="+a.region)
 		a.log.Info("creating the network in " + a.region)
-		err = cloud.Together(ctx, a.createProfile,
+		err = cloud.Together(ctx,
+			func(ctx context.Context) error { return a.createProfile(ctx, caller.Partition) },
 			func(ctx context.Context) (err error) { host, err = a.createNetwork(ctx, &s); return err })
 	}
 	if err != nil {

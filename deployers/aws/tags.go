@@ -4,7 +4,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubetest/kubetest/deployers/aws/internal/api"
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
@@ -12,32 +14,34 @@ import (
 func (a *account) clusterTag() string { return "kubernetes.io/cluster/" + a.prefix() }
 
 // tags returns what a creating call puts on a resource: the mark, a name, and each of extra with the value "owned".
-func (a *account) tags(kind, name string, extra ...string) []api.TagSpecification {
+func (a *account) tags(kind types.ResourceType, name string, extra ...string) []types.TagSpecification {
 	all := cloud.MarkOf(a.ref)
 	all["Name"] = name
 	for _, key := range extra {
 		all[key] = "owned"
 	}
-	return []api.TagSpecification{{ResourceType: kind, Tags: asTags(all)}}
+	tags := asTags(all, func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} })
+	return []types.TagSpecification{{ResourceType: kind, Tags: tags}}
 }
 
-func asTags(mark cloud.Mark) (tags []api.Tag) {
+// asTags converts a mark to the Tag type of one of the SDK's services.
+func asTags[Tag any](mark cloud.Mark, tag func(key, value *string) Tag) (tags []Tag) {
 	for _, key := range slices.Sorted(maps.Keys(mark)) {
-		tags = append(tags, api.Tag{Key: key, Value: mark[key]})
+		tags = append(tags, tag(&key, new(mark[key])))
 	}
 	return tags
 }
 
-func markOf(tags []api.Tag) cloud.Mark {
+func markOf(tags []types.Tag) cloud.Mark {
 	mark := cloud.Mark{}
 	for _, tag := range tags {
-		mark[tag.Key] = tag.Value
+		mark[sdk.ToString(tag.Key)] = sdk.ToString(tag.Value)
 	}
 	return mark
 }
 
-func filter(name string, values ...string) api.Filter {
-	return api.Filter{Name: name, Values: values}
+func filter(name string, values ...string) types.Filter {
+	return types.Filter{Name: &name, Values: values}
 }
 
-func (a *account) marked() api.Filter { return filter("tag:"+cloud.KeyID, a.ref.ID) }
+func (a *account) marked() types.Filter { return filter("tag:"+cloud.KeyID, a.ref.ID) }

@@ -7,16 +7,23 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/kubetest/kubetest/deployers/aws/internal/api"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
 )
 
@@ -57,7 +64,7 @@ exec bash <(printf '%%s\n' "$script")
 // User data can be read for as long as its instance exists, and changed only while
 // that is stopped. So a replica's script, which holds the cluster's keys, is
 // encrypted with a key that is in a tag, and EraseScript deletes the tag.
-func (a *account) userData(ctx context.Context, m kubeadm.Machine, script string) (string, []api.Tag, error) {
+func (a *account) userData(ctx context.Context, m kubeadm.Machine, script string) (string, []types.Tag, error) {
 	head := "#!/bin/bash\n"
 	if !a.ref.Expires.IsZero() {
 		head += fmt.Sprintf(expiryUnit, a.ref.Expires.Unix())
@@ -65,13 +72,38 @@ func (a *account) userData(ctx context.Context, m kubeadm.Machine, script string
 	if !m.IsReplica() {
 		return head + script, nil, nil
 	}
-	keyURL, err := api.Presign(ctx, a.client, api.DescribeTags{Filter: []api.Filter{filter("key", bootKeyTag), filter("value", a.keyPrefix(m)+"*")}}, bootKeyTime)
+	keyURL, err := a.keyURL(ctx, m)
 	if err != nil {
 		return "", nil, err
 	}
 	key, sealed, err := seal(script)
 	a.redact(key)
-	return head + fmt.Sprintf(unseal, kubeadm.FailureMarker, shellescape.Quote(keyURL), sealed), []api.Tag{{Key: bootKeyTag, Value: a.keyPrefix(m) + key}}, err
+	tags := []types.Tag{{Key: new(bootKeyTag), Value: new(a.keyPrefix(m) + key)}}
+	return head + fmt.Sprintf(unseal, kubeadm.FailureMarker, shellescape.Quote(keyURL), sealed), tags, err
+}
+
+// keyURL returns a signed URL that reads a replica's key. EC2's client has no presigner for this call.
+func (a *account) keyURL(ctx context.Context, m kubeadm.Machine) (string, error) {
+	options := a.ec2.Options()
+	endpoint, err := options.EndpointResolverV2.ResolveEndpoint(ctx, ec2.EndpointParameters{Region: &a.region, Endpoint: options.BaseEndpoint})
+	if err != nil {
+		return "", err
+	}
+	credentials, err := options.Credentials.Retrieve(ctx)
+	if err != nil {
+		return "", fmt.Errorf("get credentials: %w", err)
+	}
+	query := url.Values{
+		"Action": {"DescribeTags"}, "Version": {ec2.ServiceAPIVersion}, "X-Amz-Expires": {strconv.Itoa(int(bootKeyTime.Seconds()))},
+		"Filter.1.Name": {"key"}, "Filter.1.Value.1": {bootKeyTag}, "Filter.2.Name": {"value"}, "Filter.2.Value.1": {a.keyPrefix(m) + "*"},
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimRight(endpoint.URI.String(), "/")+"/?"+query.Encode(), nil)
+	if err != nil {
+		return "", err
+	}
+	noBody := sha256.Sum256(nil)
+	signed, _, err := v4.NewSigner().PresignHTTP(ctx, credentials, req, hex.EncodeToString(noBody[:]), "ec2", a.region, time.Now())
+	return signed, err
 }
 
 // keyPrefix starts the tag's value. The URL finds the tag by it, as the instance has no ID yet.
@@ -94,5 +126,5 @@ func seal(script string) (key, sealed string, err error) {
 }
 
 func (a *account) EraseScript(ctx context.Context, m kubeadm.Machine) error {
-	return apply(ctx, a, api.DeleteTags{ResourceId: []string{m.ID}, Tag: []api.Tag{{Key: bootKeyTag}}})
+	return apply(ctx, a, a.ec2.DeleteTags, &ec2.DeleteTagsInput{Resources: []string{m.ID}, Tags: []types.Tag{{Key: new(bootKeyTag)}}})
 }

@@ -31,8 +31,8 @@ func Definition() deployers.Definition {
 		New: func(host deployers.Host) deployers.Deployer {
 			return deployer{
 				Leaser: boskos.Leaser{Host: host, DefaultType: "gce-project"},
-				Deployer: kubeadm.Deployer{Host: host, Connect: func(_ context.Context, ref deployers.Ref) (kubeadm.Cloud, error) {
-					project, err := google.Connect(host, ref)
+				Deployer: kubeadm.Deployer{Host: host, Connect: func(ctx context.Context, ref deployers.Ref) (kubeadm.Cloud, error) {
+					project, err := google.Connect(ctx, host, ref)
 					return instances{project}, err
 				}, NoCredentials: func(options deployers.Options) bool { return options[optionAccount] == "" }},
 				Abilities: google.Abilities{Host: host},
@@ -54,7 +54,7 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 }
 
 func (d deployer) Down(ctx context.Context, ref deployers.Ref) error {
-	project, err := google.Connect(d.Deployer.Host, ref)
+	project, err := google.Connect(ctx, d.Deployer.Host, ref)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (d deployer) Find(ctx context.Context, options deployers.Options) ([]deploy
 }
 
 func (d deployer) resources(ctx context.Context, ref deployers.Ref) ([]cloud.Resource, error) {
-	project, err := google.Connect(d.Deployer.Host, ref)
+	project, err := google.Connect(ctx, d.Deployer.Host, ref)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"google.golang.org/api/compute/v1"
+
 	"github.com/kubetest/kubetest/deployers/internal/google"
 )
 
@@ -35,15 +37,16 @@ func (c instances) findImages(ctx context.Context) (found images, err error) {
 
 func (c instances) findImage(ctx context.Context, name string) (string, error) {
 	project := c.Ref.Options["image-project"]
-	images := "projects/" + project + "/global/images/"
-	at := images + name
+	var image *compute.Image
+	var err error
 	if name == "" || name == "ubuntu" { // the old flags name a distribution
 		name = c.Ref.Options["image-family"]
-		at = images + "family/" + name
+		image, err = google.Get(ctx, c.Project, c.Compute.Images.GetFromFamily(project, name))
+	} else {
+		image, err = google.Get(ctx, c.Project, c.Compute.Images.Get(project, name))
 	}
-	image, err := google.Get[described](ctx, c.Project, at)
 	if err != nil {
 		return "", fmt.Errorf("look up the image %s in %s: %w", name, project, err)
 	}
-	return images + image.Name, nil
+	return "projects/" + project + "/global/images/" + image.Name, nil
 }

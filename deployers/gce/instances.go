@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/api/compute/v1"
+
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 	"github.com/kubetest/kubetest/deployers/internal/google"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
@@ -29,29 +31,30 @@ func (c instances) Launch(ctx context.Context, m kubeadm.Machine, script string)
 	}
 	mark, size, image := cloud.MarkOf(c.Ref), c.Ref.Options["node-size"], s.Images.Worker
 	// A worker gets no account: with one, any pod could read a replica's script, and so the CA's key.
-	var accounts []serviceAccount
+	var accounts []*compute.ServiceAccount
 	if m.IsReplica() {
 		size, image = c.Ref.Options["master-size"], s.Images.Replica
 		if email := c.Ref.Options[optionAccount]; email != "" {
-			accounts = []serviceAccount{{Email: email, Scopes: []string{"https://www.googleapis.com/auth/compute"}}}
+			accounts = []*compute.ServiceAccount{{Email: email, Scopes: []string{"https://www.googleapis.com/auth/compute"}}}
 		}
 	}
-	disk := newDisk{SourceImage: image, GB: c.Ref.Options.Int(cloud.OptionDiskSize), Labels: mark}
+	disk := &compute.AttachedDiskInitializeParams{SourceImage: image, DiskSizeGb: int64(c.Ref.Options.Int(cloud.OptionDiskSize)), Labels: mark}
 	if kind := google.DiskType(size); kind != "" {
-		disk.Type = "zones/" + m.Zone + "/diskTypes/" + kind
+		disk.DiskType = "zones/" + m.Zone + "/diskTypes/" + kind
 	}
-	var schedule scheduling
-	if end := c.end(); !end.IsZero() {
-		schedule = scheduling{TerminationTime: end, TerminationAction: "DELETE"}
-	}
-	err = c.Create(ctx, "instance "+m.Name, c.Path("zones", m.Zone, "instances"), instance{
-		Name: m.Name, Labels: mark, Tags: networkTags{[]string{c.Prefix()}},
+	instance := &compute.Instance{
+		Name: m.Name, Labels: mark, Tags: &compute.Tags{Items: []string{c.Prefix()}},
 		MachineType: "zones/" + m.Zone + "/machineTypes/" + size, ServiceAccounts: accounts,
-		Metadata: metadata{Items: []metadataItem{{scriptKey, script}}},
-		Disks:    []attachedDisk{{Boot: true, AutoDelete: true, New: disk}}, Scheduling: schedule,
-		NetworkInterfaces: []networkInterface{{Subnetwork: s.Place.Subnetwork, AccessConfigs: []accessConfig{{"ONE_TO_ONE_NAT"}}}},
-	})
-	if err != nil {
+		Metadata: &compute.Metadata{Items: []*compute.MetadataItems{{Key: scriptKey, Value: &script}}},
+		Disks:    []*compute.AttachedDisk{{Boot: true, AutoDelete: true, InitializeParams: disk}},
+		NetworkInterfaces: []*compute.NetworkInterface{
+			{Subnetwork: s.Place.Subnetwork, AccessConfigs: []*compute.AccessConfig{{Type: "ONE_TO_ONE_NAT"}}},
+		},
+	}
+	if end := c.end(); !end.IsZero() {
+		instance.Scheduling = &compute.Scheduling{TerminationTime: end.Format(time.RFC3339), InstanceTerminationAction: "DELETE"}
+	}
+	if err := google.Create(ctx, c.Project, "instance "+m.Name, c.Compute.Instances.Insert(c.ID, m.Zone, instance)); err != nil {
 		return m, err
 	}
 	return c.Refresh(ctx, m)
@@ -71,38 +74,44 @@ func (c instances) end() time.Time {
 func (c instances) EraseScript(ctx context.Context, m kubeadm.Machine) error {
 	changedMeanwhile := func(err error) bool { return google.HasStatus(err, http.StatusPreconditionFailed) }
 	return c.Backoff.Retry(ctx, changedMeanwhile, func(ctx context.Context) error {
-		found, err := google.Get[struct{ Metadata metadata }](ctx, c.Project, c.MachinePath(m))
-		if err != nil {
+		found, err := google.Get(ctx, c.Project, c.Compute.Instances.Get(c.ID, m.Zone, m.Name))
+		if err != nil || found.Metadata == nil {
 			return err
 		}
-		found.Metadata.Items = slices.DeleteFunc(found.Metadata.Items, func(item metadataItem) bool { return item.Key == scriptKey })
-		return c.Change(ctx, google.Request{Path: c.MachinePath(m) + "/setMetadata", Body: found.Metadata})
+		rest := &compute.Metadata{
+			Fingerprint: found.Metadata.Fingerprint, ForceSendFields: []string{"Items"},
+			Items: slices.DeleteFunc(found.Metadata.Items, func(item *compute.MetadataItems) bool { return item.Key == scriptKey }),
+		}
+		return google.Change(ctx, c.Project, c.Compute.Instances.SetMetadata(c.ID, m.Zone, m.Name, rest))
 	})
 }
 
 func (c instances) Terminate(ctx context.Context, m kubeadm.Machine) error {
-	return c.Delete(ctx, c.MachinePath(m))
+	return google.Delete(ctx, c.Project, c.Compute.Instances.Delete(c.ID, m.Zone, m.Name))
 }
 
-func (c instances) Power(ctx context.Context, m kubeadm.Machine, on bool) error {
-	verb := "stop"
+func (c instances) Power(ctx context.Context, m kubeadm.Machine, on bool) (err error) {
 	if on {
-		verb = "start"
+		err = google.Change(ctx, c.Project, c.Compute.Instances.Start(c.ID, m.Zone, m.Name))
+	} else {
+		err = google.Change(ctx, c.Project, c.Compute.Instances.Stop(c.ID, m.Zone, m.Name))
 	}
-	if err := c.Change(ctx, google.Request{Path: c.MachinePath(m) + "/" + verb}); err != nil {
-		return fmt.Errorf("%s %s: %w", verb, m.Name, err)
+	if err != nil {
+		return fmt.Errorf("switch the power of %s: %w", m.Name, err)
 	}
 	return nil
 }
 
-func (c instances) Balance(ctx context.Context, m kubeadm.Machine, serving bool) error {
-	verb := "removeInstance"
+func (c instances) Balance(ctx context.Context, m kubeadm.Machine, serving bool) (err error) {
+	pools, region := c.Compute.TargetPools, google.RegionOf(m.Zone)
+	members := []*compute.InstanceReference{{Instance: c.Path("zones", m.Zone, "instances", m.Name)}}
 	if serving {
-		verb = "addInstance"
+		request := &compute.TargetPoolsAddInstanceRequest{Instances: members}
+		err = google.Change(ctx, c.Project, pools.AddInstance(c.ID, region, c.balancerName(), request))
+	} else {
+		request := &compute.TargetPoolsRemoveInstanceRequest{Instances: members}
+		err = google.Change(ctx, c.Project, pools.RemoveInstance(c.ID, region, c.balancerName(), request))
 	}
-	err := c.Change(ctx, google.Request{
-		Path: c.Path("regions", google.RegionOf(m.Zone), "targetPools", c.balancerName(), verb), Body: poolChange{[]poolMember{{c.MachinePath(m)}}},
-	})
 	if err != nil {
 		return fmt.Errorf("change the API's balancer for %s: %w", m.Name, err)
 	}

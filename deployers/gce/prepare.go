@@ -7,6 +7,8 @@ import (
 	"path"
 	"strconv"
 
+	"google.golang.org/api/compute/v1"
+
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 	"github.com/kubetest/kubetest/deployers/internal/google"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
@@ -48,20 +50,24 @@ func (c instances) Prepare(ctx context.Context) (kubeadm.Site, error) {
 func (c instances) balancerName() string { return c.Prefix() + "-api" }
 
 func (c instances) createBalancer(ctx context.Context, region string) (string, error) {
-	part, in := described{Name: c.balancerName(), Description: cloud.MarkOf(c.Ref).Description()}, c.Path("regions", region)
+	name, description := c.balancerName(), cloud.MarkOf(c.Ref).Description()
+	address := c.Compute.Addresses.Insert(c.ID, region, &compute.Address{Name: name, Description: description})
+	pool := c.Compute.TargetPools.Insert(c.ID, region, &compute.TargetPool{Name: name, Description: description})
 	err := cloud.Together(ctx,
-		func(ctx context.Context) error { return c.Create(ctx, "address", in+"/addresses", part) },
-		func(ctx context.Context) error { return c.Create(ctx, "target pool", in+"/targetPools", part) })
+		func(ctx context.Context) error { return google.Create(ctx, c.Project, "address", address) },
+		func(ctx context.Context) error { return google.Create(ctx, c.Project, "target pool", pool) })
 	if err != nil {
 		return "", err
 	}
-	reserved, err := google.Get[struct{ Address string }](ctx, c.Project, in+"/addresses/"+part.Name)
+	reserved, err := google.Get(ctx, c.Project, c.Compute.Addresses.Get(c.ID, region, name))
 	if err != nil {
 		return "", fmt.Errorf("read the address: %w", err)
 	}
-	return reserved.Address, c.Create(ctx, "forwarding rule", in+"/forwardingRules", forwardingRule{
-		described: part, IPAddress: reserved.Address, IPProtocol: "TCP", PortRange: strconv.Itoa(kubeadm.APIPort), Target: in + "/targetPools/" + part.Name,
+	rule := c.Compute.ForwardingRules.Insert(c.ID, region, &compute.ForwardingRule{
+		Name: name, Description: description, Target: c.Path("regions", region, "targetPools", name),
+		IPAddress: reserved.Address, IPProtocol: "TCP", PortRange: strconv.Itoa(kubeadm.APIPort),
 	})
+	return reserved.Address, google.Create(ctx, c.Project, "forwarding rule", rule)
 }
 
 func (c instances) Parts(version string) (kubeadm.Parts, error) {

@@ -1,7 +1,6 @@
 package gke
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"google.golang.org/api/container/v1"
 	"google.golang.org/api/googleapi"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -18,11 +18,25 @@ import (
 )
 
 // engine is one cluster's connection to GKE.
-type engine struct{ *google.Project }
+type engine struct {
+	*google.Project
+	api *container.ProjectsLocationsService
+}
 
-func (d deployer) connect(ref deployers.Ref) (engine, error) {
-	project, err := google.Connect(d.host, ref)
-	return engine{project}, err
+func (d deployer) connect(ctx context.Context, ref deployers.Ref) (engine, error) {
+	project, err := google.Connect(ctx, d.host, ref)
+	if err != nil {
+		return engine{}, err
+	}
+	return engineOf(ctx, project)
+}
+
+func engineOf(ctx context.Context, project *google.Project) (engine, error) {
+	service, err := container.NewService(ctx, project.ClientOptions("/")...)
+	if err != nil {
+		return engine{}, err
+	}
+	return engine{project, service.Projects.Locations}, nil
 }
 
 func (e engine) parent(location string) string { return "projects/" + e.ID + "/locations/" + location }
@@ -30,11 +44,13 @@ func (e engine) parent(location string) string { return "projects/" + e.ID + "/l
 func (e engine) path(location string) string { return e.parent(location) + "/clusters/" + e.Prefix() }
 
 // clusters lists the whole project. A list that lacks a zone of our region could hide our cluster, so it is an error.
-func (e engine) clusters(ctx context.Context) ([]clusterState, error) {
-	var list clusterList
+func (e engine) clusters(ctx context.Context) ([]*container.Cluster, error) {
+	var list *container.ListClustersResponse
 	err := e.Backoff.Retry(ctx, google.Transient, func(ctx context.Context) (err error) {
-		list, err = google.CallOnce[clusterList](ctx, e.Project, request("", e.parent("-")+"/clusters", nil))
-		return cmp.Or(err, e.CheckComplete(list.MissingZones))
+		if list, err = e.api.Clusters.List(e.parent("-")).Context(ctx).Do(); err != nil {
+			return err
+		}
+		return e.CheckComplete(list.MissingZones)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list the clusters of %s: %w", e.ID, err)
@@ -42,23 +58,23 @@ func (e engine) clusters(ctx context.Context) ([]clusterState, error) {
 	return list.Clusters, nil
 }
 
-func (e engine) ours(ctx context.Context) ([]clusterState, error) {
+func (e engine) ours(ctx context.Context) ([]*container.Cluster, error) {
 	clusters, err := e.clusters(ctx)
-	return slices.DeleteFunc(clusters, func(c clusterState) bool { return !cloud.Mark(c.ResourceLabels).Owns(e.Ref) }), err
+	return slices.DeleteFunc(clusters, func(c *container.Cluster) bool { return !cloud.Mark(c.ResourceLabels).Owns(e.Ref) }), err
 }
 
-func (e engine) theCluster(ctx context.Context) (clusterState, error) {
+func (e engine) theCluster(ctx context.Context) (*container.Cluster, error) {
 	clusters, err := e.ours(ctx)
 	if err == nil && len(clusters) != 1 {
 		err = fmt.Errorf("GKE has %d clusters called %s", len(clusters), e.Prefix())
 	}
 	if err != nil {
-		return clusterState{}, err
+		return nil, err
 	}
 	return clusters[0], nil
 }
 
-func (e engine) describe(clusters []clusterState) []cloud.Resource {
+func (e engine) describe(clusters []*container.Cluster) []cloud.Resource {
 	var resources []cloud.Resource
 	for _, c := range clusters {
 		resources = append(resources, cloud.Resource{
@@ -70,18 +86,18 @@ func (e engine) describe(clusters []clusterState) []cloud.Resource {
 }
 
 func (e engine) delete(ctx context.Context, location string) error {
-	if err := e.change(ctx, location, request(http.MethodDelete, e.path(location), nil)); !google.IsNotFound(err) {
+	if err := change(ctx, e, location, e.api.Clusters.Delete(e.path(location))); !google.IsNotFound(err) {
 		return err
 	}
 	return nil
 }
 
 // change starts an operation, as soon as no other runs on the cluster, and waits for its end.
-func (e engine) change(ctx context.Context, location string, call google.Request) error {
-	var started operation
+func change[C google.Call[C, *container.Operation]](ctx context.Context, e engine, location string, call C) error {
+	var started *container.Operation
 	announce := sync.OnceFunc(func() { e.Log.Info("waiting for another operation on the cluster to end") })
 	err := e.Backoff.Poll(ctx, func() (_ bool, err error) {
-		if started, err = google.Call[operation](ctx, e.Project, call); isOccupied(err) {
+		if started, err = google.Start(ctx, e.Project, call); isOccupied(err) {
 			announce()
 			return false, nil
 		}
@@ -101,7 +117,7 @@ func isOccupied(err error) bool {
 
 func (e engine) await(ctx context.Context, location, name string) error {
 	return e.Backoff.Poll(ctx, func() (bool, error) {
-		op, err := get[operation](ctx, e, e.parent(location)+"/operations/"+name)
+		op, err := google.Get(ctx, e.Project, e.api.Operations.Get(e.parent(location)+"/operations/"+name))
 		if err != nil || op.Status != "DONE" {
 			return false, err
 		}
@@ -113,7 +129,7 @@ func (e engine) await(ctx context.Context, location, name string) error {
 }
 
 // failure explains a failed operation or a broken cluster.
-func failure(message string, conditions []condition) error {
+func failure(message string, conditions []*container.StatusCondition) error {
 	for _, condition := range conditions {
 		if !strings.Contains(message, condition.Message) || !strings.Contains(message, condition.Code) {
 			message += "; " + condition.Code + ": " + condition.Message

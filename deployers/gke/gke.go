@@ -59,7 +59,11 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 	if project == nil {
 		return checks
 	}
-	version, err := engine{project}.findVersion(ctx, place.Region, wantedVersion(ref, want))
+	var version string
+	e, err := engineOf(ctx, project)
+	if err == nil {
+		version, err = e.findVersion(ctx, place.Region, wantedVersion(ref, want))
+	}
 	checks = append(checks, cloud.Finding("version", version, err, "check that the Kubernetes Engine API is enabled, and the options cluster-version and release-channel"))
 	return append(checks, project.CheckDemand(ctx, place, google.Demand{
 		Machines: map[string]int{"node-size": cloud.Workers(want)}, Account: "default",
@@ -68,7 +72,7 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 }
 
 func (d deployer) Down(ctx context.Context, ref deployers.Ref) error {
-	e, err := d.connect(ref)
+	e, err := d.connect(ctx, ref)
 	if err != nil {
 		return err
 	}
@@ -89,7 +93,7 @@ func (d deployer) Find(ctx context.Context, options deployers.Options) ([]deploy
 }
 
 func (d deployer) resources(ctx context.Context, ref deployers.Ref) ([]cloud.Resource, error) {
-	e, err := d.connect(ref)
+	e, err := d.connect(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +105,7 @@ func (d deployer) resources(ctx context.Context, ref deployers.Ref) ([]cloud.Res
 
 // CollectLogs saves GKE's account of the cluster, and the nodes' consoles.
 func (d deployer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string) error {
-	e, err := d.connect(ref)
+	e, err := d.connect(ctx, ref)
 	if err != nil {
 		return err
 	}
@@ -115,12 +119,12 @@ func (d deployer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string
 
 // saveDescription writes all that GKE says of the cluster, but its credentials.
 func (e engine) saveDescription(ctx context.Context, location, file string) error {
-	fields, err := get[map[string]json.RawMessage](ctx, e, e.path(location))
+	cluster, err := google.Get(ctx, e.Project, e.api.Clusters.Get(e.path(location)))
 	if err != nil {
 		return fmt.Errorf("describe the cluster: %w", err)
 	}
-	delete(fields, "masterAuth")
-	data, err := json.MarshalIndent(fields, "", "  ")
+	cluster.MasterAuth = nil
+	data, err := json.MarshalIndent(cluster, "", "  ")
 	if err != nil {
 		return err
 	}

@@ -3,8 +3,8 @@ package gke
 import (
 	"context"
 	"fmt"
-	"net/http"
 
+	"google.golang.org/api/container/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -17,7 +17,7 @@ func (d deployer) Resize(ctx context.Context, ref deployers.Ref, nodes int) erro
 	if nodes < 0 {
 		return fmt.Errorf("cannot resize to %d nodes", nodes)
 	}
-	e, err := d.connect(ref)
+	e, err := d.connect(ctx, ref)
 	if err != nil {
 		return err
 	}
@@ -27,8 +27,8 @@ func (d deployer) Resize(ctx context.Context, ref deployers.Ref, nodes int) erro
 	}
 	location, pools := c.Location, c.NodePools
 	for i, pool := range pools {
-		size := sizeRequest{NodeCount: share(nodes, len(pools), i)}
-		if err := e.change(ctx, location, request(http.MethodPost, e.path(location)+"/nodePools/"+pool.Name+":setSize", size)); err != nil {
+		size := &container.SetNodePoolSizeRequest{NodeCount: share(nodes, len(pools), i), ForceSendFields: []string{"NodeCount"}}
+		if err := change(ctx, e, location, e.api.Clusters.NodePools.SetSize(e.path(location)+"/nodePools/"+pool.Name, size)); err != nil {
 			return fmt.Errorf("resize the pool %s: %w", pool.Name, err)
 		}
 	}

@@ -3,6 +3,7 @@ package gke
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/api/container/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -20,7 +22,7 @@ import (
 )
 
 func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec) (deployers.Cluster, error) {
-	e, err := d.connect(ref)
+	e, err := d.connect(ctx, ref)
 	if err != nil {
 		return deployers.Cluster{}, err
 	}
@@ -33,11 +35,12 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 		return deployers.Cluster{}, err
 	}
 	want.Nodes = cloud.Workers(want)
-	var made clusterState
+	var made *container.Cluster
 	if ref.Options["region"] != "" && ref.Options["zone"] == "" {
 		made, err = e.create(ctx, place.Region, e.design(place, want, place.Zones))
 		if errors.Is(err, cloud.ErrStockout) {
-			err = fmt.Errorf("a regional cluster needs room in each of %s; choose another region or size, or set --option zone for a zonal one: %w", strings.Join(place.Zones, ", "), err)
+			err = fmt.Errorf("a regional cluster needs room in each of %s; "+
+				"choose another region or size, or set --option zone for a zonal one: %w", strings.Join(place.Zones, ", "), err)
 		}
 	} else {
 		err = cloud.InSomeZone(e.Log, "the cluster", place.Zones, func(zone string) (err error) {
@@ -57,30 +60,37 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 }
 
 // design gives each zone a pool of its own. One pool over all zones could only hold a multiple of their number.
-func (e engine) design(place google.Place, want deployers.Spec, zones []string) cluster {
+func (e engine) design(place google.Place, want deployers.Spec, zones []string) *container.Cluster {
 	options, mark := e.Ref.Options, cloud.MarkOf(e.Ref)
-	design := cluster{
+	design := &container.Cluster{
 		Name: e.Prefix(), ResourceLabels: mark, Locations: zones, InitialClusterVersion: wantedVersion(e.Ref, want),
 		Network: place.Network, Subnetwork: place.Subnetwork,
-		IPAllocationPolicy: ipAllocation{UseIPAliases: true, PodRange: options["pod-range"], ServiceRange: options["service-range"]},
+		IpAllocationPolicy: &container.IPAllocationPolicy{
+			UseIpAliases: true, ClusterSecondaryRangeName: options["pod-range"], ServicesSecondaryRangeName: options["service-range"],
+		},
 	}
 	if channel := options["release-channel"]; channel != "" && channel != noChannel {
-		design.ReleaseChannel = releaseChannel{Channel: strings.ToUpper(channel)}
+		design.ReleaseChannel = &container.ReleaseChannel{Channel: strings.ToUpper(channel)}
 	}
 	if ranges := cloud.Ranges(options, cloud.OptionAPIFrom); len(ranges) > 0 {
-		design.Endpoints.IP = ipEndpoints{Enabled: true, Public: true, Authorized: authorizedNetworks{Enabled: true}}
+		// Left out, the field could admit every machine in Google's cloud.
+		admitted := &container.MasterAuthorizedNetworksConfig{Enabled: true, ForceSendFields: []string{"GcpPublicCidrsAccessEnabled"}}
 		for _, cidr := range ranges {
-			design.Endpoints.IP.Authorized.Blocks = append(design.Endpoints.IP.Authorized.Blocks, cidrBlock{cidr})
+			admitted.CidrBlocks = append(admitted.CidrBlocks, &container.CidrBlock{CidrBlock: cidr})
+		}
+		design.ControlPlaneEndpointsConfig = &container.ControlPlaneEndpointsConfig{
+			IpEndpointsConfig: &container.IPEndpointsConfig{Enabled: true, EnablePublicEndpoint: true, AuthorizedNetworksConfig: admitted},
 		}
 	}
 	image := options["node-image"]
 	image = cmp.Or(map[string]string{"gci": "cos_containerd", "cos": "cos_containerd", "ubuntu": "ubuntu_containerd"}[image], image)
 	for i, zone := range zones {
-		design.NodePools = append(design.NodePools, nodePool{
+		design.NodePools = append(design.NodePools, &container.NodePool{
 			Name: "p" + strconv.Itoa(i), Locations: []string{zone}, InitialNodeCount: share(want.Nodes, len(zones), i),
-			Config: nodeConfig{
+			ForceSendFields: []string{"InitialNodeCount"},
+			Config: &container.NodeConfig{
 				MachineType: options["node-size"], ImageType: strings.ToUpper(image), Tags: []string{e.Prefix()}, ResourceLabels: mark,
-				DiskGB: options.Int(cloud.OptionDiskSize), DiskType: google.DiskType(options["node-size"]),
+				DiskSizeGb: int64(options.Int(cloud.OptionDiskSize)), DiskType: google.DiskType(options["node-size"]),
 			},
 		})
 	}
@@ -88,17 +98,17 @@ func (e engine) design(place google.Place, want deployers.Spec, zones []string) 
 }
 
 // share returns how many of the nodes the pool at index gets.
-func share(nodes, pools, index int) int { return (nodes + pools - 1 - index) / pools }
+func share(nodes, pools, index int) int64 { return int64((nodes + pools - 1 - index) / pools) }
 
-func (e engine) create(ctx context.Context, location string, design cluster) (made clusterState, err error) {
+func (e engine) create(ctx context.Context, location string, design *container.Cluster) (made *container.Cluster, err error) {
 	e.Log.Info("creating the cluster in " + location)
-	err = e.change(ctx, location, request(http.MethodPost, e.parent(location)+"/clusters", createRequest{design}))
+	err = change(ctx, e, location, e.api.Clusters.Create(e.parent(location), &container.CreateClusterRequest{Cluster: design}))
 	// The call takes no request ID. Our name is unique, so a conflict means that an earlier attempt got through.
 	if err != nil && !google.HasStatus(err, http.StatusConflict) {
 		return made, fmt.Errorf("create the cluster: %w", err)
 	}
 	err = e.Backoff.Poll(ctx, func() (_ bool, err error) {
-		if made, err = get[clusterState](ctx, e, e.path(location)); err != nil {
+		if made, err = google.Get(ctx, e.Project, e.api.Clusters.Get(e.path(location))); err != nil {
 			return false, err
 		}
 		switch made.Status {
@@ -116,9 +126,9 @@ func (e engine) create(ctx context.Context, location string, design cluster) (ma
 }
 
 // attach writes the kubeconfig and waits until the cluster is usable.
-func (e engine) attach(ctx context.Context, made clusterState, nodes int) (deployers.Cluster, error) {
-	authority := made.MasterAuth.ClusterCACertificate
-	if len(authority) == 0 || made.Endpoint == "" {
+func (e engine) attach(ctx context.Context, made *container.Cluster, nodes int) (deployers.Cluster, error) {
+	authority, err := base64.StdEncoding.DecodeString(cmp.Or(made.MasterAuth, &container.MasterAuth{}).ClusterCaCertificate)
+	if err != nil || len(authority) == 0 || made.Endpoint == "" {
 		return deployers.Cluster{}, errors.New("GKE gave the cluster no endpoint or no certificate")
 	}
 	if err := cloud.WriteKubeconfig(e.Ref, made.Endpoint, authority, pluginUser(e.Ref)); err != nil {
@@ -138,7 +148,8 @@ func (e engine) attach(ctx context.Context, made clusterState, nodes int) (deplo
 	cluster := deployers.Cluster{Zones: made.Locations, Timeouts: google.Timeouts(), Features: []control.Feature{
 		{Name: control.Containers}, {Name: control.LoadBalancer}, {Name: control.PodDisks}, {Name: control.Resize},
 	}}
-	if made.NetworkConfig.DNSConfig.ClusterDNS != "CLOUD_DNS" { // which does without kube-dns, and so without its autoscaler
+	// Cloud DNS does without kube-dns, and so without its autoscaler.
+	if network := made.NetworkConfig; network == nil || network.DnsConfig == nil || network.DnsConfig.ClusterDns != "CLOUD_DNS" {
 		cluster.Features = append(cluster.Features, control.Feature{Name: control.DNSAutoscaler})
 	}
 	return cluster, nil

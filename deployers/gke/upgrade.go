@@ -1,11 +1,12 @@
 package gke
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 
+	"google.golang.org/api/container/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubetest/kubetest/deployers"
@@ -13,9 +14,12 @@ import (
 	"github.com/kubetest/kubetest/internal/kube"
 )
 
+// controlPlaneVersion is a pool's alias for the version that the control plane runs.
+const controlPlaneVersion = "-"
+
 // Upgrade has GKE upgrade the control plane, and then one pool after another. GKE drains the nodes.
 func (d deployer) Upgrade(ctx context.Context, ref deployers.Ref, to deployers.Upgrade) error {
-	e, err := d.connect(ref)
+	e, err := d.connect(ctx, ref)
 	if err != nil {
 		return err
 	}
@@ -41,8 +45,10 @@ func (d deployer) Upgrade(ctx context.Context, ref deployers.Ref, to deployers.U
 			continue
 		}
 		e.Log.Info("upgrading the node pool " + pool.Name)
-		update := poolUpgrade{NodeVersion: controlPlaneVersion, ImageType: pool.Config.ImageType}
-		if err := e.change(ctx, c.Location, request(http.MethodPut, e.path(c.Location)+"/nodePools/"+pool.Name, update)); err != nil {
+		update := e.api.Clusters.NodePools.Update(e.path(c.Location)+"/nodePools/"+pool.Name, &container.UpdateNodePoolRequest{
+			NodeVersion: controlPlaneVersion, ImageType: cmp.Or(pool.Config, &container.NodeConfig{}).ImageType,
+		})
+		if err := change(ctx, e, c.Location, update); err != nil {
 			return fmt.Errorf("upgrade the node pool %s: %w", pool.Name, err)
 		}
 	}
@@ -68,5 +74,5 @@ func (e engine) upgradeControlPlane(ctx context.Context, location, version strin
 		return err
 	}
 	e.Log.Info("upgrading the control plane")
-	return e.change(ctx, location, request(http.MethodPost, e.path(location)+":updateMaster", masterUpgrade{MasterVersion: version}))
+	return change(ctx, e, location, e.api.Clusters.UpdateMaster(e.path(location), &container.UpdateMasterRequest{MasterVersion: version}))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/internal/google"
 )
 
 // wantedVersion is empty when GKE is to choose.
@@ -21,7 +22,7 @@ func wantedVersion(ref deployers.Ref, want deployers.Spec) string {
 
 // findVersion returns the version that GKE would run, or says which ones it has.
 func (e engine) findVersion(ctx context.Context, location, wanted string) (string, error) {
-	config, err := get[serverConfig](ctx, e, e.parent(location)+"/serverConfig")
+	config, err := google.Get(ctx, e.Project, e.api.GetServerConfig(e.parent(location)))
 	if err != nil {
 		return "", fmt.Errorf("ask GKE for its versions: %w", err)
 	}

@@ -15,6 +15,8 @@ type Store interface {
 	Put(ctx context.Context, object Object, content *io.SectionReader) error
 	// Open reads an object. An absent one is fs.ErrNotExist.
 	Open(ctx context.Context, at URL) (content io.ReadCloser, size int64, err error)
+	// List returns the sorted names directly below dir. That of a directory ends in a slash.
+	List(ctx context.Context, dir URL) ([]string, error)
 }
 
 // Object is where content goes and how it is served.

@@ -10,8 +10,8 @@ import (
 func (a *AWS) query(action string, r request) (string, *refusal) {
 	switch action {
 	case "GetCallerIdentity":
-		return fields("Account", map[string]string{AccessKey: "111111111111", OtherAccessKey: "222222222222"}[r.key],
-			"Arn", "arn:aws:sts::111111111111:assumed-role/tests/session"), nil
+		account := map[string]string{AccessKey: "111111111111", OtherAccessKey: "222222222222"}[r.key]
+		return fields("Account", account, "Arn", "arn:aws:sts::"+account+":assumed-role/tests/session"), nil
 	case "GetRole":
 		return xml("Role", fields("Arn", "arn:aws:iam::111111111111:role/ci/"+r.Get("RoleName"))), nil
 	case "SimulatePrincipalPolicy":

@@ -19,8 +19,9 @@ import (
 
 // discovery is Google's own description of an API, from which its clients are generated.
 type discovery struct {
-	BasePath string
-	Schemas  map[string]*schema
+	BasePath   string
+	Parameters map[string]struct{} // those of every method
+	Schemas    map[string]*schema
 	resource
 }
 
@@ -49,7 +50,8 @@ func (d discovery) judge(in resource, r *http.Request, body, reply []byte) (prob
 			continue
 		}
 		for name := range r.URL.Query() {
-			if _, ok := m.Parameters[name]; !ok {
+			_, common := d.Parameters[name]
+			if _, own := m.Parameters[name]; !own && !common {
 				problems = append(problems, "no parameter "+name)
 			}
 		}
@@ -109,7 +111,8 @@ func (d discovery) compare(at string, s *schema, value any) (problems []string) 
 	return problems
 }
 
-// Our clients and our fake could share a mistake, so both sides of each call are held against Google's descriptions.
+// A call could use a deprecated field, and our fake could send one that does not exist, so
+// both sides of each call are held against Google's descriptions.
 func TestCallsToGoogleFitItsDiscoveryDocuments(t *testing.T) {
 	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "google.golang.org/api").Output()
 	check(t, err)

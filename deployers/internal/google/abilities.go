@@ -22,7 +22,7 @@ type Abilities struct{ Host deployers.Host }
 
 // Disk is Compute Engine's view of a disk.
 func (a Abilities) Disk(ctx context.Context, ref deployers.Ref, handle string) (control.Disk, error) {
-	p, err := Connect(a.Host, ref)
+	p, err := Connect(ctx, a.Host, ref)
 	if err != nil {
 		return control.Disk{}, err
 	}
@@ -31,7 +31,7 @@ func (a Abilities) Disk(ctx context.Context, ref deployers.Ref, handle string) (
 
 // DetachDisk detaches a disk by force.
 func (a Abilities) DetachDisk(ctx context.Context, ref deployers.Ref, handle, node string) error {
-	p, err := Connect(a.Host, ref)
+	p, err := Connect(ctx, a.Host, ref)
 	if err != nil {
 		return err
 	}

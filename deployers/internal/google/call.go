@@ -1,89 +1,71 @@
 package google
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"google.golang.org/api/googleapi"
-
-	"github.com/kubetest/kubetest/deployers/internal/cloud"
-	"github.com/kubetest/kubetest/internal/linger"
+	"google.golang.org/api/option"
 )
 
-// computeVersion is the revision of Compute Engine's API that our types follow.
-const computeVersion = "2026-11-01"
-
-// Request is a call of one of Google's REST APIs. We use no generated client, since
-// that of Compute Engine alone is a tenth of the build.
-type Request struct {
-	// API is the first label of the service's host name. It defaults to compute.
-	API    string
-	Method string
-	// Path starts with projects/.
-	Path  string
-	Query url.Values
-	Body  any
+// Call is a call of Google's SDK, which neither retries nor waits by itself.
+type Call[Self, Reply any] interface {
+	Context(context.Context) Self
+	Do(...googleapi.CallOption) (Reply, error)
 }
 
-// Get reads a resource of Compute Engine.
-func Get[Reply any](ctx context.Context, p *Project, path string) (Reply, error) {
-	return Call[Reply](ctx, p, Request{Path: path})
-}
-
-// Call makes a request that can safely be repeated.
-func Call[Reply any](ctx context.Context, p *Project, request Request) (reply Reply, err error) {
+// Get makes a call that changes nothing.
+func Get[C Call[C, Reply], Reply any](ctx context.Context, p *Project, call C) (reply Reply, err error) {
 	err = p.Backoff.Retry(ctx, Transient, func(ctx context.Context) (err error) {
-		reply, err = CallOnce[Reply](ctx, p, request)
+		reply, err = call.Context(ctx).Do()
 		return err
 	})
 	return reply, err
 }
 
-// CallOnce makes a request without repeating it. A change hears its reply even when ctx ends.
-func CallOnce[Reply any](ctx context.Context, p *Project, request Request) (reply Reply, err error) {
-	if request.Method != "" {
-		var stop func()
-		ctx, stop = linger.After(ctx, cloud.CancelGrace)
-		defer stop()
-	}
-	req, err := p.newRequest(ctx, request)
-	if err != nil {
-		return reply, err
-	}
-	resp, err := (&http.Client{Transport: p.Authorize(http.DefaultTransport)}).Do(req)
-	if err != nil {
-		return reply, err
-	}
-	defer resp.Body.Close()
-	if err = googleapi.CheckResponse(resp); err == nil {
-		err = json.NewDecoder(resp.Body).Decode(&reply)
-	}
+// Start makes a call that changes something and can safely be repeated. It hears its reply even when ctx ends.
+func Start[C Call[C, Reply], Reply any](ctx context.Context, p *Project, call C, options ...googleapi.CallOption) (reply Reply, err error) {
+	err = p.Backoff.Change(ctx, Transient, func(ctx context.Context) (err error) {
+		reply, err = call.Context(ctx).Do(options...)
+		return err
+	})
 	return reply, err
 }
 
-func (p *Project) newRequest(ctx context.Context, request Request) (*http.Request, error) {
-	api, root, header := cmp.Or(request.API, "compute"), "/v1/", http.Header{"User-Agent": {"kubetest"}}
-	if api == "compute" {
-		root = "/compute/v1/"
-		header.Set("X-Goog-Api-Version", computeVersion)
+// ClientOptions connects one of the SDK's services, which lies under path at the option endpoint.
+func (p *Project) ClientOptions(path string) []option.ClientOption {
+	options := []option.ClientOption{option.WithHTTPClient(&http.Client{Transport: p.Authorize(http.DefaultTransport)})}
+	if endpoint := p.Ref.Options["endpoint"]; endpoint != "" {
+		options = append(options, option.WithEndpoint(strings.TrimRight(endpoint, "/")+path))
 	}
-	var body bytes.Buffer
-	if request.Body != nil {
-		header.Set("Content-Type", "application/json")
-		if err := json.NewEncoder(&body).Encode(request.Body); err != nil {
-			return nil, err
-		}
-	}
-	host := strings.TrimRight(cmp.Or(p.Ref.Options["endpoint"], "https://"+api+".googleapis.com"), "/")
-	at := url.URL{Path: root + request.Path, RawQuery: request.Query.Encode()}
-	req, err := http.NewRequestWithContext(ctx, request.Method, host+at.String(), &body)
-	if err == nil {
-		req.Header = header
-	}
-	return req, err
+	return options
 }
+
+// link is what the URL of a resource of Compute Engine says.
+type link struct {
+	project string
+	level   string // global, regions or zones
+	scope   string // global, or the name of a region or a zone
+	name    string
+}
+
+const (
+	global   = "global"
+	regional = "regions"
+	zonal    = "zones"
+)
+
+// parseLink returns the zero link for a URL of another form.
+func parseLink(url string) link {
+	switch parts := strings.Split(relative(url), "/"); len(parts) {
+	case 5:
+		return link{project: parts[1], level: parts[2], scope: parts[2], name: parts[4]}
+	case 6:
+		return link{project: parts[1], level: parts[2], scope: parts[3], name: parts[5]}
+	}
+	return link{}
+}
+
+// relative cuts a URL down to the part that starts with projects/.
+func relative(url string) string { return url[max(0, strings.Index(url, "projects/")):] }

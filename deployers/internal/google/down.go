@@ -3,9 +3,10 @@ package google
 import (
 	"context"
 	"errors"
-	"net/url"
 	"path"
 	"slices"
+
+	"google.golang.org/api/compute/v1"
 
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
@@ -40,7 +41,10 @@ func (p *Project) Down(ctx context.Context, managers func(context.Context) ([]cl
 // pendingOperations finds what an Up that was cut off has asked for, and that does not exist yet.
 func (p *Project) pendingOperations(ctx context.Context) (items []item, err error) {
 	for _, project := range slices.Compact([]string{p.ID, p.networkProject()}) {
-		operations, err := list[operation](ctx, p, "projects/"+project+"/aggregated/operations", url.Values{"filter": {"status ne DONE"}})
+		unfinished := p.Compute.GlobalOperations.AggregatedList(project).Filter("status ne DONE")
+		operations, err := list(ctx, p, unfinished.Pages, func(page *compute.OperationAggregatedList) ([]*compute.Operation, []string) {
+			return flatten(page.Items, func(s compute.OperationsScopedList) []*compute.Operation { return s.Operations }), page.Unreachables
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -49,13 +53,14 @@ func (p *Project) pendingOperations(ctx context.Context) (items []item, err erro
 			if !p.isOurName(name) {
 				continue
 			}
-			items = append(items, item{Resource: cloud.Resource{Kind: "unfinished " + op.OperationType, Name: name, Delete: func(ctx context.Context) error {
+			finish := func(ctx context.Context) error {
 				err := p.await(ctx, op)
 				if _, over := errors.AsType[*operationError](err); over || IsNotFound(err) {
 					return nil
 				}
 				return err
-			}}})
+			}
+			items = append(items, item{Resource: cloud.Resource{Kind: "unfinished " + op.OperationType, Name: name, Delete: finish}})
 		}
 	}
 	return items, nil

@@ -39,7 +39,8 @@ func Transient(err error) bool {
 		return refusal.Temporary()
 	}
 	_, broken := errors.AsType[*net.OpError](err)
-	return broken || errors.Is(err, errIncomplete) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || isTimeout(err) || strings.Contains(err.Error(), "http2: ")
+	return broken || errors.Is(err, errIncomplete) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		isTimeout(err) || strings.Contains(err.Error(), "http2: ")
 }
 
 func isTimeout(err error) bool {

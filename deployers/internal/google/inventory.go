@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
@@ -19,42 +20,6 @@ const (
 	stageNetwork
 )
 
-// kind is a collection of Compute Engine.
-type kind struct {
-	name, collection string
-	stage            int
-}
-
-// kinds lists all that we, or a cluster's controllers, create.
-func (p *Project) kinds() []kind {
-	everywhere := p.Path("aggregated") + "/"
-	return []kind{
-		{"instance", everywhere + "instances", cloud.MachineStage},
-		{"disk", everywhere + "disks", stageFrontend},
-		{"forwarding-rule", everywhere + "forwardingRules", stageFrontend},
-		{"address", everywhere + "addresses", stageBackend},
-		{"target-pool", everywhere + "targetPools", stageBackend},
-		{"backend-service", everywhere + "backendServices", stageBackend},
-		{"instance-group", everywhere + "instanceGroups", stageTargets},
-		{"endpoint-group", everywhere + "networkEndpointGroups", stageTargets},
-		{"health-check", everywhere + "healthChecks", stageTargets},
-		{"http-health-check", p.Path("global", "httpHealthChecks"), stageTargets},
-		{"firewall", p.firewalls(), stageFirewall},
-		{"subnetwork", everywhere + "subnetworks", stageSubnetwork},
-		{"network", p.Path("global", "networks"), stageNetwork},
-	}
-}
-
-// listed is what we read of a resource of any kind.
-type listed struct {
-	Name, SelfLink, Description, Network, BackendService string
-	Labels                                               cloud.Mark
-	TargetTags, Instances                                []string
-}
-
-// scopeOf returns the zone or region in a link, or "global".
-func scopeOf(link string) string { return path.Base(path.Dir(path.Dir(link))) }
-
 // item is a resource, and what may show whose it is when it has no mark.
 type item struct {
 	cloud.Resource
@@ -68,17 +33,21 @@ type item struct {
 	cluster string
 }
 
-func (p *Project) describe(k kind, r listed) item {
-	mark := r.Labels
+func describe(k kind, r listed) item {
+	at, mark := parseLink(r.url), r.labels
 	if mark[cloud.KeyID] == "" {
-		mark = cloud.ParseDescription(r.Description)
+		mark = cloud.ParseDescription(r.description)
 	}
 	return item{
-		name: r.Name, network: r.Network, targets: append(r.TargetTags, r.Instances...),
-		backend: path.Base(r.BackendService), cluster: r.Labels["goog-k8s-cluster-name"],
+		name: at.name, network: r.network, targets: r.targets, backend: path.Base(r.backend), cluster: r.labels["goog-k8s-cluster-name"],
 		Resource: cloud.Resource{
-			Kind: k.name, Name: scopeOf(r.SelfLink) + "/" + r.Name, Mark: mark, Stage: k.stage, Evidence: k.stage == stageFirewall,
-			Delete: func(ctx context.Context) error { return p.Delete(ctx, relative(r.SelfLink)) },
+			Kind: k.name, Name: at.scope + "/" + at.name, Mark: mark, Stage: k.stage, Evidence: k.stage == stageFirewall,
+			Delete: func(ctx context.Context) error {
+				if remove := k.deleters[at.level]; remove != nil {
+					return remove(ctx, at)
+				}
+				return fmt.Errorf("no call is known that deletes %s", r.url)
+			},
 		},
 	}
 }
@@ -88,9 +57,10 @@ func (p *Project) inventory(ctx context.Context) ([]item, error) {
 	items, tasks := make([][]item, len(kinds)), make([]func(context.Context) error, len(kinds))
 	for i, k := range kinds {
 		tasks[i] = func(ctx context.Context) error {
-			found, err := list[listed](ctx, p, k.collection, nil)
+			found, err := k.list(ctx)
+			slices.SortFunc(found, func(a, b listed) int { return strings.Compare(a.url, b.url) })
 			for _, r := range found {
-				items[i] = append(items[i], p.describe(k, r))
+				items[i] = append(items[i], describe(k, r))
 			}
 			return err
 		}

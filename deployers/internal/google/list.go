@@ -2,45 +2,36 @@ package google
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"path"
 	"slices"
 )
 
-// listPage is a page of a list. In an aggregated one, Items holds an object for each
-// scope, such as zones/NAME or global, whose one list is named after the collection.
-type listPage struct {
-	Items         json.RawMessage
-	NextPageToken string
-	Unreachables  []string
-}
+// pager is the Pages method of a list call.
+type pager[Page any] = func(context.Context, func(Page) error) error
 
-// list reads every page of a collection, from the first again if one fails. Its
-// path is projects/PROJECT/global/NAME or projects/PROJECT/aggregated/NAME.
-func list[T any](ctx context.Context, p *Project, collection string, query url.Values) (all []T, err error) {
+// list reads every page of a collection, from the first again if one fails.
+// read returns a page's items, and the scopes that it says are missing.
+func list[Page, T any](ctx context.Context, p *Project, pages pager[Page], read func(Page) ([]T, []string)) (all []T, err error) {
 	err = p.Backoff.Retry(ctx, Transient, func(ctx context.Context) error {
-		request := Request{Path: collection, Query: url.Values{}}
-		maps.Copy(request.Query, query)
-		for all = nil; ; {
-			page, err := CallOnce[listPage](ctx, p, request)
-			if err != nil {
-				return err
-			}
-			if err := p.CheckComplete(page.Unreachables); err != nil {
-				return err
-			}
-			items, err := itemsOf[T](page, collection)
-			if all = append(all, items...); err != nil || page.NextPageToken == "" {
-				return err
-			}
-			request.Query.Set("pageToken", page.NextPageToken)
-		}
+		all = nil
+		return pages(ctx, func(page Page) error {
+			items, missing := read(page)
+			all = append(all, items...)
+			return p.CheckComplete(missing)
+		})
 	})
 	return all, err
+}
+
+// flatten returns the items of an aggregated list, in the order of its scopes.
+func flatten[Scope, T any](scopes map[string]Scope, items func(Scope) []T) (all []T) {
+	for _, name := range slices.Sorted(maps.Keys(scopes)) {
+		all = append(all, items(scopes[name])...)
+	}
+	return all
 }
 
 // errIncomplete is transient.
@@ -55,28 +46,4 @@ func (p *Project) CheckComplete(missing []string) error {
 		}
 	}
 	return nil
-}
-
-func itemsOf[T any](page listPage, collection string) (all []T, err error) {
-	if page.Items == nil {
-		return nil, nil
-	}
-	if path.Base(path.Dir(collection)) != "aggregated" {
-		err = json.Unmarshal(page.Items, &all)
-		return all, err
-	}
-	var scopes map[string]map[string]json.RawMessage
-	if err := json.Unmarshal(page.Items, &scopes); err != nil {
-		return nil, err
-	}
-	for _, scope := range slices.Sorted(maps.Keys(scopes)) {
-		var items []T
-		if data := scopes[scope][path.Base(collection)]; data != nil {
-			if err := json.Unmarshal(data, &items); err != nil {
-				return nil, err
-			}
-		}
-		all = append(all, items...)
-	}
-	return all, nil
 }

@@ -4,24 +4,18 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
 	"path"
 	"slices"
 	"strings"
+
+	"google.golang.org/api/compute/v1"
 
 	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
 )
 
-// instance is what we read of one.
-type instance struct {
-	Name, SelfLink    string
-	NetworkInterfaces []struct{ AccessConfigs []struct{ NatIP string } }
-	Disks             []struct{ Source, DeviceName string }
-}
-
-func (i instance) machine() kubeadm.Machine {
-	m := kubeadm.Machine{Name: i.Name, ID: i.Name, Zone: scopeOf(i.SelfLink)}
+func machineOf(i *compute.Instance) kubeadm.Machine {
+	m := kubeadm.Machine{Name: i.Name, ID: i.Name, Zone: parseLink(i.SelfLink).scope}
 	for _, card := range i.NetworkInterfaces {
 		for _, config := range card.AccessConfigs {
 			m.Address = cmp.Or(m.Address, config.NatIP)
@@ -32,23 +26,30 @@ func (i instance) machine() kubeadm.Machine {
 
 // Refresh returns a machine as it is now.
 func (p *Project) Refresh(ctx context.Context, m kubeadm.Machine) (kubeadm.Machine, error) {
-	found, err := Get[instance](ctx, p, p.MachinePath(m))
+	found, err := Get(ctx, p, p.Compute.Instances.Get(p.ID, m.Zone, m.Name))
 	if err != nil {
 		return m, fmt.Errorf("look up %s: %w", m.Name, err)
 	}
-	return found.machine(), nil
+	return machineOf(found), nil
+}
+
+func (p *Project) instances(ctx context.Context) ([]*compute.Instance, error) {
+	call := p.Compute.Instances.AggregatedList(p.ID)
+	return list(ctx, p, call.Pages, func(page *compute.InstanceAggregatedList) ([]*compute.Instance, []string) {
+		return flatten(page.Items, func(s compute.InstancesScopedList) []*compute.Instance { return s.Instances }), page.Unreachables
+	})
 }
 
 // List returns the cluster's instances.
 func (p *Project) List(ctx context.Context) ([]kubeadm.Machine, error) {
-	items, err := list[instance](ctx, p, p.Path("aggregated", "instances"), nil)
+	items, err := p.instances(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list the instances: %w", err)
 	}
 	var machines []kubeadm.Machine
 	for _, i := range items {
 		if p.isOurName(i.Name) {
-			machines = append(machines, i.machine())
+			machines = append(machines, machineOf(i))
 		}
 	}
 	return machines, nil
@@ -56,8 +57,11 @@ func (p *Project) List(ctx context.Context) ([]kubeadm.Machine, error) {
 
 // Console returns the last megabyte of an instance's serial port.
 func (p *Project) Console(ctx context.Context, m kubeadm.Machine) (string, error) {
-	output, err := Get[struct{ Contents string }](ctx, p, p.MachinePath(m)+"/serialPort")
-	return output.Contents, err
+	output, err := Get(ctx, p, p.Compute.Instances.GetSerialPortOutput(p.ID, m.Zone, m.Name))
+	if err != nil {
+		return "", err
+	}
+	return output.Contents, nil
 }
 
 // disk is Compute Engine's view of the disk with a CSI volume handle.
@@ -66,7 +70,13 @@ func (p *Project) disk(ctx context.Context, handle string) (control.Disk, error)
 	if len(parts) != 6 || parts[0] != "projects" || parts[4] != "disks" {
 		return control.Disk{}, fmt.Errorf("%q is not a disk's handle, which is projects/PROJECT/zones/ZONE/disks/NAME", handle)
 	}
-	disk, err := Get[struct{ Users []string }](ctx, p, p.Path(parts[2:]...))
+	var disk *compute.Disk
+	var err error
+	if at := parseLink(handle); at.level == regional {
+		disk, err = Get(ctx, p, p.Compute.RegionDisks.Get(p.ID, at.scope, at.name))
+	} else {
+		disk, err = Get(ctx, p, p.Compute.Disks.Get(p.ID, at.scope, at.name))
+	}
 	if IsNotFound(err) {
 		return control.Disk{}, nil
 	}
@@ -97,7 +107,7 @@ func (p *Project) detachDisk(ctx context.Context, handle, node string) error {
 	if err != nil {
 		return err
 	}
-	holder, err := Get[instance](ctx, p, p.MachinePath(m))
+	holder, err := Get(ctx, p, p.Compute.Instances.Get(p.ID, m.Zone, m.Name))
 	if err != nil {
 		return fmt.Errorf("look up %s: %w", node, err)
 	}
@@ -105,7 +115,7 @@ func (p *Project) detachDisk(ctx context.Context, handle, node string) error {
 		if path.Base(disk.Source) != path.Base(handle) {
 			continue
 		}
-		if err := p.Change(ctx, Request{Path: p.MachinePath(m) + "/detachDisk", Query: url.Values{"deviceName": {disk.DeviceName}}}); err != nil {
+		if err := Change(ctx, p, p.Compute.Instances.DetachDisk(p.ID, m.Zone, m.Name, disk.DeviceName)); err != nil {
 			if yes, unknown := attached(); yes || unknown != nil { // else the cluster's own detach came first
 				return fmt.Errorf("detach %s from %s: %w", handle, node, err)
 			}

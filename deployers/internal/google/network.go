@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+
+	"google.golang.org/api/compute/v1"
 
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
@@ -29,7 +30,7 @@ type Place struct {
 	Subnetwork string `json:"subnetwork"`
 
 	own    bool // the network is ours to create
-	quotas []quota
+	quotas []*compute.Quota
 	note   string // what the user should know
 }
 
@@ -48,10 +49,7 @@ func (p *Project) Region() string {
 // Locate works out the place from the options, and creates nothing.
 func (p *Project) Locate(ctx context.Context) (Place, error) {
 	place := Place{Region: p.Region(), Zones: p.Ref.Options.List("zone")}
-	region, err := Get[struct {
-		Zones  []string
-		Quotas []quota
-	}](ctx, p, p.Path("regions", place.Region))
+	region, err := Get(ctx, p, p.Compute.Regions.Get(p.ID, place.Region))
 	if err != nil {
 		return place, fmt.Errorf("look up the region %s in the project %s: %w", place.Region, p.ID, err)
 	}
@@ -79,7 +77,7 @@ func (p *Project) locateNetwork(ctx context.Context, place *Place) error {
 		return errors.New("the options network-project and subnetwork need the option network")
 	}
 	if name != "" {
-		network, err := Get[existingNetwork](ctx, p, "projects/"+p.networkProject()+"/global/networks/"+name)
+		network, err := Get(ctx, p, p.Compute.Networks.Get(p.networkProject(), name))
 		if err == nil {
 			return p.chooseSubnetwork(network, place)
 		}
@@ -95,12 +93,7 @@ func (p *Project) locateNetwork(ctx context.Context, place *Place) error {
 	return nil
 }
 
-type existingNetwork struct {
-	Name, SelfLink string
-	Subnetworks    []string
-}
-
-func (p *Project) chooseSubnetwork(network existingNetwork, place *Place) error {
+func (p *Project) chooseSubnetwork(network *compute.Network, place *Place) error {
 	wanted := p.Ref.Options["subnetwork"]
 	for _, link := range slices.Sorted(slices.Values(network.Subnetworks)) {
 		if strings.Contains(link, "/regions/"+place.Region+"/") && (wanted == "" || path.Base(link) == wanted) {
@@ -111,36 +104,6 @@ func (p *Project) chooseSubnetwork(network existingNetwork, place *Place) error 
 	return fmt.Errorf("the network %s has no %s in %s", network.Name, strings.TrimSpace("subnetwork "+wanted), place.Region)
 }
 
-// relative cuts a link down to the part that starts with projects/.
-func relative(link string) string { return link[max(0, strings.Index(link, "projects/")):] }
-
-type (
-	network struct {
-		Name                  string `json:"name"`
-		Description           string `json:"description"`
-		AutoCreateSubnetworks bool   `json:"autoCreateSubnetworks"` // left out, it would ask for a legacy network
-	}
-	subnetwork struct {
-		Name        string `json:"name"`
-		Description string `json:"description"`
-		Network     string `json:"network"`
-		Range       string `json:"ipCidrRange"`
-	}
-	firewall struct {
-		Name         string    `json:"name,omitempty"`
-		Description  string    `json:"description,omitempty"`
-		Network      string    `json:"network,omitempty"`
-		SourceTags   []string  `json:"sourceTags,omitempty"`
-		SourceRanges []string  `json:"sourceRanges,omitempty"`
-		TargetTags   []string  `json:"targetTags,omitempty"`
-		Allowed      []allowed `json:"allowed,omitempty"`
-	}
-	allowed struct {
-		Protocol string   `json:"IPProtocol"`
-		Ports    []string `json:"ports,omitempty"`
-	}
-)
-
 // CreateNetwork makes the network, if it is ours to make, and the firewall rules.
 // withAPI says that the API servers run on the cluster's own machines.
 func (p *Project) CreateNetwork(ctx context.Context, place Place, withAPI bool) error {
@@ -148,41 +111,48 @@ func (p *Project) CreateNetwork(ctx context.Context, place Place, withAPI bool) 
 	var tasks []func(context.Context) error
 	if place.own {
 		p.Log.Info("creating the network")
-		if err := p.Create(ctx, "network", p.Path("global", "networks"), network{Name: p.Prefix(), Description: description}); err != nil {
+		// With the field left out, this would ask for a legacy network.
+		network := &compute.Network{Name: p.Prefix(), Description: description, ForceSendFields: []string{"AutoCreateSubnetworks"}}
+		if err := Create(ctx, p, "network", p.Compute.Networks.Insert(p.ID, network)); err != nil {
 			return err
 		}
-		nodes := subnetwork{Name: p.Prefix(), Description: description, Network: place.Network, Range: nodeRange}
+		nodes := &compute.Subnetwork{Name: p.Prefix(), Description: description, Network: place.Network, IpCidrRange: nodeRange}
 		tasks = append(tasks, func(ctx context.Context) error {
-			return p.Create(ctx, "subnetwork", p.Path("regions", place.Region, "subnetworks"), nodes)
+			return Create(ctx, p, "subnetwork", p.Compute.Subnetworks.Insert(p.ID, place.Region, nodes))
 		})
 	}
 	for _, rule := range p.firewallRules(withAPI) {
 		rule.Name, rule.Description, rule.Network, rule.TargetTags = p.Prefix()+"-"+rule.Name, description, place.Network, []string{p.Prefix()}
 		tasks = append(tasks, func(ctx context.Context) error {
-			return p.Create(ctx, "firewall rule "+rule.Name, p.firewalls(), rule)
+			return Create(ctx, p, "firewall rule "+rule.Name, p.Compute.Firewalls.Insert(p.networkProject(), rule))
 		})
 	}
 	return cloud.Together(ctx, tasks...)
 }
 
 // firewallRules let the nodes reach one another, and open what the options ask for.
-func (p *Project) firewallRules(withAPI bool) []firewall {
-	rules := []firewall{{Name: "internal", SourceTags: []string{p.Prefix()}, Allowed: []allowed{{Protocol: "all"}}}}
-	open := func(name string, from []string, ports ...allowed) {
-		if len(from) > 0 { // a rule without ranges would admit everybody
-			rules = append(rules, firewall{Name: name, SourceRanges: from, Allowed: ports})
+func (p *Project) firewallRules(withAPI bool) []*compute.Firewall {
+	rules := []*compute.Firewall{{Name: "internal", SourceTags: []string{p.Prefix()}, Allowed: []*compute.FirewallAllowed{{IPProtocol: "all"}}}}
+	open := func(name string, from []string, ports string, protocols ...string) {
+		if len(from) == 0 { // a rule without ranges would admit everybody
+			return
 		}
+		rule := &compute.Firewall{Name: name, SourceRanges: from}
+		for _, protocol := range protocols {
+			rule.Allowed = append(rule.Allowed, &compute.FirewallAllowed{IPProtocol: protocol, Ports: []string{ports}})
+		}
+		rules = append(rules, rule)
 	}
 	options := p.Ref.Options
-	open("nodeports", cloud.Ranges(options, cloud.OptionNodePortsFrom), allowed{"tcp", []string{nodePorts}}, allowed{"udp", []string{nodePorts}})
-	open("ssh", cloud.Ranges(options, cloud.OptionSSHFrom), allowed{"tcp", []string{"22"}})
+	open("nodeports", cloud.Ranges(options, cloud.OptionNodePortsFrom), nodePorts, "tcp", "udp")
+	open("ssh", cloud.Ranges(options, cloud.OptionSSHFrom), "22", "tcp")
 	if withAPI {
-		open("api", cloud.APIRanges(options), allowed{"tcp", []string{strconv.Itoa(kubeadm.APIPort)}})
+		open("api", cloud.APIRanges(options), strconv.Itoa(kubeadm.APIPort), "tcp")
 	}
 	return rules
 }
 
 // AllowAPI makes ranges the only ones that may reach the API servers on the cluster's machines.
 func (p *Project) AllowAPI(ctx context.Context, ranges []string) error {
-	return p.Change(ctx, Request{Method: http.MethodPatch, Path: p.firewalls() + "/" + p.Prefix() + "-api", Body: firewall{SourceRanges: ranges}})
+	return Change(ctx, p, p.Compute.Firewalls.Patch(p.networkProject(), p.Prefix()+"-api", &compute.Firewall{SourceRanges: ranges}))
 }

@@ -1,53 +1,38 @@
 package google
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
-	"net/url"
 
 	"github.com/google/uuid"
+	"google.golang.org/api/compute/v1"
+	"google.golang.org/api/googleapi"
 
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
-// operation is a change that Compute Engine has accepted.
-type operation struct {
-	SelfLink, TargetLink, OperationType, Status string
-	HTTPErrorStatusCode                         int
-	HTTPErrorMessage                            string
-	Error                                       struct {
-		Errors []struct{ Code, Message string }
-	}
-}
-
-// Change makes a request to Compute Engine take effect once, however often it must
-// be sent, and waits for its end. Its method defaults to POST.
-func (p *Project) Change(ctx context.Context, request Request) error {
-	query := url.Values{"requestId": {uuid.NewString()}}
-	maps.Copy(query, request.Query)
-	request.Method, request.Query = cmp.Or(request.Method, http.MethodPost), query
-	started, err := Call[operation](ctx, p, request)
+// Change makes a call of Compute Engine take effect once, however often it must be sent, and waits for its end.
+func Change[C Call[C, *compute.Operation]](ctx context.Context, p *Project, call C) error {
+	started, err := Start(ctx, p, call, googleapi.QueryParameter("requestId", uuid.NewString()))
 	if err != nil {
 		return err
 	}
 	return p.await(ctx, started)
 }
 
-// Create adds a resource to a collection. It is called what in the progress and in the error.
-func (p *Project) Create(ctx context.Context, what, collection string, resource any) error {
+// Create is Change for a new resource, which is called what in the progress and in the error.
+func Create[C Call[C, *compute.Operation]](ctx context.Context, p *Project, what string, call C) error {
 	p.Log.Debug("creating the " + what)
-	if err := p.Change(ctx, Request{Path: collection, Body: resource}); err != nil {
+	if err := Change(ctx, p, call); err != nil {
 		return fmt.Errorf("create the %s: %w", what, err)
 	}
 	return nil
 }
 
-// Delete succeeds when the resource is absent. It wraps cloud.ErrBusy while the resource is in use.
-func (p *Project) Delete(ctx context.Context, path string) error {
-	err := p.Change(ctx, Request{Method: http.MethodDelete, Path: path})
+// Delete is Change for which absent is success. It wraps cloud.ErrBusy while the resource is in use.
+func Delete[C Call[C, *compute.Operation]](ctx context.Context, p *Project, call C) error {
+	err := Change(ctx, p, call)
 	switch {
 	case IsNotFound(err):
 		return nil
@@ -57,21 +42,32 @@ func (p *Project) Delete(ctx context.Context, path string) error {
 	return err
 }
 
-func (p *Project) await(ctx context.Context, op operation) error {
-	path := relative(op.SelfLink)
+func (p *Project) await(ctx context.Context, op *compute.Operation) error {
+	at := parseLink(op.SelfLink)
 	err := p.Backoff.Poll(ctx, func() (_ bool, err error) {
-		if op.Status != "DONE" {
-			op, err = Get[operation](ctx, p, path)
+		switch {
+		case op.Status == "DONE":
+		case at.level == zonal:
+			op, err = Get(ctx, p, p.Compute.ZoneOperations.Get(at.project, at.scope, at.name))
+		case at.level == regional:
+			op, err = Get(ctx, p, p.Compute.RegionOperations.Get(at.project, at.scope, at.name))
+		default:
+			op, err = Get(ctx, p, p.Compute.GlobalOperations.Get(at.project, at.name))
 		}
-		return op.Status == "DONE", err
+		return err == nil && op.Status == "DONE", err
 	})
-	if err != nil || len(op.Error.Errors) == 0 && op.HTTPErrorStatusCode < 400 {
+	if err != nil {
 		return err
 	}
-	failure := &operationError{status: op.HTTPErrorStatusCode, text: op.HTTPErrorMessage}
-	for _, detail := range op.Error.Errors {
-		failure.codes = append(failure.codes, detail.Code)
-		failure.text += fmt.Sprintf("; %s: %s", detail.Code, detail.Message)
+	failure := &operationError{status: int(op.HttpErrorStatusCode), text: op.HttpErrorMessage}
+	if op.Error != nil {
+		for _, detail := range op.Error.Errors {
+			failure.codes = append(failure.codes, detail.Code)
+			failure.text += fmt.Sprintf("; %s: %s", detail.Code, detail.Message)
+		}
+	}
+	if len(failure.codes) == 0 && failure.status < http.StatusBadRequest {
+		return nil
 	}
 	return failure
 }

@@ -20,12 +20,13 @@ func Preflight(ctx context.Context, leaser boskos.Leaser, ref deployers.Ref) (*P
 		if leaser.Wanted(ref.Options) { // under "kubetest doctor", which leases nothing
 			return nil, Place{}, append(checks, deployers.Check{Name: "project", Detail: "to be leased from Boskos"})
 		}
-		return nil, Place{}, append(checks, cloud.Finding("project", "", errNoProject, "set --option project=ID, or --option boskos-url=URL to lease one"))
+		const remedy = "set --option project=ID, or --option boskos-url=URL to lease one"
+		return nil, Place{}, append(checks, cloud.Finding("project", "", errNoProject, remedy))
 	}
 	if signedIn.Failed {
 		return nil, Place{}, checks
 	}
-	p, err := Connect(leaser.Host, ref)
+	p, err := Connect(ctx, leaser.Host, ref)
 	var place Place
 	if err == nil {
 		p.Backoff = p.Backoff.Brief()
@@ -37,7 +38,8 @@ func Preflight(ctx context.Context, leaser boskos.Leaser, ref deployers.Ref) (*P
 		return nil, place, checks
 	}
 	if place.note != "" {
-		checks = append(checks, deployers.Check{Name: "network", Detail: place.note, Remedy: "drop --option network, or name one that exists"})
+		checks = append(checks, deployers.Check{Name: "network", Detail: place.note,
+			Remedy: "drop --option network, or name one that exists"})
 	}
 	return p, place, checks
 }

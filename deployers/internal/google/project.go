@@ -4,6 +4,7 @@ package google
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,11 +13,11 @@ import (
 	"sync"
 
 	"cloud.google.com/go/auth"
+	"google.golang.org/api/compute/v1"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/boskos"
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
-	"github.com/kubetest/kubetest/deployers/internal/kubeadm"
 	"github.com/kubetest/kubetest/internal/googleauth"
 )
 
@@ -28,6 +29,7 @@ type Project struct {
 	Ref     deployers.Ref
 	Backoff cloud.Backoff
 	Log     *slog.Logger
+	Compute *compute.Service
 
 	credentials *auth.Credentials
 	redact      func(string)
@@ -35,13 +37,16 @@ type Project struct {
 }
 
 // Connect finds the credentials, and makes no call yet.
-func Connect(host deployers.Host, ref deployers.Ref) (*Project, error) {
+func Connect(ctx context.Context, host deployers.Host, ref deployers.Ref) (*Project, error) {
 	p := &Project{ID: boskos.Project(ref), Ref: ref, Backoff: cloud.BackoffOf(ref.Options), Log: host.Log, redact: host.Redact}
 	if p.ID == "" {
 		return nil, fmt.Errorf("%w; set --option project", errNoProject)
 	}
 	var err error
 	if p.credentials, err = googleauth.Find(ref.Options[OptionKeyFile]); err != nil {
+		return nil, err
+	}
+	if p.Compute, err = compute.NewService(ctx, p.ClientOptions("/compute/v1/")...); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -66,13 +71,6 @@ func (p *Project) Authorize(next http.RoundTripper) http.RoundTripper {
 func (p *Project) Path(parts ...string) string {
 	return strings.Join(append([]string{"projects", p.ID}, parts...), "/")
 }
-
-// MachinePath returns the path of an instance.
-func (p *Project) MachinePath(m kubeadm.Machine) string {
-	return p.Path("zones", m.Zone, "instances", m.Name)
-}
-
-func (p *Project) firewalls() string { return "projects/" + p.networkProject() + "/global/firewalls" }
 
 // networkProject holds the network and its firewalls. With a shared VPC it is another than ID.
 func (p *Project) networkProject() string { return cmp.Or(p.Ref.Options[optionNetworkProject], p.ID) }

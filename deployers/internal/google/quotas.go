@@ -24,17 +24,6 @@ type Demand struct {
 	Account string
 }
 
-type quota struct {
-	Metric       string
-	Limit, Usage float64
-}
-
-// projectState is what we read of a project.
-type projectState struct {
-	DefaultServiceAccount string
-	Quotas                []quota
-}
-
 // CheckDemand checks that the machine types exist, that the quotas have room, and that we may act.
 func (p *Project) CheckDemand(ctx context.Context, place Place, demand Demand) (checks []deployers.Check) {
 	needs := map[string]int{"FIREWALLS": len(p.firewallRules(demand.Balancers > 0))}
@@ -49,20 +38,22 @@ func (p *Project) CheckDemand(ctx context.Context, place Place, demand Demand) (
 	}
 	for _, key := range slices.Sorted(maps.Keys(demand.Machines)) {
 		size, count := p.Ref.Options[key], demand.Machines[key]
-		machine, err := Get[struct{ GuestCPUs int }](ctx, p, p.Path("zones", place.Zones[0], "machineTypes", size))
+		machine, err := Get(ctx, p, p.Compute.MachineTypes.Get(p.ID, place.Zones[0], size))
 		if IsNotFound(err) {
 			err = errors.New(place.Zones[0] + " has no machine type " + size)
 		}
 		checks = append(checks, cloud.Finding(key, size, err, "choose another with --option "+key))
-		needs[cpuMetric(size)] += count * machine.GuestCPUs
-		needs["CPUS_ALL_REGIONS"] += count * machine.GuestCPUs
+		if err == nil {
+			needs[cpuMetric(size)] += count * int(machine.GuestCpus)
+			needs["CPUS_ALL_REGIONS"] += count * int(machine.GuestCpus)
+		}
 		needs["INSTANCES"] += count
 		needs["IN_USE_ADDRESSES"] += count
 		if DiskType(size) != "" {
 			needs["SSD_TOTAL_GB"] += count * p.Ref.Options.Int(cloud.OptionDiskSize)
 		}
 	}
-	project, err := Get[projectState](ctx, p, p.Path())
+	project, err := Get(ctx, p, p.Compute.Projects.Get(p.ID))
 	if err != nil {
 		return append(checks, cloud.Unchecked("quotas and permissions", err, "grant compute.projects.get"))
 	}
@@ -73,7 +64,9 @@ func (p *Project) CheckDemand(ctx context.Context, place Place, demand Demand) (
 	var quotas []cloud.Quota
 	for _, q := range slices.Concat(place.quotas, project.Quotas) {
 		if needs[q.Metric] > 0 && q.Limit >= 0 {
-			quotas = append(quotas, cloud.Quota{Name: q.Metric, Limit: int(min(q.Limit, math.MaxInt32)), Used: int(q.Usage), Need: needs[q.Metric]})
+			quotas = append(quotas, cloud.Quota{
+				Name: q.Metric, Limit: int(min(q.Limit, math.MaxInt32)), Used: int(q.Usage), Need: needs[q.Metric],
+			})
 			delete(needs, q.Metric)
 		}
 	}
