@@ -46,7 +46,10 @@ func (a *account) Prepare(ctx context.Context) (kubeadm.Site, error) {
 }
 
 func (a *account) Parts(version string) (kubeadm.Parts, error) {
-	controller := kubeadm.ForMinor(version, map[string]string{"v1.31": "v1.31.9", "v1.32": "v1.32.8", "v1.33": "v1.33.4", "v1.34": "v1.34.3", "v1.35": "v1.35.2"})
+	controller := kubeadm.ForMinor(version, map[string]string{
+		"v1.31": "v1.31.9", "v1.32": "v1.32.8", "v1.33": "v1.33.4", "v1.34": "v1.34.3",
+		"v1.35": "v1.35.2", "v1.36": "v1.36.1", "v1.37": "v1.37.0",
+	})
 	const images = "registry.k8s.io/provider-aws/"
 	return kubeadm.Parts{
 		ControllerImage:   images + "cloud-controller-manager:" + controller,

@@ -73,12 +73,16 @@ func (c instances) createBalancer(ctx context.Context, region string) (string, e
 func (c instances) Parts(version string) (kubeadm.Parts, error) {
 	s, err := cloud.Load[site](c.Ref, name)
 	// The registry has no v31.
-	controller := kubeadm.ForMinor(version, map[string]string{"v1.31": "v30.0.0", "v1.32": "v32.2.5", "v1.33": "v33.4.0", "v1.34": "v34.0.0", "v1.35": "v35.0.2"})
+	controller := kubeadm.ForMinor(version, map[string]string{
+		"v1.31": "v30.0.0", "v1.32": "v32.2.5", "v1.33": "v33.4.0", "v1.34": "v34.0.0",
+		"v1.35": "v35.0.2", "v1.36": "v36.0.7", "v1.37": "v37.0.1",
+	})
 	const images = "registry.k8s.io/cloud-provider-gcp/"
 	return kubeadm.Parts{
 		ControllerImage:   images + "cloud-controller-manager:" + controller,
 		ControllerCommand: []string{"/cloud-controller-manager", "--cloud-provider=gce"},
-		CloudConfig: fmt.Sprintf("[global]\nproject-id = %s\nnetwork-project-id = %s\nnetwork-name = %s\nsubnetwork-name = %s\nnode-tags = %s\nnode-instance-prefix = %[5]s\nmultizone = true\n",
+		CloudConfig: fmt.Sprintf("[global]\nproject-id = %s\nnetwork-project-id = %s\nnetwork-name = %s\nsubnetwork-name = %s\n"+
+			"node-tags = %s\nnode-instance-prefix = %[5]s\nmultizone = true\n",
 			c.ID, cmp.Or(c.Ref.Options["network-project"], c.ID), path.Base(s.Place.Network), path.Base(s.Place.Subnetwork), c.Prefix()),
 		Driver:         "pd.csi.storage.gke.io",
 		DriverImage:    images + "gcp-compute-persistent-disk-csi-driver:v1.22.1",
