@@ -109,7 +109,11 @@ func TestTheDumpHasTheComponentsLogs(t *testing.T) {
 
 func TestTheCloudControllerFollowsTheClustersVersion(t *testing.T) {
 	inEach(t, onKubeadm, func(t *testing.T, w *world) {
-		for i, c := range [][3]string{{"v1.31.4", "v30.", "v1.31."}, {"v1.32.3", "v32.", "v1.32."}, {"v1.33.4", "v33.", "v1.33."}, {"v1.35.0-alpha.1.5+abc", "v35.", "v1.35."}, {"v1.99.0", "v35.", "v1.35."}} {
+		for i, c := range [][3]string{
+			{"v1.31.4", "v30.", "v1.31."}, {"v1.32.3", "v32.", "v1.32."}, {"v1.33.4", "v33.", "v1.33."},
+			{"v1.35.0-alpha.1.5+abc", "v35.", "v1.35."}, {"v1.36.8", "v36.", "v1.36."},
+			{"v1.37.3", "v37.", "v1.37."}, {"v1.99.0", "v37.", "v1.37."},
+		} {
 			earlier := len(w.guests.Changes())
 			w.spec.Version = c[0]
 			w.up(t, fmt.Sprint("subject", i))
