@@ -22,7 +22,6 @@ import (
 	"github.com/kubetest/kubetest/deployers/kubemark"
 	"github.com/kubetest/kubetest/deployers/local"
 	"github.com/kubetest/kubetest/e2e"
-	_ "github.com/kubetest/kubetest/internal/quickstart"
 	"github.com/kubetest/kubetest/kubetest/app"
 	"github.com/kubetest/kubetest/kubetest/etcd"
 )

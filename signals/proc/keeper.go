@@ -22,7 +22,7 @@ func (j job) becomeKeeper() error {
 			_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFD, 0)
 		}
 	}
-	keeper := Self(keeperRole, strconv.Itoa(j.Outputs))
+	keeper := ownRole(keeperRole, strconv.Itoa(j.Outputs))
 	return syscall.Exec(keeper.Path, append([]string{keeper.Path}, keeper.Args...), j.KeeperEnv)
 }
 

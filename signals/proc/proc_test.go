@@ -16,7 +16,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if code, handled := Dispatch(os.Args, markRole, interruptedRole); handled {
+	if code, handled := Dispatch(os.Args, interruptedRole); handled {
 		os.Exit(code)
 	}
 	os.Exit(m.Run())

@@ -9,8 +9,13 @@ import (
 	"syscall"
 )
 
-// roleWord, as the first argument, marks a re-execution of this binary.
-const roleWord = "__role"
+// One of these, as the first argument, marks a re-execution of this binary.
+const (
+	roleWord = "__role"
+	// ownRoleWord is for the roles that any command may need. It is a flag, so that a
+	// test binary that lacks a call of Dispatch refuses it, and does not run its tests again.
+	ownRoleWord = "--kubetest-role-for-proc.Dispatch"
+)
 
 // Role is a job that the binary re-executes itself for.
 type Role struct {
@@ -28,21 +33,25 @@ func Self(role string, args ...string) Command {
 	return Command{Path: path, Args: append([]string{roleWord, role}, args...), Name: role}
 }
 
-// Dispatch runs the role that argv (os.Args) asks for, if it asks for one, and returns
-// the exit code. A main, or a TestMain, whose code uses Self must call it before anything else.
-func Dispatch(argv []string, roles ...Role) (code int, handled bool) {
-	argv, _ = splitAfterLock(argv)
-	if code, handled = dispatch(argv, roles...); handled || len(argv) < 3 || argv[1] != roleWord {
-		return code, handled
-	}
-	fmt.Fprintf(os.Stderr, "this binary has no role %q\n", argv[2])
-	return 2, true
+// ownRole is Self for a role of this package.
+func ownRole(role string, args ...string) Command {
+	command := Self(role, args...)
+	command.Args[0] = ownRoleWord
+	return command
 }
 
-func dispatch(argv []string, roles ...Role) (code int, handled bool) {
-	at := slices.IndexFunc(roles, func(role Role) bool { return len(argv) >= 3 && argv[1] == roleWord && argv[2] == role.Name })
-	if at < 0 {
+// Dispatch runs the role that argv (os.Args) asks for, if it asks for one, and returns
+// the exit code. A main, or a TestMain, must call it before anything else if its code uses Self,
+// or runs a command with other Leftovers than KillTagged.
+func Dispatch(argv []string, roles ...Role) (code int, handled bool) {
+	if len(argv) < 3 || argv[1] != roleWord && argv[1] != ownRoleWord {
 		return 0, false
+	}
+	roles = append([]Role{{Name: supervisorRole, Main: supervise}, {Name: keeperRole, Main: keep}}, roles...)
+	at := slices.IndexFunc(roles, func(role Role) bool { return role.Name == argv[2] })
+	if at < 0 {
+		fmt.Fprintf(os.Stderr, "this binary has no role %q\n", argv[2])
+		return 2, true
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
 	defer stop()

@@ -77,7 +77,7 @@ func startSupervised(cmd *exec.Cmd, c Command, scope Scope, output *output) (chi
 	}
 	defer reportsOut.Close()
 
-	supervisor := Self(supervisorRole).prepare()
+	supervisor := ownRole(supervisorRole).prepare()
 	supervisor.Env = withTags(supervisor.Env, scope.Tag, supervisorTag(scope.Tag))
 	supervisor.Stdin, supervisor.Stdout, supervisor.Stderr = cmd.Stdin, cmd.Stdout, cmd.Stderr
 	supervisor.ExtraFiles = append([]*os.File{ordersIn, reportsOut}, outputs...)

@@ -22,17 +22,11 @@ func Baseline(t testing.TB) string {
 	}
 	path := filepath.Join(clitest.Root(t), "bin", "baseline-"+BaselineCommit, "kubetest")
 	if _, err := os.Stat(path); err != nil {
-		run(t, BaselineSource(t), nil, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./kubetest")
+		dir := t.TempDir()
+		run(t, dir, run(t, clitest.Root(t), nil, "git", "archive", BaselineCommit), "tar", "x")
+		run(t, dir, nil, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./kubetest")
 	}
 	return path
-}
-
-// BaselineSource returns a directory, removed when the test ends, with the files of BaselineCommit.
-func BaselineSource(t testing.TB) string {
-	t.Helper()
-	dir := t.TempDir()
-	run(t, dir, run(t, clitest.Root(t), nil, "git", "archive", BaselineCommit), "tar", "x")
-	return dir
 }
 
 func run(t testing.TB, dir string, stdin []byte, name string, args ...string) []byte {

@@ -162,9 +162,6 @@ func (l Ledger) Adopt(ctx context.Context, id string) (*Journal, error) {
 	return r, nil
 }
 
-// LockPath is locked for as long as the run's process lives.
-func (r *Journal) LockPath() string { return r.dir }
-
 // WorkDir is the run's private scratch directory.
 func (r *Journal) WorkDir() string { return filepath.Join(r.dir, "work") }
 

@@ -28,7 +28,7 @@ const (
 
 // postGuardian starts the process that waits for the runner to die, and then finishes its run.
 func postGuardian(r *run) (err error) {
-	command := proc.SelfAfter(r.journal.LockPath(), guardianRole, r.environment.Ledger.Home, r.journal.ID)
+	command := proc.Self(guardianRole, r.environment.Ledger.Home, r.journal.ID)
 	command.Owner = r.journal.ID + "/guardian"
 	if r.guardian, err = proc.StartDaemon(command, filepath.Join(r.journal.WorkDir(), "guardian.log")); err != nil {
 		return fmt.Errorf("post the guardian: %w", err)

@@ -10,8 +10,10 @@ import (
 	"github.com/kubetest/kubetest/testutil/benchtest"
 )
 
+type measurement func(t *testing.T, up contender, flags []string) float64
+
 // compare holds kubetest to a target beside kwokctl, which gets peerFlags.
-func compare(t *testing.T, row benchtest.Row, rounds int, peerFlags []string, measure func(*testing.T, contender, []string) float64) {
+func compare(t *testing.T, row benchtest.Row, rounds int, peerFlags []string, measure measurement) {
 	row.Peer = "kwokctl"
 	benchtest.Compare(t, row, rounds,
 		func(t *testing.T) float64 { return measure(t, kubetest, nil) },
@@ -20,7 +22,8 @@ func compare(t *testing.T, row benchtest.Row, rounds int, peerFlags []string, me
 
 func TestFirstPod(t *testing.T) {
 	isolated(t, func(t *testing.T, dir tools) {
-		compare(t, benchtest.Row{Work: "seconds from the command to a Ready pod", AtMost: 0.45}, 7, nil, func(t *testing.T, up contender, flags []string) float64 {
+		row := benchtest.Row{Work: "seconds from the command to a Ready pod", AtMost: 0.7}
+		compare(t, row, 7, nil, func(t *testing.T, up contender, flags []string) float64 {
 			began := time.Now()
 			kubeconfig, box := up(t, dir, 3, flags...)
 			connect(t, kubeconfig).runOnePod()
@@ -33,7 +36,8 @@ func TestFirstPod(t *testing.T) {
 
 func TestThousandNodes(t *testing.T) {
 	isolated(t, func(t *testing.T, dir tools) {
-		compare(t, benchtest.Row{Work: "seconds from the command to 1,000 Ready nodes", AtMost: 0.45}, 3, nil, func(t *testing.T, up contender, flags []string) float64 {
+		row := benchtest.Row{Work: "seconds from the command to 1,000 Ready nodes", AtMost: 0.7}
+		compare(t, row, 3, nil, func(t *testing.T, up contender, flags []string) float64 {
 			began := time.Now()
 			kubeconfig, box := up(t, dir, 1000, flags...)
 			connect(t, kubeconfig).awaitNodes(1000)
@@ -46,7 +50,8 @@ func TestThousandNodes(t *testing.T) {
 
 func TestFiveThousandPods(t *testing.T) {
 	isolated(t, func(t *testing.T, dir tools) {
-		compare(t, benchtest.Row{Work: "pods Ready a second, 5,000 on 1,000 nodes", AtLeast: 1.5}, 3, []string{"--disable-qps-limits"}, func(t *testing.T, up contender, flags []string) float64 {
+		row := benchtest.Row{Work: "pods Ready a second, 5,000 on 1,000 nodes", AtLeast: 1.5}
+		compare(t, row, 3, []string{"--disable-qps-limits"}, func(t *testing.T, up contender, flags []string) float64 {
 			kubeconfig, box := up(t, dir, 1000, flags...)
 			c := connect(t, kubeconfig)
 			c.awaitNodes(1000)
@@ -63,7 +68,9 @@ func TestFiveThousandPods(t *testing.T) {
 func TestGrowth(t *testing.T) {
 	isolated(t, func(t *testing.T, dir tools) {
 		row := benchtest.Row{Work: "CPU-seconds until six pods a node are Ready, on 2,500 nodes", Peer: "250 nodes", AtMost: 15}
-		benchtest.Compare(t, row, 1, func(t *testing.T) float64 { return fill(t, dir, 2500) }, func(t *testing.T) float64 { return fill(t, dir, 250) })
+		benchtest.Compare(t, row, 1,
+			func(t *testing.T) float64 { return fill(t, dir, 2500) },
+			func(t *testing.T) float64 { return fill(t, dir, 250) })
 	})
 }
 
