@@ -2,7 +2,7 @@ name: kubetest
 description: Installs kubetest, runs it with its caches, and uploads the report.
 inputs:
   args:
-    description: The arguments of kubetest, as a shell reads them.
+    description: The arguments of kubetest, as a shell reads them. They may take several lines.
     default: --up --test --down
   name:
     description: The name of the uploaded report. Each job of a workflow needs its own.
@@ -13,72 +13,74 @@ inputs:
 runs:
   using: composite
   steps:
-    - id: source
+    - id: prepare
       shell: bash
-      run: |
-        cd "$GITHUB_ACTION_PATH"
-        echo "digest=$(find . -type f -not -path './.git/*' -print0 | sort -z | xargs -0 cat | git hash-object --stdin)" >>"$GITHUB_OUTPUT"
-        echo "$RUNNER_TEMP/kubetest/bin" >>"$GITHUB_PATH"
+      env:
+        NAME: ${{ inputs.name }}
+      run: bash "$GITHUB_ACTION_PATH/hack/action" prepare
     - id: binary
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/kubetest/bin
-        key: kubetest-binary-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
+        key: ${{ steps.prepare.outputs.binary-key }}
     - if: steps.binary.outputs.cache-hit != 'true'
       shell: bash
-      run: CGO_ENABLED=0 GOTOOLCHAIN=auto go -C "$GITHUB_ACTION_PATH" build -trimpath -buildvcs=false -o "$RUNNER_TEMP/kubetest/bin/kubetest" ./kubetest
+      run: bash "$GITHUB_ACTION_PATH/hack/action" build
     - if: steps.binary.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/kubetest/bin
-        key: ${{ steps.binary.outputs.cache-primary-key }}
-    - uses: actions/cache@v4
+        key: ${{ steps.prepare.outputs.binary-key }}
+    - id: kubernetes
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/kubetest/cache/kubernetes
-        key: kubetest-kubernetes-${{ runner.os }}-${{ runner.arch }}-${{ inputs.name }}-${{ steps.source.outputs.digest }}-${{ hashFiles('**/kubetest.yaml', '.github/workflows/*') }}
-        restore-keys: kubetest-kubernetes-${{ runner.os }}-${{ runner.arch }}-${{ inputs.name }}-
+        key: ${{ steps.prepare.outputs.kubernetes-prefix }}
+        restore-keys: ${{ steps.prepare.outputs.kubernetes-prefix }}
     # Shards must all see the same timings, so these are the workflow's, and no shard saves its own.
-    - id: timings
-      uses: actions/cache/restore@v4
+    - uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/kubetest/timings
-        key: kubetest-timings-${{ github.workflow }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: kubetest-timings-${{ github.workflow }}-
-    # Pods on the local deployer need user namespaces, which Ubuntu forbids by default.
-    - shell: bash
-      run: |
-        if [[ $(sysctl -n kernel.apparmor_restrict_unprivileged_userns 2>/dev/null) == 1 ]]; then
-          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-        fi
-    # exec, so that the signal of a cancelled job reaches kubetest.
-    - shell: bash
+        key: ${{ steps.prepare.outputs.timings-prefix }}${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: ${{ steps.prepare.outputs.timings-prefix }}
+    - id: namespaces
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/hack/action" allow_namespaces
+    - id: run
+      shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
         ARGS: ${{ inputs.args }}
-        ARTIFACTS: ${{ runner.temp }}/kubetest/reports/${{ inputs.name }}
-        KUBETEST_CACHE: ${{ runner.temp }}/kubetest/cache
-      run: |
-        if [[ -e $RUNNER_TEMP/kubetest/timings/result.json ]]; then
-          export KUBETEST_TIMINGS=$RUNNER_TEMP/kubetest/timings
-        fi
-        eval "exec kubetest $ARGS"
-    - id: keep
-      if: ${{ !contains(inputs.args, '--shard') }}
+        ARTIFACTS: ${{ steps.prepare.outputs.report }}
+      run: exec bash "$GITHUB_ACTION_PATH/hack/action" run
+    - if: always() && steps.run.outcome != 'success' && steps.run.outcome != 'skipped'
+      shell: bash
+      run: exec bash "$GITHUB_ACTION_PATH/hack/action" sweep
+    - if: always() && steps.run.outcome != 'skipped'
+      uses: actions/upload-artifact@v6
+      with:
+        name: ${{ steps.prepare.outputs.report-name }}
+        path: ${{ steps.prepare.outputs.report }}
+    - id: downloads
+      if: always() && steps.run.outcome != 'cancelled' && steps.run.outcome != 'skipped'
       shell: bash
       env:
-        RESULT: ${{ runner.temp }}/kubetest/reports/${{ inputs.name }}/result.json
-      run: |
-        if [[ -e $RESULT ]] && jq -e '.specs | length > 0' "$RESULT" >/dev/null; then
-          mkdir -p "$RUNNER_TEMP/kubetest/timings" && cp "$RESULT" "$RUNNER_TEMP/kubetest/timings/"
-          echo "timings=true" >>"$GITHUB_OUTPUT"
-        fi
-    - if: steps.keep.outputs.timings == 'true'
-      uses: actions/cache/save@v4
+        PREFIX: ${{ steps.prepare.outputs.kubernetes-prefix }}
+        RESTORED: ${{ steps.kubernetes.outputs.cache-matched-key }}
+      run: bash "$GITHUB_ACTION_PATH/hack/action" keep_kubernetes
+    - if: always() && steps.downloads.outputs.key != ''
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/kubetest/cache/kubernetes
+        key: ${{ steps.downloads.outputs.key }}
+    - id: timings
+      shell: bash
+      env:
+        ARGS: ${{ inputs.args }}
+        ARTIFACTS: ${{ steps.prepare.outputs.report }}
+      run: bash "$GITHUB_ACTION_PATH/hack/action" keep_timings
+    - if: steps.timings.outputs.changed == 'true'
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/kubetest/timings
-        key: ${{ steps.timings.outputs.cache-primary-key }}
-    - if: always()
-      uses: actions/upload-artifact@v4
-      with:
-        name: ${{ inputs.name }}
-        path: ${{ runner.temp }}/kubetest/reports/${{ inputs.name }}
+        key: ${{ steps.prepare.outputs.timings-prefix }}${{ github.run_id }}-${{ github.run_attempt }}

@@ -25,7 +25,7 @@ jobs:
           kubetest --deployment=kind --up --test --down --suite=./test/e2e --timeout=45m
           --shard=${{ matrix.shard }}/${{ strategy.job-total }} --dump=_artifacts
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: shard-${{ matrix.shard }}
           path: _artifacts
@@ -40,13 +40,13 @@ jobs:
           go-version: stable
           cache: false
       - run: go install "$KUBETEST"
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
           path: shards
       - run: kubetest report shards/* --dump=_artifacts
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: report
           path: _artifacts
