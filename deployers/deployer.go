@@ -83,4 +83,6 @@ type Cluster struct {
 	Federation *control.Federation `json:"federation,omitempty"`
 	// Env holds NAME=VALUE entries that tests need to reach this cluster.
 	Env []string `json:"env,omitempty"`
+	// Metadata is added to the metadata.json of each run that uses the cluster.
+	Metadata map[string]string `json:"metadata,omitempty"`
 }

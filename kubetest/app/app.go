@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/kubetest2"
 	"github.com/kubetest/kubetest/deployers/plugin"
 	"github.com/kubetest/kubetest/internal/bucket"
 	"github.com/kubetest/kubetest/kubetest/internal/cli"
@@ -22,7 +23,7 @@ import (
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
-// Program lists what a kubetest binary is made of. Executable plugins always work.
+// Program lists what a kubetest binary is made of. Executable plugins and kubetest2's deployers always work.
 type Program struct {
 	// Deployers are the values of --deployment. The first is the default.
 	Deployers []deployers.Definition
@@ -51,10 +52,10 @@ func Main(p Program) int {
 	}
 	app := cli.App{
 		Deployers: p.Deployers, Addons: p.Addons, Owners: p.Owners, Store: p.Store, Etcd: p.Etcd != nil,
-		Plugins: cluster.Plugins{Prefix: plugin.Prefix, Define: plugin.Definition},
+		Plugins: cluster.Plugins{Prefix: plugin.Prefix, Define: plugin.Definition, Named: kubetest2.Lookup},
 		Env:     os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 	}
-	roles := slices.Concat(tester.Roles(), lifecycle.Roles(app.Environment))
+	roles := slices.Concat(tester.Roles(), kubetest2.Roles(), lifecycle.Roles(app.Environment))
 	for _, definition := range p.Deployers {
 		roles = append(roles, definition.Roles...)
 	}

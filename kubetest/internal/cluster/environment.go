@@ -38,6 +38,8 @@ type Environment struct {
 type Plugins struct {
 	Prefix string
 	Define func(name, path string) deployers.Definition
+	// Named, if set, defines the deployments that are named after a program, which they look for themselves.
+	Named func(name string) (deployers.Definition, bool)
 }
 
 // Deployer is a definition, and the executable behind it if it is a plugin.
@@ -53,6 +55,11 @@ func (e Environment) Getenv(name string) string { return deployers.Host{Env: e.E
 func (e Environment) Deployer(name string) (Deployer, error) {
 	for _, definition := range e.Deployers {
 		if definition.Name == name {
+			return Deployer{Definition: definition}, nil
+		}
+	}
+	if e.Plugins.Named != nil {
+		if definition, ok := e.Plugins.Named(name); ok {
 			return Deployer{Definition: definition}, nil
 		}
 	}

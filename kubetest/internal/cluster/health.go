@@ -68,6 +68,9 @@ func (c *Handle) connect(ctx context.Context, t runner.Task) error {
 		}
 		t.Metadata("server-version", c.version)
 	}
+	for key, value := range c.entry.Cluster.Metadata {
+		t.Metadata(key, value)
+	}
 	if err := c.checkVersion(ctx, t); err != nil {
 		return err
 	}
