@@ -90,6 +90,19 @@ func TestADeadSpareIsReplaced(t *testing.T) {
 	w.removeAll()
 }
 
+func TestTheNextRunSaysWhyASpareCouldNotBeMade(t *testing.T) {
+	w := newWorld(t, `ON_UP=[ "$(grep -c '^up$' "$CALLS")" != 2 ] || { echo out of addresses >&2; exit 1; }`)
+	w.Run(fullRun("--spare")...).Expect(0)
+	clitest.Eventually(t, "the spare to be given up", func() bool { return len(w.Clusters()) == 0 })
+	w.Run(fullRun("--spare")...).Expect(0, "could not be made: Up failed", "out of addresses")
+	w.spares(1)
+	if again := w.Run(fullRun("--spare")...).Expect(0); strings.Contains(again.Stderr, "could not be made") {
+		t.Errorf("it was said twice:\n%s", again.Stderr)
+	}
+	w.spares(1)
+	w.removeAll()
+}
+
 func TestAnIdleSpareRemovesItself(t *testing.T) {
 	w := newWorld(t)
 	w.Run(fullRun("--spare")...).Expect(0)

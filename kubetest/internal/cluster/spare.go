@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/internal/atomicfile"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/signals/proc"
@@ -116,6 +119,9 @@ func (o *SpareOrder) Take(ctx context.Context, t runner.Task) (taken bool, err e
 		}
 		return !coming, nil
 	})
+	if why, readErr := os.ReadFile(environment.spareFailurePath()); readErr == nil && os.Remove(environment.spareFailurePath()) == nil {
+		t.Log.Warn(string(why))
+	}
 	return taken, err
 }
 
@@ -170,6 +176,26 @@ func (c *Handle) fit(ctx context.Context, t runner.Task, until time.Time) error 
 		return errors.Join(err, context.Cause(ctx))
 	}
 	return c.endAt(ctx, until)
+}
+
+// Check says why a spare cannot come up beside the cluster, as when both want one host port.
+func (o *SpareOrder) Check(ctx context.Context, t runner.Task) error {
+	preflighter, ok := As[deployers.Preflighter](o.of, t.Host)
+	if !ok || o.of.Ref().Lease != nil { // then the spare has a project of its own, which is not known yet
+		return nil
+	}
+	ref := o.record.Ref
+	ref.Name, ref.ID = NewName(), ledger.NewID()
+	return judge(preflighter.Preflight(ctx, ref, o.record.Spec), slog.New(slog.DiscardHandler)) // the cluster had the same warnings
+}
+
+func (e Environment) spareFailurePath() string {
+	return filepath.Join(e.Ledger.Home, "spare-failure.txt")
+}
+
+// NoteSpareFailure leaves word for the next run that looks for a spare, since nobody watches one being made.
+func (e Environment) NoteSpareFailure(name, why string) error {
+	return atomicfile.Write(e.spareFailurePath(), fmt.Appendf(nil, "the spare %s could not be made: %s", name, why), 0o600)
 }
 
 // Place sees to it that count spares answer the order, and starts those that are missing in the background.

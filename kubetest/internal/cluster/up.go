@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"time"
 
@@ -62,9 +63,14 @@ func (c *Handle) Prepare(ctx context.Context, t runner.Task) error {
 	if err != nil {
 		return err
 	}
+	return judge(preflighter.Preflight(ctx, c.entry.Ref, want), t.Log)
+}
+
+// judge returns the checks that failed, and warns of the other findings.
+func judge(checks []deployers.Check, log *slog.Logger) error {
 	var failures []error
 	class := events.Infrastructure
-	for _, check := range preflighter.Preflight(ctx, c.entry.Ref, want) {
+	for _, check := range checks {
 		finding := fmt.Errorf("%s: %s; %s", check.Name, check.Detail, check.Remedy)
 		if check.Misused {
 			class = events.Usage
@@ -72,7 +78,7 @@ func (c *Handle) Prepare(ctx context.Context, t runner.Task) error {
 		if check.Failed || check.Misused {
 			failures = append(failures, finding)
 		} else if check.Remedy != "" {
-			t.Log.Warn(finding.Error())
+			log.Warn(finding.Error())
 		}
 	}
 	return events.Classify(class, errors.Join(failures...))

@@ -3,7 +3,9 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"sync"
 
+	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
@@ -20,6 +22,9 @@ func makeSpare(ctx context.Context, environment cluster.Environment, name string
 	if err != nil {
 		return err
 	}
+	terminal.Events = &failureNotes{Sink: terminal.Events, note: func(why string) {
+		_ = environment.NoteSpareFailure(name, terminal.Redactor.String(why)) // the spare must be removed all the same
+	}}
 	r, err := begin(ctx, environment, job.Job{
 		Clusters: job.Clusters{Names: []string{name}, Origin: job.Kept, Request: request, TTL: cluster.SpareTTL},
 		Down:     true, Timeouts: job.Timeouts{Grace: job.DefaultGrace}.Complete(request.Deployer.DownTime),
@@ -37,4 +42,18 @@ func makeSpare(ctx context.Context, environment cluster.Environment, name string
 		tearDown(ctx, r, planner)
 	}
 	return errors.Join(err, leaveLedger(r))
+}
+
+// failureNotes passes events on, and notes the first step that fails.
+type failureNotes struct {
+	events.Sink
+	note  func(why string)
+	first sync.Once
+}
+
+func (n *failureNotes) Emit(e events.Event) {
+	if e.Step != nil && e.Step.Status == events.Failed {
+		n.first.Do(func() { n.note(e.Step.Name + " failed: " + e.Step.Message) })
+	}
+	n.Sink.Emit(e)
 }

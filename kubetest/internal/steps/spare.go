@@ -24,7 +24,7 @@ func (m maker) takeSpare(ctx context.Context, t runner.Task, c *cluster.Handle) 
 }
 
 // leaveSpare has a spare like the cluster brought up in the background. That it cannot be fails nothing.
-func (m maker) leaveSpare(ctx context.Context, t runner.Task, site *Site) {
+func (m maker) leaveSpare(ctx context.Context, t runner.Task, site *Site, wasSpare bool) {
 	if m.spares == 0 {
 		return
 	}
@@ -35,6 +35,9 @@ func (m maker) leaveSpare(ctx context.Context, t runner.Task, site *Site) {
 		case <-stopping:
 			return
 		default:
+		}
+		if err == nil && !wasSpare { // a cluster that was a spare has shown that one can be made
+			err = order.Check(context.WithoutCancel(ctx), t)
 		}
 		if err == nil {
 			err = order.Place(context.WithoutCancel(ctx), m.spares)

@@ -51,11 +51,12 @@ func (m maker) up(site *Site) runner.Runnable {
 			return runner.Description{Does: does}.With(site.Scripts("").Up...)
 		},
 		Run: func(ctx context.Context, t runner.Task) error {
+			wasSpare := c.Record().Phase == ledger.Up
 			if err := c.Up(ctx, t, m.implied(c)); err != nil {
 				return err
 			}
 			m.reached(ctx, t, site)
-			m.leaveSpare(ctx, t, site)
+			m.leaveSpare(ctx, t, site, wasSpare)
 			return nil
 		},
 	}
