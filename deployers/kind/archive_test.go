@@ -38,7 +38,8 @@ func TestTheNamesInAnArchive(t *testing.T) {
 			names: []string{"docker.io/library/app:dev", "docker.io/team/app:1"},
 		},
 		"the OCI's, compressed": {
-			file:  packed(t, "a.tgz", "./index.json", `{"manifests": [{"annotations": {"io.containerd.image.name": "localhost:5000/app:1"}}]}`),
+			file: packed(t, "a.tgz", "./index.json",
+				`{"manifests": [{"annotations": {"io.containerd.image.name": "localhost:5000/app:1"}}]}`),
 			names: []string{"localhost:5000/app:1"},
 		},
 		"another spelling": {

@@ -55,7 +55,8 @@ func configFor(ref deployers.Ref, want deployers.Spec) (*v1alpha4.Cluster, error
 	}
 
 	if want.BareNode && len(config.Nodes) > 1 {
-		return nil, fmt.Errorf("the node suite runs on one node, and %d were asked for; use --clusters to spread it over several", len(config.Nodes))
+		return nil, fmt.Errorf("the node suite runs on one node, and %d were asked for; use --clusters to spread it over several",
+			len(config.Nodes))
 	}
 
 	// The user's patches come later, and so win.

@@ -42,14 +42,22 @@ func TestNodesAndImages(t *testing.T) {
 		spec    deployers.Spec
 		want    string
 	}{
-		"default":                   {want: "control-plane=D worker=D worker=D"},
-		"counts":                    {deployers.Options{"control-planes": "2"}, deployers.Spec{Nodes: 1}, "control-plane=D control-plane=D worker=D"},
-		"no workers":                {spec: deployers.Spec{NoNodes: true}, want: "control-plane=D"},
-		"a file without nodes":      {options: deployers.Options{"config": configFile(t, header)}, want: "control-plane=D"},
-		"such a file and --nodes":   {deployers.Options{"config": configFile(t, header)}, deployers.Spec{Nodes: 1}, "control-plane=D worker=D"},
-		"the file beats a default":  {options: deployers.Options{"config": configFile(t, ownNodes)}, want: "control-plane=mine:1 worker=D"},
-		"--extract beats the file":  {deployers.Options{"config": configFile(t, ownNodes)}, deployers.Spec{VersionChosen: true}, "control-plane=D worker=D"},
-		"the option beats the file": {options: deployers.Options{"config": configFile(t, ownNodes), "image": "x"}, want: "control-plane=x worker=x"},
+		"default": {want: "control-plane=D worker=D worker=D"},
+		"counts": {
+			deployers.Options{"control-planes": "2"}, deployers.Spec{Nodes: 1}, "control-plane=D control-plane=D worker=D",
+		},
+		"no workers":           {spec: deployers.Spec{NoNodes: true}, want: "control-plane=D"},
+		"a file without nodes": {options: deployers.Options{"config": configFile(t, header)}, want: "control-plane=D"},
+		"such a file and --nodes": {
+			deployers.Options{"config": configFile(t, header)}, deployers.Spec{Nodes: 1}, "control-plane=D worker=D",
+		},
+		"the file beats a default": {options: deployers.Options{"config": configFile(t, ownNodes)}, want: "control-plane=mine:1 worker=D"},
+		"--extract beats the file": {
+			deployers.Options{"config": configFile(t, ownNodes)}, deployers.Spec{VersionChosen: true}, "control-plane=D worker=D",
+		},
+		"the option beats the file": {
+			options: deployers.Options{"config": configFile(t, ownNodes), "image": "x"}, want: "control-plane=x worker=x",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ref := newRef(t, c.options)

@@ -125,7 +125,8 @@ func (d deployer) ensureImage(ctx context.Context, engine kindnode.Engine, image
 	pull := engine.Command("pull", qualified(image))
 	pull.Output = d.host.Output
 	var failure error
-	err := wait.ExponentialBackoffWithContext(ctx, wait.Backoff{Duration: time.Second, Factor: 2, Steps: 3}, func(ctx context.Context) (bool, error) {
+	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Steps: 3}
+	err := wait.ExponentialBackoffWithContext(ctx, backoff, func(ctx context.Context) (bool, error) {
 		failure = proc.Run(ctx, pull)
 		return failure == nil, nil
 	})

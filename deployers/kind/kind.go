@@ -44,7 +44,10 @@ func Definition() deployers.Definition {
 			{Key: optionRuntimeConfig, Help: "the API server's --runtime-config: api/alpha=true", Check: checkWith(parseSwitches)},
 			{Key: optionLoad, Help: "local images and image archives to load into the nodes, comma-separated"},
 			{Key: optionKubeconfigCopy, Path: true, Help: "a kubeconfig that also gets the cluster's context, until it goes down"},
-			{Key: optionReadyTime, Help: "how long each component may take to become ready after kubeadm (default 2m)", Check: deployers.IsDuration},
+			{
+				Key: optionReadyTime, Check: deployers.IsDuration,
+				Help: "how long each component may take to become ready after kubeadm (default 2m)",
+			},
 			{Key: optionLogTime, Default: "1m", Help: "how long collecting one node's logs may take", Check: deployers.IsDuration},
 			{Key: optionLogSize, Default: "512Mi", Help: "how much of one node's logs is kept", Check: checkWith(parseSize)},
 			upgradefault.Option(),

@@ -100,7 +100,8 @@ func TestUnpackKeepsTheEndOfAHugeFileAndStaysInItsDirectory(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "node")
 	err := unpack(pack(t, "huge.log", strings.Repeat("x", 1<<20)+"last words", "../outside", "x", "small.log", "whole"), dir, 8<<10)
 	wantError(t, err, "only the end of huge.log")
-	if !strings.HasSuffix(read(filepath.Join(dir, "huge.log")), "last words") || read(filepath.Join(dir, "small.log")) != "whole" || sizeOf(t, dir) > 8<<10 {
+	if !strings.HasSuffix(read(filepath.Join(dir, "huge.log")), "last words") || read(filepath.Join(dir, "small.log")) != "whole" ||
+		sizeOf(t, dir) > 8<<10 {
 		t.Error("want the end of the huge file and all of the small one, within the cap")
 	}
 	if _, err := os.Stat(filepath.Join(dir, "../outside")); err == nil {

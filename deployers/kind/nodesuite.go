@@ -46,7 +46,8 @@ func (d deployer) TestNode(ctx context.Context, ref deployers.Ref, test deployer
 		}
 	}
 	// The suite does this check too, but then reports only an exit status.
-	check := engine.Exec(node, slices.Concat([]string{path.Join(suiteDir, "e2e_node.test"), "--system-validate-mode"}, suiteArgs(ref, test))...)
+	validate := []string{path.Join(suiteDir, "e2e_node.test"), "--system-validate-mode"}
+	check := engine.Exec(node, slices.Concat(validate, suiteArgs(ref, test))...)
 	check.Name = "the node suite's system check on " + node
 	if err := proc.Run(ctx, check); err != nil {
 		return err

@@ -32,7 +32,8 @@ func checkPorts(ctx context.Context, config *v1alpha4.Cluster) (checks []deploye
 		network := strings.ToLower(string(cmp.Or(port.Protocol, v1alpha4.PortMappingProtocolTCP)))
 		address := net.JoinHostPort(cmp.Or(port.ListenAddress, anyAddress), strconv.Itoa(int(port.HostPort)))
 		if port.HostPort > 0 && portTaken(ctx, network, address) {
-			checks = append(checks, failed("host port", fmt.Sprintf("%s/%s is taken, perhaps by another cluster of this configuration", address, network),
+			checks = append(checks, failed("host port",
+				fmt.Sprintf("%s/%s is taken, perhaps by another cluster of this configuration", address, network),
 				"stop what holds it, or give the kind configuration another port; with 0, kind picks a free one"))
 		}
 	}

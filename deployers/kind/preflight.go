@@ -42,7 +42,9 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 			checks = append(checks, checkImage(ctx, engine, name))
 		}
 		if ref.Options[optionBaseImage] != "" {
-			checks = append(checks, deployers.Check{Name: optionBaseImage, Detail: "has no effect, since no node image is built", Remedy: "add --build, or drop it"})
+			checks = append(checks, deployers.Check{
+				Name: optionBaseImage, Detail: "has no effect, since no node image is built", Remedy: "add --build, or drop it",
+			})
 		}
 	}
 	for _, item := range ref.Options.List(optionLoad) {
@@ -142,7 +144,8 @@ func checkName(ctx context.Context, engine kindnode.Engine, cluster string) depl
 	}
 	if len(nodes) > 0 {
 		return misused(check.Name, fmt.Sprintf("a kind cluster named %s exists, and this run did not create it", cluster),
-			"choose another name with --cluster, test that one with --deployment=existing, or remove it: kind delete cluster --name "+cluster)
+			"choose another name with --cluster, test that one with --deployment=existing, "+
+				"or remove it: kind delete cluster --name "+cluster)
 	}
 	return check
 }

@@ -25,7 +25,9 @@ func TestEachProblemHasItsRemedy(t *testing.T) {
 		"the same, with exit 0": {engines: docker(`*) echo Cannot connect >&2 ;;`), remedy: "systemctl start docker", failed: true},
 		"no right to it":        {engines: docker(`*) echo permission denied >&2; exit 1 ;;`), remedy: "docker group", failed: true},
 		"missing image":         {engines: docker(healthy + "\nimage*) exit 1 ;;"), remedy: "docker pull docker.io/kindest/node:v1.34.3"},
-		"taken name":            {engines: docker(healthy + "\nps*) echo c-control-plane Exited ;;"), remedy: "--cluster", failed: true, misused: true},
+		"taken name": {
+			engines: docker(healthy + "\nps*) echo c-control-plane Exited ;;"), remedy: "--cluster", failed: true, misused: true,
+		},
 		"unusable name": {docker(healthy), func(f *fake, _ *deployers.Spec) { f.ref.Name = "My_Cluster" },
 			"lower-case", true, true},
 		"chosen engine is missing": {docker(healthy), func(f *fake, _ *deployers.Spec) {

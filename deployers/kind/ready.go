@@ -45,7 +45,9 @@ const kubelet = "kubelet"
 func (d deployer) awaitParts(ctx context.Context, ref deployers.Ref, client kubernetes.Interface, config *v1alpha4.Cluster) error {
 	parts := []part{
 		{"kube-apiserver", func(ctx context.Context) error { return kube.WaitAPI(ctx, client) }},
-		{"kube-controller-manager", func(ctx context.Context) error { return kube.WaitServiceAccount(ctx, client, metav1.NamespaceDefault) }},
+		{"kube-controller-manager", func(ctx context.Context) error {
+			return kube.WaitServiceAccount(ctx, client, metav1.NamespaceDefault)
+		}},
 	}
 	nodes := part{kubelet, func(ctx context.Context) error {
 		d.host.Log.Info("waiting for the nodes")
@@ -105,7 +107,8 @@ func (d deployer) endOfLog(ctx context.Context, ref deployers.Ref, client kubern
 	engine, nodes, _ := d.nodes(ctx, ref) // the error that we add to stands without a log
 	for _, node := range nodes {
 		if component == kubelet {
-			if status, err := client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{}); err == nil && kube.NodeReady(status) == nil {
+			status, err := client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+			if err == nil && kube.NodeReady(status) == nil {
 				continue
 			}
 		}

@@ -57,7 +57,8 @@ func (d deployer) dropEarlyConnections(ctx context.Context, engine kindnode.Engi
 		if address.Is6() {
 			iptables = "ip6tables"
 		}
-		err = proc.Run(ctx, engine.Exec(node, iptables, "--wait", "--append", "FORWARD", "--destination", address.String(), "--jump", "DROP"))
+		drop := engine.Exec(node, iptables, "--wait", "--append", "FORWARD", "--destination", address.String(), "--jump", "DROP")
+		err = proc.Run(ctx, drop)
 	}
 	if err != nil {
 		d.host.Log.Debug("the first pods may be slow to reach the API server", "error", err)

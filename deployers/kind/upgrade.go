@@ -141,7 +141,8 @@ func awaitAddons(ctx context.Context, client kubernetes.Interface) error {
 			return ignoreNotFound(err)
 		}
 		s := proxy.Status
-		if done := min(s.UpdatedNumberScheduled, s.NumberReady); s.ObservedGeneration < proxy.Generation || done < s.DesiredNumberScheduled {
+		done := min(s.UpdatedNumberScheduled, s.NumberReady)
+		if s.ObservedGeneration < proxy.Generation || done < s.DesiredNumberScheduled {
 			return fmt.Errorf("it is new and ready on %d of %d nodes", done, s.DesiredNumberScheduled)
 		}
 		return nil

@@ -55,7 +55,9 @@ func TestBreakingAClusterOfTwoControlPlanes(t *testing.T) {
 	loader := deployer.(deployers.ImageLoader)
 	t.Run("pods get the image that was loaded last, whatever their pull policy", func(t *testing.T) {
 		const private = "registry.invalid:5000/team/app:1"
-		must(t, loader.LoadImages(ctx, ref, []deployers.Image{buildImage(t, "controller:latest", "first"), buildImage(t, private, "private")}))
+		must(t, loader.LoadImages(ctx, ref, []deployers.Image{
+			buildImage(t, "controller:latest", "first"), buildImage(t, private, "private"),
+		}))
 		expectContent(t, ref, "controller", "Always", "first", worker, planes[0], planes[1])
 		expectContent(t, ref, private, "Always", "private", worker)
 

@@ -65,7 +65,8 @@ func TestSignalsDuringCreate(t *testing.T) {
 func TestAFailedCreateIsDumpedAndThenRemoved(t *testing.T) {
 	u := newUser(t)
 	u.Write("kind.yaml", configHeader+`kubeadmConfigPatches: ["{kind: ClusterConfiguration, networking: {dnsDomain: not_a_domain}}"]`)
-	outcome := u.Run("--deployment=kind", "--cluster=c", "--option=config=kind.yaml", "--up", "--down", "--test-cmd=true").Expect(3, "not_a_domain")
+	outcome := u.Run("--deployment=kind", "--cluster=c", "--option=config=kind.yaml", "--up", "--down", "--test-cmd=true")
+	outcome.Expect(3, "not_a_domain")
 	if strings.Contains(outcome.Stderr, "runtime.goexit") {
 		t.Errorf("a stack trace hides the cause:\n%s", outcome.Stderr)
 	}

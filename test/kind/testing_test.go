@@ -85,7 +85,8 @@ containerdConfigPatches:
 	if got := u.Read("hosts/docker.io/hosts.toml"); got != mirror {
 		t.Errorf("the user's registry settings were changed to %q", got)
 	}
-	if dropped := engine(t, "exec", "c-worker", "iptables", "--list-rules", "FORWARD"); !strings.Contains(dropped, "-d 10.96.0.1/32 -j DROP") {
+	dropped := engine(t, "exec", "c-worker", "iptables", "--list-rules", "FORWARD")
+	if !strings.Contains(dropped, "-d 10.96.0.1/32 -j DROP") {
 		t.Errorf("a pod that starts before kube-proxy would hang:\n%s", dropped)
 	}
 

@@ -36,7 +36,9 @@ func engine(t *testing.T, args ...string) string {
 func expectVersions(t *testing.T, cluster string, want map[string][]string) {
 	t.Helper()
 	for component, versions := range want {
-		query := []string{"pods", "--namespace=kube-system", "--selector=component=" + component, "--output=jsonpath={..containerStatuses[*].image}"}
+		query := []string{
+			"pods", "--namespace=kube-system", "--selector=component=" + component, "--output=jsonpath={..containerStatuses[*].image}",
+		}
 		switch component {
 		case "kubelet":
 			query = []string{"nodes", "--output=jsonpath={..kubeletVersion}"}
@@ -78,7 +80,9 @@ func TestKindUpgradesTwoControlPlanesAndThenTheNodes(t *testing.T) {
 		t.Fatal(err)
 	}
 	expectVersions(t, ref.Name, map[string][]string{"kube-apiserver": {to, to}, "kubelet": {to, to}})
-	if cordoned := engine(t, "exec", ref.Name+"-control-plane", "kubectl", "get", "nodes", "--field-selector=spec.unschedulable=true", "--output=name"); cordoned != "" {
+	cordoned := engine(t, "exec", ref.Name+"-control-plane",
+		"kubectl", "get", "nodes", "--field-selector=spec.unschedulable=true", "--output=name")
+	if cordoned != "" {
 		t.Errorf("still cordoned: %s", cordoned)
 	}
 	if now := engine(t, "ps", "--all", "--quiet"); now != containers {

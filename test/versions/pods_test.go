@@ -58,7 +58,10 @@ func podFeatures() []podFeature {
 			spec: "containers: [{name: c, image: mine, env: [{name: A, valueFrom: {fileKeyRef: {volumeName: v, path: env, key: A}}}]}], " +
 				"volumes: [{name: v, emptyDir: {}}]",
 		},
-		{gate: "ContainerRestartRules", spec: fmt.Sprintf(ruled, "Restart"), want: `name: fails\s+ready: \w+\s+(resources: {}\s+)?restartCount: [1-9]`},
+		{
+			gate: "ContainerRestartRules", spec: fmt.Sprintf(ruled, "Restart"),
+			want: `name: fails\s+ready: \w+\s+(resources: {}\s+)?restartCount: [1-9]`,
+		},
 		{
 			gate: "RestartAllContainersOnContainerExits", spec: fmt.Sprintf(ruled, "RestartAllContainers"),
 			want: `name: c\s+ready: \w+\s+resources: {}\s+restartCount: [1-9]`,
@@ -75,7 +78,10 @@ func podFeatures() []podFeature {
 			gate: "InPlacePodLevelResourcesVerticalScaling", spec: small + ", " + plain,
 			resize: `{"spec": {` + large + `}}`, want: `(?m)^resources:\s+requests:\s+cpu: 200m`,
 		},
-		{gate: "ClusterTrustBundleProjection", spec: projected("clusterTrustBundle: {name: none, path: ca, optional: true}"), want: running},
+		{
+			gate: "ClusterTrustBundleProjection", want: running,
+			spec: projected("clusterTrustBundle: {name: none, path: ca, optional: true}"),
+		},
 	}
 }
 

@@ -50,7 +50,9 @@ func trySigners(t *testing.T, client kubernetes.Interface) {
 	asked, err := x509.ParseCertificateRequest(request.Spec.StubPKCS10Request)
 	check(t, err)
 	request.Status = certificatesv1.PodCertificateRequestStatus{
-		Conditions:       []metav1.Condition{{Type: "Issued", Status: metav1.ConditionTrue, Reason: "Signed", LastTransitionTime: metav1.Now()}},
+		Conditions: []metav1.Condition{
+			{Type: "Issued", Status: metav1.ConditionTrue, Reason: "Signed", LastTransitionTime: metav1.Now()},
+		},
 		CertificateChain: sign(&x509.Certificate{NotBefore: ca.NotBefore, NotAfter: ca.NotAfter}, asked.PublicKey),
 		NotBefore:        &metav1.Time{Time: ca.NotBefore}, BeginRefreshAt: &metav1.Time{Time: from.Add(time.Hour)},
 		NotAfter: &metav1.Time{Time: ca.NotAfter},
@@ -63,7 +65,9 @@ func trySigners(t *testing.T, client kubernetes.Interface) {
 func awaitEvent(t *testing.T, client kubernetes.Interface, pod, text string) {
 	t.Helper()
 	await(t, "an event with "+text, func(ctx context.Context) error {
-		events, err := client.CoreV1().Events(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.name=" + pod})
+		events, err := client.CoreV1().Events(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{
+			FieldSelector: "involvedObject.name=" + pod,
+		})
 		if err != nil {
 			return err
 		}

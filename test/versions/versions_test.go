@@ -38,7 +38,8 @@ func TestTheDefaultRun(t *testing.T) {
 		s.Run(extract, "--up", "--test", "--down").Expect(0)
 		s.AssertClean()
 		specs := s.Result("_artifacts").Specs
-		for _, label := range []string{"sig-apps", "Feature:LoadBalancer", "Feature:PodDisks", "Feature:DNSAutoscaler", "Feature:Federation"} {
+		labels := []string{"sig-apps", "Feature:LoadBalancer", "Feature:PodDisks", "Feature:DNSAutoscaler", "Feature:Federation"}
+		for _, label := range labels {
 			if !slices.ContainsFunc(specs, func(spec events.Test) bool {
 				return spec.Status == events.Passed && slices.Contains(spec.Labels, label)
 			}) {

@@ -33,7 +33,8 @@ func (c *controller) issue(ctx context.Context, certificate *object) error {
 	namespace := certificate.GetNamespace()
 	old := c.get(secretKind, namespace, spec.SecretName)
 	if old != nil {
-		if owner := old.GetAnnotations()[ownerAnnotation]; owner != certificate.GetName() && c.secretNameOf(namespace, owner) == spec.SecretName {
+		owner := old.GetAnnotations()[ownerAnnotation]
+		if owner != certificate.GetName() && c.secretNameOf(namespace, owner) == spec.SecretName {
 			return c.report(ctx, certificate, status{}, fmt.Errorf("the Secret %q belongs to the Certificate %q", spec.SecretName, owner))
 		}
 		if leaf := current(old, spec); leaf != nil {

@@ -48,9 +48,13 @@ func sign(t *testing.T, fields string, signer *authority, old map[string][]byte)
 func TestAChainVerifiesAgainstItsRootAlone(t *testing.T) {
 	root, _ := sign(t, "commonName: root, isCA: true", nil, nil)
 	middle, _ := sign(t, "commonName: middle, isCA: true, privateKey: {algorithm: ECDSA, size: 384}", root, nil)
-	const fields = "dnsNames: [a.svc], ipAddresses: ['::1'], usages: [client auth], privateKey: {algorithm: ECDSA, encoding: PKCS8, rotationPolicy: Never}"
+	const fields = "dnsNames: [a.svc], ipAddresses: ['::1'], usages: [client auth], privateKey: {algorithm: ECDSA, " +
+		"encoding: PKCS8, rotationPolicy: Never}"
 	leaf, data := sign(t, fields, middle, nil)
-	options := x509.VerifyOptions{DNSName: "::1", Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+	options := x509.VerifyOptions{
+		DNSName: "::1", Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool(),
+		KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}
 	options.Roots.AppendCertsFromPEM(data[caKey])
 	options.Intermediates.AppendCertsFromPEM(data["tls.crt"])
 	if chains, err := leaf.pair.Leaf.Verify(options); err != nil || len(chains[0]) != 3 || len(leaf.pair.Certificate) != 2 {
@@ -60,7 +64,8 @@ func TestAChainVerifiesAgainstItsRootAlone(t *testing.T) {
 	if _, err := leaf.pair.Leaf.Verify(options); err == nil {
 		t.Error("a client's certificate is good for a server")
 	}
-	if _, again := sign(t, fields, middle, data); !slices.Equal(again["tls.key"], data["tls.key"]) || !strings.Contains(string(data["tls.key"]), "BEGIN PRIVATE KEY") {
+	_, again := sign(t, fields, middle, data)
+	if !slices.Equal(again["tls.key"], data["tls.key"]) || !strings.Contains(string(data["tls.key"]), "BEGIN PRIVATE KEY") {
 		t.Error("want the same PKCS8 key again")
 	}
 }

@@ -82,7 +82,8 @@ func define(ctx context.Context, client dynamic.Interface) error {
 	}
 	for _, k := range kinds {
 		var crd unstructured.Unstructured
-		if err := yaml.Unmarshal(fmt.Appendf(nil, definition, k.kind, resourceOf(k.kind).Resource, k.scope, k.short), &crd.Object); err != nil {
+		text := fmt.Appendf(nil, definition, k.kind, resourceOf(k.kind).Resource, k.scope, k.short)
+		if err := yaml.Unmarshal(text, &crd.Object); err != nil {
 			return err
 		}
 		if _, err := client.Resource(resourceOf(crdKind)).Create(ctx, &crd, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
@@ -94,7 +95,8 @@ func define(ctx context.Context, client dynamic.Interface) error {
 	namespace := &unstructured.Unstructured{}
 	namespace.SetName(clusterNamespace)
 	namespace.SetGroupVersionKind(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"})
-	if _, err := client.Resource(resourceOf("Namespace")).Create(ctx, namespace, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	_, err := client.Resource(resourceOf("Namespace")).Create(ctx, namespace, metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	for _, k := range kinds {

@@ -34,7 +34,8 @@ func (c *controller) bundleFor(annotations map[string]string) []byte {
 		return c.secretData(namespace, c.secretNameOf(namespace, certificate))[caKey]
 	}
 	if namespace, secretName, ok := strings.Cut(annotations[group+"/inject-ca-from-secret"], "/"); ok {
-		if secret := c.get(secretKind, namespace, secretName); secret != nil && secret.GetAnnotations()[group+"/allow-direct-injection"] == "true" {
+		secret := c.get(secretKind, namespace, secretName)
+		if secret != nil && secret.GetAnnotations()[group+"/allow-direct-injection"] == "true" {
 			return c.secretData(namespace, secretName)[caKey]
 		}
 	}

@@ -89,7 +89,9 @@ func (c *controller) inform(kind string, changed chan<- struct{}) (cache.SharedI
 		default:
 		}
 	}
-	_, err := c.informers[kind].AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, now any) { notify(now) }})
+	_, err := c.informers[kind].AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, now any) { notify(now) },
+	})
 	return c.informers[kind], err
 }
 
@@ -106,7 +108,8 @@ func (c *controller) round(ctx context.Context) (failures error) {
 			for _, cached := range c.informers[kind].GetStore().List() {
 				o := cached.(*object)
 				// A write from a stale cache is refused, and the news that is on its way starts another round.
-				if err := handle(ctx, o); err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) {
+				err := handle(ctx, o)
+				if err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) {
 					failures = errors.Join(failures, fmt.Errorf("%s %s: %w", kind, cache.MetaObjectToName(o), err))
 				}
 			}

@@ -104,13 +104,15 @@ func (s certificateSpec) template() (*x509.Certificate, error) {
 
 func addUsage(t *x509.Certificate, usage string) error {
 	basic := map[string]x509.KeyUsage{
-		"signing": x509.KeyUsageDigitalSignature, "digital signature": x509.KeyUsageDigitalSignature, "content commitment": x509.KeyUsageContentCommitment,
-		"key encipherment": x509.KeyUsageKeyEncipherment, "key agreement": x509.KeyUsageKeyAgreement, "data encipherment": x509.KeyUsageDataEncipherment,
+		"signing": x509.KeyUsageDigitalSignature, "digital signature": x509.KeyUsageDigitalSignature,
+		"content commitment": x509.KeyUsageContentCommitment, "key encipherment": x509.KeyUsageKeyEncipherment,
+		"key agreement": x509.KeyUsageKeyAgreement, "data encipherment": x509.KeyUsageDataEncipherment,
 		"cert sign": x509.KeyUsageCertSign, "crl sign": x509.KeyUsageCRLSign,
 	}
 	extended := map[string]x509.ExtKeyUsage{
 		"any": x509.ExtKeyUsageAny, "server auth": x509.ExtKeyUsageServerAuth, "client auth": x509.ExtKeyUsageClientAuth,
-		"code signing": x509.ExtKeyUsageCodeSigning, "email protection": x509.ExtKeyUsageEmailProtection, "s/mime": x509.ExtKeyUsageEmailProtection,
+		"code signing":     x509.ExtKeyUsageCodeSigning,
+		"email protection": x509.ExtKeyUsageEmailProtection, "s/mime": x509.ExtKeyUsageEmailProtection,
 		"timestamping": x509.ExtKeyUsageTimeStamping, "ocsp signing": x509.ExtKeyUsageOCSPSigning,
 	}
 	if purpose, ok := extended[usage]; ok {
@@ -132,7 +134,8 @@ func (k keySpec) generate() (crypto.Signer, error) {
 		_, key, err := ed25519.GenerateKey(rand.Reader)
 		return key, err
 	}
-	return nil, fmt.Errorf("privateKey: want RSA of 2048 to 8192 bits, ECDSA of 256, 384 or 521, or Ed25519, not %s of %d", k.Algorithm, k.Size)
+	return nil, fmt.Errorf("privateKey: want RSA of 2048 to 8192 bits, ECDSA of 256, 384 or 521, or Ed25519, not %s of %d",
+		k.Algorithm, k.Size)
 }
 
 func (k keySpec) encode(key crypto.Signer) ([]byte, error) {

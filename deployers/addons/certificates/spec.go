@@ -84,7 +84,8 @@ func (s certificateSpec) checkNames() error {
 	case s.CommonName == "" && len(s.DNSNames)+len(s.IPAddresses)+len(s.URIs)+len(s.EmailAddresses) == 0:
 		return unusablef("it needs a commonName, dnsNames, ipAddresses, uris or emailAddresses")
 	case len(s.CommonName) > longestCommonName:
-		return unusablef("its commonName has %d bytes, and cert-manager allows %d; put the name in dnsNames", len(s.CommonName), longestCommonName)
+		return unusablef("its commonName has %d bytes, and cert-manager allows %d; put the name in dnsNames",
+			len(s.CommonName), longestCommonName)
 	}
 	return nil
 }

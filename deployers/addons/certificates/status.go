@@ -28,14 +28,19 @@ func unusablef(format string, args ...any) error { return unusable{fmt.Errorf(fo
 // report sets Ready, and for an unusable object Stalled too, by which those who wait can give up at once.
 func (c *controller) report(ctx context.Context, o *object, next status, problem error) error {
 	old, _ := field[status](o, "status")
-	ready := metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Ready", Message: "ready, by kubetest's stand-in for cert-manager", ObservedGeneration: o.GetGeneration()}
+	ready := metav1.Condition{
+		Type: "Ready", Status: metav1.ConditionTrue, Reason: "Ready", ObservedGeneration: o.GetGeneration(),
+		Message: "ready, by kubetest's stand-in for cert-manager",
+	}
 	if problem != nil {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "Pending", problem.Error()
 	}
 	next.ObservedGeneration, next.Conditions = o.GetGeneration(), append(next.Conditions, old.Conditions...)
 	if errors.As(problem, new(unusable)) {
 		ready.Reason = "Unusable"
-		meta.SetStatusCondition(&next.Conditions, metav1.Condition{Type: "Stalled", Status: metav1.ConditionTrue, Reason: ready.Reason, Message: ready.Message})
+		meta.SetStatusCondition(&next.Conditions, metav1.Condition{
+			Type: "Stalled", Status: metav1.ConditionTrue, Reason: ready.Reason, Message: ready.Message,
+		})
 	} else {
 		meta.RemoveStatusCondition(&next.Conditions, "Stalled")
 	}

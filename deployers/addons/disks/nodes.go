@@ -50,8 +50,8 @@ func probe(ctx context.Context, node driver.Node) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	return fmt.Errorf("the nodes cannot mount a disk: that takes a container engine that is not rootless, loop devices in its kernel (modprobe loop), "+
-		"and perl and mkfs.ext4 in the node image (%w): %w", errors.ErrUnsupported, err)
+	return fmt.Errorf("the nodes cannot mount a disk: that takes a container engine that is not rootless, "+
+		"loop devices in its kernel (modprobe loop), and perl and mkfs.ext4 in the node image (%w): %w", errors.ErrUnsupported, err)
 }
 
 // Remove unmounts the disks that nodes still hold, which frees their loop devices.

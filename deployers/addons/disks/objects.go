@@ -64,7 +64,8 @@ func awaitRegistration(ctx context.Context, client kubernetes.Interface, nodes [
 	for _, node := range nodes {
 		err := kube.Until(ctx, "the kubelet of "+node.Name+" to register the CSI driver", func(ctx context.Context) error {
 			known, err := client.StorageV1().CSINodes().Get(ctx, node.Name, metav1.GetOptions{})
-			if err == nil && !slices.ContainsFunc(known.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == store.Driver }) {
+			ours := func(d storagev1.CSINodeDriver) bool { return d.Name == store.Driver }
+			if err == nil && !slices.ContainsFunc(known.Spec.Drivers, ours) {
 				return errors.New("its CSINode does not list " + store.Driver)
 			}
 			return err

@@ -73,7 +73,8 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 	}
 }
 
-// watchInputs returns a channel that has a value whenever the ConfigMap or a node has changed, so that a change need not wait for the next poll.
+// watchInputs returns a channel that has a value whenever the ConfigMap or a node has changed, so that a change need not
+// wait for the next poll.
 func watchInputs(ctx context.Context, client kubernetes.Interface, configMap string) <-chan struct{} {
 	changed := make(chan struct{}, 1)
 	tell := func() {
@@ -86,7 +87,9 @@ func watchInputs(ctx context.Context, client kubernetes.Interface, configMap str
 	_, maps := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.NewListWatchFromClient(core, "configmaps", namespace, fields.OneTermEqualSelector("metadata.name", configMap)),
 		ObjectType:    &corev1.ConfigMap{},
-		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: func(any) { tell() }, DeleteFunc: func(any) { tell() }, UpdateFunc: func(_, _ any) { tell() }},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc: func(any) { tell() }, DeleteFunc: func(any) { tell() }, UpdateFunc: func(_, _ any) { tell() },
+		},
 	})
 	soon := func(any) { time.AfterFunc(nodeLag, tell) }
 	_, nodes := cache.NewInformerWithOptions(cache.InformerOptions{

@@ -39,7 +39,10 @@ func Addon() deployers.Addon {
 		Standalone:  true,
 		Options: []deployers.Option{
 			{Key: membersOption, Default: "2", Help: "the number of member API servers", Check: checkMembers},
-			{Key: faultOption, Help: "break the add-on, to prove that a suite can fail: " + orphans + " or " + cascades, Check: deployers.OneOf(orphans, cascades)},
+			{
+				Key: faultOption, Check: deployers.OneOf(orphans, cascades),
+				Help: "break the add-on, to prove that a suite can fail: " + orphans + " or " + cascades,
+			},
 		},
 		Roles: []proc.Role{daemon.Role(name, serve)},
 		New:   func(host deployers.Host) deployers.Installer { return installer{host} },
@@ -81,7 +84,10 @@ func (i installer) Install(ctx context.Context, ref deployers.Ref, want deployer
 	i.host.Log.Info("the hub's kubeconfig is " + federation.Hub.Kubeconfig)
 	return deployers.Cluster{
 		Features: []control.Feature{
-			{Name: control.Federated, Simulated: "kubetest's reference controller spreads objects to bare API servers, which run no workloads"},
+			{
+				Name:      control.Federated,
+				Simulated: "kubetest's reference controller spreads objects to bare API servers, which run no workloads",
+			},
 			{Name: control.StopMember},
 		},
 		Timeouts:   control.Timeouts{control.FederationSync: 30 * time.Second},

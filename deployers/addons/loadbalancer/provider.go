@@ -65,7 +65,9 @@ func (p *provider) GetLoadBalancer(_ context.Context, _ string, service *corev1.
 	return p.status(b), true, nil
 }
 
-func (p *provider) EnsureLoadBalancer(ctx context.Context, _ string, service *corev1.Service, nodes []*corev1.Node) (*corev1.LoadBalancerStatus, error) {
+func (p *provider) EnsureLoadBalancer(
+	ctx context.Context, _ string, service *corev1.Service, nodes []*corev1.Node,
+) (*corev1.LoadBalancerStatus, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	b, exists := p.balancers[service.UID]
@@ -82,7 +84,8 @@ func (p *provider) EnsureLoadBalancer(ctx context.Context, _ string, service *co
 	}
 	for _, port := range service.Spec.Ports {
 		if port.Protocol != corev1.ProtocolTCP {
-			p.events.Eventf(service, corev1.EventTypeWarning, "UnsupportedProtocol", "Port %d/%s is not served: this balancer carries TCP only", port.Port, port.Protocol)
+			p.events.Eventf(service, corev1.EventTypeWarning, "UnsupportedProtocol",
+				"Port %d/%s is not served: this balancer carries TCP only", port.Port, port.Protocol)
 		} else if b.ports[port.Port] == nil {
 			if err := p.open(ctx, b, port.Port); err != nil {
 				return nil, err
@@ -135,7 +138,8 @@ func (p *provider) open(ctx context.Context, b *balancer, number int32) error {
 	listener, err := p.listen(ctx, "tcp", address(number))
 	if errors.Is(err, os.ErrPermission) {
 		if listener, err = p.listen(ctx, "tcp", address(number+privilegedShift)); err == nil {
-			p.events.Eventf(b.service, corev1.EventTypeWarning, "PrivilegedPort", "This user may not open port %d, so it is served at %s", number, listener.Addr())
+			p.events.Eventf(b.service, corev1.EventTypeWarning, "PrivilegedPort",
+				"This user may not open port %d, so it is served at %s", number, listener.Addr())
 		}
 	}
 	if err != nil {
@@ -171,7 +175,9 @@ func (p *provider) status(b *balancer) *corev1.LoadBalancerStatus {
 }
 
 func tcpPort(service *corev1.Service, number int32) (corev1.ServicePort, bool) {
-	at := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == number && p.Protocol == corev1.ProtocolTCP })
+	at := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool {
+		return p.Port == number && p.Protocol == corev1.ProtocolTCP
+	})
 	if at < 0 {
 		return corev1.ServicePort{}, false
 	}

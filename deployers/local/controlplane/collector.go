@@ -34,7 +34,9 @@ func (p *Plane) followDefinitions() error {
 	if err != nil {
 		return err
 	}
-	definitions := client.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	definitions := client.Resource(schema.GroupVersionResource{
+		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
+	})
 	changed := make(chan struct{}, 1)
 	tell := func(any) {
 		select {
@@ -92,7 +94,9 @@ func (p *Plane) renewCollector(changed <-chan struct{}) {
 func (p *Plane) replaceCollector(wanted bool) {
 	_ = p.change(p.life, func(context.Context) error { // it fails only once the plane has ended
 		if p.stopController(secondCollector); wanted && p.controllers[ControllerManager] != nil {
-			args := p.controllerManagerFlags().overriddenBy(flags{"--controllers=garbagecollector", "--secure-port=0", "--leader-elect=false"})
+			args := p.controllerManagerFlags().overriddenBy(flags{
+				"--controllers=garbagecollector", "--secure-port=0", "--leader-elect=false",
+			})
 			p.controllers[secondCollector] = p.spawn(secondCollector, p.config.Binaries[ControllerManager], args, "")
 		}
 		return nil

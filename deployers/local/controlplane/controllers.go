@@ -131,7 +131,9 @@ func (p *Plane) WaitWorking(ctx context.Context, component string) error {
 		case component == ControllerManager && p.MakesServiceAccounts():
 			return p.awaitWork(ctx, component, p.renewServiceAccount)
 		case component == Scheduler:
-			return p.awaitWork(ctx, component, func(ctx context.Context) error { return kube.WaitScheduler(ctx, p.client, p.schedulerName) })
+			return p.awaitWork(ctx, component, func(ctx context.Context) error {
+				return kube.WaitScheduler(ctx, p.client, p.schedulerName)
+			})
 		}
 		return nil
 	})

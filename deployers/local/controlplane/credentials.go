@@ -47,7 +47,9 @@ func (p *Plane) writeCredentials() (err error) {
 	_, tokenErr := p.writeAuthority("service-accounts", nil)
 	admin, err := p.ca.Issue(pki.Identity{User: "kubernetes-admin", Groups: p.groups(admins)})
 	return errors.Join(etcdErr, proxyErr, tokenErr, err, p.writeTokens(),
-		p.writeKubeconfig(p.Kubeconfig(), p.endpoint.ready.Addr(), &api.AuthInfo{ClientCertificateData: admin.Cert, ClientKeyData: admin.Key}))
+		p.writeKubeconfig(p.Kubeconfig(), p.endpoint.ready.Addr(), &api.AuthInfo{
+			ClientCertificateData: admin.Cert, ClientKeyData: admin.Key,
+		}))
 }
 
 // groups returns the groups that an identity has under kubeadm. Under the
@@ -80,7 +82,8 @@ func (p *Plane) bindAdmins(ctx context.Context, client kubernetes.Interface) err
 }
 
 func allowed(ctx context.Context, client kubernetes.Interface, spec authorizationv1.SubjectAccessReviewSpec) error {
-	review, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
+	question := &authorizationv1.SubjectAccessReview{Spec: spec}
+	review, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
 	if err == nil && !review.Status.Allowed {
 		return fmt.Errorf("not allowed yet: %s", review.Status.Reason)
 	}

@@ -41,7 +41,9 @@ func (p *Plane) embedEtcd(ctx context.Context, m *member) error {
 	if err != nil {
 		return errors.Join(fmt.Errorf("start %s: %w", m.name, err), listener.Close())
 	}
-	server := v3rpc.Server(etcd.Server, tls, nil, grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: embed.DefaultGRPCKeepAliveMinTime}))
+	server := v3rpc.Server(etcd.Server, tls, nil, grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{
+		MinTime: embed.DefaultGRPCKeepAliveMinTime,
+	}))
 	m.halt = func() {
 		server.Stop()
 		_ = listener.Close()
@@ -122,7 +124,8 @@ func (p *Plane) execEtcd(ctx context.Context, m *member) error {
 		"--listen-client-urls=" + m.clientURL, "--advertise-client-urls=" + m.clientURL,
 		"--listen-peer-urls=" + m.peerURL, "--initial-advertise-peer-urls=" + m.peerURL,
 		"--cert-file=pki/etcd.crt", "--key-file=pki/etcd.key", "--trusted-ca-file=pki/etcd-ca.crt", "--client-cert-auth",
-		"--peer-cert-file=pki/etcd.crt", "--peer-key-file=pki/etcd.key", "--peer-trusted-ca-file=pki/etcd-ca.crt", "--peer-client-cert-auth",
+		"--peer-cert-file=pki/etcd.crt", "--peer-key-file=pki/etcd.key",
+		"--peer-trusted-ca-file=pki/etcd-ca.crt", "--peer-client-cert-auth",
 		"--strict-reconfig-check=false", "--unsafe-no-fsync", "--quota-backend-bytes=" + strconv.Itoa(etcdQuota),
 	}, "")
 	m.halt = running.stop

@@ -48,7 +48,8 @@ func (p *Plane) apiServerFlags(r *replica, port int) flags {
 		ours = ours.without("authorization-mode")
 	}
 	if p.config.Audit {
-		ours = append(ours, "--audit-policy-file="+cmp.Or(p.config.AuditPolicy, "audit.yaml"), "--audit-log-path="+p.logPath(r.logName("audit")))
+		ours = append(ours, "--audit-policy-file="+cmp.Or(p.config.AuditPolicy, "audit.yaml"),
+			"--audit-log-path="+p.logPath(r.logName("audit")))
 	}
 	combined := slices.Concat(p.joined, p.admissionFlags(), flags{"--secure-port=" + strconv.Itoa(port)})
 	// The components depend on these two, and each flag takes a list.

@@ -7,7 +7,11 @@ import (
 )
 
 func planeWith(component, line string) *Plane {
-	return &Plane{config: Config{Components: []string{APIServer, ControllerManager, Scheduler}, Flags: map[string][]string{component: strings.Fields(line)}}}
+	return &Plane{
+		config: Config{
+			Components: []string{APIServer, ControllerManager, Scheduler}, Flags: map[string][]string{component: strings.Fields(line)},
+		},
+	}
 }
 
 func TestTheUsersFlagsNeverCollideWithOurs(t *testing.T) {
@@ -28,7 +32,11 @@ func TestTheUsersFlagsNeverCollideWithOurs(t *testing.T) {
 		{Scheduler, "--config=/a", "config", "scheduler.yaml"},
 	} {
 		p := planeWith(c.component, c.theirs)
-		all := map[string]flags{APIServer: p.apiServerFlags(&replica{etcd: &member{}}, 1), ControllerManager: p.controllerManagerFlags(), Scheduler: p.schedulerFlags()}
+		all := map[string]flags{
+			APIServer:         p.apiServerFlags(&replica{etcd: &member{}}, 1),
+			ControllerManager: p.controllerManagerFlags(),
+			Scheduler:         p.schedulerFlags(),
+		}
 		if got := strings.Join(all[c.component].list(c.flag), ","); got != c.want {
 			t.Errorf("%s %s: --%s is %q, want %q", c.component, c.theirs, c.flag, got, c.want)
 		}
@@ -42,7 +50,8 @@ func TestAdmissionWaitsForNoControllerThatIsOff(t *testing.T) {
 		"job,serviceaccount":           {"TaintNodesByCondition"},
 		"*,-serviceaccount-controller": {"ServiceAccount"},
 	} {
-		if got := planeWith(ControllerManager, "--controllers="+controllers).admissionFlags().list("disable-admission-plugins"); !slices.Equal(got, want) {
+		got := planeWith(ControllerManager, "--controllers="+controllers).admissionFlags().list("disable-admission-plugins")
+		if !slices.Equal(got, want) {
 			t.Errorf("--controllers=%s: the plugins %v are off, want %v", controllers, got, want)
 		}
 	}
@@ -50,7 +59,8 @@ func TestAdmissionWaitsForNoControllerThatIsOff(t *testing.T) {
 
 func TestASchedulerConfigurationKeepsAllButItsKubeconfig(t *testing.T) {
 	const head = "kind: KubeSchedulerConfiguration\r\n"
-	text, name, err := connectScheduler([]byte(head + "leaderElection:\r\nclientConnection: {qps: 5, kubeconfig: /theirs}\r\nprofiles: [{schedulerName: a}, {}]\r\n"))
+	text, name, err := connectScheduler([]byte(head + "leaderElection:\r\n" +
+		"clientConnection: {qps: 5, kubeconfig: /theirs}\r\nprofiles: [{schedulerName: a}, {}]\r\n"))
 	for _, want := range []string{"qps: 5\n", "kubeconfig: kube-scheduler.kubeconfig", "leaderElect: false", "schedulerName: a"} {
 		if err != nil || name != "default-scheduler" || !strings.Contains(string(text), want) {
 			t.Errorf("no %q in %s (for %s, %v)", want, text, name, err)

@@ -38,7 +38,8 @@ func TestAComponentThatNeverBecomesReadyIsNamedWithItsLog(t *testing.T) {
 				plane.endpoint.set(noServer, ready)
 			}
 			err = wait(plane, t.Context())
-			if err == nil || !strings.HasPrefix(err.Error(), component+" did not become ready") || !strings.HasSuffix(err.Error(), "its last words") {
+			if err == nil || !strings.HasPrefix(err.Error(), component+" did not become ready") ||
+				!strings.HasSuffix(err.Error(), "its last words") {
 				t.Errorf("got %v", err)
 			}
 		})

@@ -65,7 +65,8 @@ func CheckFlag(component, word string) error {
 	}
 	switch name, _ := splitFlag(word); {
 	case component == APIServer && (name == "tls-cert-file" || name == "tls-private-key-file"):
-		return fmt.Errorf("--%s would replace the certificate that the cluster's clients trust; serve your own with --tls-sni-cert-key", name)
+		return fmt.Errorf("--%s would replace the certificate that the cluster's clients trust; "+
+			"serve your own with --tls-sni-cert-key", name)
 	case component != APIServer && (name == "kubeconfig" || name == "master"):
 		return fmt.Errorf("--%s would lead %s to another cluster; leave it out, kubetest supplies this one's", name, component)
 	}
@@ -75,7 +76,9 @@ func CheckFlag(component, word string) error {
 // joinedFiles maps the API server's flags that name credentials to our file. The
 // user's file adds to ours, which the administrator and the components depend on.
 func joinedFiles() map[string]string {
-	return map[string]string{"token-auth-file": "tokens.csv", "client-ca-file": "ca.crt", "requestheader-client-ca-file": "front-proxy-ca.crt"}
+	return map[string]string{
+		"token-auth-file": "tokens.csv", "client-ca-file": "ca.crt", "requestheader-client-ca-file": "front-proxy-ca.crt",
+	}
 }
 
 // joinFiles returns the API server's flags for joinedFiles.

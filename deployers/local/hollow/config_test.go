@@ -23,8 +23,9 @@ func TestBadOptionsAreRefused(t *testing.T) {
 
 func TestFeaturesFollowTheVersionAndTheGates(t *testing.T) {
 	config, err := FromOptions("node", deployers.Options{"feature-gates": "InPlacePodVerticalScaling=true,RecursiveReadOnlyMounts=false"})
-	if got := featuresOf("v1.32.3", config.FeatureGates); err != nil || !got.resize || got.mounts || !got.sandboxCondition || got.generation {
-		t.Errorf("v1.32 with gates: %+v, %v", got, err)
+	old := featuresOf("v1.32.3", config.FeatureGates)
+	if err != nil || !old.resize || old.mounts || !old.sandboxCondition || old.generation {
+		t.Errorf("v1.32 with gates: %+v, %v", old, err)
 	}
 	if got := featuresOf("v1.34.3", nil); !got.generation || len(got.declared) > 0 {
 		t.Errorf("v1.34: %+v", got)

@@ -35,7 +35,8 @@ func checkSigners(ctx context.Context, client kubernetes.Interface, pod *corev1.
 			case source.ClusterTrustBundle != nil:
 				cause, err = missingBundle(ctx, client, source.ClusterTrustBundle)
 			case source.PodCertificate != nil:
-				cause, err = missingCertificate(ctx, client, pod, fmt.Sprintf("req-%s-%s-%d", pod.UID, volume.Name, i), source.PodCertificate)
+				request := fmt.Sprintf("req-%s-%s-%d", pod.UID, volume.Name, i)
+				cause, err = missingCertificate(ctx, client, pod, request, source.PodCertificate)
 			}
 			if err != nil {
 				return err
@@ -68,7 +69,9 @@ func missingBundle(ctx context.Context, client kubernetes.Interface, source *cor
 	if err != nil {
 		return "", err
 	}
-	list, err := bundles.List(ctx, metav1.ListOptions{LabelSelector: selector.String(), FieldSelector: "spec.signerName=" + *source.SignerName})
+	list, err := bundles.List(ctx, metav1.ListOptions{
+		LabelSelector: selector.String(), FieldSelector: "spec.signerName=" + *source.SignerName,
+	})
 	if err != nil || len(list.Items) > 0 {
 		return "", err
 	}
@@ -128,7 +131,8 @@ func requestCertificate(
 			NodeName: types.NodeName(node.Name), NodeUID: node.UID,
 		},
 	}
-	return client.CertificatesV1().PodCertificateRequests(pod.Namespace).Create(kube.AsNode(ctx, node.Name), request, metav1.CreateOptions{})
+	requests := client.CertificatesV1().PodCertificateRequests(pod.Namespace)
+	return requests.Create(kube.AsNode(ctx, node.Name), request, metav1.CreateOptions{})
 }
 
 func generateKey(keyType string) (crypto.Signer, error) {

@@ -57,7 +57,9 @@ func (c *Handle) OrderSpare(ctx context.Context, t runner.Task, implied []deploy
 	if err != nil {
 		return nil, err
 	}
-	record := ledger.Record{Ref: c.newRef("", "", time.Time{}), Plugin: c.Deployer.Plugin, Phase: ledger.Reserved, Spec: want, Spare: &ledger.Spare{}}
+	record := ledger.Record{
+		Ref: c.newRef("", "", time.Time{}), Plugin: c.Deployer.Plugin, Phase: ledger.Reserved, Spec: want, Spare: &ledger.Spare{},
+	}
 	if record.Release, err = c.Build.Resolve(ctx, t); err != nil {
 		return nil, err
 	}

@@ -101,7 +101,8 @@ func (f Fetcher) fill(ctx context.Context, r Release, sources []Source, names []
 		}
 	}
 	if left := o.missing(); len(left) > 0 {
-		return fmt.Errorf("no source has %s of Kubernetes %s; check the version, KUBETEST_SOURCES and KUBETEST_RELEASE_URL, or give --extract a directory\n%w",
+		return fmt.Errorf("no source has %s of Kubernetes %s; check the version, KUBETEST_SOURCES and KUBETEST_RELEASE_URL, "+
+			"or give --extract a directory\n%w",
 			strings.Join(left, ", "), r.Version, errors.Join(reasons...))
 	}
 	return nil

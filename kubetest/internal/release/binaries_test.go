@@ -72,7 +72,9 @@ func TestDamageIsNoticedAndReplaced(t *testing.T) {
 
 func TestTestBinariesComeFromTheirTarball(t *testing.T) {
 	w := newWorld(t)
-	w.host(defaultDir+"/"+tests.tarball(), targz(t, map[string]string{"kubernetes/test/bin/ginkgo": "G", "kubernetes/test/bin/e2e.test": "E"}))
+	w.host(defaultDir+"/"+tests.tarball(), targz(t, map[string]string{
+		"kubernetes/test/bin/ginkgo": "G", "kubernetes/test/bin/e2e.test": "E",
+	}))
 	r := w.resolved("")
 	_, err := w.Binaries(t.Context(), r, "ginkgo", "e2e.test", "kubemark")
 	expectError(t, err, events.Infrastructure, "no source has kubemark of")
@@ -102,7 +104,8 @@ func TestSourcesArePassedOverWithOneLineEach(t *testing.T) {
 	w.expect(w.resolved("v1.33.4"), "kubectl", "from conda")
 	write(t, shared, "changed in conda's cache")
 	w.expect(w.resolved("v1.33.4"), "kubectl", "from conda")
-	if args := read(t, w.bin+"/mamba.args"); !strings.Contains(args, " -c conda-forge --override-channels --no-deps kubernetes-client==1.33.4\nenv remove ") {
+	args := read(t, w.bin+"/mamba.args")
+	if !strings.Contains(args, " -c conda-forge --override-channels --no-deps kubernetes-client==1.33.4\nenv remove ") {
 		t.Errorf("mamba was called as:\n%s", args)
 	}
 }
@@ -134,7 +137,9 @@ func TestListAndPrune(t *testing.T) {
 		}
 		return text
 	}
-	got := []string{names(w.List(t.Context())), names(w.Prune(t.Context(), 24*time.Hour)), names(w.Prune(t.Context(), 0)), names(w.List(t.Context()))}
+	got := []string{
+		names(w.List(t.Context())), names(w.Prune(t.Context(), 24*time.Hour)), names(w.Prune(t.Context(), 0)), names(w.List(t.Context())),
+	}
 	if want := "e2e.test ginkgo! kubectl |e2e.test ginkgo! |kubectl |"; strings.Join(got, "|") != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -35,9 +35,11 @@ func ParseBuild(value string) (Strategy, error) {
 	case "host-go":
 		return Strategy{"all"}, nil
 	case "bazel", "e2e", "gce-windows-bazel":
-		return Strategy{}, usagef("--build=%s: Kubernetes no longer builds with Bazel; use --build=quick, or --build=release for every platform", value)
+		return Strategy{}, usagef("--build=%s: Kubernetes no longer builds with Bazel; use --build=quick, or --build=release "+
+			"for every platform", value)
 	}
-	return Strategy{}, usagef("--build=%s: want quick, release, host-go or none%s", value, suggest.Hint(value, []string{"quick", "release", "host-go", "none"}))
+	return Strategy{}, usagef("--build=%s: want quick, release, host-go or none%s", value,
+		suggest.Hint(value, []string{"quick", "release", "host-go", "none"}))
 }
 
 // Command returns what Build runs in the checkout, or nil if there is nothing to build.
@@ -64,7 +66,8 @@ func (f Fetcher) Build(ctx context.Context, s Strategy) (r Release, err error) {
 	}
 	name := strings.Join(command, " ")
 	f.log().Info(name + " in " + tree)
-	if err = proc.Run(ctx, proc.Command{Path: program, Name: name, Args: command[1:], Dir: tree, Env: f.environ(), Output: f.Output}); err == nil {
+	err = proc.Run(ctx, proc.Command{Path: program, Name: name, Args: command[1:], Dir: tree, Env: f.environ(), Output: f.Output})
+	if err == nil {
 		path := tree
 		// "make all" leaves the tarballs of an earlier release build in place.
 		if own := filepath.Join(tree, "_output", "local"); s.target == "all" && isDir(filepath.Join(own, "bin", hostPlatform)) {

@@ -35,7 +35,8 @@ func (c cache) entry(r Release, name string) entry {
 // holder dies. Lock files are never removed, which would let two hold one.
 func (c cache) lockOf(path string) (*flock.Flock, error) {
 	dir := filepath.Join(c.root, ".locks")
-	return flock.New(filepath.Join(dir, fingerprint(strings.TrimPrefix(path, c.root))), flock.SetPermissions(0o644)), os.MkdirAll(dir, 0o755)
+	file := filepath.Join(dir, fingerprint(strings.TrimPrefix(path, c.root)))
+	return flock.New(file, flock.SetPermissions(0o644)), os.MkdirAll(dir, 0o755)
 }
 
 func (c cache) lock(ctx context.Context, path string, waiting func()) (*flock.Flock, error) {

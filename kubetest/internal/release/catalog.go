@@ -60,7 +60,8 @@ func CheckNames(names ...string) error {
 	var problems []error
 	for _, name := range names {
 		if !slices.Contains(Names(), name) {
-			problems = append(problems, usagef("unknown binary %q (known: %s)%s", name, strings.Join(Names(), ", "), suggest.Hint(name, Names())))
+			problems = append(problems,
+				usagef("unknown binary %q (known: %s)%s", name, strings.Join(Names(), ", "), suggest.Hint(name, Names())))
 		}
 	}
 	return errors.Join(problems...)

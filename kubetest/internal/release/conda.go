@@ -32,7 +32,8 @@ func (o *order) fromConda(ctx context.Context) error {
 	}
 	specs = slices.Compact(slices.Sorted(slices.Values(specs)))
 	prefix := filepath.Join(o.work.path, "env")
-	command, err := o.condaCommand(append([]string{"create", "-y", "-p", prefix, "-c", "conda-forge", "--override-channels", "--no-deps"}, specs...)...)
+	create := []string{"create", "-y", "-p", prefix, "-c", "conda-forge", "--override-channels", "--no-deps"}
+	command, err := o.condaCommand(append(create, specs...)...)
 	if err != nil {
 		return err
 	}

@@ -104,7 +104,8 @@ func (e entry) verify(rec record) error {
 // install moves file into place. The caller holds the entry's lock.
 func (e entry) install(file, digest string, source Source) error {
 	// Backdated, so that even a write within this tick of the clock changes the stamp.
-	err := errors.Join(os.Chmod(file, 0o755), os.Chtimes(file, time.Time{}, time.Now().Add(-2*time.Second)), os.MkdirAll(filepath.Dir(string(e)), 0o755))
+	err := errors.Join(os.Chmod(file, 0o755), os.Chtimes(file, time.Time{}, time.Now().Add(-2*time.Second)),
+		os.MkdirAll(filepath.Dir(string(e)), 0o755))
 	if err != nil {
 		return err
 	}

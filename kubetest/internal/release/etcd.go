@@ -15,7 +15,8 @@ func (f Fetcher) etcd(ctx context.Context, r Release) (string, error) {
 	source := builtIn
 	if f.Etcd == "" {
 		if source = Module; !slices.Contains(f.sources(), Module) {
-			return "", usagef("this program has no etcd built in; add %q to KUBETEST_SOURCES, or give --extract a directory that holds one", Module)
+			return "", usagef("this program has no etcd built in; add %q to KUBETEST_SOURCES, or give --extract a "+
+				"directory that holds one", Module)
 		}
 	}
 	paths := map[string]string{}

@@ -76,21 +76,25 @@ func parseExtract(value string) (Extract, error) {
 	case first == "bazel":
 		return Extract{}, usagef("--extract=%s: Kubernetes no longer builds with Bazel; use --build, or --extract=local after make", value)
 	case first == "gci":
-		return Extract{}, usagef("--extract=%s: versions are no longer looked up by node image; name one, such as --extract=%s", value, DefaultVersion)
+		return Extract{}, usagef("--extract=%s: versions are no longer looked up by node image; name one, such as --extract=%s",
+			value, DefaultVersion)
 	case value == "gke", strings.HasPrefix(value, "gke-") && rest == "":
-		return Extract{}, usagef("--extract=%s: versions are not looked up in GKE; leave --extract out to get GKE's default with --deployment=gke, or name a version such as %s", value, DefaultVersion)
+		return Extract{}, usagef("--extract=%s: versions are not looked up in GKE; leave --extract out to get GKE's default "+
+			"with --deployment=gke, or name a version such as %s", value, DefaultVersion)
 	case strings.Contains(value, "/"), value == ".", value == "..":
 		return Extract{path: value}, nil
 	case value == "local":
 		return Extract{checkout: true}, nil
 	}
 	if minor := minorPattern.FindStringSubmatch(value); minor != nil {
-		return Extract{}, usagef("--extract=%s: give all three numbers, as in v%s.0, or release/stable-%[2]s for the newest patch", value, minor[1])
+		return Extract{}, usagef("--extract=%s: give all three numbers, as in v%s.0, or release/stable-%[2]s for the newest patch",
+			value, minor[1])
 	}
 	if releaseMarker.MatchString(value) {
 		return Extract{}, usagef("--extract=%s: did you mean \"release/%[1]s\"?", value)
 	}
-	return Extract{}, usagef("--extract=%s: want a version such as %s, release/stable, ci/latest, gs://..., local, or a path such as ./%[1]s%[3]s",
+	return Extract{}, usagef("--extract=%s: want a version such as %s, release/stable, ci/latest, gs://..., local, or a "+
+		"path such as ./%[1]s%[3]s",
 		value, DefaultVersion, suggest.Hint(value, []string{"local", "release/stable", "release/latest"}))
 }
 
@@ -150,7 +154,8 @@ func parseAddress(value string) (Extract, error) {
 	case isVersion(last) && !isTarball(last):
 		return Extract{base: base, version: last}, nil
 	}
-	return Extract{}, usagef("--extract=%s: an address ends in a version, such as /%s, or in a marker, such as /latest.txt", redacted(value), DefaultVersion)
+	return Extract{}, usagef("--extract=%s: an address ends in a version, such as /%s, or in a marker, such as /latest.txt",
+		redacted(value), DefaultVersion)
 }
 
 func isTarball(name string) bool {

@@ -37,8 +37,9 @@ func acceptedForms() map[string]Extract {
 
 func refusedForms() map[string]string {
 	return map[string]string{
-		"bazel/v1.20.0": "--build", "gke": "--deployment=gke", "gke-channel-rapid-latest": "--deployment=gke", "gci/gci-canary": "node image",
-		"v1.33": "release/stable-1.33", "stable": `"release/stable"`, "release/stabel": `"release/stable"`, "bin": "./bin",
+		"bazel/v1.20.0": "--build", "gke": "--deployment=gke", "gke-channel-rapid-latest": "--deployment=gke",
+		"gci/gci-canary": "node image",
+		"v1.33":          "release/stable-1.33", "stable": `"release/stable"`, "release/stabel": `"release/stable"`, "bin": "./bin",
 		"ci/": "ci/latest", "ci/../x": "ci/latest", "gs://builds": "ends in a version", "gs://B/v1.33.4": "lower-case",
 		"gs://builds/ci": "ends in a version", "s3://builds/v1.33.4": "gs://", "https://a.test/v1.33.4?x": "https://HOST/PATH",
 	}

@@ -75,7 +75,8 @@ func (f Fetcher) resolvePath(ctx context.Context, path string) (Release, error) 
 		}
 	}
 	if !loose && len(facts) == 1 && localFile(path, scriptsTarball) == "" && !isTree(path) {
-		return Release{}, usagef("--extract: %s holds no Kubernetes binaries for %s, such as kube-apiserver or kubectl, and no release tarballs", path, hostPlatform)
+		return Release{}, usagef("--extract: %s holds no Kubernetes binaries for %s, such as kube-apiserver or kubectl, and "+
+			"no release tarballs", path, hostPlatform)
 	}
 	r := Release{Path: path, Variant: fingerprint(facts...)}
 	if r.Version, err = f.localVersion(ctx, r); err == nil && r.Version == "" {

@@ -61,7 +61,9 @@ func fakeCheckout(w *world) string {
 	t, gopath := w.t, w.t.TempDir()
 	w.Env = append(w.Env, "GOPATH="+gopath)
 	tree := filepath.Join(gopath, "src/k8s.io/kubernetes")
-	write(t, tree+"/hack/release/release-tars/"+scriptsTarball, targz(t, map[string]string{"kubernetes/version": ciVersion, "kubernetes/cluster/kube-up.sh": "up"}))
+	write(t, tree+"/hack/release/release-tars/"+scriptsTarball, targz(t, map[string]string{
+		"kubernetes/version": ciVersion, "kubernetes/cluster/kube-up.sh": "up",
+	}))
 	write(t, tree+"/hack/release/dockerized/bin/"+hostPlatform+"/kubectl", script("echo Client Version: "+ciVersion))
 	write(t, tree+"/hack/release/release-stage/server/linux-s390x/kubernetes/server/bin/kubelet", "for another machine")
 	write(t, tree+"/hack/host/local/bin/"+hostPlatform+"/kubectl", script("echo Client Version: "+ciVersion+"-dirty"))

@@ -56,7 +56,8 @@ func readManifest(dir string) (m manifest, err error) {
 	}
 	data, err := os.ReadFile(filepath.Join(dir, manifestFile))
 	if err != nil || json.Unmarshal(data, &m) != nil {
-		return m, usagef("%s exists and was not unpacked by kubetest; move it, run from another directory, or use it with --extract=%[1]s", dir)
+		return m, usagef("%s exists and was not unpacked by kubetest; move it, run from another directory, or use it with "+
+			"--extract=%[1]s", dir)
 	}
 	return m, nil
 }

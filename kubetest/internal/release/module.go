@@ -35,7 +35,8 @@ func (o *order) fromModule(ctx context.Context) error {
 		if strings.HasSuffix(name, ".test") {
 			args = []string{"test", "-c", "-vet=off"}
 		}
-		if err := proc.Run(ctx, o.goCommand(append(args, "-ldflags="+linkerFlags(o.release.Version), "-o", file, catalog()[name].goPkg)...)); err != nil {
+		args = append(args, "-ldflags="+linkerFlags(o.release.Version), "-o", file, catalog()[name].goPkg)
+		if err := proc.Run(ctx, o.goCommand(args...)); err != nil {
 			return fmt.Errorf("build %s: %w", name, err)
 		}
 		digest, err := digestOfFile(file)
@@ -98,7 +99,8 @@ func linkerFlags(version string) string {
 	major, minor, _ := strings.Cut(strings.TrimPrefix(semver.MajorMinor(version), "v"), ".")
 	flags := "-s -w"
 	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
-		flags += fmt.Sprintf(" -X %[1]s.gitVersion=%[2]s -X %[1]s.gitMajor=%[3]s -X %[1]s.gitMinor=%[4]s -X %[1]s.gitCommit= -X %[1]s.gitTreeState=archive", pkg, version, major, minor)
+		flags += fmt.Sprintf(" -X %[1]s.gitVersion=%[2]s -X %[1]s.gitMajor=%[3]s -X %[1]s.gitMinor=%[4]s -X %[1]s.gitCommit= "+
+			"-X %[1]s.gitTreeState=archive", pkg, version, major, minor)
 	}
 	return flags
 }

@@ -29,12 +29,14 @@ func (w *world) hostModule(path, version string, files map[string]string) {
 func TestModuleBuildIsStampedWhateverTheUsersSettings(t *testing.T) {
 	w := newWorld(t)
 	w.hostModule("k8s.io/kubernetes", "v1.99.1", map[string]string{
-		"go.mod":              "module k8s.io/kubernetes\ngo 1.24\nrequire k8s.io/component-base v0.0.0\nreplace k8s.io/component-base => ./staging/src/k8s.io/component-base\n",
+		"go.mod": "module k8s.io/kubernetes\ngo 1.24\nrequire k8s.io/component-base v0.0.0\n" +
+			"replace k8s.io/component-base => ./staging/src/k8s.io/component-base\n",
 		"cmd/kubectl/main.go": "package main\nimport \"k8s.io/component-base/version\"\nfunc main() { println(version.Get()) }\n",
 	})
 	w.hostModule("k8s.io/component-base", "v0.99.1", map[string]string{
-		"go.mod":             "module k8s.io/component-base\ngo 1.24\n",
-		"version/version.go": "package version\nvar gitVersion, gitMinor string\nfunc Get() string { return gitVersion + \" \" + gitMinor }\n",
+		"go.mod": "module k8s.io/component-base\ngo 1.24\n",
+		"version/version.go": "package version\nvar gitVersion, gitMinor string\n" +
+			"func Get() string { return gitVersion + \" \" + gitMinor }\n",
 	})
 	modules := t.TempDir()
 	w.Sources = []Source{Conda, Module}
@@ -45,7 +47,9 @@ func TestModuleBuildIsStampedWhateverTheUsersSettings(t *testing.T) {
 	must(t, err)
 	w.Env = append(w.Env, "PATH="+goroot+"/bin", "MAMBA_EXE=", "CONDA_EXE=")
 	defer func() { // its files are read-only
-		must(t, proc.Run(t.Context(), proc.Command{Path: "go", Args: []string{"clean", "-modcache"}, Dir: "/", Env: w.environ("GOFLAGS=", "GOWORK=off", "GOTOOLCHAIN=local")}))
+		must(t, proc.Run(t.Context(), proc.Command{
+			Path: "go", Args: []string{"clean", "-modcache"}, Dir: "/", Env: w.environ("GOFLAGS=", "GOWORK=off", "GOTOOLCHAIN=local"),
+		}))
 	}()
 
 	paths, err := w.Binaries(t.Context(), w.resolved("v1.99.1"), "kubectl")

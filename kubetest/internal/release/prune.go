@@ -37,7 +37,8 @@ func (f Fetcher) List(ctx context.Context) ([]Item, error) {
 		// Whatever else somebody keeps here is not ours to list or remove.
 		version, _, _ := strings.Cut(path.Dir(path.Dir(match)), "_")
 		name := path.Base(match)
-		if (CheckNames(name) == nil || strings.HasPrefix(name, "kubernetes") && isTarball(name)) && (isVersion(version) || version == "unknown") {
+		if (CheckNames(name) == nil || strings.HasPrefix(name, "kubernetes") && isTarball(name)) &&
+			(isVersion(version) || version == "unknown") {
 			items = append(items, entry(filepath.Join(root, match)).item(version))
 		}
 	}
@@ -46,7 +47,9 @@ func (f Fetcher) List(ctx context.Context) ([]Item, error) {
 
 func (e entry) item(version string) Item {
 	rec, err := e.readRecord()
-	item := Item{Version: version, Name: filepath.Base(string(e)), Path: string(e), Source: rec.Source, Damaged: err != nil || e.verify(rec) != nil}
+	item := Item{
+		Version: version, Name: filepath.Base(string(e)), Path: string(e), Source: rec.Source, Damaged: err != nil || e.verify(rec) != nil,
+	}
 	if info, err := os.Stat(string(e)); err == nil {
 		item.Size = info.Size()
 	}

@@ -79,7 +79,8 @@ func anyText(string) error { return nil }
 // follow fills in the version that e's marker names, and where that build really is.
 func (f Fetcher) follow(ctx context.Context, e Extract) (Extract, error) {
 	if !strings.Contains(e.marker, "://") && !slices.Contains(f.sources(), Official) {
-		return e, usagef("markers are on the release host, which KUBETEST_SOURCES leaves out; add %q to it, or name an exact version", Official)
+		return e, usagef("markers are on the release host, which KUBETEST_SOURCES leaves out; add %q to it, or name an exact version",
+			Official)
 	}
 	address := f.absolute(e.marker)
 	_, err := f.client(address).Text(ctx, address, func(text string) (err error) {
@@ -146,7 +147,10 @@ func (f Fetcher) noteMarker(address, version string) {
 
 // published says whether there is a build at address.
 func (f Fetcher) published(ctx context.Context, address string) (bool, error) {
-	for _, file := range []string{"bin/" + hostPlatform + "/kubectl", scriptsTarball, "bin/linux/" + runtime.GOARCH + "/kube-apiserver", server.tarball()} {
+	files := []string{
+		"bin/" + hostPlatform + "/kubectl", scriptsTarball, "bin/linux/" + runtime.GOARCH + "/kube-apiserver", server.tarball(),
+	}
+	for _, file := range files {
 		if _, err := f.client(address).Text(ctx, address+"/"+file+".sha256", anyText); !errors.Is(err, download.ErrNotFound) {
 			return err == nil, err
 		}

@@ -8,7 +8,8 @@ import (
 
 func TestDefaultVersion(t *testing.T) {
 	w := newWorld(t)
-	if got, want := w.resolved(""), (Release{Version: DefaultVersion, URL: w.ReleaseURL + "/release/" + DefaultVersion}); got != want || len(w.requests) > 0 {
+	want := Release{Version: DefaultVersion, URL: w.ReleaseURL + "/release/" + DefaultVersion}
+	if got := w.resolved(""); got != want || len(w.requests) > 0 {
 		t.Errorf("got %+v after requests %v", got, w.requests)
 	}
 }

@@ -105,7 +105,8 @@ func (f Fetcher) treeTarballs(ctx context.Context, r Release, withSource bool) (
 			}
 		}
 	case !slices.Contains(f.sourcesOf(r), Official):
-		return nil, usagef("Kubernetes' scripts are only on the release host, which KUBETEST_SOURCES leaves out; add %q to it, or give --extract a directory", Official)
+		return nil, usagef("Kubernetes' scripts are only on the release host, which KUBETEST_SOURCES leaves out; add %q to "+
+			"it, or give --extract a directory", Official)
 	default:
 		if err := f.fill(ctx, r, []Source{Official}, slices.Sorted(slices.Values(names)), paths); err != nil {
 			return nil, err

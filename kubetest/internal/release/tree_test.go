@@ -18,7 +18,8 @@ func TestTreeHoldsTheTarballsOfTheClustersMachines(t *testing.T) {
 	w.host("release/v1.33.4/kubernetes-node-windows-amd64.tar.gz", "node")
 	root, err := w.Tree(t.Context(), w.hostTree("v1.33.4"), t.TempDir()+"/kubernetes", false)
 	must(t, err)
-	if got := read(t, root+"/server/kubernetes-server-linux-s390x.tar.gz") + read(t, root+"/node/kubernetes-node-windows-amd64.tar.gz"); got != "servernode" {
+	got := read(t, root+"/server/kubernetes-server-linux-s390x.tar.gz") + read(t, root+"/node/kubernetes-node-windows-amd64.tar.gz")
+	if got != "servernode" {
 		t.Errorf("the tarballs hold %q", got)
 	}
 }

@@ -27,7 +27,9 @@ var ErrPending = errors.New("not finished yet")
 // Run calls handle for each object that informer sees added or changed, never
 // twice at once for one object, and again for as long as it fails. The object
 // is the informer's own and must not be changed. Run returns when ctx has ended.
-func Run[Object any](ctx context.Context, log *slog.Logger, informer cache.SharedInformer, handle func(context.Context, Object) error) error {
+func Run[Object any](
+	ctx context.Context, log *slog.Logger, informer cache.SharedInformer, handle func(context.Context, Object) error,
+) error {
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](shortestRetry, longestRetry))
 	defer queue.ShutDown()
 	enqueue := func(object any) {

@@ -77,7 +77,8 @@ func (s nodeService) NodeStageVolume(ctx context.Context, req *csi.NodeStageVolu
 		return nil, err
 	}
 	image := path.Join(s.node.Images, store.Image(req.GetVolumeId()))
-	return &csi.NodeStageVolumeResponse{}, s.node.run(ctx, "stage", image, req.GetStagingTargetPath(), fsType, strings.Join(mount.GetMountFlags(), ","))
+	return &csi.NodeStageVolumeResponse{}, s.node.run(ctx, "stage", image, req.GetStagingTargetPath(), fsType,
+		strings.Join(mount.GetMountFlags(), ","))
 }
 
 func (s nodeService) NodePublishVolume(ctx context.Context, req *csi.NodePublishVolumeRequest) (*csi.NodePublishVolumeResponse, error) {
@@ -91,7 +92,9 @@ func (s nodeService) NodePublishVolume(ctx context.Context, req *csi.NodePublish
 	return &csi.NodePublishVolumeResponse{}, s.node.run(ctx, "publish", req.GetStagingTargetPath(), req.GetTargetPath(), mode)
 }
 
-func (s nodeService) NodeUnpublishVolume(ctx context.Context, req *csi.NodeUnpublishVolumeRequest) (*csi.NodeUnpublishVolumeResponse, error) {
+func (s nodeService) NodeUnpublishVolume(
+	ctx context.Context, req *csi.NodeUnpublishVolumeRequest,
+) (*csi.NodeUnpublishVolumeResponse, error) {
 	if err := absolute(req.GetTargetPath()); err != nil {
 		return nil, err
 	}

@@ -129,7 +129,9 @@ func copyOf(object *unstructured.Unstructured) *unstructured.Unstructured {
 }
 
 // inEachMember goes on after a failure: one member must not keep the others waiting.
-func (c Controller) inEachMember(kind schema.GroupVersionResource, object *unstructured.Unstructured, do func(dynamic.ResourceInterface) error) error {
+func (c Controller) inEachMember(
+	kind schema.GroupVersionResource, object *unstructured.Unstructured, do func(dynamic.ResourceInterface) error,
+) error {
 	failures := make([]error, len(c.Members))
 	var calls sync.WaitGroup
 	for i, member := range c.Members {

@@ -70,7 +70,9 @@ func othersFinalizers(object *unstructured.Unstructured) []string {
 	})
 }
 
-func (c Controller) setFinalizers(ctx context.Context, kind schema.GroupVersionResource, object *unstructured.Unstructured, finalizers []string) error {
+func (c Controller) setFinalizers(
+	ctx context.Context, kind schema.GroupVersionResource, object *unstructured.Unstructured, finalizers []string,
+) error {
 	object = object.DeepCopy()
 	object.SetFinalizers(finalizers)
 	_, err := c.Hub.Resource(kind).Namespace(object.GetNamespace()).Update(ctx, object, metav1.UpdateOptions{})

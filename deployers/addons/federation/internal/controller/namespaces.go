@@ -53,7 +53,8 @@ func (n Namespaces) empty(ctx context.Context, namespace string) error {
 	if err != nil {
 		return err
 	}
-	kinds, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, served))
+	deletable := discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, served)
+	kinds, err := discovery.GroupVersionResources(deletable)
 	if err != nil {
 		return err
 	}
