@@ -13,6 +13,7 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
+	"github.com/kubetest/kubetest/kubetest/internal/variables"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -46,7 +47,8 @@ func (c Command) check(j job.Job, s job.Step) error {
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("%w; run: chmod +x %s", err, shellescape.Quote(c[0]))
 	case strings.ContainsAny(c[0], " \t"):
-		return fmt.Errorf("%w; a command is one program and its arguments, each a word of its own: after -- on the command line, or as a list in the file", err)
+		return fmt.Errorf("%w; a command is one program and its arguments, each a word of its own: "+
+			"after -- on the command line, or as a list in the file", err)
 	default:
 		return fmt.Errorf("%w; install it, or give its path", err)
 	}
@@ -67,6 +69,20 @@ type access struct {
 	env        []string // the whole environment
 	kubeconfig string   // a copy, which the step may edit
 	kubectl    string
+	// variables are those of env that kubetest and the job give, which $(NAME) stands for.
+	variables variables.Set
+}
+
+// command returns the process for a command of the step.
+func (a access) command(words Command, dir string) proc.Command {
+	return proc.Typed(slices.Concat(words[:1], a.variables.ExpandAll(words[1:])), dir, a.env)
+}
+
+// noteMisspelled tells the user of an argument that only a shell would understand.
+func noteMisspelled(t runner.Task, words []string) {
+	if advice := variables.Misspelled(words); advice != "" {
+		t.Noticef("%s: %s", t.Name, advice)
+	}
 }
 
 // reach returns a step's access to a cluster. own is added to its environment.
@@ -76,8 +92,9 @@ func (site *Site) reach(t runner.Task, kubectl string, own []string) (access, er
 		return access{}, err
 	}
 	images, err := imageVariables(t, site)
-	env := cluster.WithKubectl(slices.Concat(t.Env, images, site.Variables(kubeconfig, own)), kubectl)
-	return access{env, kubeconfig, kubectl}, err
+	given := site.Variables(kubeconfig, own, images...)
+	env := cluster.WithKubectl(slices.Concat(t.Env, given), kubectl)
+	return access{env: env, kubeconfig: kubeconfig, kubectl: kubectl, variables: given}, err
 }
 
 // DryVariables returns, for --dry-run, what a command on the cluster would get beside the user's environment.

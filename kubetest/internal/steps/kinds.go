@@ -24,6 +24,7 @@ type testAction interface {
 	job.Action
 	// list says what to test. The step's name and environment are filled in for it.
 	list(s job.Step) (tester.Step, error)
+	choices() testChoices
 	// equip gets what the tests need beside a cluster. envtest says that they can start a control plane of their own.
 	equip(ctx context.Context, t runner.Task, site *Site, s job.Step, envtest bool) (tools, error)
 	describe(settings job.Tests, s job.Step, sites []*Site) runner.Description

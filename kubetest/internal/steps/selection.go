@@ -3,8 +3,10 @@ package steps
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -12,6 +14,7 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/kubetest/internal/tester"
+	"github.com/kubetest/kubetest/kubetest/internal/variables"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -82,21 +85,24 @@ func (ts *Tests) list(ctx context.Context, t runner.Task) error {
 	if ts.settings.Nothing != "" {
 		return events.Classify(events.TestFailure, errors.New(ts.settings.Nothing))
 	}
+	workDir, err := ts.newWorkDir()
+	if err != nil {
+		return err
+	}
 	var all []tester.Step
 	for _, s := range ts.steps {
 		step, err := s.Action.(testAction).list(s)
 		if err == nil && (step.Suite.Kubernetes || step.Suite.Node) {
 			step.Suite, err = ts.fetchUpstream(ctx, t, step.Suite)
 		}
+		if err == nil {
+			err = ts.setEnvironment(&step, s, t.Env, filepath.Join(workDir, fmt.Sprint("home", len(all))))
+		}
 		if err != nil {
 			return err
 		}
-		step.Name, step.Env = s.Name, slices.Concat(t.Env, ts.env, s.Env)
+		step.Name = s.Name
 		all = append(all, step)
-	}
-	workDir, err := ts.newWorkDir()
-	if err != nil {
-		return err
 	}
 	plan, err := tester.NewPlan(ctx, all, tester.PlanOptions{
 		Variant: ts.variant, Selection: ts.settings.Selection, Shard: ts.settings.Shard, Timings: ts.settings.Timings,
@@ -106,6 +112,25 @@ func (ts *Tests) list(ctx context.Context, t runner.Task) error {
 		ts.plan = plan
 	}
 	return err
+}
+
+// forGo matches the variables that the go command and its C compiler read.
+var forGo = regexp.MustCompile(`^(?:GO[A-Z0-9]+|GO_EXTLINK_ENABLED|CGO_\w+|CC|CXX|FC|AR|PKG_CONFIG\w*)=`)
+
+// setEnvironment gives a step those for compiling and for listing, in which a private home has no cluster.
+func (ts *Tests) setEnvironment(step *tester.Step, s job.Step, inherited variables.Set, homeDir string) error {
+	step.Variables = variables.Set{}.With(slices.Concat(ts.env, s.Env)...)
+	jobs, own := step.Variables[:len(ts.env)], slices.Clone(step.Variables[len(ts.env):])
+	step.CompileEnv = slices.Concat(inherited, jobs, slices.DeleteFunc(own, func(entry string) bool { return !forGo.MatchString(entry) }))
+	if s.Action.(testAction).choices().home == PrivateHome {
+		added, err := slices.Concat(inherited, step.Variables).PrivateHome(homeDir, "")
+		if err != nil {
+			return err
+		}
+		step.Variables = append(step.Variables, added...)
+	}
+	step.Env = slices.Concat(inherited, step.Variables)
+	return nil
 }
 
 // settle makes the plan if there is none, and again if upstream's suite met a cluster of another version.

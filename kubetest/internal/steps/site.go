@@ -14,6 +14,7 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
+	"github.com/kubetest/kubetest/kubetest/internal/variables"
 )
 
 // Site is one cluster, with what a job's steps need in order to work on it.
@@ -60,12 +61,13 @@ func (site *Site) logDir() string {
 	return filepath.Join(site.Dir, "logs", "cluster")
 }
 
-// Variables returns what a command on the cluster gets beside the user's environment.
+// Variables returns what a command on the cluster gets beside the user's environment, with $(NAME) replaced in their values.
 // Those that lead to the cluster come last, so that nothing can lead it elsewhere.
-func (site *Site) Variables(kubeconfig string, own []string) []string {
+func (site *Site) Variables(kubeconfig string, own []string, images ...string) []string {
 	c := site.Cluster
-	toCluster := slices.Concat(cluster.Variables(c.Ref(), kubeconfig), c.Record().Cluster.Env, c.Exported)
-	return slices.Concat(site.Env, own, []string{"ARTIFACTS=" + site.Dir}, toCluster)
+	ours := slices.Concat([]string{"ARTIFACTS=" + site.Dir}, cluster.Variables(c.Ref(), kubeconfig), c.Record().Cluster.Env, c.Exported)
+	users := variables.Set(slices.Concat(images, ours)).With(slices.Concat(site.Env, own)...)[len(images)+len(ours):]
+	return slices.Concat(images, users, ours)
 }
 
 // FindKubectl returns the kubectl of the cluster's version, or "" for the user's own.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
@@ -22,6 +23,10 @@ type Suite struct {
 	Tags    []string `yaml:"tags,omitempty" help:"Go build tags"`
 	Args    []string `yaml:"args,omitempty" help:"further arguments for the test binaries"`
 
+	Home        Home          `yaml:"home,omitempty" help:"private: its HOME is new, and has the cluster in .kube/config"`
+	Parallel    int           `yaml:"parallel,omitempty" help:"Ginkgo processes, in place of the job's ginkgo-parallel"`
+	TestTimeout time.Duration `yaml:"test-timeout,omitempty" help:"the longest that one test may take, in place of the job's"`
+
 	Race  bool `yaml:"-"`
 	Cover bool `yaml:"-"`
 	// Without lists labels whose tests the step leaves out.
@@ -35,7 +40,8 @@ func (a *Suite) IsTest() bool  { return true }
 func (a *Suite) Source(dir string) (tester.Source, error) {
 	pattern := a.Pattern
 	named := slices.Contains([]string{"", "builtin", "kubernetes", "node"}, pattern)
-	if _, absent := os.Stat(filepath.Join(dir, strings.TrimSuffix(pattern, "..."))); dir != "" && !named && !filepath.IsAbs(pattern) && (absent == nil || strings.HasPrefix(pattern, ".")) {
+	_, absent := os.Stat(filepath.Join(dir, strings.TrimSuffix(pattern, "...")))
+	if dir != "" && !named && !filepath.IsAbs(pattern) && (absent == nil || strings.HasPrefix(pattern, ".")) {
 		pattern = filepath.Join(dir, pattern)
 	}
 	source, err := tester.ParseSuite(pattern)
@@ -44,11 +50,19 @@ func (a *Suite) Source(dir string) (tester.Source, error) {
 }
 
 func (a *Suite) Check(j job.Job, s job.Step) error {
+	if a.Parallel < 0 || a.TestTimeout < 0 {
+		return errors.New("its parallel and its test-timeout cannot be negative")
+	}
 	source, err := a.Source(s.Dir)
-	if deployer := j.Clusters.Deployer; err == nil && source.Node && deployer.New != nil && !cluster.Can[deployers.NodeTester](deployer, j.Clusters.Options) {
+	deployer := j.Clusters.Deployer
+	if err == nil && source.Node && deployer.New != nil && !cluster.Can[deployers.NodeTester](deployer, j.Clusters.Options) {
 		return errors.New("the " + deployer.Name + " deployer cannot run the node suite, which needs a real node; use --deployment=kind")
 	}
-	return err
+	return cmp.Or(err, a.Home.check())
+}
+
+func (a *Suite) choices() testChoices {
+	return testChoices{words: a.Args, home: a.Home, parallel: a.Parallel, timeout: a.TestTimeout}
 }
 
 // Sources returns those of the job's suites.
@@ -96,7 +110,7 @@ func (a *Suite) describe(settings job.Tests, s job.Step, sites []*Site) runner.D
 	return runner.Description{
 		Does:     "run the selected specs on " + strings.Join(names, ", "),
 		Env:      sites[0].Variables(sites[0].Cluster.Ref().Kubeconfig(), s.Env),
-		Commands: tester.Describe(source, settings.Selection, settings.Parallel),
+		Commands: tester.Describe(source, settings.Selection, cmp.Or(a.Parallel, settings.Parallel)),
 	}
 }
 

@@ -1,12 +1,14 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
@@ -21,6 +23,14 @@ type tools struct {
 	env     []string
 	node    func(context.Context, deployers.NodeTest) error
 	restore func()
+}
+
+// testChoices are a test step's keys that say how it runs. A zero leaves the choice to the job.
+type testChoices struct {
+	words    []string // that no shell reads, unless one is among them
+	home     Home
+	parallel int
+	timeout  time.Duration
 }
 
 // testStep runs the planned tests of one step on the clusters.
@@ -61,7 +71,10 @@ func (ts *testStep) run(ctx context.Context, t runner.Task) error {
 		return err
 	}
 	options := ts.tests.runOptions(ctx, t)
-	options.Parallel, options.Retries = ts.tests.settings.Parallel, ts.tests.settings.Retries
+	own, settings := ts.action.choices(), ts.tests.settings
+	options.Parallel, options.Timeout = cmp.Or(own.parallel, settings.Parallel), own.timeout
+	options.Retries = settings.Retries
+	noteMisspelled(t, own.words)
 	ts.tests.plan.Announce(options.Dir)
 	ts.open = map[string]openTarget{}
 	defer ts.closeAll()
@@ -87,18 +100,22 @@ func (ts *testStep) openOn(ctx context.Context, t runner.Task, site *Site, name 
 		return tester.Target{}, err
 	}
 	access, err := site.reach(t, have.kubectl, slices.Concat(have.env, ts.step.Env))
+	if err == nil {
+		access, err = access.at(ts.action.choices().home)
+	}
 	if err != nil {
 		return tester.Target{}, err
 	}
 	target, stop := watchedTarget(ctx, t, site.Cluster)
-	target.Name, target.Kubeconfig, target.Env, target.Kubectl, target.Node = name, access.kubeconfig, access.env, access.kubectl, have.node
+	target.Name, target.Kubeconfig, target.Kubectl, target.Node = name, access.kubeconfig, access.kubectl, have.node
+	target.Env, target.Variables = access.env, access.variables
 	target.Control = site.Cluster.Handler(t.Host, ts.upgrade.offer(ctx, t, site))
 
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	ts.open[name] = openTarget{site, sync.OnceFunc(func() {
 		stop()
-		_ = os.Remove(access.kubeconfig) // else it goes with the cluster
+		_ = errors.Join(os.Remove(access.kubeconfig), os.RemoveAll(access.homeDir())) // else they go with the cluster
 		if have.restore != nil {
 			have.restore()
 		}

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/kubetest/kubetest/kubetest/internal/job"
@@ -11,13 +12,19 @@ import (
 // Test is a command that is judged by its exit status, its output and its JUnit files.
 type Test struct {
 	Command Command `yaml:"test" help:"a command that is a test"`
+	Home    Home    `yaml:"home,omitempty" help:"private: its HOME is new, and has the cluster in .kube/config"`
 	// Unfiltered keeps --focus and the like from leaving it out.
 	Unfiltered bool `yaml:"-"`
 }
 
-func (a *Test) Title() string                     { return "test " + a.Command.title() }
-func (a *Test) IsTest() bool                      { return true }
-func (a *Test) Check(j job.Job, s job.Step) error { return a.Command.check(j, s) }
+func (a *Test) Title() string { return "test " + a.Command.title() }
+func (a *Test) IsTest() bool  { return true }
+
+func (a *Test) Check(j job.Job, s job.Step) error {
+	return cmp.Or(a.Home.check(), a.Command.check(j, s))
+}
+
+func (a *Test) choices() testChoices { return testChoices{words: a.Command, home: a.Home} }
 
 func (a *Test) list(s job.Step) (tester.Step, error) {
 	command := &tester.Command{Name: s.Name, Path: a.Command[0], Args: a.Command[1:], Dir: s.Dir, Unfiltered: a.Unfiltered}
