@@ -42,7 +42,7 @@ func ownAll(n int) func(*testing.T) float64 {
 				t.Fatalf("%s belongs to %s, want %s", spec, got, want)
 			}
 		}
-		if problems := table.Verify(specs); problems != nil {
+		if problems := table.Verify(owners.Listing{Names: specs}); problems != nil {
 			t.Fatal(problems[0])
 		}
 		return cpuSeconds(t) - before

@@ -79,11 +79,14 @@ func glob(pattern, text string) bool {
 }
 
 // Owner returns the owner of a test: that of the row with its name, or of the
-// most specific pattern that matches it; else the sig in its [sig-NAME] tag;
-// else the owner of the DEFAULT row; else "".
+// most specific pattern that matches it; else that of its top-level Go test;
+// else the sig in its [sig-NAME] tag; else the owner of the DEFAULT row; else "".
 func (t *Table) Owner(testName string) string {
 	if row := t.find(parseName(testName)); row != nil {
 		return row.owner
+	}
+	if parent, _, isSubtest := strings.Cut(testName, "/"); isSubtest && strings.HasPrefix(parent, "Test") {
+		return t.Owner(parent)
 	}
 	if sig := sigTag.FindStringSubmatch(testName); sig != nil {
 		return sig[1]

@@ -99,7 +99,7 @@ func TestVerifyFindsUnownedSpecsAndDeadRows(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := fmt.Sprint(table.Verify([]string{"Job mounts a disk, twice", "[sig-auth] Tokens expire", "Café opens"}))
+	got := fmt.Sprint(table.Verify(owners.Listing{Names: []string{"Job mounts a disk, twice", "[sig-auth] Tokens expire", "Café opens"}}))
 	want := `[no row owns the test "[sig-auth] Tokens expire" line 6: "[Feature:LoadBalancer] *" matches no test line 8: "job *" repeats line 3]`
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -110,17 +110,17 @@ func TestUpdateChangesOnlyWhatIsWrong(t *testing.T) {
 	before := "\ufeffOur tests\r\nName;Owner;Auto-assigned;SIG;Notes\r\nDEFAULT;team;0;;\r\n\r\n# old\r\nGone;team;0;;\r\nJob *;sig-apps;0;apps;ask first"
 	after := "\ufeffOur tests\r\nName;Owner;Auto-assigned;SIG;Notes\r\nDEFAULT;team;0;;\r\n\r\n# old\r\nJob *;sig-apps;0;apps;ask first\r\n" +
 		"[] =SUM(A1);team;1;;\r\n\"Tokens; all\";sig-auth;1;auth;\r\n"
-	got, err := owners.Update([]byte(before), []string{"Job runs", "[sig-auth] Tokens; all [Slow]", "=SUM(A1)"})
+	got, err := owners.Update([]byte(before), owners.Listing{Names: []string{"Job runs", "[sig-auth] Tokens; all [Slow]", "=SUM(A1)"}})
 	if err != nil || string(got) != after {
 		t.Errorf("got %q, %v\nwant %q", got, err, after)
 	}
 }
 
 func TestUpdateRefusesToGuess(t *testing.T) {
-	if _, err := owners.Update([]byte(file), nil); err == nil {
+	if _, err := owners.Update([]byte(file), owners.Listing{Names: nil}); err == nil {
 		t.Error("an empty list of specs emptied the file")
 	}
-	if _, err := owners.Update(nil, []string{"untagged"}); err == nil || !strings.Contains(err.Error(), "DEFAULT") {
+	if _, err := owners.Update(nil, owners.Listing{Names: []string{"untagged"}}); err == nil || !strings.Contains(err.Error(), "DEFAULT") {
 		t.Errorf("got %v, want advice to add a DEFAULT row", err)
 	}
 }
@@ -132,7 +132,7 @@ func FuzzUpdateMendsWhatParseAccepts(f *testing.F) {
 	f.Add([]byte(file), "[sig-x]", "{[}] a \"b\" \xff")
 	f.Fuzz(func(t *testing.T, data []byte, first, second string) {
 		specs := []string{first, second, "[sig-apps] Job runs"}
-		mended, err := owners.Update(data, specs)
+		mended, err := owners.Update(data, owners.Listing{Names: specs})
 		if err != nil {
 			return
 		}
@@ -140,8 +140,22 @@ func FuzzUpdateMendsWhatParseAccepts(f *testing.F) {
 		if err != nil {
 			t.Fatalf("%q does not parse: %v", mended, err)
 		}
-		for _, problem := range table.Verify(specs) {
+		for _, problem := range table.Verify(owners.Listing{Names: specs}) {
 			t.Errorf("%q: %v", mended, problem)
 		}
 	})
+}
+
+func TestRowsOfTestsThatCannotBeListedAreKept(t *testing.T) {
+	const kept, other = "name,owner\nTestScale,apps\nTestScale/up*,nodes\n", "pytest: test_login,auth\n"
+	for partial, want := range map[bool]string{false: kept, true: kept + other} {
+		got, err := owners.Update([]byte(kept+other), owners.Listing{Names: []string{"TestScale"}, Partial: partial})
+		if err != nil || string(got) != want {
+			t.Errorf("partial: %t; got %q, %v", partial, got, err)
+		}
+	}
+	table, _ := owners.Parse([]byte(kept))
+	if up, down := table.Owner("TestScale/up"), table.Owner("TestScale/down"); up != "nodes" || down != "apps" {
+		t.Errorf("the subtests belong to %q and %q", up, down)
+	}
 }

@@ -8,9 +8,16 @@ import (
 	"strings"
 )
 
+// Listing is the tests of a job that are known before it runs.
+type Listing struct {
+	Names []string
+	// Partial says that a run may report any other name too, as a command's JUnit does. Then no row is known to be dead.
+	Partial bool
+}
+
 // Verify returns a problem for each test that no row but DEFAULT matches, and for each row that matches no test.
-func (t *Table) Verify(specNames []string) (problems []error) {
-	unowned, dead := t.audit(specNames)
+func (t *Table) Verify(tests Listing) (problems []error) {
+	unowned, dead := t.audit(tests)
 	for _, test := range unowned {
 		problems = append(problems, fmt.Errorf("no row owns the test %q", test))
 	}
@@ -24,15 +31,18 @@ func (t *Table) Verify(specNames []string) (problems []error) {
 	return problems
 }
 
-func (t *Table) audit(specNames []string) (unowned []string, dead []*row) {
+func (t *Table) audit(tests Listing) (unowned []string, dead []*row) {
 	if t == nil {
-		return specNames, nil
+		return tests.Names, nil
 	}
 	used := map[*row]bool{t.fallback: true}
-	for _, testName := range specNames {
+	listed := map[string]bool{}
+	for _, testName := range tests.Names {
 		test := parseName(testName)
+		listed[test.text] = true
 		r := t.find(test)
-		if used[r] = true; r == nil {
+		used[r] = true
+		if r == nil {
 			unowned = append(unowned, testName)
 		}
 		// A pattern that more specific rows overrule still catches the next new test.
@@ -41,7 +51,9 @@ func (t *Table) audit(specNames []string) (unowned []string, dead []*row) {
 		}
 	}
 	for _, r := range t.rows {
-		if r.repeats > 0 || !used[r] {
+		parent, _, isSubtest := strings.Cut(r.match.text, "/") // subtests cannot be listed
+		mayMatch := tests.Partial || isSubtest && listed[parent]
+		if r.repeats > 0 || !used[r] && !mayMatch {
 			dead = append(dead, r)
 		}
 	}
@@ -51,8 +63,8 @@ func (t *Table) audit(specNames []string) (unowned []string, dead []*row) {
 // Update returns the file mended so that Verify passes: dead rows go, and each
 // unowned test gets an auto-assigned row for the owner that Owner falls back on.
 // The other lines stay as they are. Empty data begins a new file.
-func Update(data []byte, specNames []string) ([]byte, error) {
-	if len(specNames) == 0 {
+func Update(data []byte, tests Listing) ([]byte, error) {
+	if len(tests.Names) == 0 {
 		return nil, errors.New("there are no tests, so every row would be removed")
 	}
 	if len(bytes.TrimSpace(data)) == 0 {
@@ -62,7 +74,7 @@ func Update(data []byte, specNames []string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	unowned, dead := t.audit(specNames)
+	unowned, dead := t.audit(tests)
 	if len(unowned)+len(dead) == 0 {
 		return data, nil
 	}

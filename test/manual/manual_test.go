@@ -41,7 +41,7 @@ func TestTheFileInTheManualPlans(t *testing.T) {
 func TestListReadsTheFileAndLabelsComplete(t *testing.T) {
 	s := clitest.New(t)
 	s.Write("kubetest.yaml", "up: true\nprofiles: {one: {focus: Job adopts}}")
-	s.Run("list", "--profile=one").Expect(0, "\n1 specs")
+	s.Run("list", "--profile=one").Expect(0, "\n1 tests")
 	s.Run("__complete", "--label-filter=Slow || !Feature:L").Expect(0, "Slow || !Feature:LoadBalancer\n")
 }
 

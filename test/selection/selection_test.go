@@ -81,3 +81,13 @@ func TestAGoPackageIsCompiledAndListed(t *testing.T) {
 	listed := tr.Run("list", "--suite="+filepath.Join(clitest.Root(t), fakesuite.Package), "--skip=two").Expect(0)
 	expectSame(t, strings.Split(strings.TrimSpace(listed.Stdout), "\n"), "one")
 }
+
+func TestOwnersAreUpdatedFromTheTestsOfTheFile(t *testing.T) {
+	tr := newTrial(t, named("kept", "new")...)
+	tr.Write("kubetest.yaml", "focus: new\nsteps: [{suite: '"+strings.TrimPrefix(tr.Suite(), "--suite=")+"'}]")
+	tr.Write("test_owners.csv", "name,owner\nDEFAULT,platform\nkept,payments\ngone,payments\n")
+	tr.Run("owners", "update").Expect(0)
+	if got := tr.Read("test_owners.csv"); got != "name,owner\nDEFAULT,platform\nkept,payments\nnew,platform\n" {
+		t.Errorf("the file became:\n%s", got)
+	}
+}

@@ -18,6 +18,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/bash"
 	"github.com/kubetest/kubetest/deployers/existing"
 	"github.com/kubetest/kubetest/internal/bucket"
+	"github.com/kubetest/kubetest/internal/owners"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
@@ -255,7 +256,8 @@ func TestUpdatingOwnersFollowsALink(t *testing.T) {
 	a := newApp(t)
 	a.Stdout = io.Discard
 	write(t, "shared.csv", "")
-	if err := errors.Join(os.Symlink("shared.csv", resolve.OwnersFile), a.updateOwners(resolve.OwnersFile, []string{"[sig-apps] a spec"})); err != nil {
+	tests := owners.Listing{Names: []string{"[sig-apps] a spec"}}
+	if err := errors.Join(os.Symlink("shared.csv", resolve.OwnersFile), a.updateOwners(resolve.OwnersFile, tests)); err != nil {
 		t.Fatal(err)
 	}
 	if data, _ := os.ReadFile("shared.csv"); !strings.Contains(string(data), "sig-apps") {

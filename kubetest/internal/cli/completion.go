@@ -18,7 +18,6 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/resolve"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/kubetest/internal/steps"
-	"github.com/kubetest/kubetest/kubetest/internal/tester"
 )
 
 // addCompletion teaches cmd and its subcommands the values of their flags.
@@ -93,18 +92,20 @@ func (a App) profiles(cmd *cobra.Command, _ cluster.Environment) []string {
 	return nil
 }
 
-// labels lists those of the built-in suite or of a test binary. A key press must not start a download or a build.
+// labels lists those of the job's built-in suite and test binaries. A key press must not start a download or a build.
 func (a App) labels(cmd *cobra.Command, m cluster.Environment) []string {
-	pattern, _, _ := strings.Cut(cmp.Or(a.typedSoFar(cmd).Suites.Value...), ",") // of several, the first
-	suite := &steps.Suite{Pattern: config.ExpandHome(pattern)}
-	if source, err := suite.Source(""); err != nil || source.Kubernetes || source.Node || source.Package != "" {
+	j, _, _ := a.request([]string{cmd.Root().Name()}, a.typedSoFar(cmd)).Listing(true) // what is typed so far need not be valid
+	j.Steps = slices.DeleteFunc(j.Steps, func(s job.Step) bool {
+		sources := steps.Sources(job.Job{Steps: []job.Step{s}})
+		return len(sources) == 0 || !sources[0].IsBuiltin() && sources[0].Binary == ""
+	})
+	if len(j.Steps) == 0 {
 		return nil
 	}
-	all := job.Job{Steps: []job.Step{{Name: "Test", Action: suite}}, Tests: job.Tests{Selection: tester.Selection{Focus: []string{"."}}}}
-	specs, _ := lifecycle.List(context.WithoutCancel(cmd.Context()), m, all, runner.Unattended(rundir.NewRedactor(nil, nil)))
+	tests, _ := lifecycle.List(context.WithoutCancel(cmd.Context()), m, j, runner.Unattended(rundir.NewRedactor(nil, nil)))
 	labels := map[string]bool{}
-	for _, spec := range specs {
-		for _, label := range spec.Labels {
+	for _, test := range tests {
+		for _, label := range test.Labels {
 			labels[label] = true
 		}
 	}

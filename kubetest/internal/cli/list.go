@@ -14,7 +14,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/plaintext"
-	"github.com/kubetest/kubetest/kubetest/internal/config"
+	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 	"github.com/kubetest/kubetest/kubetest/internal/resolve"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
@@ -27,7 +27,11 @@ func (a App) listCommand(argv []string) *cobra.Command {
 	}
 	a.withDocument(cmd, "list", argv, func(request *resolve.Request, words []string) error {
 		strayWords(cmd, words, &request.Problems)
-		specs, d, err := a.list(cmd.Context(), request, false)
+		j, d, err := request.Listing(false)
+		if err != nil {
+			return err
+		}
+		tests, err := a.list(cmd.Context(), request, j)
 		if err != nil {
 			return err
 		}
@@ -39,50 +43,47 @@ func (a App) listCommand(argv []string) *cobra.Command {
 				Labels  []string `json:"labels"`
 				Owner   string   `json:"owner,omitempty"`
 			}
-			rows := make([]row, len(specs))
-			for i, spec := range specs {
-				rows[i] = row{spec.Name, spec.Package, spec.Step, append([]string{}, spec.Labels...), spec.Owner}
+			rows := make([]row, len(tests))
+			for i, test := range tests {
+				rows[i] = row{test.Name, test.Package, test.Step, append([]string{}, test.Labels...), test.Owner}
 			}
 			return printJSON(a.Stdout, rows)
 		}
 		var names strings.Builder
-		for _, spec := range specs {
-			if strings.ContainsFunc(spec.Name, func(r rune) bool { return r != '\t' && !unicode.IsGraphic(r) }) || plaintext.Inert(spec.Name) != spec.Name {
-				spec.Name = strings.ReplaceAll(strconv.Quote(spec.Name), "##", `#\x23`)
+		for _, test := range tests {
+			unprintable := strings.ContainsFunc(test.Name, func(r rune) bool { return r != '\t' && !unicode.IsGraphic(r) })
+			if unprintable || plaintext.Inert(test.Name) != test.Name {
+				test.Name = strings.ReplaceAll(strconv.Quote(test.Name), "##", `#\x23`)
 			}
-			names.WriteString(spec.Name + "\n")
+			names.WriteString(test.Name + "\n")
 		}
 		_, err = io.WriteString(a.Stdout, names.String())
-		printCounts(a.Stderr, specs)
+		printCounts(a.Stderr, tests)
 		return err
 	})
 	return cmd
 }
 
-// list returns the tests that the request selects or, with all, every test of its suites.
-func (a App) list(ctx context.Context, request *resolve.Request, all bool) (tests []events.Test, d *config.Document, err error) {
-	j, d, err := request.Listing(all)
-	if err != nil {
-		return nil, d, err
-	}
+// list returns the tests of a request's Listing.
+func (a App) list(ctx context.Context, request *resolve.Request, j job.Job) (tests []events.Test, err error) {
 	err = a.standalone(ctx, func(ctx context.Context, terminal runner.Terminal) error {
 		tests, err = lifecycle.List(ctx, request.Environment, j, terminal)
 		return err
 	})
-	return tests, d, err
+	return tests, err
 }
 
-func printCounts(w io.Writer, specs []events.Test) {
+func printCounts(w io.Writer, tests []events.Test) {
 	labels, owners := map[string]int{}, map[string]int{}
-	for _, spec := range specs {
-		for _, label := range spec.Labels {
+	for _, test := range tests {
+		for _, label := range test.Labels {
 			labels[label]++
 		}
-		if spec.Owner != "" {
-			owners[spec.Owner]++
+		if test.Owner != "" {
+			owners[test.Owner]++
 		}
 	}
-	fmt.Fprintf(w, "\n%d specs\n", len(specs))
+	fmt.Fprintf(w, "\n%d tests\n", len(tests))
 	section := func(heading string, counts map[string]int) {
 		if len(counts) > 0 {
 			fmt.Fprintln(w, heading)
