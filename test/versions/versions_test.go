@@ -13,7 +13,8 @@ import (
 	"github.com/kubetest/kubetest/testutil/operatortest"
 )
 
-// versions has a release of each minor version, oldest first. When you add one, raise release.NewestMinor.
+// versions has a release of each minor version, oldest first.
+// When you add one, add it to release.Tested, and raise release.NewestMinor.
 func versions() []string {
 	return []string{"v1.32.3", clitest.PreviousVersion, clitest.DefaultVersion, "v1.35.12", "v1.36.8", "v1.37.3"}
 }

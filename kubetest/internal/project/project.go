@@ -50,7 +50,7 @@ func (p *Proposal) chooseVersion(api string) {
 		return
 	}
 	wanted := strings.Replace(semver.MajorMinor(api), "v0.", "v1.", 1)
-	for _, version := range []string{"v1.32.3", "v1.33.4", release.DefaultVersion, "v1.35.12", "v1.36.8", "v1.37.3"} {
+	for _, version := range release.Tested() {
 		if p.version == "" || semver.Compare(semver.MajorMinor(version), wanted) <= 0 {
 			p.version = version
 		}

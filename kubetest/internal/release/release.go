@@ -23,6 +23,11 @@ const DefaultVersion = "v1.34.3"
 // NewestMinor is the newest Kubernetes that "make test-versions" covers.
 const NewestMinor = "v1.37"
 
+// Tested returns the release of each minor version that it covers, oldest first.
+func Tested() []string {
+	return []string{"v1.32.3", "v1.33.4", DefaultVersion, "v1.35.12", "v1.36.8", "v1.37.3"}
+}
+
 // Release is one build of Kubernetes. It is saved with a cluster, so that later
 // commands use the same build whatever its marker says by then.
 type Release struct {

@@ -72,7 +72,7 @@ func (ts *testStep) run(ctx context.Context, t runner.Task) error {
 	}
 	options := ts.tests.runOptions(ctx, t)
 	own, settings := ts.action.choices(), ts.tests.settings
-	options.Parallel, options.Timeout = cmp.Or(own.parallel, settings.Parallel), own.timeout
+	options.Parallel, options.Timeout = cmp.Or(own.parallel, settings.Parallel), cmp.Or(own.timeout, settings.Timeout)
 	options.Retries = settings.Retries
 	noteMisspelled(t, own.words)
 	ts.tests.plan.Announce(options.Dir)
