@@ -21,15 +21,23 @@ func TestEachMistakeShowsItsCauseInTheReport(t *testing.T) {
 	for _, mistake := range []struct {
 		name, file, old, now string
 		causes               []string
+		// waits says that the mistake might still come right, so that only the timeout would end the step.
+		waits bool
 	}{
-		{"image", "manager", "controller:latest", "controler:latest", []string{"image controler:latest", "--image gave only controller:latest"}},
-		{"command", "manager", "[/manager]", "[/managr]", []string{"/managr: no such file"}},
-		{"flag", "manager", "--leader-elect", "--leader-select", []string{"flag provided but not defined: -leader-select"}},
-		{"probe path", "manager", "/readyz", "/ready", []string{"statuscode: 404", "probes ask for /ready"}},
-		{"Secret name", "manager", "webhook-certificate", "webhook-cert", []string{"webhook-cert", "does not exist", "the Certificates make webhook-certificate"}},
+		{"image", "manager", "controller:latest", "controler:latest", []string{"image controler:latest", "--image gave only controller:latest"}, false},
+		{"command", "manager", "[/manager]", "[/managr]", []string{"/managr: no such file"}, false},
+		{"flag", "manager", "--leader-elect", "--leader-select", []string{"flag provided but not defined: -leader-select"}, false},
+		{"probe path", "manager", "/readyz", "/ready", []string{"statuscode: 404", "probes ask for /ready"}, true},
+		{"Secret name", "manager", "webhook-certificate", "webhook-cert", []string{"does not exist", "make webhook-certificate"}, true},
 	} {
 		undo := operatortest.Edit(t, s, "config/"+mistake.file+".yaml", mistake.old, mistake.now)
-		s.Run("--test", "--dump="+mistake.name).Expect(1, mistake.causes...)
+		run, code := s.Start("--test", "--dump="+mistake.name), 1
+		if mistake.waits {
+			run.AwaitOutput(mistake.causes[1])
+			run.Signal(syscall.SIGINT)
+			code = 130
+		}
+		run.Wait().Expect(code, mistake.causes...)
 		expectInReport(t, s, mistake.name, mistake.causes...)
 		undo()
 	}

@@ -1,9 +1,13 @@
 package apply
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -19,11 +24,12 @@ import (
 	"github.com/kubetest/kubetest/deployers/addons/certificates"
 	"github.com/kubetest/kubetest/deployers/deployertest"
 	"github.com/kubetest/kubetest/deployers/local"
+	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/kubetest/internal/image"
 	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
-// patience only turns a hang into a message. A fault that is certain must not wait for it.
+// patience only turns a hang into a message. A fault that is final must not wait for it.
 const patience = 3 * time.Minute
 
 func TestMain(m *testing.M) {
@@ -34,33 +40,41 @@ func TestMain(m *testing.M) {
 type project struct {
 	Cluster
 	t         *testing.T
-	server    *server
+	server    *kube.Server
 	namespace string
-	load      func(t *testing.T, name, build string) Image
+	said      *transcript
 }
 
 func TestOnACluster(t *testing.T) {
 	binaries := clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
-	spec := deployers.Spec{Binaries: binaries, Nodes: 3, Images: []string{"app", "edited"}}
+	spec := deployers.Spec{Binaries: binaries, Nodes: 3, Images: []string{"app"}, Simulate: deployers.Simulation{Rules: []deployers.SimulationRule{{Image: "simulated"}}}}
 	ref, cluster, deployer := deployertest.Up(t, deployertest.Config{Definition: local.Definition(), Spec: spec})
 	_, err := certificates.Addon().New(deployertest.Host(t)).Install(t.Context(), ref, spec, cluster)
 	check(t, err)
-	server, err := connect(ref.Kubeconfig())
+	server, err := kube.Connect(ref.Kubeconfig())
 	check(t, err)
-	cache := t.TempDir()
-	load := func(t *testing.T, name, build string) Image {
-		builder := image.Builder{CacheDir: cache, Env: append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -ldflags=-X=main.build="+build)}
-		built, err := builder.Build(t.Context(), []image.Source{{Name: name, Path: "testdata/app"}})
-		check(t, err)
-		check(t, deployertest.As[deployers.ImageLoader](t, deployer, ref).LoadImages(t.Context(), ref, built))
-		return Image{Name: name, Digest: built[0].Digest}
-	}
-	load(t, "app", "first")
+	built, err := image.Builder{CacheDir: t.TempDir(), Env: os.Environ()}.Build(t.Context(), []image.Source{{Name: "app", Path: "testdata/app"}})
+	check(t, err)
+	check(t, deployertest.As[deployers.ImageLoader](t, deployer, ref).LoadImages(t.Context(), ref, built))
 
 	tests := map[string]func(project){
 		"an operator with a webhook": project.operator,
 		"a Service that is edited":   project.editedService,
-		"the edit loop":              project.editLoop,
+		"a repeated step":            project.repeated,
+		"a second step":              project.secondStep,
+		"what kubectl takes":         project.lenient,
+		"what only seems a fault":    project.slowStarts,
+		"a Job that removes itself":  project.vanishingJob,
+		"simulated programs":         project.simulated,
+		"without waiting":            project.noWait,
+		"others' objects":            project.theirs,
+		"adoption":                   project.adoption,
+		"two runs":                   project.twoRuns,
+		"what stays":                 project.stays,
+		"a record of schema 1":       project.oldRecord,
+		"a bystander":                project.bystander,
+		"a chart":                    project.chart,
+		"a chart among others":       project.sharedChart,
 		"a mended fault":             project.mended,
 		"every workload":             project.everyWorkload,
 		"pruning and removal":        project.removal,
@@ -70,26 +84,126 @@ func TestOnACluster(t *testing.T) {
 	for name, fault := range faults() {
 		tests[name] = func(p project) { p.fails(fault[0], fault[1:]...) }
 	}
-	var running sync.WaitGroup // they mostly wait, so they need not take turns as parallel tests do
-	for name, test := range tests {
-		running.Go(func() {
-			t.Run(name, func(t *testing.T) {
-				c := Cluster{Kubeconfig: ref.Kubeconfig(), Kubectl: binaries["kubectl"], StateDir: t.TempDir(), Dir: t.TempDir()}
-				test(project{c, t, server, "n" + rand.String(8), load})
-			})
+	for name, fault := range suspects() {
+		tests[name] = func(p project) { p.waits(fault[0], fault[1:]...) }
+	}
+	run := func(name string, test func(project)) {
+		t.Run(name, func(t *testing.T) {
+			c := Cluster{Kubeconfig: ref.Kubeconfig(), Kubectl: binaries["kubectl"], Dir: t.TempDir()}
+			c.Addons = map[string]bool{certificatesAddon: true, disksAddon: false, balancerAddon: false}
+			test(project{Cluster: c, t: t, server: server, namespace: "n" + rand.String(8)}.anotherRun())
 		})
 	}
+	run("a simulated Job's Secret", project.simulatedJob)
+	var running sync.WaitGroup // they mostly wait, so they need not take turns as parallel tests do
+	for name, test := range tests {
+		running.Go(func() { run(name, test) })
+	}
 	running.Wait()
-	left, err := list[object](t.Context(), server, address{APIVersion: "admissionregistration.k8s.io/v1", Resource: "validatingwebhookconfigurations"}, "", "")
-	if check(t, err); len(left) > 0 {
-		t.Errorf("the probe %s was left behind", left[0].GetName())
+	left, err := server.AdmissionregistrationV1().ValidatingWebhookConfigurations().List(t.Context(), metav1.ListOptions{})
+	check(t, err)
+	for _, configuration := range left.Items {
+		if strings.HasPrefix(configuration.Name, probePrefix) {
+			t.Errorf("the probe %s was left behind", configuration.Name)
+		}
 	}
 }
 
-// try applies manifests, in which NS is the project's namespace, and then that namespace.
+// anotherRun has the same namespace and files, but a record of its own.
+func (p project) anotherRun() project {
+	p.ID, p.StateDir, p.said = rand.String(10), p.t.TempDir(), &transcript{}
+	p.Log = slog.New(slog.NewTextHandler(p.said, nil))
+	return p
+}
+
+// transcript keeps what a project logs.
+type transcript struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+func (t *transcript) Write(line []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lines = append(t.lines, strings.ReplaceAll(string(line), `\"`, `"`))
+	return len(line), nil
+}
+
+func (t *transcript) with(text string) []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(t.lines), func(line string) bool { return !strings.Contains(line, text) })
+}
+
+func (p project) named(text string) string { return strings.ReplaceAll(text, "NS", p.namespace) }
+
+// step applies manifests, in which NS is the project's namespace.
+func (p project) step(ctx context.Context, step Step, manifests string) error {
+	step.Path, step.Timeout = step.Name+".yaml", cmp.Or(step.Timeout, patience)
+	write(p.t, p.Dir+"/"+step.Path, p.named(manifests))
+	return p.Apply(ctx, step)
+}
+
+const ownNamespace = "\n---\napiVersion: v1\nkind: Namespace\nmetadata: {name: NS}\n"
+
+// try applies manifests, and then the project's namespace.
 func (p project) try(manifests string, timeout time.Duration) error {
-	write(p.t, p.Dir+"/m.yaml", strings.ReplaceAll(manifests+"\n---\napiVersion: v1\nkind: Namespace\nmetadata: {name: NS}\n", "NS", p.namespace))
-	return p.Apply(p.t.Context(), "m.yaml", timeout)
+	return p.step(p.t.Context(), Step{Name: "m", Timeout: timeout}, manifests+ownNamespace)
+}
+
+// waits expects the step to show a cause, to go on waiting, and to give all texts when it is interrupted.
+func (p project) waits(manifests string, cause ...string) {
+	p.t.Helper()
+	ctx, interrupt := context.WithCancel(p.t.Context())
+	defer interrupt()
+	ended := make(chan error, 1)
+	go func() { ended <- p.step(ctx, Step{Name: "m"}, manifests+ownNamespace) }()
+	clitest.Eventually(p.t, "the cause "+cause[0], func() bool { return len(ended) > 0 || len(p.said.with(cause[0])) > 0 })
+	interrupt()
+	err := <-ended
+	if !errors.Is(err, context.Canceled) {
+		p.t.Fatalf("the step did not wait: %v", err)
+	}
+	p.expectIn(err, cause[1:]...)
+}
+
+func (p project) expectIn(err error, texts ...string) {
+	p.t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(fmt.Sprint(err), p.named(text)) {
+			p.t.Errorf("%q is not in: %v", text, err)
+		}
+	}
+}
+
+func (p project) expectSaid(text string) {
+	p.t.Helper()
+	if len(p.said.with(p.named(text))) == 0 {
+		p.t.Errorf("%q is not among %q", text, p.said.with("WARN"))
+	}
+}
+
+func (p project) expectDrift(step, want string) {
+	p.t.Helper()
+	why, err := p.Drift(p.t.Context(), step)
+	if check(p.t, err); why != p.named(want) {
+		p.t.Errorf("the drift is %q, want %q", why, want)
+	}
+}
+
+// kubectl is somebody else.
+func (p project) kubectl(input string, args ...string) string {
+	p.t.Helper()
+	command := exec.CommandContext(p.t.Context(), p.Kubectl, "--kubeconfig="+p.Kubeconfig, "--cache-dir="+p.StateDir+"/cache")
+	for _, arg := range args {
+		command.Args = append(command.Args, p.named(arg))
+	}
+	command.Stdin = strings.NewReader(p.named(input))
+	out, err := command.CombinedOutput()
+	if err != nil {
+		p.t.Fatalf("kubectl %v: %v\n%s", args, err, out)
+	}
+	return string(out)
 }
 
 func (p project) apply(manifests string) {
@@ -103,20 +217,16 @@ func (p project) fails(manifests string, texts ...string) {
 	if events.ClassOf(err, "") != events.TestFailure || strings.Contains(err.Error(), "not ready after") {
 		p.t.Fatalf("want a test failure before the timeout, got %v", err)
 	}
-	p.t.Log(err)
-	for _, text := range texts {
-		if !strings.Contains(err.Error(), text) {
-			p.t.Errorf("the error lacks %q", text)
-		}
-	}
+	p.expectIn(err, texts...)
 }
 
 // read returns what is at a path, or else the error.
 func (p project) read(path string) string {
-	body, err := p.server.REST.Get().RequestURI(strings.ReplaceAll(path, "NS", p.namespace)).DoRaw(p.t.Context())
-	if err != nil {
+	result := p.server.CoreV1().RESTClient().Get().AbsPath(p.named(path)).SetHeader("Accept", "application/json, */*").Do(p.t.Context())
+	if err := result.Error(); err != nil {
 		return err.Error()
 	}
+	body, _ := result.Raw()
 	return string(body)
 }
 
@@ -128,9 +238,9 @@ func (p project) expect(path, text string) {
 }
 
 func (p project) pods() []corev1.Pod {
-	pods, err := list[corev1.Pod](p.t.Context(), p.server, podAddress(p.namespace, ""), "", "")
+	pods, err := p.server.CoreV1().Pods(p.namespace).List(p.t.Context(), metav1.ListOptions{})
 	check(p.t, err)
-	return pods
+	return pods.Items
 }
 
 // workload takes further fields of the spec, the pod and its container.
@@ -204,74 +314,56 @@ spec:
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
 }
 
-// faults gives manifests, and then what their error must say.
+// faults gives manifests that cannot work, and then what their error must say.
 func faults() map[string][]string {
-	edited := func(old, now string) string { return strings.Replace(operator(), old, now, 1) }
 	return map[string][]string{
 		"a wrong image":           {deployment("", "image: ap"), "pod app-", "(image ap)"},
-		"a wrong command":         {deployment("", "command: [/ap]"), "cannot start", "/ap", "no such file"},
-		"a wrong flag":            {deployment("", "args: [--wrong], "+probe("readiness", "/healthz")), "CrashLoopBackOff", "exit code 2", "flag provided but not defined: -wrong", "events of Pod"},
-		"a crash without a probe": {deployment("", "args: [--wrong]"), "CrashLoopBackOff"},
-		"a wrong webhook path":    {edited("path: /mutate", "path: /mutat"), "answers 404 for /mutat"},
-		"a wrong readiness":       {deployment("", probe("readiness", "/ready")), "statuscode: 404", "/ready", "this is the first build"},
-		"a wrong liveness":        {deployment("", probe("readiness", "/healthz")+", "+probe("liveness", "/live")), "/live on port 8080 answers 404"},
-		"a wrong Secret":          {edited("secretName: serving}", "secretName: servin}"), `needs the Secret "servin"`, "the Certificates make root and serving"},
-		"a wrong variable":        {deployment("", "envFrom: [{configMapRef: {name: absent}}]"), `needs the ConfigMap "absent"`},
-		"a wrong account":         {deployment("serviceAccountName: absent", ""), `serviceaccount "absent" not found`},
-		"a failed Job":            {workload("Job", "job", "", "", "args: [--wrong]"), "it failed", "flag provided but not defined"},
-		"an unknown field":        {deployment("volumez: []", ""), "volumez"},
-		"an invalid value":        {workload("Deployment", "app", "replicas: -1", "", ""), "spec.replicas"},
-		"an unknown kind":         {"apiVersion: example.com/v1\nkind: Gadget\nmetadata: {name: a}", "no kind Gadget"},
-		"a wrong Service":         {edited("name: hook, path", "name: hok, path"), "hok does not exist"},
-		"a wrong Certificate":     {edited("NS/serving", "NS/servin"), "/servin, which does not exist"},
-		"an issuer that we lack":  {issuer("acme", "acme: {}"), "only selfSigned and ca issuers"},
-		"a field that we lack":    {certificate("a", "commonName: a, issuerRef: {name: a}, keystores: {}"), "keystores"},
+		"a malformed image":       {deployment("", "image: 'Simulated:'"), "InvalidImageName"},
+		"a wrong command":         {deployment("", "command: [/ap]"), "StartError", "/ap", "no such file"},
+		"a crash without a probe": {deployment("", "args: [--wrong]"), "CrashLoopBackOff", "exit code 2"},
+		"a wrong flag": {
+			deployment("", "args: [--wrong], "+probe("readiness", "/healthz")),
+			"CrashLoopBackOff", "exit code 2", "flag provided but not defined: -wrong", "events of Pod",
+		},
+		"a failed Job":           {workload("Job", "job", "", "", "args: [--wrong]"), "it failed", "flag provided but not defined"},
+		"an unknown field":       {deployment("volumez: []", ""), "volumez"},
+		"an invalid value":       {workload("Deployment", "app", "replicas: -1", "", ""), "spec.replicas"},
+		"an unknown kind":        {"apiVersion: example.com/v1\nkind: Gadget\nmetadata: {name: a}", "no kind Gadget"},
+		"a missing namespace":    {configMap("a") + "  namespace: NS-absent", `"NS-absent" not found`},
+		"an issuer that we lack": {issuer("acme", "acme: {}"), "only selfSigned and ca issuers"},
+		"a field that we lack":   {certificate("a", "commonName: a, issuerRef: {name: a}, keystores: {}"), "keystores"},
+	}
+}
+
+// suspects gives manifests that might still come to work, what the step must show meanwhile, and what its error must say.
+func suspects() map[string][]string {
+	edited := func(old, now string) string { return strings.Replace(operator(), old, now, 1) }
+	const claim = "\n---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: NS}, " +
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
+	return map[string][]string{
+		"a wrong webhook path": {edited("path: /mutate", "path: /mutat"), "answers 404 for /mutat"},
+		"a wrong readiness":    {deployment("", probe("readiness", "/ready")), "statuscode: 404", "/ready", "this is the first build"},
+		"a wrong liveness":     {deployment("", probe("readiness", "/healthz")+", "+probe("liveness", "/live")), "/live on port 8080 answers 404"},
+		"a wrong Secret":       {edited("secretName: serving}", "secretName: servin}"), "the Certificates make root and serving", `the Secret "servin"`},
+		"a wrong variable":     {deployment("", "envFrom: [{configMapRef: {name: absent}}]"), `needs the ConfigMap "absent"`},
+		"a wrong account":      {deployment("serviceAccountName: absent", ""), `serviceaccount "absent" not found`},
+		"a wrong Service":      {edited("name: hook, path", "name: hok, path"), "hok does not exist"},
+		"a wrong Certificate":  {strings.ReplaceAll(operator(), "NS/serving", "NS/servin"), "/servin, which does not exist"},
+		"a claim": {
+			deployment("volumes: [{name: d, persistentVolumeClaim: {claimName: data}}]", "") + claim, "--addons=disks", "claim data",
+		},
 	}
 }
 
 func (p project) operator() {
 	p.apply(operator())
 	p.expect("/apis/NS.example.com/v1/namespaces/NS/widgets/one", `"spec":{"seen":"by the webhook","size":9007199254740993}`)
-	before := p.pods()[0].UID
-	if p.apply(operator()); p.pods()[0].UID != before {
-		p.t.Error("applying the same again replaced the pod")
-	}
+	p.expectDrift("m", "")
 }
 
 func (p project) editedService() {
 	p.apply(operator())
-	p.fails(strings.Replace(operator(), "targetPort: 9443", "targetPort: 9444", 1), "cannot reach it", "connection refused")
-}
-
-func (p project) editLoop() {
-	ctx := p.t.Context()
-	manifests := strings.Replace(operator(), "image: app", "image: edited:latest", 1) + workload("Deployment", "other", "", "", "") +
-		"\n---\napiVersion: v1\nkind: Pod\nmetadata: {name: bare, namespace: NS}\nspec: {containers: [{name: app, image: edited}]}"
-	first := p.load(p.t, "edited", "first")
-	check(p.t, p.UseImages(ctx, []Image{first}))
-	p.apply(manifests)
-	before := p.pods() // app, bare and other
-	lease := address{"coordination.k8s.io/v1", "Lease", "leases", p.namespace, "leader"}
-	check(p.t, p.server.apply(ctx, lease, map[string]any{"apiVersion": lease.APIVersion, "kind": lease.Kind, "metadata": map[string]string{"name": lease.Name},
-		"spec": map[string]string{"holderIdentity": before[0].Name + "_1"}}))
-	if check(p.t, p.UseImages(ctx, []Image{first})); p.pods()[0].UID != before[0].UID {
-		p.t.Error("an unchanged image replaced a pod")
-	}
-
-	check(p.t, p.UseImages(ctx, []Image{p.load(p.t, "edited", "second")}))
-	check(p.t, p.AwaitReplaced(ctx, patience))
-	after := p.pods()
-	if len(after) != 3 || after[2].UID != before[2].UID {
-		p.t.Fatalf("want the pod of another image kept, among three: %v", after)
-	}
-	for _, pod := range after[:2] {
-		p.expect(podAddress(p.namespace, pod.Name).path()+"/log", "the second build")
-	}
-	p.expect(lease.path(), "not found")
-	p.apply(manifests)
-	if env, _ := p.ImageEnv(); fmt.Sprint(env) != "[KUBETEST_IMAGE_EDITED=edited]" {
-		p.t.Errorf("the variables are %v", env)
-	}
+	p.waits(strings.Replace(operator(), "targetPort: 9443", "targetPort: 9444", 1), "cannot reach it", "connection refused")
 }
 
 // mended covers both a new template, and a fix outside it that the failing pod would take long to notice.
@@ -280,8 +372,8 @@ func (p project) mended() {
 		return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: flags, namespace: NS}\ndata: {FLAG: " + flag + "}" +
 			deployment("", `args: ["$(FLAG)"], envFrom: [{configMapRef: {name: flags}}], `+probe("readiness", "/healthz"))
 	}
-	p.fails(deployment("", "command: [/ap]"), "cannot start")
-	p.fails(flags("--wrong"), "-wrong")
+	p.waits(deployment("", "command: [/ap]"), "no such file")
+	p.waits(flags("--wrong"), "exit code 2")
 	p.apply(flags("--exit=false"))
 }
 
@@ -292,7 +384,7 @@ func (p project) everyWorkload() {
 		"\n---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: unused, namespace: NS}\nspec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
 	var running, done int
 	for _, pod := range p.pods() {
-		if isReady(&pod) {
+		if kube.PodReady(&pod) {
 			running++
 		} else if pod.Status.Phase == corev1.PodSucceeded {
 			done++
@@ -304,31 +396,34 @@ func (p project) everyWorkload() {
 }
 
 func (p project) removal() {
-	ctx, theirs := p.t.Context(), address{"v1", "ConfigMap", "configmaps", "default", p.namespace + "-theirs"}
-	check(p.t, p.server.apply(ctx, theirs, map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]string{"name": theirs.Name}}))
+	ctx := p.t.Context()
+	p.kubectl("", "create", "configmap", "NS-theirs")
 	for _, name := range []string{"theirs", "kept", "dropped"} {
 		write(p.t, p.Dir+"/"+name+".yaml", configMap(name))
 	}
 	apply := func(resources string) {
 		write(p.t, p.Dir+"/kustomization.yaml", "namePrefix: "+p.namespace+"-\nresources: ["+resources+"]")
-		check(p.t, p.Apply(ctx, ".", patience))
+		check(p.t, p.Apply(ctx, Step{Name: "k", Path: ".", Timeout: patience}))
 	}
 	const maps = "/api/v1/namespaces/default/configmaps/NS-"
 	apply("theirs.yaml, kept.yaml, dropped.yaml")
 	p.expect(maps+"dropped", `"uid"`)
 	apply("kept.yaml")
 	p.expect(maps+"dropped", "not found")
+	if lines := p.said.with("deleted ConfigMap"); len(lines) != 1 {
+		p.t.Errorf("pruning said %q", lines)
+	}
 	other := p.Cluster
 	other.Dir = p.t.TempDir()
 	write(p.t, other.Dir+"/other.yaml", configMap(p.namespace+"-other"))
-	check(p.t, other.Apply(ctx, ".", patience)) // the same words, but another directory
+	check(p.t, other.Apply(ctx, Step{Name: "other", Path: ".", Timeout: patience}))
 	p.expect(maps+"kept", `"uid"`)
-	check(p.t, p.Remove(ctx))
+	check(p.t, p.RemoveExcept(ctx, nil))
 	p.expect(maps+"kept", "not found")
 	p.expect(maps+"theirs", `"uid"`)
 
 	write(p.t, p.Dir+"/kustomization.yaml", "resources: [absent.yaml]")
-	if err := p.Apply(ctx, ".", patience); events.ClassOf(err, "") != events.TestFailure || !strings.Contains(err.Error(), "absent.yaml") {
+	if err := p.Apply(ctx, Step{Name: "k", Path: ".", Timeout: patience}); events.ClassOf(err, "") != events.TestFailure || !strings.Contains(err.Error(), "absent.yaml") {
 		p.t.Errorf("a broken kustomization gave %v", err)
 	}
 }
@@ -345,18 +440,18 @@ func (p project) timeout() {
 	}
 	ctx, cancel := context.WithCancel(p.t.Context())
 	cancel()
-	if err := p.Apply(ctx, "m.yaml", patience); err == nil || events.ClassOf(err, "") != "" {
+	if err := p.Apply(ctx, Step{Name: "m", Path: "m.yaml", Timeout: patience}); err == nil || events.ClassOf(err, "") != "" {
 		p.t.Errorf("an interrupted apply blames somebody: %v", err)
 	}
 }
 
 func (p project) certificates() {
-	ctx, at := p.t.Context(), address{"v1", "Secret", "secrets", p.namespace, "leaf"}
 	leaf := func(name string) string {
 		return issuer("self", "selfSigned: {}") + certificate("leaf", "issuerRef: {name: self}, dnsNames: ["+name+"]")
 	}
-	read := func() (secret corev1.Secret) {
-		if err := p.server.get(ctx, at, &secret); !apierrors.IsNotFound(err) {
+	read := func() *corev1.Secret {
+		secret, err := p.server.CoreV1().Secrets(p.namespace).Get(p.t.Context(), "leaf", metav1.GetOptions{})
+		if !apierrors.IsNotFound(err) {
 			check(p.t, err)
 		}
 		return secret
@@ -369,6 +464,6 @@ func (p project) certificates() {
 	if p.apply(leaf("b.example")); slices.Equal(read().Data["tls.crt"], first.Data["tls.crt"]) {
 		p.t.Error("an edited Certificate was not issued again")
 	}
-	check(p.t, p.server.delete(ctx, at))
+	p.kubectl("", "delete", "--namespace=NS", "secret/leaf")
 	clitest.Eventually(p.t, "the Secret to come back", func() bool { return len(read().Data["ca.crt"]) > 0 })
 }

@@ -10,10 +10,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/internal/plaintext"
 )
 
@@ -28,8 +30,8 @@ const (
 func byImportance(items []*item) []*item {
 	weight := func(it *item) int {
 		switch {
-		case it.problem.limit.set:
-			return 0
+		case !it.has(pending):
+			return -int(it.problem.kind)
 		case it.stage == settings:
 			return 1
 		case it.stage == definitions:
@@ -41,9 +43,9 @@ func byImportance(items []*item) []*item {
 	return items
 }
 
-// explain words the problems of items, of which there is at least one, with their events and last log lines.
+// explain words the problems of items, with their events and last log lines.
 func (r *rollout) explain(ctx context.Context, prefix string, items []*item) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	var lines []string
 	for i, it := range byImportance(items) {
@@ -54,7 +56,7 @@ func (r *rollout) explain(ctx context.Context, prefix string, items []*item) err
 		p, about := it.problem, it.address
 		lines = append(lines, fmt.Sprintf("%s: %s", it, p.text))
 		if p.pod != nil {
-			about = podAddress(p.pod.Namespace, p.pod.Name)
+			about = podAddress(p.pod)
 		}
 		lines = append(lines, section("events of "+about.String(), r.eventLines(ctx, about))...)
 		if p.pod != nil {
@@ -63,8 +65,8 @@ func (r *rollout) explain(ctx context.Context, prefix string, items []*item) err
 		}
 	}
 	class := events.TestFailure
-	if len(items) > 0 && items[0].problem.ofCluster {
-		class = events.Infrastructure
+	if len(items) > 0 {
+		class = cmp.Or(items[0].problem.class, class)
 	}
 	return events.Classify(class, errors.New(plaintext.Clean(prefix+strings.Join(lines, "\n"))))
 }
@@ -80,20 +82,24 @@ func section(title string, lines []string) []string {
 	return indented
 }
 
-// events returns an object's events, oldest first.
-func (s *server) events(ctx context.Context, about address) ([]corev1.Event, error) {
+// events returns an object's events, oldest first, or none if they cannot be read.
+func (s *session) events(ctx context.Context, about address) []corev1.Event {
 	selector := fields.Set{"involvedObject.kind": about.Kind, "involvedObject.name": about.Name}.String()
-	found, err := list[corev1.Event](ctx, s, address{APIVersion: "v1", Resource: "events", Namespace: about.Namespace}, "fieldSelector", selector)
+	all, err := s.server.CoreV1().Events(about.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector})
+	if err != nil {
+		return nil
+	}
+	found := all.Items
 	when := func(e corev1.Event) time.Time { return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time) }
 	slices.SortStableFunc(found, func(a, b corev1.Event) int {
 		later, _ := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion) // times are whole seconds
 		return cmp.Or(when(a).Compare(when(b)), later)
 	})
-	return found, err
+	return found
 }
 
 func (r *rollout) eventLines(ctx context.Context, about address) (lines []string) {
-	found, _ := r.server.events(ctx, about)
+	found := r.events(ctx, about)
 	for _, event := range found[max(0, len(found)-shownEvents):] {
 		line := fmt.Sprintf("%s %s: %s", event.Type, event.Reason, plaintext.Line(event.Message))
 		if event.Count > 1 {
@@ -107,16 +113,15 @@ func (r *rollout) eventLines(ctx context.Context, about address) (lines []string
 // logLines prefers the run that crashed to one that has just begun. Of a long log it keeps the first
 // lines too, since a program that is given a wrong flag says so before it prints its usage.
 func (r *rollout) logLines(ctx context.Context, pod *corev1.Pod, container string) []string {
-	path := podAddress(pod.Namespace, pod.Name).path() + "/log"
-	queries := []string{"false"}
-	if slices.ContainsFunc(statuses(pod), func(s corev1.ContainerStatus) bool { return s.Name == container && s.RestartCount > 0 && !s.Ready }) {
-		queries = []string{"true", "false"}
+	runs := []bool{false}
+	if status := statusOf(pod, container); status.RestartCount > 0 && !status.Ready {
+		runs = []bool{true, false}
 	}
-	for _, query := range queries {
+	for _, previous := range runs {
 		const tail = 400
-		request := r.server.REST.Get().AbsPath(path).Param("container", container).Param("previous", query)
-		log, err := request.Param("tailLines", fmt.Sprint(tail)).DoRaw(ctx)
-		if err != nil || len(log) == 0 {
+		options := &corev1.PodLogOptions{Container: container, Previous: previous, TailLines: new(int64(tail)), LimitBytes: new(int64(4 << 20))}
+		log, err := r.server.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
+		if err != nil || len(log) == 0 || kube.ContainerSimulated(statusOf(pod, container)) {
 			continue
 		}
 		lines := strings.Split(strings.TrimRight(string(log), "\n"), "\n")

@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -11,13 +10,14 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
-	"golang.org/x/sync/errgroup"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // Image is one of the user's images that the cluster can run.
@@ -71,7 +71,7 @@ func walk(value any, visit func(fields map[string]any, key, value string)) {
 
 // ImageEnv tells commands each image's name on this cluster: controller:latest is in KUBETEST_IMAGE_CONTROLLER.
 func (c Cluster) ImageEnv() (env []string, err error) {
-	record, err := loadRecord(c.StateDir)
+	record, err := store(c.StateDir).load()
 	if err != nil {
 		return nil, err
 	}
@@ -85,16 +85,16 @@ func (c Cluster) ImageEnv() (env []string, err error) {
 
 // Arch returns the commonest architecture of the Linux nodes, or "" if there are none.
 func (c Cluster) Arch(ctx context.Context) (arch string, err error) {
-	server, err := connect(c.Kubeconfig)
+	s, err := c.connect()
 	if err != nil {
 		return "", err
 	}
-	nodes, err := list[metav1.PartialObjectMetadata](ctx, server, address{APIVersion: "v1", Resource: "nodes"}, "labelSelector", corev1.LabelOSStable+"=linux")
+	nodes, err := s.server.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: corev1.LabelOSStable + "=linux"})
 	if apierrors.IsForbidden(err) {
 		return "", nil
 	}
 	counts := map[string]int{}
-	for _, node := range nodes {
+	for _, node := range nodes.Items {
 		own := node.Labels[corev1.LabelArchStable]
 		if counts[own]++; counts[own] > counts[arch] {
 			arch = own
@@ -103,136 +103,87 @@ func (c Cluster) Arch(ctx context.Context) (arch string, err error) {
 	return arch, err
 }
 
+// UsePushedNames is a Rewrite for the images that UseImages has recorded.
+func (c Cluster) UsePushedNames(_ context.Context, objects []*object) (ids []string, err error) {
+	known, err := store(c.StateDir).load()
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range objects {
+		known.usePushedNames(o.Object)
+	}
+	for _, image := range known.Images {
+		ids = append(ids, image.Digest)
+	}
+	return ids, nil
+}
+
 // UseImages records the images that the cluster has been given, and deletes the pods that run an
 // earlier version of a loaded one. A pushed image has a new name instead, so Apply replaces its pods.
 func (c Cluster) UseImages(ctx context.Context, images []Image) error {
-	r, err := c.newRollout()
+	s, err := c.connect()
 	if err != nil {
 		return err
 	}
-	var changed []string
-	for _, image := range images {
-		if image.Pushed == "" && !slices.Contains(r.record.Images, image) {
-			changed = append(changed, image.Name)
-		}
-		r.record.Images = append(slices.DeleteFunc(r.record.Images, func(old Image) bool { return sameImage(old.Name, image.Name) }), image)
-	}
-	if len(changed) > 0 {
-		if err := r.replacePods(ctx, changed); err != nil {
-			return events.Classify(events.Infrastructure, fmt.Errorf("replace the pods of %s: %w", strings.Join(changed, ", "), err))
-		}
-	}
-	return r.record.save()
-}
-
-func (r *rollout) replacePods(ctx context.Context, images []string) error {
-	pods, err := list[corev1.Pod](ctx, r.server, podAddress("", ""), "", "")
+	known, err := s.store.load()
 	if err != nil {
 		return err
 	}
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-		return hasEnded(&pod) || !slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
-			return slices.ContainsFunc(images, func(image string) bool { return sameImage(image, c.Image) })
-		})
-	})
+	pods, err := s.server.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
+	if err != nil && slices.ContainsFunc(images, func(image Image) bool { return image.Pushed == "" }) {
+		return events.Classify(events.Infrastructure, err)
+	}
 	var group errgroup.Group
-	for _, pod := range pods {
-		if owner := r.workloadOf(ctx, &pod); stageOf(owner) == workloads && !slices.Contains(r.record.Replaced, owner) {
-			r.record.Replaced = append(r.record.Replaced, owner)
+	for _, pod := range pods.Items {
+		if !kube.PodEnded(&pod) && slices.ContainsFunc(kube.Containers(&pod.Spec), func(c corev1.Container) bool {
+			return slices.ContainsFunc(images, func(image Image) bool {
+				return image.Pushed == "" && !slices.Contains(known.Images, image) && sameImage(image.Name, c.Image)
+			})
+		}) {
+			known.Replaced = append(known.Replaced, s.workloadOf(ctx, &pod))
+			group.Go(func() error { return s.replacePod(ctx, pod) })
 		}
-		r.Log.Info(fmt.Sprintf("replacing the pod %s/%s", pod.Namespace, pod.Name))
-		group.Go(func() error { return r.replacePod(ctx, pod) })
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return events.Classify(events.Infrastructure, fmt.Errorf("replace the pods of changed images: %w", err))
+	}
+	return s.store.update(func(r *record) { r.Images, r.Replaced = images, known.Replaced })
 }
 
-func (r *rollout) replacePod(ctx context.Context, pod corev1.Pod) error {
-	at := podAddress(pod.Namespace, pod.Name)
-	if err := r.server.deleteAndWait(ctx, at); err != nil {
-		return err
-	}
-	if err := r.server.releaseLeases(ctx, at); err != nil || metav1.GetControllerOf(&pod) != nil || pod.DeletionTimestamp != nil {
+func (s *session) replacePod(ctx context.Context, pod corev1.Pod) error {
+	if err := s.DeletePod(ctx, &pod); err != nil || metav1.GetControllerOf(&pod) != nil || pod.DeletionTimestamp != nil {
 		return err
 	}
 	// No controller will make this one again.
-	pod.ObjectMeta = metav1.ObjectMeta{Name: pod.Name, Labels: pod.Labels, Annotations: pod.Annotations, OwnerReferences: pod.OwnerReferences}
+	old := pod
+	pod.ObjectMeta = metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, Labels: pod.Labels, Annotations: pod.Annotations}
 	pod.Spec.EphemeralContainers, pod.Status = nil, corev1.PodStatus{}
-	return r.server.create(ctx, podAddress(at.Namespace, ""), pod, false)
-}
-
-// workloadOf returns the pod itself, its controller, or the Deployment above that.
-func (r *rollout) workloadOf(ctx context.Context, pod *corev1.Pod) address {
-	owner := metav1.GetControllerOf(pod)
-	if owner == nil {
-		return podAddress(pod.Namespace, pod.Name)
-	}
-	var set metav1.PartialObjectMetadata
-	if owner.Kind == "ReplicaSet" && r.server.get(ctx, replicaSetAddress(pod.Namespace, owner.Name), &set) == nil {
-		if above := metav1.GetControllerOf(&set); above != nil && above.Kind == "Deployment" {
-			owner = above
-		}
-	}
-	return address{owner.APIVersion, owner.Kind, strings.ToLower(owner.Kind) + "s", pod.Namespace, owner.Name}
-}
-
-// releaseLeases deletes the Leases of a pod that is gone. Its successor would otherwise be
-// ready, but do nothing until they expire, which takes controller-runtime 15 seconds.
-func (s *server) releaseLeases(ctx context.Context, pod address) error {
-	at := address{APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Resource: "leases", Namespace: pod.Namespace}
-	leases, err := list[coordinationv1.Lease](ctx, s, at, "", "")
-	if apierrors.IsForbidden(err) {
-		return nil
-	}
-	for _, lease := range leases {
-		// The holder is the host name and a random suffix; a StatefulSet's new pod has the old one's name.
-		if at.Name = lease.Name; lease.Spec.HolderIdentity != nil && strings.HasPrefix(*lease.Spec.HolderIdentity, pod.Name+"_") && apierrors.IsNotFound(s.get(ctx, pod, new(struct{}))) {
-			err = errors.Join(err, s.delete(ctx, at))
-		}
-	}
-	return err
-}
-
-func (r *rollout) releaseLeasesOfLeavers(ctx context.Context) (err error) {
-	for _, it := range r.items {
-		for pod := range it.leaving {
-			err = errors.Join(err, r.server.releaseLeases(ctx, pod))
-		}
-	}
-	return events.Classify(events.Infrastructure, err)
-}
-
-// AwaitReplaced waits, as Apply would, for the workloads whose pods UseImages deleted and for the webhooks in their namespaces.
-func (c Cluster) AwaitReplaced(ctx context.Context, timeout time.Duration) error {
-	if record, err := loadRecord(c.StateDir); err != nil || len(record.Replaced) == 0 {
-		return err
-	}
-	r, err := c.newRollout()
+	now, err := s.server.CoreV1().Pods(pod.Namespace).Create(ctx, &pod, metav1.CreateOptions{})
 	if err != nil {
 		return err
 	}
-	awaited := slices.Clone(r.record.Replaced)
-	for _, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {
-		at := address{APIVersion: "admissionregistration.k8s.io/v1", Kind: kind, Resource: strings.ToLower(kind) + "s"}
-		configurations, err := list[map[string]any](ctx, r.server, at, "", "")
-		if err != nil {
-			return events.Classify(events.Infrastructure, err)
-		}
-		for _, content := range configurations {
-			configuration := object{Object: content}
-			if at.Name = configuration.GetName(); !strings.HasPrefix(at.Name, probePrefix) && slices.ContainsFunc(hooksOf(&configuration), func(h hook) bool {
-				return slices.ContainsFunc(r.record.Replaced, func(a address) bool { return a.Namespace == h.ClientConfig.Service.Namespace })
-			}) {
-				awaited = append(awaited, at)
-			}
+	return s.PodRemade(&old, now)
+}
+
+// workloadOf returns the pod itself, its controller, or the Deployment above that.
+func (s *session) workloadOf(ctx context.Context, pod *corev1.Pod) corev1.ObjectReference {
+	owner := cmp.Or(metav1.GetControllerOf(pod), &metav1.OwnerReference{APIVersion: "v1", Kind: podKind, Name: pod.Name})
+	if owner.Kind == "ReplicaSet" {
+		if set, err := s.server.AppsV1().ReplicaSets(pod.Namespace).Get(ctx, owner.Name, metav1.GetOptions{}); err == nil {
+			owner = cmp.Or(metav1.GetControllerOf(set), owner)
 		}
 	}
-	for _, a := range awaited {
-		it := newItem(a)
-		it.located, it.applied, r.items = true, true, append(r.items, it)
+	return corev1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}
+}
+
+// AwaitReplaced waits for the workloads whose pods UseImages deleted.
+func (c Cluster) AwaitReplaced(ctx context.Context, timeout time.Duration) error {
+	known, err := store(c.StateDir).load()
+	if err == nil {
+		err = c.Await(ctx, known.Replaced, timeout)
 	}
-	if err := r.run(ctx, timeout); err != nil {
+	if err != nil {
 		return err
 	}
-	r.record.Replaced = nil
-	return r.record.save()
+	return store(c.StateDir).update(func(r *record) { r.Replaced = nil })
 }

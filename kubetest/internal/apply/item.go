@@ -3,23 +3,29 @@ package apply
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/kubetest/kubetest/artifacts/events"
 )
 
 const (
-	crdKind        = "CustomResourceDefinition.apiextensions.k8s.io"
-	mutatingKind   = "MutatingWebhookConfiguration.admissionregistration.k8s.io"
-	validatingKind = "ValidatingWebhookConfiguration.admissionregistration.k8s.io"
-	apiServiceKind = "APIService.apiregistration.k8s.io"
-	certManager    = "cert-manager.io"
+	namespaceKind   = "Namespace"
+	podKind         = "Pod"
+	jobKind         = "Job.batch"
+	deploymentKind  = "Deployment.apps"
+	statefulSetKind = "StatefulSet.apps"
+	crdKind         = "CustomResourceDefinition.apiextensions.k8s.io"
+	mutatingKind    = "MutatingWebhookConfiguration.admissionregistration.k8s.io"
+	validatingKind  = "ValidatingWebhookConfiguration.admissionregistration.k8s.io"
+	apiServiceKind  = "APIService.apiregistration.k8s.io"
+	certManager     = "cert-manager.io"
 )
 
-// stage orders objects: each can count on those of earlier stages having been sent.
+// stage orders objects: each can count on those of earlier stages having been sent. The record stores these numbers.
 type stage int
 
 const (
@@ -32,9 +38,9 @@ const (
 
 func stageOf(a address) stage {
 	switch a.groupKind() {
-	case "Namespace", crdKind:
+	case namespaceKind, crdKind:
 		return definitions
-	case "Pod", "Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "Job.batch":
+	case podKind, deploymentKind, statefulSetKind, "DaemonSet.apps", "ReplicaSet.apps", jobKind:
 		return workloads
 	case mutatingKind, validatingKind, apiServiceKind:
 		return extensions
@@ -42,72 +48,112 @@ func stageOf(a address) stage {
 	return settings
 }
 
+func (a address) runsOnce() bool { return a.groupKind() == podKind || a.groupKind() == jobKind }
+
+// mode is what a step does about an object.
+type mode int
+
+const (
+	sent     mode = iota // it is created or changed
+	ensured              // it is created if it is missing
+	joined               // it is held if another run holds it, so that it outlasts our objects in it
+	reverted             // it is changed back to what an earlier step sent
+	watched              // it is only waited for
+)
+
 // item is one object on its way to being ready. Only one goroutine works on it at a time.
 type item struct {
 	address
-	stage stage
-	// manifest is nil for an object that is only waited for.
+	stage    stage
+	mode     mode
 	manifest *object
 	// crd defines the item's kind, if it is among the items.
 	crd *item
 
-	located bool
-	// stale says that the object was there before, and has not been looked at since it was applied.
-	stale   bool
-	applied bool
-	// served says that a CRD is established.
-	served bool
+	located, recorded, applied bool
+	// entry is the item's own copy, whose changes reach the record when a stage ends.
+	entry entry
+	// upgrades says that an earlier step has applied the object too.
+	upgrades bool
+	// shared says that another run held the object before we did.
+	shared bool
+	// live is the object as it was last seen, and version is a resource version of that time.
+	live    *object
+	version string
+
 	// problem is nil once the object is ready.
 	problem *problem
-	// since is when the problem came to have its present limit.
-	since time.Time
+	// suspectSince is when the problem began to look like a mistake.
+	suspectSince time.Time
+	warned       bool
 
-	readySince map[string]time.Time // by pod and restart count
-	probed     map[types.UID]bool   // pods whose liveness path was asked for
-	leaving    map[address]bool     // pods that were seen terminating
-	hookProbes map[address]bool     // our webhook configurations, and whether each has had its answer
+	workloadState
+	// served says that a CRD is established.
+	served     bool
+	hookProbes map[string]bool // our webhook configurations, and whether each has had its answer
+}
+
+// workloadState is what is remembered of a workload's pods from one look to the next.
+type workloadState struct {
+	pods []corev1.Pod
+	// stale holds the pods that an earlier run of the step made.
+	stale map[types.UID]bool
+	// excusedExits is how often its container had exited when another workload was last starting.
+	excusedExits int32
+	readySince   map[string]time.Time // by pod and restart count
+	probed       map[types.UID]bool   // pods whose liveness path has answered
+	leaving      map[address]bool     // pods that were seen terminating
+	// changed says that it was seen unready, so that the routes to it may lag.
+	changed bool
 }
 
 // problem is why an object is not ready.
 type problem struct {
 	text string
-	// limit says how long the problem may last before it counts as certain; the zero value is for ever.
-	limit limit
+	kind problemKind
+	// exits counts the ends of a container that keeps crashing.
+	exits int32
 	// pod, and perhaps a container of it, are where to look for more.
 	pod       *corev1.Pod
 	container string
-	// ofCluster says that the API server did not answer, which is no fault of the manifests.
-	ofCluster bool
+	// class is set if the manifests are not to blame.
+	class events.Class
 }
 
-type limit struct {
-	set   bool
-	grace time.Duration
-	// patient stops the clock while another workload is starting, since that may bring what is missing.
-	patient bool
-}
+// problemKind says what may end a problem. No problem becomes final by lasting.
+type problemKind int
 
-func certain() limit                        { return limit{set: true} }
-func after(grace time.Duration) limit       { return limit{set: true, grace: grace} }
-func afterOthers(grace time.Duration) limit { return limit{set: true, grace: grace, patient: true} }
+const (
+	pending      problemKind = iota // it is on its way
+	suspect                         // it looks like a mistake, and yet may pass
+	needsProgram                    // only a program that runs could bring what it lacks
+	refused                         // the server has refused it, which another object of the step may change
+	final
+)
 
-func newItem(a address) *item {
+func newItem(a address, m mode, manifest *object) *item {
 	return &item{
-		address: a, stage: stageOf(a), problem: &problem{text: "it has not been looked at"},
-		readySince: map[string]time.Time{}, probed: map[types.UID]bool{}, leaving: map[address]bool{}, hookProbes: map[address]bool{},
+		address: a, stage: stageOf(a), mode: m, manifest: manifest, applied: m == watched,
+		problem: &problem{text: "it has not been looked at"}, hookProbes: map[string]bool{},
+		workloadState: workloadState{readySince: map[string]time.Time{}, probed: map[types.UID]bool{}, leaving: map[address]bool{}},
 	}
 }
 
 // newItems returns the items in the order of their stages. Of two manifests of one object, the later counts.
-func newItems(objects []*object) (items []*item) {
-	crds, seen := map[string]*item{}, map[[3]string]bool{}
+func newItems(objects []*object, m mode) (items []*item) {
+	crds, seen := map[string]*item{}, map[string]bool{}
 	for _, o := range slices.Backward(objects) {
-		it := newItem(address{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()})
-		if key := [3]string{it.groupKind(), it.Namespace, it.Name}; !seen[key] {
-			seen[key], it.manifest, items = true, o, append(items, it)
-			if it.groupKind() == crdKind {
-				crds[text(o, "spec.names.kind")+"."+text(o, "spec.group")] = it
-			}
+		if o.GetName() == "" { // as the server would name it, but the record must have the name first
+			prefix := o.GetGenerateName()
+			o.SetName(prefix[:min(len(prefix), 58)] + rand.String(5))
+		}
+		it := newItem(addressOf(o), m, o)
+		if seen[it.key()] {
+			continue
+		}
+		seen[it.key()], items = true, append(items, it)
+		if it.groupKind() == crdKind {
+			crds[text(o, "spec.names.kind")+"."+text(o, "spec.group")] = it
 		}
 	}
 	for _, it := range items {
@@ -121,14 +167,10 @@ func newItems(objects []*object) (items []*item) {
 }
 
 func (it *item) setProblem(p *problem) {
-	if p != nil && (it.problem == nil || it.problem.limit != p.limit) {
-		it.since = time.Now()
+	if p != nil && p.kind != pending && it.suspectSince.IsZero() {
+		it.suspectSince = time.Now()
 	}
 	it.problem = p
 }
 
-// text returns the string at a path such as spec.group, or "".
-func text(o *object, path string) string {
-	value, _, _ := unstructured.NestedString(o.Object, strings.Split(path, ".")...)
-	return value
-}
+func (it *item) has(kind problemKind) bool { return it.problem != nil && it.problem.kind == kind }

@@ -13,20 +13,12 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/yaml"
-	"k8s.io/client-go/rest"
-
 	"github.com/kubetest/kubetest/artifacts/download"
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/plaintext"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
 const maxManifestMiB = 64
-
-type object = unstructured.Unstructured
 
 // Check refuses a path that is not there. Relative paths start at dir.
 func Check(dir, path string) error {
@@ -159,7 +151,9 @@ func (c Cluster) readSource(ctx context.Context, source string) ([]byte, error) 
 			source = "./" + source // never a flag or a repository
 		}
 		var built bytes.Buffer
-		err := proc.Run(ctx, proc.Command{Path: c.Kubectl, Name: "kubectl kustomize", Args: []string{"kustomize", source}, Env: c.Env, Stdout: &built, Output: c.Output})
+		err := proc.Run(ctx, proc.Command{
+			Path: c.Kubectl, Name: "kubectl kustomize", Args: []string{"kustomize", source}, Env: c.Env, Stdout: &built, Output: c.Output,
+		})
 		return built.Bytes(), err
 	}
 	file, err := os.Open(source)
@@ -172,57 +166,4 @@ func (c Cluster) readSource(ctx context.Context, source string) ([]byte, error) 
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", source, maxManifestMiB)
 	}
 	return data, err
-}
-
-// decode reads YAML documents or JSON values, and takes the objects out of any List.
-func decode(data []byte) (objects []*object, err error) {
-	text, err := plaintext.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	documents := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), 4096)
-	for n := 1; ; n++ {
-		var content map[string]any
-		err := documents.Decode(&rawObject{&content})
-		if errors.Is(err, io.EOF) {
-			return objects, nil
-		}
-		if err == nil && len(content) > 0 {
-			objects, err = appendObjects(objects, content)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", n, err)
-		}
-	}
-}
-
-// rawObject keeps whole numbers whole, which encoding/json alone would not.
-type rawObject struct{ content *map[string]any }
-
-func (r *rawObject) UnmarshalJSON(data []byte) error {
-	if err := json.Unmarshal(data, r.content); err != nil {
-		return errors.New("it is not a Kubernetes object")
-	}
-	return nil
-}
-
-func appendObjects(objects []*object, content map[string]any) (_ []*object, err error) {
-	o := &object{Object: content}
-	switch {
-	case o.GetKind() == "" || o.GroupVersionKind().Version == "":
-		return nil, errors.New("it needs an apiVersion and a kind")
-	case strings.HasSuffix(o.GetKind(), "List") && o.IsList():
-		for _, item := range content["items"].([]any) {
-			inner, _ := item.(map[string]any)
-			if objects, err = appendObjects(objects, inner); err != nil {
-				return nil, err
-			}
-		}
-		return objects, nil
-	case o.GetName() == "":
-		return nil, fmt.Errorf("the %s needs a metadata.name", o.GetKind())
-	case len(rest.IsValidPathSegmentName(o.GetName())) > 0 || len(rest.IsValidPathSegmentName(o.GetNamespace())) > 0:
-		return nil, fmt.Errorf("the name and namespace of the %s %q may not hold / or %%, or be only dots", o.GetKind(), o.GetName())
-	}
-	return append(objects, o), nil
 }

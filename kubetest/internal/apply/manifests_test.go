@@ -55,12 +55,14 @@ func TestManifestsAreReadAsPeopleSaveThem(t *testing.T) {
 		asJSON("a") + "\n" + asJSON("b"): "a b",
 		`{"apiVersion": "v1", "kind": "List", "items": [` + asJSON("a") + "," + asJSON("b") + "]}": "a b",
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n---\n" + configMap("b"):           "a b",
-		"":                             "it holds no objects",
-		"replicas: 3\n":                "m.yaml: document 1: it needs an apiVersion and a kind",
-		configMap("a") + "---\n- a\n":  "document 2: ",
-		configMap("a") + "\tdata: {\n": "line 5",
-		configMap(`""`):                "needs a metadata.name",
-		configMap("../secrets/a"):      "may not hold /",
+		"":                              "it holds no objects",
+		"replicas: 3\n":                 "m.yaml: document 1: it needs an apiVersion and a kind",
+		configMap("a") + "---\n- a\n":   "document 2: ",
+		configMap("a") + "\tdata: {\n":  "line 5",
+		configMap(`""`):                 "needs a metadata.name",
+		configMap("a") + "data: {n: 1}": "ConfigMap a: json: cannot unmarshal",
+		"{apiVersion: v1, kind: SecretList, items: [{metadata: {name: a}}]}\n---\n{apiVersion: v1, kind: List, items: null}": "a",
+		configMap("../secrets/a"): "may not hold /",
 	} {
 		write(t, c.Dir+"/m.yaml", text)
 		if got := namesIn(t, c, "m.yaml"); !strings.Contains(got, want) {

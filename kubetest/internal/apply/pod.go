@@ -4,204 +4,177 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
-func isReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
-
-func hasEnded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-func statuses(pod *corev1.Pod) []corev1.ContainerStatus {
-	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
-}
-
-func isSimulated(s corev1.ContainerStatus) bool { return strings.HasPrefix(s.ContainerID, "hollow://") }
-
-// podProblem returns nil for a pod that is ready or has succeeded.
+// podProblem adds to kube.JudgePod what only other objects can tell. It returns nil for a pod that is ready or has succeeded.
 func (r *rollout) podProblem(ctx context.Context, it *item, pod *corev1.Pod) *problem {
+	state := kube.JudgePod(pod)
 	switch {
 	case pod.Status.Phase == corev1.PodSucceeded:
 		return nil
 	case pod.Status.Phase == corev1.PodFailed:
 		return failedPod(pod)
-	case isReady(pod):
-		return cmp.Or(settling(it, pod), r.wrongLivenessPath(ctx, it, pod))
+	case state == nil && r.toTheEnd:
+		return inContainer(pod, "", pending, "it is running")
+	case state == nil:
+		return withExits(it, cmp.Or(settling(it, pod), r.wrongLivenessPath(ctx, it, pod)))
 	}
-	for _, s := range statuses(pod) {
-		if p := r.containerFault(it, pod, s); p != nil {
-			return p
+	p := inContainer(pod, state.Container, suspect, state.String())
+	status := statusOf(pod, state.Container)
+	switch {
+	case state.Final:
+		p.text, p.kind = p.text+r.imageHint(status.Image), final
+	case strings.Contains(state.Reason, "Image"):
+		p.text += r.imageHint(status.Image)
+		if r.registryFailed(ctx, pod, state) {
+			p.class = events.Infrastructure
+		}
+	case state.Reason == corev1.PodReasonUnschedulable:
+		p.text += r.claimHint(ctx, pod)
+	case status.State.Running != nil:
+		p = r.failingProbe(ctx, pod, state.Container)
+	case state.Exits == 0:
+		if missing := r.missingInput(ctx, pod, state); missing != nil {
+			return missing
+		}
+		if state.Container == "" {
+			p.kind = pending
 		}
 	}
-	if pod.Status.Phase == corev1.PodPending {
-		if p := r.missingInput(ctx, pod); p != nil {
-			return p
-		}
-	}
-	for _, s := range statuses(pod) {
-		switch waiting := s.State.Waiting; {
-		case waiting != nil && waiting.Reason == "CreateContainerConfigError":
-			return inContainer(pod, s, r.inputLimit(), describeWait(waiting))
-		case waiting != nil && waiting.Reason != "PodInitializing":
-			return inContainer(pod, s, limit{}, describeWait(waiting))
-		case s.State.Running != nil && !s.Ready:
-			return r.failingProbe(ctx, pod, s)
-		}
-	}
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return &problem{text: fmt.Sprintf("pod %s: %s: %s", pod.Name, c.Reason, c.Message), pod: pod}
-		}
-	}
-	return &problem{text: fmt.Sprintf("pod %s is %s and not ready", pod.Name, pod.Status.Phase), pod: pod}
+	return withExits(it, p)
 }
 
-func inContainer(pod *corev1.Pod, s corev1.ContainerStatus, l limit, text string) *problem {
-	return &problem{text: fmt.Sprintf("pod %s, container %s: %s", pod.Name, s.Name, text), limit: l, pod: pod, container: s.Name}
+// withExits counts how often the problem's container has ended. A Job has a limit of its own.
+func withExits(it *item, p *problem) *problem {
+	if p == nil || p.kind == final || it.groupKind() == jobKind {
+		return p
+	}
+	status := statusOf(p.pod, p.container)
+	last := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+	if last == nil {
+		return p
+	}
+	p.exits = status.RestartCount
+	if status.State.Running != nil {
+		return p
+	}
+	p.exits++
+	how := strings.TrimSuffix(fmt.Sprintf("exit code %d (%s): %s", last.ExitCode, last.Reason, strings.TrimSpace(last.Message)), ": ")
+	text := fmt.Sprintf("CrashLoopBackOff: it has exited %d times, last with %s", p.exits, how)
+	if p.exits == 1 {
+		text = "it has exited with " + how
+	}
+	p.text = inContainer(p.pod, p.container, suspect, text).text
+	return p
 }
 
-func describeWait(w *corev1.ContainerStateWaiting) string {
-	return strings.TrimSuffix(w.Reason+": "+w.Message, ": ")
+func statusOf(pod *corev1.Pod, container string) corev1.ContainerStatus {
+	for _, status := range kube.ContainerStatuses(pod) {
+		if status.Name == container {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
 }
 
-func describeExit(t *corev1.ContainerStateTerminated) string {
-	return strings.TrimSuffix(fmt.Sprintf("exit code %d (%s): %s", t.ExitCode, t.Reason, strings.TrimSpace(t.Message)), ": ")
+func inContainer(pod *corev1.Pod, container string, kind problemKind, text string) *problem {
+	where := "pod " + pod.Name
+	if container != "" {
+		where += ", container " + container
+	}
+	return &problem{text: where + ": " + text, kind: kind, pod: pod, container: container}
 }
 
 func failedPod(pod *corev1.Pod) *problem {
-	for _, s := range statuses(pod) {
-		if t := s.State.Terminated; t != nil && t.ExitCode != 0 {
-			return inContainer(pod, s, certain(), "it ended with "+describeExit(t))
-		}
-	}
-	return &problem{text: fmt.Sprintf("pod %s failed: %s: %s", pod.Name, pod.Status.Reason, pod.Status.Message), limit: certain(), pod: pod}
-}
-
-// containerFault finds an image that cannot run, and a crash loop.
-func (r *rollout) containerFault(it *item, pod *corev1.Pod, s corev1.ContainerStatus) *problem {
-	exits, reason := s.RestartCount, ""
-	if waiting := s.State.Waiting; waiting != nil {
-		switch reason = waiting.Reason; reason {
-		case "ErrImageNeverPull", "InvalidImageName", "ImagePullBackOff", "NotSimulated":
-			return inContainer(pod, s, certain(), describeWait(waiting)+r.imageHint(s.Image))
-		case "ErrImagePull", "CreateContainerError":
-			return inContainer(pod, s, after(operatorLag), describeWait(waiting))
-		}
-	}
-	last := cmp.Or(s.State.Terminated, s.LastTerminationState.Terminated)
-	if last == nil || s.Ready || it.groupKind() == "Job.batch" { // a Job has its own limit
-		return nil
-	}
-	if s.State.Running == nil {
-		exits++
-	}
-	// A pod that is alone has nothing to wait for. Among others, it may be exiting until one of them is up.
-	verdict := certain()
-	enough := int32(2)
-	if r.workloads() > 1 {
-		verdict, enough = afterOthers(0), 4
-	}
-	switch {
-	case last.Reason == "StartError" || last.Reason == "ContainerCannotRun":
-		return inContainer(pod, s, certain(), "it cannot start: "+describeExit(last))
-	case exits >= enough:
-		return inContainer(pod, s, verdict, fmt.Sprintf("CrashLoopBackOff: it has exited %d times, last with %s", exits, describeExit(last)))
-	case s.State.Running == nil:
-		return inContainer(pod, s, limit{}, strings.TrimPrefix(reason+": it exited with "+describeExit(last), ": "))
-	}
-	return nil
+	state := kube.JudgePod(pod)
+	return inContainer(pod, state.Container, final, state.String())
 }
 
 // imageHint helps with a name that differs from the one that was given.
 func (r *rollout) imageHint(image string) string {
-	var given []string
-	for _, known := range r.record.Images {
-		if sameImage(known.Name, image) || known.Pushed == image {
-			return ""
-		}
-		given = append(given, known.Name)
-	}
-	if len(given) == 0 {
+	if len(r.Images) == 0 || slices.Contains(r.Images, image) {
 		return ""
 	}
-	return fmt.Sprintf(" (--image gave only %s)", strings.Join(given, ", "))
+	return fmt.Sprintf(" (--image gave only %s)", strings.Join(r.Images, ", "))
 }
 
-// failingProbe quotes the probe's last failure. A path that is not found will stay so.
-func (r *rollout) failingProbe(ctx context.Context, pod *corev1.Pod, s corev1.ContainerStatus) *problem {
-	found, _ := r.server.events(ctx, podAddress(pod.Namespace, pod.Name))
-	for _, event := range slices.Backward(found) {
-		if event.Reason != "Unhealthy" || event.InvolvedObject.UID != pod.UID {
-			continue
+// registryFailed tells a registry that is down or busy from one that has answered that it has no such image for us.
+// Kubernetes passes the runtime's error on as text alone.
+func (r *rollout) registryFailed(ctx context.Context, pod *corev1.Pod, state *kube.PodProblem) bool {
+	said := state.Message
+	for _, event := range r.events(ctx, podAddress(pod)) {
+		if event.InvolvedObject.UID == pod.UID && strings.HasPrefix(event.Message, "Failed to pull image") {
+			said = event.Message
 		}
-		if !strings.Contains(event.Message, "statuscode: 404") {
-			return inContainer(pod, s, limit{}, event.Message)
-		}
-		var paths []string
-		for _, c := range pod.Spec.Containers {
-			for _, probe := range []*corev1.Probe{c.StartupProbe, c.ReadinessProbe} {
-				if c.Name == s.Name && probe != nil && probe.HTTPGet != nil {
-					paths = append(paths, probe.HTTPGet.Path)
-				}
-			}
-		}
-		return inContainer(pod, s, after(notFoundTime), fmt.Sprintf("%s (its probes ask for %s)", event.Message, strings.Join(paths, " and ")))
 	}
-	return inContainer(pod, s, limit{}, "it is running and not ready")
+	return state.Reason != "ErrImageNeverPull" && isRegistryFailure(said)
 }
 
-func settling(it *item, pod *corev1.Pod) *problem {
-	for _, s := range pod.Status.ContainerStatuses {
-		probed := slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == s.Name && c.ReadinessProbe != nil })
-		if probed || isSimulated(s) || s.State.Running == nil || time.Since(s.State.Running.StartedAt.Time) > 10*settleTime {
+func isRegistryFailure(message string) bool {
+	message = strings.ToLower(message)
+	answers := []string{"not found", "unknown:", "manifest unknown", "denied", "unauthorized", "forbidden", "no match for platform"}
+	return !slices.ContainsFunc(answers, func(answer string) bool { return strings.Contains(message, answer) })
+}
+
+// missingInput finds a Secret, a ConfigMap or a key without which the pod cannot go on.
+func (r *rollout) missingInput(ctx context.Context, pod *corev1.Pod, state *kube.PodProblem) *problem {
+	var references []kube.Reference
+	for _, volume := range kube.UsedVolumes(&pod.Spec) {
+		references = append(references, kube.VolumeReferences(volume)...)
+	}
+	// An init container may be about to make what a later one reads, so only a container that has tried counts.
+	for _, c := range kube.Containers(&pod.Spec) {
+		if c.Name == state.Container {
+			references = append(references, kube.EnvReferences(&c)...)
+		}
+	}
+	for _, ref := range references {
+		if ref.Optional || ref.Name == rootCA || pod.Spec.NodeName == "" {
 			continue
 		}
-		key := fmt.Sprint(pod.UID, s.Name, s.RestartCount)
-		if it.readySince[key].IsZero() {
-			it.readySince[key] = time.Now()
+		p := &problem{text: fmt.Sprintf("pod %s needs the %s %q", pod.Name, ref.Kind, ref.Name), kind: needsProgram, pod: pod}
+		data, err := ref.Read(ctx, r.server, pod.Namespace)
+		switch key := ref.MissingKey(data); {
+		case apierrors.IsNotFound(err):
+			p.text += ", which does not exist"
+		case err == nil && key != "":
+			p.text += ", which lacks the key " + key
+		default:
+			continue
 		}
-		if time.Since(it.readySince[key]) < settleTime {
-			return inContainer(pod, s, limit{}, "it has only just started")
+		if made := r.certificateSecrets(ctx, pod.Namespace); ref.Kind == kube.Secret && slices.Contains(made, ref.Name) {
+			p.text, p.kind = p.text+" until its Certificate is issued", pending
+		} else if ref.Kind == kube.Secret && len(made) > 0 {
+			p.text += "; the Certificates make " + strings.Join(made, " and ")
 		}
+		return p
 	}
 	return nil
 }
 
-// wrongLivenessPath asks now what the kubelet would ask later, when the tests might be over already.
-// A pod that cannot be reached through the API server gets the benefit of the doubt.
-func (r *rollout) wrongLivenessPath(ctx context.Context, it *item, pod *corev1.Pod) *problem {
-	for _, c := range pod.Spec.Containers {
-		if it.probed[pod.UID] || c.LivenessProbe == nil || c.LivenessProbe.HTTPGet == nil || slices.ContainsFunc(statuses(pod), isSimulated) {
-			continue
-		}
-		get := c.LivenessProbe.HTTPGet
-		target, err := url.Parse(get.Path)
-		if err != nil || target.RawQuery != "" || get.Host != "" || len(get.HTTPHeaders) > 0 {
-			continue
-		}
-		port := get.Port.String()
-		for _, named := range c.Ports {
-			if named.Name == port {
-				port = fmt.Sprint(named.ContainerPort)
-			}
-		}
-		proxy := podAddress(pod.Namespace, fmt.Sprintf("%s:%s:%s", strings.ToLower(string(get.Scheme)), pod.Name, port)).path() + "/proxy/"
-		err = r.server.REST.Get().AbsPath(proxy + strings.TrimPrefix(target.Path, "/")).MaxRetries(0).Timeout(2 * time.Second).Do(ctx).Error()
-		if apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err) { // the pod's answer, not the API server's
-			return inContainer(pod, corev1.ContainerStatus{Name: c.Name}, after(lag), fmt.Sprintf("its liveness probe will fail: %s on port %s answers 404", get.Path, port))
-		}
+// rootCA is the ConfigMap that the cluster puts into every namespace.
+const rootCA = "kube-root-ca.crt"
+
+func (r *rollout) certificateSecrets(ctx context.Context, namespace string) (names []string) {
+	certificates, err := r.at(certificateAddress(namespace, "")).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil // most clusters have no such kind
 	}
-	it.probed[pod.UID] = true
-	return nil
+	for _, certificate := range certificates.Items {
+		names = append(names, text(&certificate, "spec.secretName"))
+	}
+	return names
+}
+
+func certificateAddress(namespace, name string) address {
+	return address{certManager + "/v1", "Certificate", "certificates", namespace, name}
 }

@@ -1,23 +1,25 @@
 package apply
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"path"
 	"strings"
-	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/kubetest/kubetest/internal/kube"
 )
+
+const fieldManager = "kubetest"
+
+type object = unstructured.Unstructured
 
 // address is where the API server keeps an object.
 type address struct {
@@ -28,151 +30,95 @@ type address struct {
 	Name       string `json:"name"`
 }
 
-func versionPath(apiVersion string) string {
-	if strings.Contains(apiVersion, "/") {
-		return "/apis/" + apiVersion
-	}
-	return "/api/" + apiVersion
+func (a address) gvk() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(a.APIVersion, a.Kind)
 }
-
-// path is that of the collection if there is no Name.
-func (a address) path() string {
-	if a.Namespace == "" {
-		return path.Join(versionPath(a.APIVersion), a.Resource, a.Name)
-	}
-	return path.Join(versionPath(a.APIVersion), "namespaces", a.Namespace, a.Resource, a.Name)
-}
-
-func (a address) group() string { return strings.TrimSuffix(path.Dir(a.APIVersion), ".") }
+func (a address) group() string { return a.gvk().Group }
 
 // groupKind is "Pod" or "Deployment.apps".
-func (a address) groupKind() string { return strings.TrimSuffix(a.Kind+"."+a.group(), ".") }
+func (a address) groupKind() string { return a.gvk().GroupKind().String() }
 
-// anyVersion is equal for all the addresses of one object.
-func (a address) anyVersion() address {
-	a.APIVersion = a.group()
-	return a
-}
+// key is equal for all the versions of one object.
+func (a address) key() string { return a.groupKind() + "/" + a.Namespace + "/" + a.Name }
 
 func (a address) String() string { return a.Kind + " " + path.Join(a.Namespace, a.Name) }
 
-func podAddress(namespace, name string) address {
-	return address{"v1", "Pod", "pods", namespace, name}
+// coreAddress is for a kind of the core group whose plural is regular.
+func coreAddress(kind, namespace, name string) address {
+	return address{"v1", kind, strings.ToLower(kind) + "s", namespace, name}
 }
 
-var errUnknownKind = errors.New("the cluster has no such kind")
+func podAddress(pod *corev1.Pod) address { return coreAddress("Pod", pod.Namespace, pod.Name) }
 
-// server is the cluster's API server.
-type server struct {
-	REST      rest.Interface
-	namespace string // of objects that name none
-
-	mu        sync.Mutex
-	resources map[string][]metav1.APIResource // by apiVersion
+func (s *session) at(a address) dynamic.ResourceInterface {
+	return s.server.Dynamic.Resource(a.gvk().GroupVersion().WithResource(a.Resource)).Namespace(a.Namespace)
 }
 
-func connect(kubeconfig string) (*server, error) {
-	restConfig, err := kube.Config(kubeconfig)
-	if err != nil {
-		return nil, err
-	}
-	client, err := discovery.NewDiscoveryClientForConfig(restConfig)
-	if err != nil {
-		return nil, err
-	}
-	config, err := kube.Load(kubeconfig)
-	if err != nil {
-		return nil, err
-	}
-	s := &server{REST: client.RESTClient(), namespace: metav1.NamespaceDefault, resources: map[string][]metav1.APIResource{}}
-	if current := config.Contexts[config.CurrentContext]; current != nil {
-		s.namespace = cmp.Or(current.Namespace, s.namespace)
-	}
-	return s, nil
-}
-
-// locate fills in the resource, and gives the namespace that the kind calls for.
-func (s *server) locate(ctx context.Context, a address) (address, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, fresh := range []bool{false, true} {
-		if fresh {
-			var list metav1.APIResourceList
-			if err := decodeResult(s.REST.Get().AbsPath(versionPath(a.APIVersion)).Do(ctx), &list); err != nil && !apierrors.IsNotFound(err) {
-				return a, err
-			}
-			s.resources[a.APIVersion] = list.APIResources
-		}
-		for _, resource := range s.resources[a.APIVersion] {
-			if resource.Kind == a.Kind && !strings.Contains(resource.Name, "/") {
-				if a.Resource, a.Namespace = resource.Name, cmp.Or(a.Namespace, s.namespace); !resource.Namespaced {
-					a.Namespace = ""
-				}
-				return a, nil
-			}
-		}
-	}
-	return a, errUnknownKind
-}
-
-func (s *server) get(ctx context.Context, a address, into any) error {
-	return decodeResult(s.REST.Get().AbsPath(a.path()).Do(ctx), into)
-}
-
-func decodeResult(result rest.Result, into any) error {
-	if err := result.Error(); err != nil {
-		return err
-	}
-	body, _ := result.Raw()
-	return json.Unmarshal(body, into)
-}
-
-// list takes one selector, such as "labelSelector", or none.
-func list[Item any](ctx context.Context, s *server, collection address, selector, value string) ([]Item, error) {
-	var found struct {
-		Items []Item `json:"items"`
-	}
-	request := s.REST.Get().AbsPath(collection.path())
-	if selector != "" {
-		request.Param(selector, value)
-	}
-	err := decodeResult(request.Do(ctx), &found)
-	return found.Items, err
-}
-
-// apply is a server-side apply that takes fields over from other managers, and refuses unknown ones.
-func (s *server) apply(ctx context.Context, a address, content any) error {
-	body, err := json.Marshal(content)
-	if err != nil {
-		return err
-	}
-	return s.REST.Patch(types.ApplyPatchType).AbsPath(a.path()).Body(body).
-		Param("fieldManager", "kubetest").Param("force", "true").Param("fieldValidation", "Strict").Do(ctx).Error()
-}
-
-func (s *server) create(ctx context.Context, collection address, content any, dryRun bool) error {
-	body, err := json.Marshal(content)
-	if err != nil {
-		return err
-	}
-	request := s.REST.Post().AbsPath(collection.path()).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body)
-	if dryRun {
-		request.Param("dryRun", metav1.DryRunAll)
-	}
-	return request.Do(ctx).Error()
-}
-
-// delete succeeds if the object is not there.
-func (s *server) delete(ctx context.Context, a address) error {
-	err := s.REST.Delete().AbsPath(a.path()).Param("propagationPolicy", string(metav1.DeletePropagationBackground)).Do(ctx).Error()
+// get returns nil for an object that is not there.
+func (s *session) get(ctx context.Context, a address) (*object, error) {
+	live, err := s.at(a).Get(ctx, a.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return live, err
+}
+
+func (s *session) create(ctx context.Context, a address, content *object, dryRun ...string) (*object, error) {
+	return s.at(a).Create(ctx, content, metav1.CreateOptions{
+		FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun,
+	})
+}
+
+// delete deletes the object of that UID, and with a version only while it has that. One that is gone is no error.
+func (s *session) delete(ctx context.Context, a address, uid types.UID, version string) error {
+	only := metav1.NewUIDPreconditions(string(uid))
+	if version != "" {
+		only.ResourceVersion = &version
+	}
+	err := s.at(a).Delete(ctx, a.Name, metav1.DeleteOptions{Preconditions: only, PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) && version == "" {
 		return nil
 	}
 	return err
+}
+
+// awaitGone returns when the object is gone, or another has taken its name.
+func (s *session) awaitGone(ctx context.Context, a address, uid types.UID) error {
+	return kube.Until(ctx, a.String()+" to go", func(ctx context.Context) error {
+		live, err := s.get(ctx, a)
+		if live != nil && live.GetUID() == uid {
+			return stillThere(live.GetFinalizers())
+		}
+		return err
+	})
+}
+
+// stillThere holds the finalizers of an object that is being deleted.
+type stillThere []string
+
+func (finalizers stillThere) Error() string {
+	if len(finalizers) == 0 {
+		return "it is still there"
+	}
+	return "it is held by the finalizer " + strings.Join(finalizers, " and ")
 }
 
 // as converts an object to its Go type.
 func as[T any](o *object) (*T, error) {
 	typed := new(T)
 	return typed, runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, typed)
+}
+
+// text returns the string at a path such as spec.group, or "".
+func text(o *object, path string) string {
+	value, _, _ := unstructured.NestedString(o.Object, strings.Split(path, ".")...)
+	return value
+}
+
+func newObject(a address) *object {
+	o := &object{}
+	o.SetGroupVersionKind(a.gvk())
+	o.SetNamespace(a.Namespace)
+	o.SetName(a.Name)
+	return o
 }

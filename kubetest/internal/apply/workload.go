@@ -4,84 +4,80 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
-// settleTime is how long a container without a readiness probe must run. It is Ready from its first moment, even if it is about to exit.
-const settleTime = time.Second
-
 // workloadReadiness goes by the pods as well as the status, which lags behind them.
-func (r *rollout) workloadReadiness(ctx context.Context, it *item, live *object) *problem {
-	if generation, found, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration"); !runsOnce(it) && (!found || generation < live.GetGeneration()) {
+func (r *rollout) workloadReadiness(ctx context.Context, it *item, live *object) (p *problem) {
+	defer func() { it.changed = it.changed || p != nil }()
+	observed, found, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
+	if !it.runsOnce() && (!found || observed < live.GetGeneration()) {
 		return &problem{text: "its controller has not seen it yet"}
 	}
-	pods, isCurrent, err := r.podsOf(ctx, it, live)
+	pods, isCurrent, err := r.podsOf(ctx, it.address, live)
 	if err != nil {
-		return refusal(err)
+		return r.refusal(ctx, err)
 	}
-	stale := it.stale
-	it.stale = false
-	p := r.judge(ctx, it, live, pods, isCurrent)
-	if p == nil || !p.limit.set || !stale {
-		return p
-	}
-	// What failed before this apply gets a new start: it may have been mended, and would be backing off.
-	if runsOnce(it) && it.manifest != nil {
-		return r.recreate(ctx, it)
-	}
+	it.pods = pods
 	for _, pod := range pods {
-		if !runsOnce(it) && !isReady(&pod) {
-			if err := r.server.delete(ctx, podAddress(pod.Namespace, pod.Name)); err != nil {
-				return refusal(err)
+		// A Deployment replaces the pods of an old template by itself, and would only make them again.
+		if it.stale[pod.UID] && pod.DeletionTimestamp == nil && (it.groupKind() != deploymentKind || isCurrent(&pod)) {
+			if err := r.delete(ctx, podAddress(&pod), pod.UID, ""); err != nil {
+				return r.refusal(ctx, err)
 			}
+			it.leaving[podAddress(&pod)], p = true, &problem{text: "its pods are being replaced"}
 		}
 	}
-	return &problem{text: "its failing pods are being replaced"}
+	if p != nil {
+		return p
+	}
+	return r.judge(ctx, it, live, isCurrent)
 }
 
-func (r *rollout) judge(ctx context.Context, it *item, live *object, pods []corev1.Pod, isCurrent func(*corev1.Pod) bool) *problem {
-	isJob := it.groupKind() == "Job.batch"
-	if isJob {
-		if p, ended := jobOutcome(live, pods); ended {
+func (r *rollout) judge(ctx context.Context, it *item, live *object, isCurrent func(*corev1.Pod) bool) *problem {
+	if it.groupKind() == jobKind {
+		if p, ended := jobOutcome(live, it.pods); ended {
 			return p
 		}
 	}
-	var waiting *problem
+	var worst *problem
 	var ready int64
-	for i := range pods {
-		pod := &pods[i]
+	for i := range it.pods {
+		pod := &it.pods[i]
 		var p *problem
 		switch {
 		case pod.DeletionTimestamp != nil:
-			it.leaving[podAddress(pod.Namespace, pod.Name)] = true
+			it.leaving[podAddress(pod)] = true
 			p = &problem{text: "the old pod " + pod.Name + " has not stopped", pod: pod}
-		case it.groupKind() != "Pod" && hasEnded(pod):
+		case it.groupKind() != podKind && kube.PodEnded(pod):
 			continue // its controller makes another, or gives up
 		case isCurrent(pod):
 			p = r.podProblem(ctx, it, pod)
 		}
-		if p == nil && isReady(pod) {
+		if p == nil && kube.PodReady(pod) {
 			ready++
 		}
-		if p != nil && (waiting == nil || p.limit.set && !waiting.limit.set) {
-			waiting = p
+		if p != nil && (worst == nil || p.kind > worst.kind || p.kind == worst.kind && p.exits > worst.exits) {
+			worst = p
 		}
 	}
-	failure := condition(live, "ReplicaFailure")
-	switch {
-	case waiting != nil, it.groupKind() == "Pod":
-		return waiting
-	case strings.Contains(failure.Message, "failed calling webhook"):
-		return &problem{text: failure.Message} // its controller tries again, ever more slowly
+	switch failure := condition(live, "ReplicaFailure"); {
+	case worst != nil, it.groupKind() == podKind:
+		return worst
 	case failure.Status == "True":
-		return &problem{text: failure.Message, limit: r.inputLimit()}
-	case isJob:
+		return r.blameWebhook(ctx, failure.Message)
+	case len(it.pods) == 0 && it.groupKind() != deploymentKind:
+		if p := r.failedCreation(ctx, it, live); p != nil {
+			return p
+		}
+	}
+	if it.groupKind() == jobKind {
 		return &problem{text: "it has not completed"}
 	}
 	if p := generalReadiness(live); p != nil {
@@ -97,60 +93,65 @@ func (r *rollout) judge(ctx context.Context, it *item, live *object, pods []core
 	return nil
 }
 
-func jobOutcome(live *object, pods []corev1.Pod) (p *problem, ended bool) {
-	if failed := condition(live, "Failed"); failed.Status == "True" {
-		p = &problem{text: "it failed: " + failed.Message, limit: certain()}
-		if i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodFailed }); i >= 0 {
-			last := failedPod(&pods[i])
-			p.text, p.pod, p.container = p.text+"; "+last.text, last.pod, last.container
-		}
-		return p, true
+// failedCreation quotes a controller that says only in an event why it can make no pod.
+func (r *rollout) failedCreation(ctx context.Context, it *item, live *object) *problem {
+	if it.groupKind() != jobKind && generalReadiness(live) == nil {
+		return nil
 	}
-	return nil, condition(live, "Complete").Status == "True" || condition(live, "Suspended").Status == "True"
+	for _, event := range slices.Backward(r.events(ctx, it.address)) {
+		if event.Reason == "FailedCreate" && event.InvolvedObject.UID == live.GetUID() {
+			return r.blameWebhook(ctx, event.Message)
+		}
+	}
+	return nil
+}
+
+func selectorOf(live *object) (string, error) {
+	var selector metav1.LabelSelector
+	fields, _, _ := unstructured.NestedMap(live.Object, "spec", "selector")
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &selector)
+	return metav1.FormatLabelSelector(&selector), err
 }
 
 // podsOf returns a workload's pods, and a test for those of its present template.
-func (r *rollout) podsOf(ctx context.Context, it *item, live *object) (pods []corev1.Pod, isCurrent func(*corev1.Pod) bool, err error) {
-	if it.groupKind() == "Pod" {
+func (s *session) podsOf(ctx context.Context, a address, live *object) (_ []corev1.Pod, isCurrent func(*corev1.Pod) bool, err error) {
+	if a.groupKind() == podKind {
 		pod, err := as[corev1.Pod](live)
 		return []corev1.Pod{*pod}, func(*corev1.Pod) bool { return true }, err
 	}
-	var selector metav1.LabelSelector
-	fields, _, _ := unstructured.NestedMap(live.Object, "spec", "selector")
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &selector); err != nil {
+	var selected metav1.ListOptions
+	if selected.LabelSelector, err = selectorOf(live); err != nil {
 		return nil, nil, err
 	}
-	labels := metav1.FormatLabelSelector(&selector)
-	if pods, err = list[corev1.Pod](ctx, r.server, podAddress(it.Namespace, ""), "labelSelector", labels); err != nil {
+	pods, err := s.server.CoreV1().Pods(a.Namespace).List(ctx, selected)
+	if err != nil {
 		return nil, nil, err
 	}
 	owners, label, value := []metav1.Object{live}, "", ""
-	switch it.Kind {
+	switch a.Kind {
 	case "StatefulSet":
 		label, value = "controller-revision-hash", text(live, "status.updateRevision")
 	case "DaemonSet":
 		label, value = "pod-template-generation", live.GetAnnotations()["deprecated.daemonset.template.generation"]
 	case "Deployment":
-		sets, err := list[metav1.PartialObjectMetadata](ctx, r.server, replicaSetAddress(it.Namespace, ""), "labelSelector", labels)
+		sets, err := s.server.AppsV1().ReplicaSets(a.Namespace).List(ctx, selected)
 		if err != nil {
 			return nil, nil, err
 		}
 		const revision = "deployment.kubernetes.io/revision"
 		label = "pod-template-hash"
-		for _, set := range sets {
-			if metav1.IsControlledBy(&set, live) {
-				if owners = append(owners, &set); set.Annotations[revision] == live.GetAnnotations()[revision] {
-					value = set.Labels[label]
-				}
+		for _, set := range sets.Items {
+			if !metav1.IsControlledBy(&set, live) {
+				continue
+			}
+			owners = append(owners, &set)
+			if set.Annotations[revision] == live.GetAnnotations()[revision] {
+				value = set.Labels[label]
 			}
 		}
 	}
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+	own := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
 		return !slices.ContainsFunc(owners, func(owner metav1.Object) bool { return metav1.IsControlledBy(&pod, owner) })
 	})
-	return pods, func(pod *corev1.Pod) bool { return pod.Labels[label] == value }, nil
-}
-
-func replicaSetAddress(namespace, name string) address {
-	return address{"apps/v1", "ReplicaSet", "replicasets", namespace, name}
+	return own, func(pod *corev1.Pod) bool { return pod.Labels[label] == value }, nil
 }

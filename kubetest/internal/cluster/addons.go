@@ -156,3 +156,14 @@ func Parts[Ability any](c *Handle, host deployers.Host) (able []Ability) {
 	}
 	return able
 }
+
+// OfferedAddons returns the add-ons that the cluster could have, and whether it has each.
+func (c *Handle) OfferedAddons() map[string]bool {
+	offered := map[string]bool{}
+	for _, addon := range c.manager.Environment.Addons {
+		if slices.Contains(addon.Deployments, c.Deployer.Name) {
+			offered[addon.Name] = slices.Contains(c.Record().Addons, ledger.Addon{Name: addon.Name, Ready: true})
+		}
+	}
+	return offered
+}

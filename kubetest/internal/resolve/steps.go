@@ -40,7 +40,10 @@ func (r *resolver) dropInstallation() {
 	if !r.Apply.Typed() {
 		r.Apply.Value = nil
 	}
-	r.Steps.Value = slices.DeleteFunc(slices.Clone(r.Steps.Value), applies(""))
+	r.Steps.Value = slices.DeleteFunc(slices.Clone(r.Steps.Value), func(s job.Step) bool {
+		_, installs := s.Action.(*steps.Helm)
+		return installs || applies("")(s)
+	})
 	if count() < before {
 		r.notice("the %s deployment has no cluster, so the file's images, add-ons and manifests are left out", r.Deployment.Value)
 	}

@@ -65,7 +65,7 @@ func cleanups(site *Site) (stages []runner.Stage) {
 // finalCleanups are the cleanups of a cluster that nobody will use again.
 func finalCleanups(site *Site) []runner.Stage {
 	c := site.Cluster
-	stages := append(cleanups(site), when(c.Record().Applied && c.Ref().Options[cluster.KubeconfigOption] != "", removeApplied(site)))
+	stages := append(cleanups(site), removeApplied(site))
 	for _, stage := range stages {
 		for i := range stage {
 			stage[i].If = func(runner.Status) bool { return c.ToCleanUp() }

@@ -33,8 +33,15 @@ func Dump(site *Site, dir string) runner.Runnable {
 // finalDump is left out where the logs would tell nothing: of a good cluster that stays untested, or of a spare.
 func finalDump(site *Site, tests, down bool) runner.Runnable {
 	step, c := Dump(site, site.logDir()), site.Cluster
-	possible := step.If
+	possible, run, failed := step.If, step.Run, false
+	step.Run = func(ctx context.Context, t runner.Task) error {
+		if failed && c.Usable() {
+			site.noteAwaitedAddons(ctx, t)
+		}
+		return run(ctx, t)
+	}
 	step.If = func(status runner.Status) bool {
+		failed = status.Failed
 		telling := c.Record().Phase == ledger.Creating || tests && c.Usable() || status.Failed || c.ToRemove()
 		return possible(status) && c.Record().Spare == nil && telling
 	}

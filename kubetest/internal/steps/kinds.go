@@ -47,6 +47,8 @@ type Kind struct {
 func Kinds() []Kind {
 	return []Kind{
 		{"apply", func() job.Action { return new(Apply) }},
+		{"helm", func() job.Action { return new(Helm) }},
+		{"helm-test", func() job.Action { return new(HelmTest) }},
 		{"run", func() job.Action { return new(RunCommand) }},
 		{"suite", func() job.Action { return new(Suite) }},
 		{"test", func() job.Action { return new(Test) }},

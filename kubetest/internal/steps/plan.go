@@ -78,6 +78,9 @@ func NewPlanner(in Inputs) *Planner {
 		if j.Clusters.Recorded() { // its deployer may not be the job's
 			site.Timeouts.Down = max(site.Timeouts.Down, c.Deployer.DownTime)
 		}
+		for _, source := range j.Images {
+			site.imageNames = append(site.imageNames, source.Name)
+		}
 		p.Sites = append(p.Sites, site)
 	}
 	if len(in.Clusters) > 0 {
@@ -111,7 +114,7 @@ func (p *Planner) Work() []runner.Stage {
 	w := Work{
 		Build:  p.BuildStages(),
 		Fetch:  slices.Concat(extract(p.Build, j.Release, p.Sites, creates), fetchUpgrades(p.upgrades, p.Sites, origin == job.Kept)),
-		Select: when(!late, listing...),
+		Select: slices.Concat(when(!late, listing...), readManifests(j, p.Sites)),
 	}
 	if origin == job.Replaced {
 		for _, site := range p.Sites {

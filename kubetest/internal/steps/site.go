@@ -30,6 +30,8 @@ type Site struct {
 
 	// several says that the run has other clusters too.
 	several bool
+	// imageNames are those of the job.
+	imageNames []string
 
 	mu     sync.Mutex
 	atEnds []func(context.Context)

@@ -15,6 +15,7 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/kubetest/internal/tester"
+	"github.com/kubetest/kubetest/kubetest/internal/tester/driver"
 )
 
 // tools is what one kind of test needs beside a cluster. Every field is optional.
@@ -22,6 +23,7 @@ type tools struct {
 	kubectl string
 	env     []string
 	node    func(context.Context, deployers.NodeTest) error
+	own     func(context.Context, driver.Batch) error
 	restore func()
 }
 
@@ -109,6 +111,7 @@ func (ts *testStep) openOn(ctx context.Context, t runner.Task, site *Site, name 
 	target, stop := watchedTarget(ctx, t, site.Cluster)
 	target.Name, target.Kubeconfig, target.Kubectl, target.Node = name, access.kubeconfig, access.kubectl, have.node
 	target.Env, target.Variables = access.env, access.variables
+	target.OwnTest = have.own
 	target.Control = site.Cluster.Handler(t.Host, ts.upgrade.offer(ctx, t, site))
 
 	ts.mu.Lock()

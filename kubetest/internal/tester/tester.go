@@ -75,10 +75,12 @@ type Target struct {
 	NoAPI bool
 	// Node, if set, starts a Ginkgo suite on the cluster's node, in place of this machine.
 	Node func(context.Context, deployers.NodeTest) error
+	// OwnTest runs a Command that has no Path.
+	OwnTest func(context.Context, driver.Batch) error
 }
 
 func (t Target) environment(output io.Writer) driver.Environment {
-	cluster := &driver.Cluster{Kubeconfig: t.Kubeconfig, Kubectl: t.Kubectl, Control: t.Control, Node: t.Node}
+	cluster := &driver.Cluster{Kubeconfig: t.Kubeconfig, Kubectl: t.Kubectl, Control: t.Control, Node: t.Node, OwnTest: t.OwnTest}
 	return driver.Environment{Env: t.Env, Variables: t.Variables, Output: output, Cluster: cluster}
 }
 

@@ -16,7 +16,7 @@ import (
 // linger is how long what a command leaves running may take to end, as a pipeline's last process does.
 const linger = 3 * time.Second
 
-// Command is a test that cannot be listed.
+// Command is a test that cannot be listed. Without a Path, it is the cluster's OwnTest.
 type Command struct {
 	Name, Path string
 	Args       []string
@@ -39,6 +39,9 @@ func (c Command) List(_ context.Context, filter driver.Filter, _ driver.Environm
 
 // Run judges the command by its exit status, its output and its JUnit files.
 func (c Command) Run(ctx context.Context, batch driver.Batch) error {
+	if c.Path == "" {
+		return batch.Cluster.OwnTest(ctx, batch)
+	}
 	var (
 		self   driver.Key
 		result = events.Test{Status: events.Running, Started: time.Now()}

@@ -56,6 +56,8 @@ type Cluster struct {
 	Control             wire.Handler // may be nil
 	// Node, if set, starts a Ginkgo suite on the cluster's node, in place of this machine.
 	Node func(context.Context, deployers.NodeTest) error
+	// OwnTest, if set, is a test that kubetest runs itself, in place of a command.
+	OwnTest func(context.Context, Batch) error
 }
 
 // Listing is a tester's tests, in an order that is the same on every machine.

@@ -1,0 +1,137 @@
+package apply
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubetest/kubetest/internal/kube"
+)
+
+const (
+	// proxySyncPeriod is how long kube-proxy, by default, may hold a change back after it has written its rules.
+	proxySyncPeriod = time.Second
+	// askedProxies bounds the work on a large cluster. The nodes of one cluster lag alike.
+	askedProxies = 16
+)
+
+// routes holds, for each kube-proxy, what its own clock said when the endpoints were first seen to be right.
+type routes map[types.UID]time.Time
+
+// checkRoutes gives a workload a problem while a Service of its does not lead to its pods yet. What cannot be read holds nothing up.
+func (r *rollout) checkRoutes(ctx context.Context) {
+	services := map[string][]corev1.Service{}
+	var routed *item
+	for _, it := range r.filter(func(it *item) bool { return it.changed && it.groupKind() != jobKind }) {
+		if _, listed := services[it.Namespace]; !listed {
+			if found, err := r.server.CoreV1().Services(it.Namespace).List(ctx, metav1.ListOptions{}); err == nil {
+				services[it.Namespace] = found.Items
+			}
+		}
+		for _, service := range services[it.Namespace] {
+			selects := func(pod corev1.Pod) bool {
+				return labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels))
+			}
+			if len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName || !slices.ContainsFunc(it.pods, selects) {
+				continue
+			}
+			if routed = it; r.endpointsLag(ctx, &service) {
+				r.routes = nil
+				it.setProblem(&problem{text: "the endpoints of the Service " + service.Name + " have not followed its pods yet"})
+				return
+			}
+		}
+	}
+	if routed != nil && r.proxiesLag(ctx) {
+		routed.setProblem(&problem{text: "kube-proxy has not taken its pods up yet"})
+	}
+}
+
+// endpointsLag reports whether a Service's endpoints miss a ready pod, lead to one that is gone, or have ports that it no longer has.
+func (s *session) endpointsLag(ctx context.Context, service *corev1.Service) bool {
+	pods, err := s.backends(ctx, service)
+	if err != nil {
+		return false
+	}
+	own := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service.Name}
+	all, err := s.server.DiscoveryV1().EndpointSlices(service.Namespace).List(ctx, own)
+	if err != nil {
+		return false
+	}
+	exists, listed := map[types.UID]bool{}, map[types.UID]bool{}
+	for _, pod := range pods {
+		exists[pod.UID] = true
+	}
+	for _, slice := range all.Items {
+		if slice.Labels[discoveryv1.LabelManagedBy] != "endpointslice-controller.k8s.io" {
+			continue
+		}
+		for _, endpoint := range slice.Endpoints {
+			uid := ptr.Deref(endpoint.TargetRef, corev1.ObjectReference{}).UID
+			if !exists[uid] || slices.ContainsFunc(slice.Ports, func(route discoveryv1.EndpointPort) bool { return isStale(route, service) }) {
+				return true
+			}
+			listed[uid] = listed[uid] || ptr.Deref(endpoint.Conditions.Ready, true)
+		}
+	}
+	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return kube.PodReady(&pod) && pod.Status.PodIP != "" && !listed[pod.UID] })
+}
+
+func isStale(route discoveryv1.EndpointPort, service *corev1.Service) bool {
+	return slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
+		return port.Name == ptr.Deref(route.Name, "") && port.TargetPort.IntVal != 0 && port.TargetPort.IntVal != ptr.Deref(route.Port, 0)
+	})
+}
+
+// proxiesLag asks each kube-proxy when it last wrote its rules. It has the endpoints if that was after they
+// were right, or if it has since let two of its periods pass without finding anything to write.
+func (r *rollout) proxiesLag(ctx context.Context) (lag bool) {
+	running := metav1.ListOptions{LabelSelector: "k8s-app=kube-proxy", FieldSelector: "status.phase=Running", Limit: askedProxies}
+	proxies, err := r.server.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, running)
+	if err != nil {
+		return false
+	}
+	if r.routes == nil {
+		r.routes = routes{}
+	}
+	healths := make([]struct{ LastUpdated, CurrentTime proxyTime }, len(proxies.Items))
+	inParallel(len(healths), func(i int) {
+		if pod := &proxies.Items[i]; !kube.PodSimulated(pod) {
+			body, _ := r.askPod(ctx, pod, "http", "10256", "/healthz")
+			_ = json.Unmarshal(body, &healths[i]) // one that does not say is not waited for
+		}
+	})
+	for i, health := range healths {
+		uid, now := proxies.Items[i].UID, time.Time(health.CurrentTime)
+		if now.IsZero() {
+			continue
+		}
+		if r.routes[uid].IsZero() {
+			r.routes[uid] = now
+		}
+		lag = lag || time.Time(health.LastUpdated).Before(r.routes[uid]) && now.Sub(r.routes[uid]) < 2*proxySyncPeriod
+	}
+	return lag
+}
+
+// proxyTime is RFC 3339 or, from an older kube-proxy, what time.Time's String gives.
+type proxyTime time.Time
+
+func (t *proxyTime) UnmarshalText(text []byte) error {
+	parsed, err := time.Parse(time.RFC3339Nano, string(text))
+	if err != nil {
+		wallClock, _, _ := strings.Cut(string(text), " m=")
+		parsed, err = time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", wallClock)
+	}
+	*t = proxyTime(parsed)
+	return err
+}
