@@ -133,8 +133,9 @@ func (f fixture) pods(t *testing.T) {
 	if first.Status.PodIP == second.Status.PodIP || !strings.HasPrefix(first.Status.PodIP, "10.64.0.") {
 		t.Errorf("the pods have the addresses %q and %q", first.Status.PodIP, second.Status.PodIP)
 	}
-	if err := f.client.CoreV1().Pods("default").GetLogs("first", &corev1.PodLogOptions{}).Do(t.Context()).Error(); err == nil || !strings.Contains(err.Error(), "hollow") {
-		t.Errorf("asking for logs: %v", err)
+	log, err := f.client.CoreV1().Pods("default").GetLogs("first", &corev1.PodLogOptions{}).DoRaw(t.Context())
+	if err != nil || !strings.Contains(string(log), "is simulated") {
+		t.Errorf("asking for logs gave %q, %v", log, err)
 	}
 	check(t, f.client.CoreV1().Pods("default").Delete(t.Context(), "first", metav1.DeleteOptions{}))
 	f.awaitPod(t, "first", "gone")

@@ -3,6 +3,7 @@ package pods
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -39,7 +40,7 @@ func newKubelet(runtime *Runtime) (*kubelet, error) {
 	k := &kubelet{runtime: runtime, conns: make(chan net.Conn)}
 	k.life, k.end = context.WithCancel(context.Background())
 	routes := http.NewServeMux()
-	routes.Handle("/containerLogs/{namespace}/{pod}/{container}", refusing(k.serveLogs))
+	routes.Handle("/containerLogs/{namespace}/{pod}/{container}", refusing(k.serveAnyLog))
 	routes.Handle("/exec/{namespace}/{pod}/{container}", refusing(k.serveExec))
 	routes.Handle("/attach/{namespace}/{pod}/{container}", refusing(k.serveAttach))
 	routes.Handle("/portForward/{namespace}/{pod}", refusing(k.servePortForward))
@@ -49,6 +50,15 @@ func newKubelet(runtime *Runtime) (*kubelet, error) {
 		_ = k.server.Serve(tls.NewListener(k, &tls.Config{Certificates: []tls.Certificate{certificate}}))
 	}()
 	return k, nil
+}
+
+// serveAnyLog gives a simulated container a log of one line that says so, since tools such as helm test --logs fail without one.
+func (k *kubelet) serveAnyLog(w http.ResponseWriter, r *http.Request) error {
+	err := k.serveLogs(w, r)
+	if errors.Is(err, errNotReal) {
+		_, err = fmt.Fprintln(w, "kubetest:", err)
+	}
+	return err
 }
 
 // refusing answers an error with the one status whose text the API server passes on as it is.
