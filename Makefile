@@ -19,7 +19,7 @@ e2e: build ## Bring a local cluster up, run the built-in specs, take it down
 
 # The binaries come first, so that a cold cache counts against no test's timeout.
 test: build ## Run the tests that need neither root nor a container engine
-	bin/kubetest fetch v1.34.3 kube-apiserver kube-controller-manager kube-scheduler kubectl >/dev/null
+	bin/kubetest fetch v1.34.3 kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubectl >/dev/null
 	bin/kubetest fetch v1.33.4 kube-apiserver kube-controller-manager kube-scheduler kubectl >/dev/null
 	go -C examples/controller build ./...
 	KUBETEST_TEST_BUILT=1 go test -count=1 -timeout 30m ./...

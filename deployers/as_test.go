@@ -93,10 +93,11 @@ func TestEveryVerbPassesThroughAWrapperUnchanged(t *testing.T) {
 		wire.VerbStopMember: {Name: "e"}, wire.VerbStartMember: {Name: "f"},
 		wire.VerbReplicas: {}, wire.VerbAddReplica: {Zone: "g"}, wire.VerbRemoveReplica: {Name: "h"},
 		wire.VerbDisk: {Name: "i"}, wire.VerbDetachDisk: {Name: "j", Node: "k"},
-		wire.VerbSetExpiry:  {Body: body(time.Unix(1e9, 0).UTC())},
-		wire.VerbUpgrade:    {Body: body(Upgrade{Spec: Spec{Version: "v1.34.3"}, ControlPlaneOnly: true})},
-		wire.VerbSimulate:   {Body: body(Simulation{All: true})},
-		wire.VerbLoadImages: {Body: body([]Image{{Name: "l"}})},
+		wire.VerbSetExpiry:    {Body: body(time.Unix(1e9, 0).UTC())},
+		wire.VerbUpgrade:      {Body: body(Upgrade{Spec: Spec{Version: "v1.34.3"}, ControlPlaneOnly: true})},
+		wire.VerbSimulate:     {Body: body(Simulation{All: true})},
+		wire.VerbUseKubeProxy: {Name: "/kube-proxy"},
+		wire.VerbLoadImages:   {Body: body([]Image{{Name: "l"}})},
 	}
 	var all []wire.Verb
 	for _, v := range verbs() {

@@ -58,6 +58,7 @@ func verbs() []verb {
 		withBody(wire.VerbUpgrade, Upgrader.Upgrade),
 		withBody(wire.VerbLoadImages, ImageLoader.LoadImages),
 		withBody(wire.VerbSimulate, Simulator.Simulate),
+		tell(wire.VerbUseKubeProxy, KubeProxyUser.UseKubeProxy, name),
 	}
 }
 
@@ -176,4 +177,8 @@ func (f forwarded) LoadImages(ctx context.Context, ref Ref, images []Image) erro
 
 func (f forwarded) Simulate(ctx context.Context, ref Ref, simulation Simulation) error {
 	return f.withBody(ctx, ref, wire.VerbSimulate, simulation)
+}
+
+func (f forwarded) UseKubeProxy(ctx context.Context, ref Ref, path string) error {
+	return f.tell(ctx, ref, request{Verb: wire.VerbUseKubeProxy, Name: path})
 }

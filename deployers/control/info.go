@@ -22,7 +22,12 @@ const (
 	StopMember    = "StopMember"
 	// Upgrade means that the run has an upgrade for a suite to ask for.
 	Upgrade = "Upgrade"
+	// DiskFormats is stated only where it is simulated: there a disk has no file system of its own.
+	DiskFormats = "DiskFormats"
 )
+
+// DiskDriver is the CSI driver of the add-on "disks".
+const DiskDriver = "disks.kubetest.io"
 
 // Feature is something that a cluster has or can do.
 type Feature struct {

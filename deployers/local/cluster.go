@@ -44,5 +44,6 @@ func (c *cluster) Upgrade(ctx context.Context, ref deployers.Ref, to deployers.U
 	if err != nil || to.ControlPlaneOnly {
 		return err
 	}
+	c.runtime.UseProxy(to.Spec.Binaries[kubeProxy])
 	return kube.UpgradeNodes(ctx, c.client, c.fleet.Names(), version, c.fleet.UpgradeNode)
 }

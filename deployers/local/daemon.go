@@ -3,8 +3,10 @@ package local
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,13 +26,14 @@ type settings struct {
 	Plane controlplane.Config
 	Nodes hollow.Config
 	Count int
-	// ImagesChecked says that the preflight found that pods can run.
-	ImagesChecked bool
+	// PodsChecked says that the preflight found that pods can run.
+	PodsChecked bool
 }
 
 // serve is the daemon. When a component of a running cluster dies it reports
 // that and keeps the rest, for cleanup code and for whoever investigates.
 func serve(ctx context.Context, self *daemon.Self, s settings) error {
+	syscall.Umask(0o022)                  // other users of containers read what it writes for them; its own directory is private
 	for number := range hollow.MaxNodes { // since the cluster can grow, and the API server reads its tokens once
 		s.Plane.Kubelets = append(s.Plane.Kubelets, s.Nodes.Name(number))
 	}
@@ -40,8 +43,8 @@ func serve(ctx context.Context, self *daemon.Self, s settings) error {
 	}
 	defer plane.Close()
 	client := plane.Client()
-	c := &cluster{imagesChecked: s.ImagesChecked, plane: plane, client: client, fleet: hollow.New(client, s.Nodes, self.Log)}
-	if err := c.addRuntime(self); err != nil {
+	c := &cluster{podsChecked: s.PodsChecked, plane: plane, client: client, fleet: hollow.New(client, s.Nodes, self.Log)}
+	if err := c.addRuntime(ctx, self, s); err != nil {
 		return err
 	}
 	defer c.runtime.Close()
@@ -75,8 +78,9 @@ type cluster struct {
 	fleet   *hollow.Fleet
 	client  kubernetes.Interface
 	runtime *pods.Runtime
+	notices *slog.Logger
 
-	imagesChecked bool
+	podsChecked bool
 }
 
 // providers have the abilities that the deployer forwards to the daemon.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/local/hollow"
 	"github.com/kubetest/kubetest/deployers/local/pods"
+	"github.com/kubetest/kubetest/deployers/local/pods/sandbox"
 	"github.com/kubetest/kubetest/internal/wire"
 	"github.com/kubetest/kubetest/signals/proc"
 )
@@ -41,11 +43,16 @@ type deployer struct {
 
 func daemonOf(ref deployers.Ref) daemon.Daemon { return daemon.Daemon{Ref: ref, Role: role} }
 
-func (deployer) Binaries(ref deployers.Ref) []string { return components(ref.Options) }
+func (deployer) Binaries(ref deployers.Ref) []string {
+	if ref.Options.Bool(optionPull) && runtime.GOOS == "linux" {
+		return append(components(ref.Options), kubeProxy)
+	}
+	return components(ref.Options)
+}
 
 func (deployer) Preflight(ctx context.Context, ref deployers.Ref, want deployers.Spec) []deployers.Check {
 	if want.Nodes <= hollow.MaxNodes {
-		return checkImages(ctx, ref, want)
+		return checkPods(ctx, ref, want)
 	}
 	return []deployers.Check{{
 		Name: "nodes", Failed: true, Detail: fmt.Sprintf("%d nodes were asked for", want.Nodes),
@@ -59,7 +66,7 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 		return deployers.Cluster{}, err
 	}
 	nodes.Simulate = want.Simulate
-	s := settings{Nodes: nodes, Count: cmp.Or(want.Nodes, defaultNodes), ImagesChecked: len(want.Images) > 0}
+	s := settings{Nodes: nodes, Count: cmp.Or(want.Nodes, defaultNodes), PodsChecked: hasRealPods(ref, want)}
 	foreign := ref.Options.Int("foreign-nodes")
 	if foreign > 0 || want.NoNodes {
 		s.Count = want.Nodes
@@ -78,13 +85,29 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	if err := daemon.Start(ctx, d.host, daemonOf(ref), s); err != nil {
 		return deployers.Cluster{}, err
 	}
-	return describe(nodes, want), nil
+	return describe(ref, nodes, want), nil
 }
 
-func describe(nodes hollow.Config, want deployers.Spec) deployers.Cluster {
-	containers := "hollow nodes run no containers, and act out those that are declared or well known"
-	if len(want.Images) > 0 {
-		containers = "only the containers of --image run, without traffic between pods, DNS or resource limits"
+// containerFeatures counts containers as real where any image runs that a test may name.
+func containerFeatures(ref deployers.Ref, want deployers.Spec) []control.Feature {
+	containers := control.Feature{Name: control.Containers}
+	switch {
+	case ref.Options.Bool(optionPull) && !want.Simulate.All:
+	case len(want.Images) > 0:
+		containers.Simulated = "only the containers of --image run"
+	default:
+		containers.Simulated = "hollow nodes run no containers, and act out those that are declared or well known"
+		return []control.Feature{containers}
+	}
+	return []control.Feature{containers, {
+		Name: "Isolation", Simulated: "the nodes are hollow, and enforce no resource limits, NetworkPolicy or security profiles",
+	}}
+}
+
+func describe(ref deployers.Ref, nodes hollow.Config, want deployers.Spec) deployers.Cluster {
+	podStart := time.Minute
+	if ref.Options.Bool(optionPull) {
+		podStart = 5 * time.Minute
 	}
 	zones := slices.Clone(nodes.Zones)
 	for _, spare := range []string{"local-a", "local-b", "local-c"} {
@@ -94,17 +117,13 @@ func describe(nodes hollow.Config, want deployers.Spec) deployers.Cluster {
 	}
 	return deployers.Cluster{
 		Zones: zones,
-		Features: []control.Feature{
-			{Name: control.Containers, Simulated: containers},
-			{Name: control.Resize},
-			{Name: control.StopNode},
-			{Name: control.StopComponent},
-			{Name: control.HAMaster},
-		},
+		Features: append(containerFeatures(ref, want), []control.Feature{
+			{Name: control.Resize}, {Name: control.StopNode}, {Name: control.StopComponent}, {Name: control.HAMaster},
+		}...),
 		// Each of these takes a second or two on an idle machine.
 		Timeouts: control.Timeouts{
 			control.Controller:     time.Minute,
-			control.PodStart:       time.Minute + nodes.StartLatency,
+			control.PodStart:       podStart + nodes.StartLatency,
 			control.PodDelete:      time.Minute,
 			control.NodeReady:      time.Minute,
 			control.ReplicaChange:  3 * time.Minute,
@@ -114,13 +133,21 @@ func describe(nodes hollow.Config, want deployers.Spec) deployers.Cluster {
 }
 
 // Down kills: nothing in the cluster is worth saving, and all its files are in the state directory.
-func (deployer) Down(ctx context.Context, ref deployers.Ref) error { return proc.Reap(ctx, ref.ID) }
+// It removes those of the pods, which may belong to other users.
+func (deployer) Down(ctx context.Context, ref deployers.Ref) error {
+	if err := proc.Reap(ctx, ref.ID); err != nil || ref.StateDir == "" {
+		return err
+	}
+	return sandbox.RemoveAll(ctx, podsDir(ref))
+}
 
 func (deployer) CollectLogs(ctx context.Context, ref deployers.Ref, dir string) error {
 	return daemonOf(ref).CollectLogs(ctx, dir)
 }
 
-func (deployer) Watch(ctx context.Context, ref deployers.Ref) error { return daemonOf(ref).Watch(ctx) }
+func (d deployer) Watch(ctx context.Context, ref deployers.Ref) error {
+	return daemonOf(ref).WatchAloud(ctx, d.host.Log)
+}
 
 func (deployer) SetExpiry(_ context.Context, ref deployers.Ref) error { return daemon.SetExpiry(ref) }
 

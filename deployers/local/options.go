@@ -9,10 +9,18 @@ import (
 	"github.com/kubetest/kubetest/deployers/internal/upgradefault"
 	"github.com/kubetest/kubetest/deployers/local/controlplane"
 	"github.com/kubetest/kubetest/deployers/local/hollow"
+	"github.com/kubetest/kubetest/internal/pull"
+)
+
+const (
+	optionPull   = "pull"
+	optionMirror = "registry-mirror"
 )
 
 func options() []deployers.Option {
 	return append(hollow.Options(),
+		deployers.Option{Key: optionPull, Help: "pull and really run each image that no simulate rule matches", Check: deployers.IsBool},
+		deployers.Option{Key: optionMirror, Help: "the URL of the registry that serves every image, by its path", Check: pull.CheckMirror},
 		deployers.Option{Key: "feature-gates", Help: "feature gates for every component: NAME=BOOL, comma-separated"},
 		deployers.Option{Key: "apiserver-flags", Help: "more flags for kube-apiserver, space-separated", Check: checkFlags(controlplane.APIServer)},
 		deployers.Option{Key: "controller-manager-flags", Help: "more flags for kube-controller-manager, space-separated", Check: checkFlags(controlplane.ControllerManager)},

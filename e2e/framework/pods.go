@@ -38,13 +38,15 @@ func Pod(name, image string, command ...string) *corev1.Pod {
 }
 
 // Simulated lets hollow nodes simulate the pod's containers, as --simulate would, and returns the pod.
-// Each rule is one of kubetest.yaml's simulate rules, such as "{container: main, exit: 1}". Real nodes ignore this.
+// Each rule is one of kubetest.yaml's simulate rules, such as "{container: main, exit: 1}".
+// Real nodes ignore this, and so does local with --pull.
 func Simulated(pod *corev1.Pod, rules ...string) *corev1.Pod {
 	value := "true"
 	if len(rules) > 0 {
 		value = "[" + strings.Join(rules, ", ") + ", {}]"
 	}
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "kubetest.io/simulate", value)
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "kubetest.io/prefer-real", "true")
 	return pod
 }
 

@@ -34,10 +34,11 @@ const (
 	VerbRunUpgrade     Verb = "run-upgrade"
 
 	// These pass between the runner and a deployer only.
-	VerbUpgrade    Verb = "upgrade"
-	VerbLoadImages Verb = "load-images"
-	VerbSetExpiry  Verb = "set-expiry"
-	VerbSimulate   Verb = "simulate"
+	VerbUpgrade      Verb = "upgrade"
+	VerbLoadImages   Verb = "load-images"
+	VerbSetExpiry    Verb = "set-expiry"
+	VerbSimulate     Verb = "simulate"
+	VerbUseKubeProxy Verb = "use-kube-proxy"
 )
 
 // Request is a verb and the fields that it uses.

@@ -31,7 +31,7 @@ const (
 func Addon() deployers.Addon {
 	return deployers.Addon{
 		Name:        name,
-		Summary:     "attachable disks: a CSI driver on loop devices on kind, attachments alone on hollow nodes",
+		Summary:     "attachable disks: a CSI driver on loop devices on kind, directories on hollow nodes",
 		Feature:     control.PodDisks,
 		Deployments: []string{"local", "kubemark", "kind"},
 		Options: []deployers.Option{
@@ -78,7 +78,10 @@ func (i installer) Install(ctx context.Context, ref deployers.Ref, _ deployers.S
 		// A kubelet reports the volumes that it uses only every ten seconds.
 		return profile("disks are files, mounted through loop devices, and an attachment is a record that lets one node mount", time.Minute), nil
 	}
-	return profile("disks are records that hold no data, and nothing is formatted or mounted", 25*time.Second), nil
+	hollow := profile("disks are records, and a directory of this machine for each that a real pod uses", 25*time.Second)
+	hollow.Features = append(hollow.Features,
+		control.Feature{Name: control.DiskFormats, Simulated: "a disk has no file system or size of its own"})
+	return hollow, nil
 }
 
 // profile does not follow the lag option, so that too long a lag fails a suite.

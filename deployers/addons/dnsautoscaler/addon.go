@@ -62,6 +62,9 @@ func (i installer) Install(ctx context.Context, ref deployers.Ref, _ deployers.S
 		return deployers.Cluster{}, err
 	}
 	feature, allowance := control.Feature{Name: control.DNSAutoscaler}, 30*time.Second
+	if ref.Deployment != "kind" {
+		feature.Simulated = "the DNS pods that it scales serve nothing"
+	}
 	if hollow {
 		feature.Simulated = "the autoscaler's own code runs on this machine while its hollow pod is Ready, and the DNS pods serve nothing"
 		allowance = 15 * time.Second
@@ -75,7 +78,7 @@ func (i installer) install(ctx context.Context, ref deployers.Ref, hollow bool) 
 		return err
 	}
 	config := settings{ConfigMap: objectName}
-	if config.Target, err = ensureTarget(ctx, client, hollow); err != nil {
+	if config.Target, err = ensureTarget(ctx, client, ref.Deployment != "kind"); err != nil {
 		return err
 	}
 	if ref.Options[faultOption] == ignoresConfig {
@@ -85,7 +88,7 @@ func (i installer) install(ctx context.Context, ref deployers.Ref, hollow bool) 
 			return fmt.Errorf("create the ConfigMap to ignore: %w", err)
 		}
 	}
-	if err := createAutoscaler(ctx, client, config, ref.Options[imageOption]); err != nil {
+	if err := createAutoscaler(ctx, client, config, ref.Options[imageOption], hollow); err != nil {
 		return err
 	}
 	if hollow {

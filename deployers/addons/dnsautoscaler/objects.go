@@ -39,13 +39,14 @@ func ensureTarget(ctx context.Context, client kubernetes.Interface, hollow bool)
 		return "", fmt.Errorf("%s needs one Deployment labelled %s=%s in %s, and there are %d", name, appLabel, dnsApp, namespace, len(found.Items))
 	}
 	dns := deployment("coredns", dnsApp, corev1.Container{Name: "coredns", Image: "kubetest.invalid/coredns"})
+	simulate(dns)
 	if _, err := deployments.Create(ctx, dns, metav1.CreateOptions{}); err != nil {
 		return "", fmt.Errorf("create the DNS Deployment: %w", err)
 	}
 	return dns.Name, nil
 }
 
-func createAutoscaler(ctx context.Context, client kubernetes.Interface, config settings, image string) error {
+func createAutoscaler(ctx context.Context, client kubernetes.Interface, config settings, image string, hollow bool) error {
 	meta, options := metav1.ObjectMeta{Name: objectName}, metav1.CreateOptions{}
 	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: objectName, Namespace: namespace}}
 	autoscaler := deployment(objectName, objectName, corev1.Container{
@@ -58,8 +59,9 @@ func createAutoscaler(ctx context.Context, client kubernetes.Interface, config s
 		SecurityContext: &corev1.SecurityContext{RunAsUser: new(int64(65534)), AllowPrivilegeEscalation: new(false)},
 	})
 	autoscaler.Spec.Template.Spec.ServiceAccountName = objectName
-	// On hollow nodes the pod only has to be Ready: the add-on's daemon does its work.
-	autoscaler.Spec.Template.Annotations = map[string]string{"kubetest.io/simulate": "true"}
+	if hollow { // the pod only has to be Ready: the add-on's daemon does its work
+		simulate(autoscaler)
+	}
 
 	rbac := client.RbacV1()
 	err := errors.Join(
@@ -83,6 +85,10 @@ func createAutoscaler(ctx context.Context, client kubernetes.Interface, config s
 		return fmt.Errorf("create the autoscaler: %w", err)
 	}
 	return nil
+}
+
+func simulate(d *appsv1.Deployment) {
+	d.Spec.Template.Annotations = map[string]string{"kubetest.io/simulate": "true"}
 }
 
 func errorOf[T any](_ T, err error) error { return err }

@@ -31,7 +31,7 @@ type settings struct {
 	Lag         time.Duration
 	Hostname    bool // publish "localhost" in place of an IP address
 	NeverServes bool
-	Hollow      bool // pods run nothing, so responders answer for them
+	Hollow      bool // the nodes are hollow, so responders answer for the pods that are simulated
 }
 
 func daemonOf(ref deployers.Ref) daemon.Daemon { return daemon.Daemon{Ref: ref, Role: name} }
@@ -63,15 +63,15 @@ func (i installer) Install(ctx context.Context, ref deployers.Ref, _ deployers.S
 		Lag:         ref.Options.Duration(lagOption),
 		Hostname:    ref.Options[ingressOption] == "hostname",
 		NeverServes: ref.Options[faultOption] == neverServes,
-		Hollow:      containers.Simulated != "",
+		Hollow:      ref.Deployment != "kind",
 	}
 	if err := daemon.Start(ctx, i.host, daemonOf(ref), config); err != nil {
 		return deployers.Cluster{}, err
 	}
 	// The allowance does not follow the lag option: too long a lag must fail.
 	simulated, allowance := "a TCP proxy on this machine stands in for a cloud's balancer", 20*time.Second
-	if config.Hollow {
-		simulated, allowance = simulated+", and answers for each ready pod", 10*time.Second
+	if containers.Simulated != "" {
+		simulated, allowance = simulated+", and answers for each simulated pod", 10*time.Second
 	}
 	return deployers.Cluster{
 		Features: []control.Feature{{Name: control.LoadBalancer, Simulated: simulated}},

@@ -11,6 +11,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	listers "k8s.io/client-go/listers/discovery/v1"
+	"k8s.io/utils/ptr"
 )
 
 // backends finds where the connections to one port of a Service may go.
@@ -32,13 +33,23 @@ func inOrder(service *corev1.Service, addresses []string) []string {
 // endpoints reads the cluster's EndpointSlices.
 type endpoints struct{ lister listers.EndpointSliceLister }
 
-func (e endpoints) ready(service *corev1.Service, port corev1.ServicePort) []discoveryv1.Endpoint {
+// endpoint is one with the number of a port.
+type endpoint struct {
+	discoveryv1.Endpoint
+	port int32
+}
+
+func (e endpoints) ready(service *corev1.Service, port corev1.ServicePort) []endpoint {
 	selector := labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: service.Name})
 	all, _ := e.lister.EndpointSlices(service.Namespace).List(selector) // a cache has no errors
-	var ready []discoveryv1.Endpoint
+	var ready []endpoint
 	for _, slice := range all {
-		if slices.ContainsFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return p.Name != nil && *p.Name == port.Name }) {
-			ready = append(ready, readyIn(slice)...)
+		at := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return p.Name != nil && *p.Name == port.Name })
+		if at < 0 {
+			continue
+		}
+		for _, one := range readyIn(slice) {
+			ready = append(ready, endpoint{one, ptr.Deref(slice.Ports[at].Port, 0)})
 		}
 	}
 	return ready

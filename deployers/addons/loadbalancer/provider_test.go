@@ -214,7 +214,7 @@ func newStore() (cache.Indexer, endpoints) {
 
 func TestRespondersFollowTheReadyPods(t *testing.T) {
 	store, source := newStore()
-	pods, service := newResponders(source), newService(freePort(t))
+	pods, service := hollowPods{newResponders(source), func(string, string) (bool, error) { return false, nil }}, newService(freePort(t))
 	p, _ := testProvider(settings{}, pods)
 	answers := func() []string {
 		address, seen := ensure(t, p, service.DeepCopy()), []string{}

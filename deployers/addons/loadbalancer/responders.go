@@ -8,13 +8,12 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// responders stands in for hollow pods, which serve nothing. Each ready pod that
+// responders stands in for simulated pods, which serve nothing. Each ready pod that
 // traffic is sent to gets an HTTP server that answers with the pod's name.
 type responders struct {
 	endpoints
@@ -27,19 +26,14 @@ func newResponders(e endpoints) *responders {
 	return &responders{endpoints: e, servers: map[types.NamespacedName]*http.Server{}}
 }
 
-// addresses returns one address, so that a large Service starts only the servers that it uses.
-func (r *responders) addresses(service *corev1.Service, port corev1.ServicePort, _ []*corev1.Node) ([]string, error) {
+// addressOf starts a pod's server if need be, so that a large Service has only those that it uses.
+func (r *responders) addressOf(pod types.NamespacedName) (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	names := podNames(r.ready(service, port))
-	if len(names) == 0 {
-		return nil, nil
-	}
-	pod := types.NamespacedName{Namespace: service.Namespace, Name: inOrder(service, names)[0]}
 	if r.servers[pod] == nil {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
-			return nil, err
+			return "", err
 		}
 		server := &http.Server{
 			Addr:              listener.Addr().String(),
@@ -49,7 +43,7 @@ func (r *responders) addresses(service *corev1.Service, port corev1.ServicePort,
 		go func() { _ = server.Serve(listener) }()
 		r.servers[pod] = server
 	}
-	return []string{r.servers[pod].Addr}, nil
+	return r.servers[pod].Addr, nil
 }
 
 func (r *responders) pruneUntilDone(ctx context.Context) {
@@ -73,8 +67,8 @@ func (r *responders) prune() {
 	ready := map[types.NamespacedName]bool{}
 	all, _ := r.lister.List(labels.Everything()) // a cache has no errors
 	for _, slice := range all {
-		for _, name := range podNames(readyIn(slice)) {
-			ready[types.NamespacedName{Namespace: slice.Namespace, Name: name}] = true
+		for _, endpoint := range readyIn(slice) {
+			ready[types.NamespacedName{Namespace: slice.Namespace, Name: podName(endpoint)}] = true
 		}
 	}
 	for pod, server := range r.servers {
@@ -85,12 +79,10 @@ func (r *responders) prune() {
 	}
 }
 
-func podNames(endpoints []discoveryv1.Endpoint) []string {
-	var names []string
-	for _, endpoint := range endpoints {
-		if endpoint.TargetRef != nil && endpoint.TargetRef.Kind == "Pod" {
-			names = append(names, endpoint.TargetRef.Name)
-		}
+// podName is empty for an endpoint that is no pod.
+func podName(endpoint discoveryv1.Endpoint) string {
+	if endpoint.TargetRef == nil || endpoint.TargetRef.Kind != "Pod" {
+		return ""
 	}
-	return names
+	return endpoint.TargetRef.Name
 }

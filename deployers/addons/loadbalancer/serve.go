@@ -35,7 +35,7 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 	if config.Hollow {
 		pods := newResponders(slices)
 		go pods.pruneUntilDone(ctx)
-		cloud.backends = pods
+		cloud.backends, cloud.dial = hollowPods{pods, isRealIn(ctx, client)}, hollowDialer(self.Ref)
 	} else if cloud.dial, err = kindDialer(ctx, self.Ref, config.Route); err != nil {
 		return err
 	}

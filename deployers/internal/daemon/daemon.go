@@ -111,8 +111,11 @@ func (d Daemon) Err() error {
 }
 
 // Watch implements deployers.Watcher.
-func (d Daemon) Watch(ctx context.Context) error {
+func (d Daemon) Watch(ctx context.Context) error { return d.watch(ctx, func() {}) }
+
+func (d Daemon) watch(ctx context.Context, meanwhile func()) error {
 	for {
+		meanwhile()
 		if err := d.Err(); err != nil {
 			return err
 		}

@@ -31,6 +31,7 @@ type Self struct {
 	mu      sync.Mutex
 	status  status
 	handler wire.Handler
+	warned  []string
 }
 
 // Role returns the role that runs main with the settings given to Start. An

@@ -17,6 +17,8 @@ const (
 	SimulateAnnotation = "kubetest.io/simulate"
 	// RunAnnotation on a pod says what its regular containers do: "forever", "succeed" or "fail".
 	RunAnnotation = "kubetest.io/hollow-run"
+	// PreferRealAnnotation, as "true", keeps the other two for clusters that pull no images.
+	PreferRealAnnotation = "kubetest.io/prefer-real"
 )
 
 // behaviour is what a simulated container does.
@@ -61,7 +63,19 @@ func behaviourOf(pod *corev1.Pod, c *corev1.Container, role role, cluster deploy
 		return b, nil
 	}
 	return behaviour{}, fmt.Errorf("hollow nodes do not run container %q (image %s), and nothing says how it behaves: "+
-		"simulate it with --simulate, run it with --image, or use --deployment=kind", c.Name, c.Image)
+		"pull and run it with --pull, simulate it with --simulate, give it with --image, or use --deployment=kind", c.Name, c.Image)
+}
+
+// isDeclared says whether a container is not to be pulled. To be a well-known program is not enough.
+func isDeclared(pod *corev1.Pod, c *corev1.Container, role role, simulation deployers.Simulation) bool {
+	if pod.Annotations[PreferRealAnnotation] != "true" {
+		own, err := annotated(pod, role)
+		if err != nil {
+			return true // and so waits, with the error
+		}
+		simulation = own.Or(simulation)
+	}
+	return simulation.All || slices.ContainsFunc(simulation.Rules, func(r deployers.SimulationRule) bool { return matches(r, pod, c) })
 }
 
 // annotated returns the simulation that a pod's annotations declare for containers of this role.

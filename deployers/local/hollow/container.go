@@ -58,6 +58,8 @@ type container struct {
 	mustRestart bool
 	// waiting is why the container does not start now.
 	waiting complaint
+	// pull is nil unless the image of the next run has been asked for.
+	pull *pull
 }
 
 func (c *container) succeeded() bool {
@@ -168,7 +170,7 @@ func (t *turn) keepRunning(ctx context.Context, m member) error {
 		}
 		launched, err := t.host.launch(ctx, t.pod, m, t.now)
 		if why, waits := errors.AsType[complaint](err); waits {
-			if m.wait(why) {
+			if m.wait(why) && why != (complaint{}) {
 				reason, message := waitingEvent(why)
 				t.host.event(t.pod, &m, corev1.EventTypeWarning, reason, message)
 			}
@@ -200,7 +202,7 @@ func (t *turn) begin(m member, launched run) {
 	if m.id != "" {
 		m.backOff = min(max(2*m.backOff, firstBackOff), longestBackOff)
 	}
-	m.restarts = m.attempt()
+	m.restarts, m.pull = m.attempt(), nil
 	m.run, m.image, m.startedAt = launched, m.spec.Image, t.now
 	m.previous, m.ended, m.waiting, m.mustRestart = m.ended, nil, complaint{}, false
 	if hooks := m.spec.Lifecycle; hooks != nil && hooks.PostStart != nil {

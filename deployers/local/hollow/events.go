@@ -40,7 +40,7 @@ func (t *tenant) event(pod *corev1.Pod, m *member, kind, reason, message string)
 // waitingEvent returns the reason and message of the event that tells why a container waits.
 func waitingEvent(why complaint) (reason, message string) {
 	switch why.reason {
-	case deployers.ReasonNotSimulated, failedMount:
+	case deployers.ReasonNotSimulated, failedMount, neverPull:
 		return why.reason, why.message
 	case configError:
 		return "Failed", "Error: " + why.message

@@ -12,22 +12,26 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 )
 
-// launch really runs a container whose image the runtime has, and otherwise simulates it if that is declared.
+// launch really runs a container whose image the runtime was given. It simulates any other
+// if that is declared. The rest are pulled, where the runtime pulls, or else wait.
 func (t *tenant) launch(ctx context.Context, pod *corev1.Pod, m member, now time.Time) (run, error) {
 	image := m.spec.Image
 	if !imageGrammar().MatchString(image) {
 		return run{}, complaint{"InvalidImageName", fmt.Sprintf("Failed to apply default image tag %q: couldn't parse image name %[1]q: invalid reference format", image)}
 	}
-	if t.fleet.runtime != nil {
-		if imageID, found := t.fleet.runtime.ImageID(image); found {
-			process, err := t.startReal(ctx, pod, m, now)
-			if err == nil {
-				imageID = t.sandbox.ImageID(image)
+	simulation := t.fleet.currentSimulation()
+	if runtime := t.fleet.runtime; runtime != nil {
+		if _, given := runtime.ImageID(image); given {
+			return t.launchReal(ctx, pod, m, now)
+		}
+		if runtime.Pulls() && !isDeclared(pod, m.spec, m.role, simulation) {
+			if err := t.pulled(pod, m, now); err != nil {
+				return run{}, err
 			}
-			return run{process, containerID("real", pod, m), imageID}, t.retryIfHeld(err)
+			return t.launchReal(ctx, pod, m, now)
 		}
 	}
-	b, undeclared := behaviourOf(pod, m.spec, m.role, t.fleet.currentSimulation())
+	b, undeclared := behaviourOf(pod, m.spec, m.role, simulation)
 	if b.waiting != "" {
 		return run{}, complaint{b.waiting, fmt.Sprintf("a simulate rule keeps container %q (image %s) waiting", m.name, image)}
 	}
@@ -52,6 +56,14 @@ func (t *tenant) resume(pod *corev1.Pod, m member) process {
 
 func containerID(scheme string, pod *corev1.Pod, m member) string {
 	return fmt.Sprintf("%s://%s-%s-%d", scheme, pod.UID, m.name, m.attempt())
+}
+
+func (t *tenant) launchReal(ctx context.Context, pod *corev1.Pod, m member, now time.Time) (run, error) {
+	process, err := t.startReal(ctx, pod, m, now)
+	if err != nil {
+		return run{}, t.retryIfHeld(err)
+	}
+	return run{process, containerID("real", pod, m), t.sandbox.ImageID(m.spec.Image)}, nil
 }
 
 func (t *tenant) startReal(ctx context.Context, pod *corev1.Pod, m member, now time.Time) (process, error) {

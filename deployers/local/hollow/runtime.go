@@ -8,12 +8,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Runtime really runs the containers of the images that it has; all others are
+// Runtime really runs the containers of the images that it was given or pulls; all others are
 // simulated or wait. The fleet decides when a container starts, is probed and
 // stops. A context limits its call, never the life of what the call made.
 type Runtime interface {
-	// ImageID returns the ID of the image that a container names, if the runtime has it.
+	// ImageID returns the ID of the image that a container names, if the runtime was given it.
 	ImageID(image string) (id string, found bool)
+	// Pulls says whether it pulls other images, and HasPulled whether it has one of them.
+	Pulls() bool
+	HasPulled(image string) bool
+	// Pull asks an image's registry for it, with the pod's secrets. It ends early only with the runtime.
+	Pull(pod *corev1.Pod, image string) (size int64, err error)
 	// NewSandbox sets up a pod's namespaces and volumes. The pod's status has its addresses.
 	// An error is reported as the event FailedMount, and the call is repeated.
 	NewSandbox(ctx context.Context, pod *corev1.Pod, node *corev1.Node) (Sandbox, error)

@@ -24,7 +24,7 @@ import (
 // checkSigners returns a complaint, as its error, about the first volume that lacks its trust bundle or its certificate.
 func checkSigners(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) error {
 	var first error // the others are still looked at, so that all certificates are asked for at once
-	for _, volume := range usedVolumes(pod) {
+	for _, volume := range kube.UsedVolumes(&pod.Spec) {
 		if volume.Projected == nil {
 			continue
 		}

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 var errUnbound = errors.New("PVC is not bound")
@@ -48,7 +50,7 @@ func (t *tenant) volumesAttached(ctx context.Context, pod *corev1.Pod) (bool, er
 
 func (f *Fleet) attachables(ctx context.Context, pod *corev1.Pod) ([]corev1.UniqueVolumeName, error) {
 	var names []corev1.UniqueVolumeName
-	for _, volume := range usedVolumes(pod) {
+	for _, volume := range kube.UsedVolumes(&pod.Spec) {
 		var claim string
 		switch {
 		case volume.PersistentVolumeClaim != nil:

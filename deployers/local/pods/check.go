@@ -3,66 +3,80 @@ package pods
 import (
 	"context"
 	"errors"
-	"io/fs"
+	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/internal/userns"
 	"github.com/kubetest/kubetest/deployers/local/pods/sandbox"
 )
 
-// Check finds out whether this user can run pods on this machine, by setting up a container.
-func Check(ctx context.Context) deployers.Check {
-	check := deployers.Check{Name: "namespaces", Detail: "pods of --image can run"}
-	if err := try(ctx); err != nil {
-		check.Failed, check.Detail = true, "pods of --image cannot run: "+err.Error()
-		check.Remedy = remedy(err, os.DirFS("/proc/sys"))
+// Check finds out what this user's pods can do on this machine, by setting up containers
+// in a directory of within, or else in a temporary one. Only the first check can fail.
+func Check(ctx context.Context, within string) (namespaces, users deployers.Check) {
+	namespaces, users = deployers.Check{Name: "namespaces", Detail: "real pods can run"}, deployers.Check{Name: "users"}
+	host, box, err := openTrial(ctx, within)
+	if host != nil {
+		defer host.Close()
+		defer host.Uplink.Close()
 	}
-	return check
+	if err == nil {
+		defer box.Close()
+		err = try(ctx, box, "/new")
+	}
+	if err != nil {
+		namespaces.Failed, namespaces.Detail = true, "real pods cannot run: "+err.Error()
+		namespaces.Remedy = userns.Remedy(err, os.DirFS("/proc/sys")) + ", or use --deployment=kind"
+		return namespaces, deployers.Check{}
+	}
+	if err := try(ctx, box, "/tmp"); err != nil {
+		namespaces.Detail = "real pods can run, but cannot " + err.Error()
+		namespaces.Remedy = "set KUBETEST_HOME to a directory on a local disk, or use Linux 6.6 or later"
+	}
+	users.Detail = fmt.Sprintf("a container has %d users", host.IDs)
+	if host.IDs == 1 {
+		users.Detail, users.Remedy = "a container has one user, so an image that calls chown or drops root fails", host.WhyOneUser.Error()
+	}
+	return namespaces, users
 }
 
-func try(ctx context.Context) error {
-	dir, err := os.MkdirTemp("", "kubetest-pod-")
+// trial is a sandbox, and an image with the directories that every real one has.
+type trial struct {
+	*sandbox.Sandbox
+	image string
+}
+
+func openTrial(ctx context.Context, within string) (*sandbox.Host, trial, error) {
+	dir, err := os.MkdirTemp(within, "kubetest-pod-")
 	if err != nil {
-		return err
+		if dir, err = os.MkdirTemp("", "kubetest-pod-"); err != nil {
+			return nil, trial{}, err
+		}
 	}
-	defer os.RemoveAll(dir)
-	box, err := sandbox.Start(ctx, sandbox.Config{
-		Dir: dir, Hostname: "check", Address: netip.MustParseAddr("192.0.2.2"), Gateway: netip.MustParseAddrPort("192.0.2.1:443"),
-	})
+	gateway := netip.MustParseAddr("192.0.2.1")
+	host, err := sandbox.Open(ctx, sandbox.HostConfig{Dir: dir, Address: gateway, Sandboxes: netip.PrefixFrom(gateway, 24).Masked()})
 	if err != nil {
-		return err
+		return nil, trial{}, errors.Join(err, os.RemoveAll(dir))
 	}
-	defer box.Close()
-	if err := os.Mkdir(filepath.Join(box.Dir(), "empty"), 0o755); err != nil {
-		return err
+	t := trial{image: filepath.Join(dir, "image")}
+	for _, name := range []string{"proc", "sys", "dev", "tmp/old"} {
+		if err := os.MkdirAll(filepath.Join(t.image, name), 0o755); err != nil {
+			return host, t, err
+		}
 	}
-	process, err := box.Run(ctx,
-		sandbox.Container{Root: filepath.Join(dir, "empty"), ReadOnlyRoot: true, Command: sandbox.Command{Dir: "/", UID: 1, GID: 1}},
+	t.Sandbox, err = host.Start(ctx, sandbox.Config{Dir: filepath.Join(dir, "pod"), Hostname: "check", Address: gateway.Next(), Gateway: gateway})
+	return host, t, err
+}
+
+// try has a container make a directory anew.
+func try(ctx context.Context, t trial, dir string) error {
+	process, err := t.Run(ctx,
+		sandbox.Container{Root: t.image, Command: sandbox.Command{Dir: dir, Capabilities: []string{"ALL"}}},
 		sandbox.Streams{os.Stdin, os.Stderr, os.Stderr})
 	if err == nil {
 		process.Wait()
 	}
 	return err
-}
-
-// remedy names the setting that forbids namespaces, if one of them does.
-func remedy(err error, settings fs.FS) string {
-	const otherwise = ", or use --deployment=kind"
-	if errors.Is(err, errors.ErrUnsupported) {
-		return "run on Linux" + otherwise
-	}
-	for _, setting := range []struct{ name, forbidding, allowing string }{
-		{"user.max_user_namespaces", "0", "15000"},
-		{"user.max_net_namespaces", "0", "15000"},
-		{"kernel.unprivileged_userns_clone", "0", "1"},
-		{"kernel.apparmor_restrict_unprivileged_userns", "1", "0"},
-	} {
-		if value, _ := fs.ReadFile(settings, strings.ReplaceAll(setting.name, ".", "/")); strings.TrimSpace(string(value)) == setting.forbidding {
-			return "allow them with: sudo sysctl -w " + setting.name + "=" + setting.allowing + otherwise
-		}
-	}
-	return "use Linux 5.12 or later with overlayfs and veth and, inside a container, start that with --privileged" + otherwise
 }

@@ -1,11 +1,14 @@
 package pods_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +37,9 @@ func TestPods(t *testing.T) {
 		"webhooks and an APIService":  f.webhooks,
 		"a server of this machine":    f.machine,
 		"an image is replaced":        f.reload,
+		"the network":                 f.network,
+		"claims":                      f.claims,
+		"pulled images":               f.pulled,
 		"simulated pods refuse":       f.simulated,
 	} {
 		running.Go(func() { t.Run(name, test) })
@@ -273,4 +279,7 @@ func (f fixture) killed(t *testing.T) {
 	}, "<0 spare sandboxes>")
 	check(t, syscall.Kill(f.processes(t, "local")[0], syscall.SIGKILL))
 	eventually(t, func() string { return fmt.Sprint(containers(), must(proc.Tagged(f.ref.ID))(t)) }, "<0 containers>[]")
+	if _, err := os.Stat(filepath.Join(f.ref.StateDir, "local", "pods")); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the pods' files are left: %v", err)
+	}
 }

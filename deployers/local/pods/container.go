@@ -30,6 +30,7 @@ const (
 type container struct {
 	pod        *pod
 	spec       *corev1.Container
+	name       string // for the user
 	command    sandbox.Command
 	stopSignal syscall.Signal
 	log        logs.Log
@@ -50,13 +51,20 @@ func (configError) Is(target error) bool { return target == hollow.ErrConfig }
 func (p *pod) Start(ctx context.Context, spec *corev1.Container, restarts int32) (hollow.Container, error) {
 	image := p.image(spec.Image)
 	if image == nil {
-		return nil, configError{fmt.Errorf("the image %s was not given with --image", spec.Image)}
+		return nil, configError{fmt.Errorf("the image %s was neither given nor pulled", spec.Image)}
+	}
+	if err := image.GiveOwners(ctx, p.machine.Host); err != nil {
+		return nil, configError{err}
 	}
 	run, err := p.specify(ctx, spec, image)
 	if err != nil {
 		return nil, configError{err}
 	}
-	c := &container{pod: p, spec: spec.DeepCopy(), command: run.Command, stopSignal: stopSignal(spec, image.Config.StopSignal), ended: make(chan struct{})}
+	p.reportUnenforced(spec)
+	c := &container{
+		pod: p, spec: spec.DeepCopy(), name: p.describe(spec), command: run.Command,
+		stopSignal: stopSignal(spec, image.Config.StopSignal), ended: make(chan struct{}),
+	}
 	err = c.start(ctx, run)
 	p.keep(c, restarts)
 	if err != nil {
@@ -72,6 +80,9 @@ func (c *container) start(ctx context.Context, run sandbox.Container) error {
 		return err
 	}
 	streams, err := newStdio(c.spec.TTY)
+	if err == nil {
+		err = message.Chmod(0o666)
+	}
 	if err != nil {
 		return errors.Join(err, message.Close())
 	}
@@ -116,6 +127,7 @@ func (c *container) Wait() hollow.Exit {
 	c.log.Close()
 	close(c.ended)
 	defer c.message.Close()
+	c.reportOneUser(code)
 	message := readEnd(c.message, messageBytes)
 	if message == "" && code != 0 && c.spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
 		var tail strings.Builder

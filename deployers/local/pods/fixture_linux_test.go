@@ -8,6 +8,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,10 +19,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -41,18 +47,33 @@ const patience = 3 * time.Minute
 
 func TestMain(m *testing.M) { os.Exit(deployertest.Main(m, local.Definition().Roles...)) }
 
-// fixture is a cluster that has the image app:latest.
+// fixture is a cluster that has the image app:latest, simulates pause, and pulls all else from a registry of its own.
 type fixture struct {
 	ref         deployers.Ref
 	deployer    deployers.Deployer
 	client      kubernetes.Interface
 	kubectlPath string
+	registry    *httptest.Server
 }
 
 func newFixture(t *testing.T) (f fixture) {
-	binaries := clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
+	binaries := clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubectl")
+	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+	f.registry = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != "right" {
+			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		images.ServeHTTP(w, r)
+	}))
+	t.Cleanup(f.registry.Close)
 	f.ref, _, f.deployer = deployertest.Up(t, deployertest.Config{
-		Definition: local.Definition(), Spec: deployers.Spec{Binaries: binaries, Nodes: 1, Images: []string{"app:latest"}},
+		Definition: local.Definition(), Options: deployers.Options{"pull": "true", "registry-mirror": f.registry.URL},
+		Spec: deployers.Spec{
+			Binaries: binaries, Nodes: 1, Images: []string{"app:latest"},
+			Simulate: deployers.Simulation{Rules: []deployers.SimulationRule{{Image: "pause"}}},
+		},
 	})
 	f.client, f.kubectlPath = must(kube.Client(f.ref.Kubeconfig()))(t), binaries["kubectl"]
 	f.load(t, "app:latest", "65532:65532", "first")
@@ -74,8 +95,8 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// load gives the cluster an image of testdata/app, whose variable BUILD is build.
-func (f fixture) load(t *testing.T, imageName, user, build string) {
+// appImage is an image of testdata/app, whose variable BUILD is build.
+func appImage(t *testing.T, user, build string) v1.Image {
 	program := must(os.ReadFile(clitest.Build(t, "./deployers/local/pods/testdata/app", "pods-app", "-tags=netgo")))(t)
 	var layer bytes.Buffer
 	files := tar.NewWriter(&layer)
@@ -83,7 +104,25 @@ func (f fixture) load(t *testing.T, imageName, user, build string) {
 	must(files.Write(program))(t)
 	check(t, files.Close())
 	image := must(mutate.AppendLayers(empty.Image, static.NewLayer(layer.Bytes(), types.DockerUncompressedLayer)))(t)
-	image = must(mutate.Config(image, v1.Config{Entrypoint: []string{"app"}, Cmd: []string{"serve"}, User: user, Env: []string{"BUILD=" + build}}))(t)
+	config := v1.Config{Entrypoint: []string{"app"}, Cmd: []string{"serve"}, User: user, Env: []string{"BUILD=" + build}}
+	return must(mutate.Config(image, config))(t)
+}
+
+func (f fixture) push(t *testing.T, path, build string) {
+	tag := must(name.NewTag(f.registry.Listener.Addr().String() + "/" + path))(t)
+	check(t, remote.Write(tag, appImage(t, "", build), remote.WithAuth(&authn.Basic{Username: "me", Password: "right"})))
+}
+
+// noticed waits for the daemon to give a notice.
+func (f fixture) noticed(t *testing.T, text string) {
+	t.Helper()
+	eventually(t, func() string {
+		return string(must(os.ReadFile(filepath.Join(f.ref.StateDir, "local", "logs", "local.log")))(t))
+	}, text)
+}
+
+func (f fixture) load(t *testing.T, imageName, user, build string) {
+	image := appImage(t, user, build)
 	archive := filepath.Join(t.TempDir(), "image.tar")
 	check(t, tarball.WriteToFile(archive, must(name.ParseReference(imageName))(t), image))
 	loader := deployertest.As[deployers.ImageLoader](t, f.deployer, f.ref)

@@ -5,33 +5,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/kubetest/kubetest/deployers/internal/relay"
 	"github.com/kubetest/kubetest/deployers/local/hollow"
+	"github.com/kubetest/kubetest/deployers/local/network"
 	"github.com/kubetest/kubetest/deployers/local/pods/images"
 	"github.com/kubetest/kubetest/deployers/local/pods/sandbox"
 	"github.com/kubetest/kubetest/deployers/local/pods/volumes"
 )
 
-// What a sandbox's directory holds.
+// What a sandbox's directory holds, beside the volumes.
 const (
-	volumesDir  = "volumes"
-	etcDir      = "etc"
-	sharedDir   = "shm"
-	messagesDir = "messages"
+	etcDir      = sandbox.Memory + "/etc"
+	sharedDir   = sandbox.Memory + "/shm"
+	messagesDir = sandbox.Memory + "/messages"
 )
 
 // pod is a hollow.Sandbox.
@@ -41,9 +36,11 @@ type pod struct {
 	node    *corev1.Node
 	address netip.Addr
 	// apiServer is the Service "kubernetes".
-	apiServer *corev1.Service
-	sandbox   *sandbox.Sandbox
-	volumes   *volumes.Set
+	apiServer  *corev1.Service
+	machine    *machine
+	sandbox    *sandbox.Sandbox
+	closePorts func() error
+	volumes    *volumes.Set
 	// images holds what each name meant when the pod first needed it.
 	images  map[string]*images.Image
 	stopped atomic.Bool
@@ -83,50 +80,47 @@ func (p *pod) setUp(ctx context.Context) (err error) {
 	if p.apiServer, err = config.Client.CoreV1().Services(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{}); err != nil {
 		return err
 	}
-	gateway, err := netip.ParseAddr(p.apiServer.Spec.ClusterIP)
-	if err != nil {
-		return err
-	}
-	if p.address, err = netip.ParseAddr(p.object.Status.PodIP); err != nil {
-		return err
-	}
-	dir := filepath.Join(config.Dir, "sandbox")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	p.sandbox, err = sandbox.Start(ctx, sandbox.Config{
-		Dir: dir, Hostname: p.hostname(), Address: p.address, Gateway: netip.AddrPortFrom(gateway, uint16(p.apiServer.Spec.Ports[0].Port)),
-	})
-	if err != nil {
+	if err := p.startSandbox(ctx); err != nil {
 		return fmt.Errorf("failed to create pod sandbox: %w", err)
 	}
-	go forward(p.sandbox.Gateway, config.APIServer)
 	if err := p.writeFiles(); err != nil {
 		return err
 	}
-	log := config.Log.With("pod", p.object.Namespace+"/"+p.object.Name)
-	p.volumes = volumes.New(config.Client, log, p.path(volumesDir), p.object, p.node, p.volumeClass())
+	p.volumes = volumes.New(volumes.Config{
+		Client: config.Client, Log: config.Log.With("pod", p.object.Namespace+"/"+p.object.Name),
+		Sandbox: p.sandbox, Node: p.node, Class: p.volumeClass(), Group: p.volumeGroup(), OpenClaim: p.machine.claims.open,
+	}, p.object)
 	return p.volumes.Fill(ctx, mounts)
 }
 
-// forward joins each connection to one with address, until the listener is closed.
-func forward(listener net.Listener, address string) {
-	for {
-		client, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			time.Sleep(10 * time.Millisecond) // out of descriptors for now
-			continue
-		}
-		go func() {
-			defer client.Close()
-			if server, err := net.Dial("tcp", address); err == nil {
-				relay.Join(client, server)
-			}
-		}()
+func (p *pod) startSandbox(ctx context.Context) (err error) {
+	if p.address, err = netip.ParseAddr(p.object.Status.PodIP); err != nil {
+		return err
 	}
+	if p.machine, err = p.runtime.open(); err != nil {
+		return err
+	}
+	config := sandbox.Config{
+		Dir: filepath.Join(p.runtime.config.Dir, string(p.object.UID)), Hostname: network.Hostname(p.object), Sysctls: map[string]string{},
+	}
+	if !p.object.Spec.HostNetwork {
+		config.Address, config.Gateway = p.address, hollow.GatewayOf(p.address)
+	}
+	for _, sysctl := range p.security().Sysctls {
+		config.Sysctls[sysctl.Name] = sysctl.Value
+	}
+	if p.sandbox, err = p.machine.Start(ctx, config); err != nil {
+		return err
+	}
+	closePorts, err := p.machine.network.OpenHostPorts(ctx, p.object)
+	if err == nil {
+		p.closePorts = closePorts
+	}
+	return err
+}
+
+func (p *pod) security() *corev1.PodSecurityContext {
+	return cmp.Or(p.object.Spec.SecurityContext, &corev1.PodSecurityContext{})
 }
 
 func (p *pod) image(name string) *images.Image {
@@ -142,31 +136,15 @@ func (p *pod) path(elements ...string) string {
 	return filepath.Join(p.sandbox.Dir(), filepath.Join(elements...))
 }
 
-func (p *pod) hostname() string {
-	if p.object.Spec.HostNetwork {
-		return p.object.Spec.NodeName
-	}
-	if override := p.object.Spec.HostnameOverride; override != nil {
-		return *override
-	}
-	name := cmp.Or(p.object.Spec.Hostname, p.object.Name)
-	return strings.TrimRight(name[:min(len(name), validation.DNS1123LabelMaxLength)], "-.")
-}
-
-// writeFiles makes what a kubelet adds to every container. There is no name server, so /etc/hosts has the API server's names.
+// writeFiles makes what a kubelet adds to every container.
 func (p *pod) writeFiles() (err error) {
-	hosts := fmt.Sprintf("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n%s\t%s\n", p.address, p.hostname())
-	hosts += p.apiServer.Spec.ClusterIP + "\tkubernetes.default.svc.cluster.local kubernetes.default.svc kubernetes.default\n"
-	for _, alias := range p.object.Spec.HostAliases {
-		hosts += alias.IP + "\t" + strings.Join(alias.Hostnames, "\t") + "\n"
-	}
 	for _, dir := range []string{etcDir, sharedDir, messagesDir} {
 		err = errors.Join(err, os.Mkdir(p.path(dir), 0o755))
 	}
-	return errors.Join(err,
-		os.WriteFile(p.path(etcDir, "hosts"), []byte(hosts), 0o644),
-		os.WriteFile(p.path(etcDir, "hostname"), []byte(p.hostname()+"\n"), 0o644),
-		os.WriteFile(p.path(etcDir, "resolv.conf"), fmt.Appendf(nil, "search %s.svc.cluster.local svc.cluster.local cluster.local\n", p.object.Namespace), 0o644))
+	return errors.Join(err, os.Chmod(p.path(sharedDir), 0o777|os.ModeSticky),
+		os.WriteFile(p.path(etcDir, "hosts"), []byte(network.Hosts(p.object)), 0o644),
+		os.WriteFile(p.path(etcDir, "hostname"), []byte(network.Hostname(p.object)+"\n"), 0o644),
+		os.WriteFile(p.path(etcDir, "resolv.conf"), []byte(p.runtime.config.Network.ResolvConf(p.object)), 0o644))
 }
 
 // Update implements hollow.Sandbox.
@@ -194,6 +172,9 @@ func (p *pod) Stop() (err error) {
 	}
 	if p.sandbox != nil {
 		err = p.sandbox.Close()
+	}
+	if p.closePorts != nil {
+		err = errors.Join(err, p.closePorts())
 	}
 	for _, image := range p.images {
 		err = errors.Join(err, p.runtime.images.Release(image))

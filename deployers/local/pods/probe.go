@@ -91,12 +91,16 @@ func (c *container) target(host string, port intstr.IntOrString) (string, error)
 	return address, nil
 }
 
+func (c *container) dial(ctx context.Context, address string) (net.Conn, error) {
+	return c.pod.sandbox.Dial(ctx, "tcp", address)
+}
+
 func (c *container) probeTCP(ctx context.Context, action *corev1.TCPSocketAction) error {
 	address, err := c.target(action.Host, action.Port)
 	if err != nil {
 		return err
 	}
-	conn, err := c.pod.sandbox.Dial(ctx, address)
+	conn, err := c.dial(ctx, address)
 	if err != nil {
 		return err
 	}
@@ -126,7 +130,7 @@ func (c *container) probeHTTP(ctx context.Context, action *corev1.HTTPGetAction)
 	client := http.Client{
 		Transport: &http.Transport{
 			DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-				return c.pod.sandbox.Dial(ctx, address)
+				return c.dial(ctx, address)
 			},
 			TLSClientConfig:   &tls.Config{InsecureSkipVerify: true}, // a kubelet checks no certificate
 			DisableKeepAlives: true, DisableCompression: true,
@@ -158,7 +162,7 @@ func (c *container) probeGRPC(ctx context.Context, action *corev1.GRPCAction) er
 		return err
 	}
 	conn, err := grpc.NewClient("passthrough:///"+address,
-		grpc.WithContextDialer(c.pod.sandbox.Dial), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithUserAgent(probeAgent))
+		grpc.WithContextDialer(c.dial), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithUserAgent(probeAgent))
 	if err != nil {
 		return err
 	}

@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/local/network"
 	"github.com/kubetest/kubetest/deployers/local/pods/images"
 	"github.com/kubetest/kubetest/deployers/local/pods/sandbox"
 	"github.com/kubetest/kubetest/deployers/local/pods/volumes"
@@ -30,13 +34,18 @@ func (p *pod) specify(ctx context.Context, c *corev1.Container, image *images.Im
 	}
 	spec = sandbox.Container{
 		Command: sandbox.Command{
-			Args: commandLine(c, image, env), Env: env.over(image.Config.Env, p.hostname(), user.Home),
+			Args: commandLine(c, image, env), Env: env.over(image.Config.Env, network.Hostname(p.object), user.Home),
 			Dir: path.Join("/", cmp.Or(c.WorkingDir, image.Config.WorkingDir)),
-			UID: user.UID, GID: user.GID, Terminal: c.TTY,
+			UID: user.UID, GID: user.GID, Groups: user.Groups, Terminal: c.TTY,
+			Capabilities:    capabilities(security),
+			NoNewPrivileges: security.AllowPrivilegeEscalation != nil && !*security.AllowPrivilegeEscalation,
 		},
-		Root: image.Root, Modes: image.Modes(user), ReadOnlyRoot: isTrue(security.ReadOnlyRootFilesystem),
-		Capabilities:    capabilities(security),
-		NoNewPrivileges: security.AllowPrivilegeEscalation != nil && !*security.AllowPrivilegeEscalation,
+		Root: image.Root, ReadOnlyRoot: isTrue(security.ReadOnlyRootFilesystem),
+	}
+	if spec.Alone(p.machine.IDs) {
+		spec.Modes = image.Modes(user)
+	} else if group := p.volumeGroup(); group != nil {
+		spec.Groups = append(spec.Groups, *group)
 	}
 	if len(spec.Args) == 0 {
 		return spec, errors.New("no command specified")
@@ -45,6 +54,9 @@ func (p *pod) specify(ctx context.Context, c *corev1.Container, image *images.Im
 		return spec, err
 	}
 	spec.Mounts, err = p.mounts(c, env, spec.ReadOnlyRoot)
+	if p.runtime.isCovered(image) {
+		spec.Mounts = append(spec.Mounts, sandbox.Mount{Source: p.runtime.config.CoverDir, Target: deployers.CoverMount})
+	}
 	return spec, err
 }
 
@@ -61,7 +73,7 @@ func commandLine(c *corev1.Container, image *images.Image, env *variables) []str
 }
 
 func (p *pod) user(container string, own *corev1.SecurityContext, image *images.Image) (images.User, error) {
-	shared := cmp.Or(p.object.Spec.SecurityContext, &corev1.PodSecurityContext{})
+	shared := p.security()
 	who, uid := image.Config.User, cmp.Or(own.RunAsUser, shared.RunAsUser)
 	if uid != nil {
 		who = strconv.FormatInt(*uid, 10)
@@ -82,6 +94,9 @@ func (p *pod) user(container string, own *corev1.SecurityContext, image *images.
 	if gid := cmp.Or(own.RunAsGroup, shared.RunAsGroup); gid != nil {
 		user.GID = int(*gid)
 	}
+	if ptr.Deref(shared.SupplementalGroupsPolicy, "") == corev1.SupplementalGroupsPolicyStrict {
+		user.Groups = nil
+	}
 	for _, gid := range shared.SupplementalGroups {
 		user.Groups = append(user.Groups, int(gid))
 	}
@@ -91,9 +106,17 @@ func (p *pod) user(container string, own *corev1.SecurityContext, image *images.
 	return user, err
 }
 
-// volumeClass is that of the container with the most rights. An fsGroup lets all of them read.
+// volumeGroup is the pod's fsGroup, or the host's last group in place of one that it lacks. It is nil where there is one user.
+func (p *pod) volumeGroup() *int {
+	if group := p.security().FSGroup; group != nil && p.machine.IDs > 1 {
+		return new(min(int(*group), p.machine.IDs-1))
+	}
+	return nil
+}
+
+// volumeClass matters where there is one user. It is that of the container with the most rights. An fsGroup lets all of them read.
 func (p *pod) volumeClass() volumes.Class {
-	if shared := p.object.Spec.SecurityContext; shared != nil && shared.FSGroup != nil {
+	if p.machine.IDs > 1 || p.security().FSGroup != nil {
 		return volumes.Owner
 	}
 	class := volumes.Others
@@ -134,14 +157,12 @@ func (p *pod) mounts(c *corev1.Container, env *variables, readOnlyRoot bool) ([]
 	var mounts []sandbox.Mount
 	for _, m := range c.VolumeMounts {
 		subPath := cmp.Or(m.SubPath, env.expand(m.SubPathExpr))
-		if subPath != "" {
-			if err := volumes.MakeSubPath(p.path(volumesDir, m.Name), subPath); err != nil {
-				return nil, fmt.Errorf("failed to prepare subPath for volumeMount %q of container %q: %w", m.Name, c.Name, err)
-			}
+		if subPath != "" && !filepath.IsLocal(subPath) {
+			return nil, fmt.Errorf("failed to prepare subPath for volumeMount %q of container %q: %q leads out of the volume", m.Name, c.Name, subPath)
 		}
-		writable := slices.ContainsFunc(p.object.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == m.Name && v.EmptyDir != nil })
+		source, writable := p.volumes.Source(m.Name)
 		mounts = append(mounts, sandbox.Mount{
-			Source: path.Join(volumesDir, m.Name, subPath), Target: path.Join("/", m.MountPath), ReadOnly: m.ReadOnly || !writable,
+			Source: source, SubPath: subPath, Target: path.Join("/", m.MountPath), ReadOnly: m.ReadOnly || !writable,
 		})
 	}
 	for _, usual := range []sandbox.Mount{

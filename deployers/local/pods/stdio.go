@@ -48,7 +48,8 @@ func newStdio(terminal bool) (*stdio, error) {
 	s.outputs[0], s.inner[1], errs[1] = os.Pipe()
 	s.outputs[1], s.inner[2], errs[2] = os.Pipe()
 	for _, file := range s.inner {
-		file.Fd() // makes it blocking, as programs expect
+		file.Fd()             // makes it blocking, as programs expect
+		_ = file.Chmod(0o666) // any user may open /dev/stdout
 	}
 	if err := errors.Join(errs[:]...); err != nil {
 		s.started()

@@ -133,7 +133,7 @@ func (s streamer) PortForward(ctx context.Context, _, _ string, port int32, stre
 	if p == nil {
 		return errNotReal
 	}
-	conn, err := p.sandbox.Dial(ctx, net.JoinHostPort("127.0.0.1", strconv.Itoa(int(port))))
+	conn, err := p.sandbox.Dial(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(port))))
 	if err == nil {
 		relay.Join(stream, conn)
 	}

@@ -1,11 +1,8 @@
 package pods
 
 import (
-	"errors"
-	"strings"
 	"syscall"
 	"testing"
-	"testing/fstest"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -28,20 +25,6 @@ func TestStopSignal(t *testing.T) {
 	for name, want := range map[string]syscall.Signal{"": syscall.SIGTERM, "SIGQUIT": syscall.SIGQUIT, "int": syscall.SIGINT, "1": syscall.SIGHUP} {
 		if got := stopSignal(&corev1.Container{}, name); got != want {
 			t.Errorf("%q: got %v, want %v", name, got, want)
-		}
-	}
-}
-
-func TestTheRemedyNamesWhatForbidsNamespaces(t *testing.T) {
-	allowed := fstest.MapFS{"kernel/apparmor_restrict_unprivileged_userns": {Data: []byte("0\n")}}
-	for want, got := range map[string]string{
-		"sysctl -w kernel.apparmor_restrict_unprivileged_userns=0": remedy(syscall.EPERM, fstest.MapFS{"kernel/apparmor_restrict_unprivileged_userns": {Data: []byte("1\n")}}),
-		"sysctl -w user.max_user_namespaces=15000":                 remedy(syscall.ENOSPC, fstest.MapFS{"user/max_user_namespaces": {Data: []byte("0\n")}}),
-		"--privileged": remedy(syscall.EPERM, allowed),
-		"run on Linux": remedy(errors.ErrUnsupported, allowed),
-	} {
-		if !strings.Contains(got, want) {
-			t.Errorf("want %q in: %s", want, got)
 		}
 	}
 }

@@ -83,6 +83,9 @@ func dataSpecs(f *framework.Framework) {
 	})
 
 	framework.It("is formatted with its StorageClass's fstype, or else as ext4", func(ctx context.Context) {
+		if _, simulated := f.Info.Feature(control.DiskFormats); simulated {
+			f.RequireReal(control.DiskFormats)
+		}
 		f.RequireReal(control.Containers)
 		typed, plain := newDisk(ctx, f, "typed", "ext3"), newDisk(ctx, f, "plain", "")
 		mounts, node := run(ctx, f, shell("mounts", anyNode, "cat /proc/mounts", typed, plain), typed, plain)

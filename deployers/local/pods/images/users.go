@@ -2,6 +2,7 @@ package images
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,9 +10,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kubetest/kubetest/deployers/local/pods/sandbox"
 )
 
-// ownership is what an image says of a file. On disk all files belong to whoever runs the cluster.
+// ownership is what an image says of a file. Until GiveOwners, all files belong to whoever runs the cluster.
 type ownership struct {
 	uid, gid int
 	mode     fs.FileMode
@@ -23,6 +26,41 @@ func (o ownership) onDisk() fs.FileMode {
 		return o.mode&(fs.ModePerm|fs.ModeSticky) | 0o700
 	}
 	return o.mode.Perm() | 0o400
+}
+
+// GiveOwners gives the files the owners and modes that the image says, if the host has several users. Root stands for those that it lacks.
+func (i *Image) GiveOwners(ctx context.Context, host *sandbox.Host) error {
+	i.owning.Lock()
+	defer i.owning.Unlock()
+	if i.owned || host.IDs == 1 {
+		return nil
+	}
+	orRoot := func(id int) int {
+		if id < 0 || id >= host.IDs {
+			return 0
+		}
+		return id
+	}
+	owners := map[string]sandbox.Owner{}
+	for name, file := range i.files {
+		isLink := file.mode&fs.ModeSymlink != 0
+		if file.uid != 0 || file.gid != 0 || !isLink && file.mode&^fs.ModeType != file.onDisk() {
+			owners[name] = sandbox.Owner{UID: orRoot(file.uid), GID: orRoot(file.gid), Mode: file.mode}
+		}
+	}
+	i.host = host
+	err := host.Own(ctx, i.Root, owners)
+	i.owned = err == nil
+	return err
+}
+
+func (i *Image) remove() error {
+	i.owning.Lock()
+	defer i.owning.Unlock()
+	if i.host != nil {
+		return i.host.Remove(context.Background(), i.Root)
+	}
+	return os.RemoveAll(i.Root)
 }
 
 // User is who a container runs as.
@@ -65,7 +103,7 @@ func (i *Image) User(who string) (User, error) {
 	}
 	if user.UID = uid; len(entry) > 5 {
 		user.GID, _ = strconv.Atoi(entry[3])
-		user.Home = entry[5]
+		user.Home, user.Groups = entry[5], i.groupsOf(entry[0])
 	}
 	if groupName == "" {
 		return user, nil
@@ -74,6 +112,21 @@ func (i *Image) User(who string) (User, error) {
 		return user, fmt.Errorf("find the group %s: %w", groupName, err)
 	}
 	return user, nil
+}
+
+// groupsOf returns the groups that list a user as a member.
+func (i *Image) groupsOf(userName string) (groups []int) {
+	data, _ := i.read("/etc/group")
+	for line := range strings.Lines(string(data)) {
+		fields := strings.Split(strings.TrimSpace(line), ":")
+		if len(fields) < 4 || !slices.Contains(strings.Split(fields[3], ","), userName) {
+			continue
+		}
+		if gid, err := strconv.Atoi(fields[2]); err == nil {
+			groups = append(groups, gid)
+		}
+	}
+	return groups
 }
 
 // lookUp returns the ID and the fields of an entry. A number needs no entry.

@@ -37,7 +37,7 @@ func (r Router) Dial(ctx context.Context, address string) (net.Conn, error) {
 	}
 	target, err := netip.ParseAddrPort(address)
 	if err != nil {
-		return nil, fmt.Errorf("this cluster has no DNS, and reaches no other machine; to reach port %s of this one, name it localhost", port)
+		return nil, fmt.Errorf("this cluster's API server reaches no other machine; to reach port %s of this one, name it localhost", port)
 	}
 	if !target.Addr().IsLoopback() && !hollow.IsNodeAddress(target.Addr()) {
 		if target, err = r.throughService(ctx, target); err != nil {

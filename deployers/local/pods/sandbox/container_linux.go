@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,63 +15,83 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kubetest/kubetest/deployers/internal/fdpass"
+	"github.com/kubetest/kubetest/deployers/internal/userns"
 )
 
+// launch is what a container's first process is told.
+type launch struct {
+	Container
+	// Scratch is an empty directory for the container's changes.
+	Scratch string
+	IDs     int
+}
+
 // startContainer returns when the container's command has taken the place of becomeContainer.
-func startContainer(container Container, streams Streams) (*os.Process, error) {
-	attr := &syscall.SysProcAttr{
-		Setsid: true, Setctty: container.Terminal,
-		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS,
-		UidMappings: single(container.UID, 0), GidMappings: single(container.GID, 0),
+func startContainer(ctx context.Context, container Container, ids int, streams Streams) (made outcome, err error) {
+	if made.scratch, err = os.MkdirTemp(".", "container-"); err != nil {
+		return made, err
 	}
-	for capability := range capabilityNames() { // any user but 0 would start without them
-		attr.AmbientCaps = append(attr.AmbientCaps, uintptr(capability))
+	var conn *net.UnixConn
+	attr := syscall.SysProcAttr{Setsid: true, Setctty: container.Terminal, Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNS}
+	if container.Alone(ids) {
+		made.process, conn, err = userns.Single(container.UID, container.GID).Spawn(ctx, containerRole, streams, attr)
+	} else {
+		made.process, conn, err = userns.Spawn(containerRole, streams, attr)
 	}
-	process, conn, err := spawnRole(containerRole, streams, attr)
 	if err != nil {
-		return nil, fmt.Errorf("create the container's namespaces: %w", err)
+		return made, fmt.Errorf("create the container's namespaces: %w", err)
 	}
 	defer conn.Close()
 	var failure reply
-	if err = send(conn, container); err == nil {
-		if _, err = receive(conn, &failure); errors.Is(err, io.EOF) {
-			return process, nil
+	if err = fdpass.Send(conn, launch{container, made.scratch, ids}); err == nil {
+		if _, err = fdpass.Receive(conn, &failure); errors.Is(err, io.EOF) {
+			return made, nil
 		}
 	}
-	_ = process.Kill()
-	_, _ = process.Wait()
+	_ = made.process.Kill()
+	_, _ = made.process.Wait()
 	if err != nil {
-		return nil, err
+		return made, err
 	}
-	return nil, errors.New(failure.Error)
+	return made, errors.New(failure.Error)
 }
 
 // becomeContainer is the container's role. It answers only if it fails.
 func becomeContainer(context.Context, []string) error {
 	runtime.LockOSThread() // capabilities belong to a thread
-	conn, err := connection(os.NewFile(parentFD, "sandbox"))
+	conn, err := userns.Parent()
 	if err != nil {
 		return err
 	}
-	var c Container
-	if _, err := receive(conn, &c); err != nil {
+	var l launch
+	if _, err := fdpass.Receive(conn, &l); err != nil {
 		return err
 	}
-	if err := inOrder(c.setUpRoot, c.dropPrivileges, c.execute); err != nil {
-		return send(conn, reply{Error: err.Error()})
+	if err := inOrder(l.setUpRoot, l.limitPrivileges, l.changeUser, l.dropCapabilities, l.execute); err != nil {
+		return fdpass.Send(conn, reply{Error: err.Error()})
 	}
 	return nil
 }
 
 func (c Container) execute() error {
 	if len(c.Args) == 0 {
-		return nil
+		return c.replaceDir()
 	}
 	path, err := c.enter()
 	if err != nil {
 		return err
 	}
 	return &os.PathError{Op: "exec", Path: path, Err: syscall.Exec(path, c.Args, c.Env)}
+}
+
+// replaceDir does to the working directory what an overlay cannot on every file system.
+func (c Container) replaceDir() error {
+	if err := inOrder(func() error { return os.RemoveAll(c.Dir) }, func() error { return os.Mkdir(c.Dir, 0o755) }); err != nil {
+		return fmt.Errorf("replace a directory of the image: %w", err)
+	}
+	return nil
 }
 
 // enter changes to the command's directory and finds its program. Its errors read as those of runc.
@@ -94,23 +115,53 @@ func (c Command) enter() (path string, err error) {
 	return "", &exec.Error{Name: name, Err: exec.ErrNotFound}
 }
 
-func (c Container) dropPrivileges() error {
+func (c Command) keeps(capability string) bool {
+	return slices.Contains(c.Capabilities, capability) || slices.Contains(c.Capabilities, "ALL")
+}
+
+// limitPrivileges bounds what the programs that this thread starts can have. The thread keeps its own.
+func (c Command) limitPrivileges() error {
+	for capability, name := range capabilityNames() {
+		if c.keeps(name) {
+			continue
+		}
+		if err := unix.Prctl(unix.PR_CAPBSET_DROP, uintptr(capability), 0, 0, 0); err != nil {
+			return fmt.Errorf("drop the capability %s: %w", name, err)
+		}
+	}
+	if err := userns.DropInherited(); err != nil || !c.NoNewPrivileges {
+		return err
+	}
+	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+}
+
+// groups include the command's own, as under containerd.
+func (c Command) groups(ids int) []int {
+	groups := slices.DeleteFunc(append([]int{c.GID}, c.Groups...), func(group int) bool { return group >= ids })
+	slices.Sort(groups)
+	return slices.Compact(groups)
+}
+
+func (l launch) changeUser() error {
+	if l.IDs == 1 || l.Alone(l.IDs) {
+		return nil
+	}
+	return inOrder(
+		func() error { return os.NewSyscallError("setgroups", syscall.Setgroups(l.groups(l.IDs))) },
+		func() error { return os.NewSyscallError("setgid", syscall.Setgid(l.GID)) },
+		func() error { return os.NewSyscallError("setuid", syscall.Setuid(l.UID)) },
+	)
+}
+
+func (c Command) dropCapabilities() error {
 	var kept [2]unix.CapUserData
 	for capability, name := range capabilityNames() {
-		if !slices.Contains(c.Capabilities, name) && !slices.Contains(c.Capabilities, "ALL") {
-			if err := unix.Prctl(unix.PR_CAPBSET_DROP, uintptr(capability), 0, 0, 0); err != nil {
-				return fmt.Errorf("drop the capability %s: %w", name, err)
-			}
-		} else if c.UID == 0 {
-			set := &kept[capability/32]
+		if set := &kept[capability/32]; c.UID == 0 && c.keeps(name) {
 			set.Permitted |= 1 << (capability % 32)
 			set.Effective = set.Permitted
 		}
 	}
-	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &kept[0]); err != nil || !c.NoNewPrivileges {
-		return os.NewSyscallError("capset", err)
-	}
-	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+	return os.NewSyscallError("capset", unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &kept[0]))
 }
 
 // capabilityNames lists the capabilities by their numbers.

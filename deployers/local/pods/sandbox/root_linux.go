@@ -12,8 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// scratchDir, in the sandbox's directory, is where each container mounts what it alone sees.
-const scratchDir = ".container"
+const usualUmask = 0o022
 
 // tree is a copy of a mount that is not attached yet.
 type tree struct {
@@ -23,39 +22,94 @@ type tree struct {
 
 // setUpRoot changes to the container's root before it attaches the mounts,
 // so that a link in the image cannot lead one of them out of it.
-func (c Container) setUpRoot() error {
-	unix.Umask(0o022)
+func (l launch) setUpRoot() error {
+	unix.Umask(usualUmask)
 	mounts := []Mount{{Source: "/sys", Target: "/sys", ReadOnly: true}}
 	for _, device := range []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"} {
 		mounts = append(mounts, Mount{Source: device, Target: device})
 	}
 	var trees []tree
-	for _, m := range append(mounts, c.Mounts...) {
-		fd, err := unix.OpenTree(unix.AT_FDCWD, m.Source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+	for _, m := range append(mounts, l.Mounts...) {
+		fd, err := m.open()
 		if err != nil {
 			return fmt.Errorf("open the source of %s: %w", m.Target, err)
 		}
 		trees = append(trees, tree{m, fd})
 	}
 	slices.SortStableFunc(trees, func(a, b tree) int { return cmp.Compare(len(a.Target), len(b.Target)) }) // parents first
-	return inOrder(c.changeRoot, setUpDevices,
+	return inOrder(l.changeRoot, setUpDevices,
 		func() error { return attach(trees) },
-		func() error { return os.MkdirAll(c.Dir, 0o755) },
-		c.restrict)
+		func() error { return os.MkdirAll(l.Dir, 0o755) },
+		l.restrict)
 }
 
-func (c Container) changeRoot() error {
+func (m Mount) open() (fd int, err error) {
+	path := m.Source
+	if m.SubPath != "" {
+		if err := m.makeSubPath(); err != nil {
+			return 0, err
+		}
+		path += "/" + m.SubPath
+	}
+	return unix.OpenTree(unix.AT_FDCWD, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+}
+
+// makeSubPath gives a new directory the mode of its volume, as a kubelet does.
+func (m Mount) makeSubPath() error {
+	root, err := os.OpenRoot(m.Source)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if _, err := root.Stat(m.SubPath); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	volume, err := root.Stat(".")
+	if err != nil {
+		return err
+	}
+	return errors.Join(root.MkdirAll(m.SubPath, 0o755), root.Chmod(m.SubPath, volume.Mode()))
+}
+
+// mountOverlay mounts the image at "root" in dir, which takes the changes and becomes the working directory.
+func (c Container) mountOverlay(dir string) error {
 	return inOrder(
-		func() error { return mount("tmpfs", scratchDir, 0, "") },
-		func() error { return unix.Chdir(scratchDir) },
+		func() error { return os.Chdir(dir) },
 		// The options of an overlay cannot hold every path.
 		func() error {
 			return errors.Join(os.Symlink(c.Root, "image"), os.Mkdir("changes", 0o755), os.Mkdir("work", 0o755))
 		},
+		// Unless it is volatile, its end waits for all that anybody has written to the disk.
 		func() error {
-			return mount("overlay", "root", 0, "lowerdir=image,upperdir=changes,workdir=work,userxattr")
+			return mount("overlay", "root", 0, "lowerdir=image,upperdir=changes,workdir=work,userxattr,volatile")
 		},
-		func() error { return errors.Join(os.RemoveAll("root/proc"), unix.Chdir("root")) },
+	)
+}
+
+// mountImage keeps the changes in memory where the disk cannot take them, as NFS and another overlay cannot.
+func (l launch) mountImage() error {
+	onDisk := l.mountOverlay(l.Scratch)
+	if !errors.Is(onDisk, unix.EINVAL) {
+		return onDisk
+	}
+	if err := mount("tmpfs", Memory, 0, ""); err != nil {
+		return err
+	}
+	return l.mountOverlay(Memory)
+}
+
+// clearProc leaves a directory alone: to make it again, an overlay needs attributes that tmpfs has only from Linux 6.6.
+func clearProc() error {
+	if info, err := os.Lstat("proc"); err != nil || info.IsDir() {
+		return nil
+	}
+	return os.Remove("proc")
+}
+
+func (l launch) changeRoot() error {
+	return inOrder(l.mountImage,
+		func() error { return os.Chdir("root") },
+		clearProc,
 		// Linux mounts a new /proc only while the old one is in view.
 		func() error { return mount("proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "") },
 		func() error { return os.NewSyscallError("pivot_root", unix.PivotRoot(".", ".")) },
@@ -69,8 +123,9 @@ func setUpDevices() error {
 		return err
 	}
 	return errors.Join(
-		mount("devpts", "/dev/pts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666"), os.Symlink("pts/ptmx", "/dev/ptmx"),
-		os.Symlink("/proc/self/fd", "/dev/fd"), os.Symlink("fd/0", "/dev/stdin"), os.Symlink("fd/1", "/dev/stdout"), os.Symlink("fd/2", "/dev/stderr"))
+		mount("devpts", "/dev/pts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666"),
+		os.Symlink("pts/ptmx", "/dev/ptmx"), os.Symlink("/proc/self/fd", "/dev/fd"),
+		os.Symlink("fd/0", "/dev/stdin"), os.Symlink("fd/1", "/dev/stdout"), os.Symlink("fd/2", "/dev/stderr"))
 }
 
 // attach makes mounts read-only last, since one may hold the place of another.
@@ -122,11 +177,12 @@ func (c Container) restrict() error {
 		if mountOf(path) != root {
 			continue // a mount hides it, and would get the mode in its place
 		}
-		if err := os.Chmod(path, mode); err != nil {
+		// What belongs to a user whom the container lacks has its true mode already.
+		if err := os.Chmod(path, mode); err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, unix.EOVERFLOW) {
 			return err
 		}
 	}
-	// When root runs the cluster, every container's user is the machine's root to these files.
+	// When root runs the cluster, a container's root is the machine's to these files.
 	for _, path := range []string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs"} {
 		err := unix.Mount(path, path, "", unix.MS_BIND|unix.MS_REC, "")
 		if err == nil {

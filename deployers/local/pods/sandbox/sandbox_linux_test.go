@@ -1,13 +1,16 @@
 package sandbox_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -68,25 +71,49 @@ func outcome(t *testing.T, start func(sandbox.Streams) (*sandbox.Process, error)
 	return fmt.Sprintf("%s[%d]", must(io.ReadAll(output))(t), process.Wait())
 }
 
+func openHost(t *testing.T, dir string, oneUser bool) *sandbox.Host {
+	host := must(sandbox.Open(t.Context(), sandbox.HostConfig{
+		Dir: dir, OneUser: oneUser, Address: netip.MustParseAddr("198.51.100.1"), Sandboxes: netip.MustParsePrefix("192.0.2.0/24"),
+	}))(t)
+	t.Cleanup(host.Close)
+	t.Cleanup(func() { _ = host.Uplink.Close() })
+	return host
+}
+
 func TestSandbox(t *testing.T) {
+	t.Run("one user", func(t *testing.T) { testSandbox(t, true) })
+	t.Run("several users", func(t *testing.T) { testSandbox(t, false) })
+}
+
+func testSandbox(t *testing.T, oneUser bool) {
+	dir := filepath.Join(t.TempDir(), "host")
+	inherited := must(unix.FcntlInt(os.Stdin.Fd(), unix.F_DUPFD, 200))(t)
+	defer os.NewFile(uintptr(inherited), "inherited").Close()
+	host := openHost(t, dir, oneUser)
+	if host.IDs == 1 && !oneUser {
+		t.Skip(host.WhyOneUser)
+	}
 	root := filepath.Join(t.TempDir(), "an image, with: signs")
+	check(t, os.MkdirAll(filepath.Join(root, "proc"), 0o755))
 	check(t, os.MkdirAll(filepath.Join(root, "bin"), 0o755))
 	copyProgram(t, app(t), filepath.Join(root, "bin", "app"))
 	outside := t.TempDir()
 	check(t, os.Symlink(outside, filepath.Join(root, "link")))
 	check(t, os.MkdirAll(filepath.Join(root, outside), 0o755))
-	inherited := must(unix.FcntlInt(os.Stdin.Fd(), unix.F_DUPFD, 200))(t)
-	defer os.NewFile(uintptr(inherited), "inherited").Close()
-	box := must(sandbox.Start(t.Context(), sandbox.Config{
-		Dir: t.TempDir(), Hostname: "box", Address: netip.MustParseAddr("192.0.2.2"), Gateway: netip.MustParseAddrPort("192.0.2.1:443"),
+	box := must(host.Start(t.Context(), sandbox.Config{
+		Dir: filepath.Join(dir, "box"), Hostname: "box", Address: netip.MustParseAddr("192.0.2.2"), Gateway: netip.MustParseAddr("192.0.2.1"),
 	}))(t)
+	defer must(host.Listen(t.Context(), "192.0.2.1:443"))(t).Close()
 	check(t, os.Mkdir(filepath.Join(box.Dir(), "data"), 0o755))
 	check(t, os.WriteFile(filepath.Join(box.Dir(), "data", "file"), []byte("shared"), 0o644))
 	container := func(uid int, args string) sandbox.Container {
 		return sandbox.Container{
-			Root: root, Modes: map[string]os.FileMode{"/bin": 0o555}, Capabilities: []string{"DAC_OVERRIDE"},
-			Command: sandbox.Command{Args: strings.Fields(args), Env: []string{"PATH=/usr/bin:/bin"}, Dir: "/work", UID: uid, GID: uid + 1},
-			Mounts:  []sandbox.Mount{{Source: "data", Target: "/link/fixed", ReadOnly: true}, {Source: "data/file", Target: "/etc/one"}},
+			Root: root, Modes: map[string]os.FileMode{"/bin": 0o555},
+			Command: sandbox.Command{
+				Args: strings.Fields(args), Env: []string{"PATH=/usr/bin:/bin"}, Dir: "/work", UID: uid, GID: uid + 1,
+				Capabilities: []string{"DAC_OVERRIDE"},
+			},
+			Mounts: []sandbox.Mount{{Source: "data", Target: "/link/fixed", ReadOnly: true}, {Source: "data/file", Target: "/etc/one"}},
 		}
 	}
 	machine := must(net.Listen("tcp", "127.0.0.1:0"))(t)
@@ -96,6 +123,7 @@ func TestSandbox(t *testing.T) {
 		args, want string
 	}{
 		{7, "app report", `{"Args":[],"Dir":"/work","Env":["PATH=/usr/bin:/bin"],"GID":8,"Host":"box","PID":1,"UID":7}` + "\n[0]"},
+		{1 << 30, "app report", `"UID":1073741824}`},
 		{7, "app cat /link/fixed/file /etc/one", "sharedshared[0]"},
 		{0, "app write /link/fixed/file x", "read-only file system\n[1]"},
 		{7, "app write /bin/new x", "permission denied\n[1]"},
@@ -139,10 +167,45 @@ func TestSandbox(t *testing.T) {
 			t.Errorf("exec %s: got %q, want %q", args, got, want)
 		}
 	}
-	check(t, box.Close())
-	if code := process.Wait(); code != 137 {
-		t.Errorf("a container of a closed sandbox ended with %d", code)
+	testDroppingRoot(t, host, box, root)
+	if left := must(filepath.Glob(filepath.Join(dir, "box", "*", "changes", "etc", "one")))(t); len(left) == 0 {
+		t.Error("the container's changes are not on the disk")
 	}
+	host.Close()
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the host has left its files: %v", err)
+	}
+	if code := process.Wait(); code != 137 {
+		t.Errorf("a container of a closed host ended with %d", code)
+	}
+}
+
+// testDroppingRoot leaves a directory that only another user can empty, where there are several.
+func testDroppingRoot(t *testing.T, host *sandbox.Host, box *sandbox.Sandbox, root string) {
+	want := "now 999\n[0]"
+	if host.IDs == 1 {
+		want = "chown /data/db: invalid argument\n[1]"
+	}
+	got := outcome(t, func(s sandbox.Streams) (*sandbox.Process, error) {
+		return box.Run(t.Context(), sandbox.Container{
+			Root: root, Mounts: []sandbox.Mount{{Source: "data", Target: "/data"}},
+			Command: sandbox.Command{Args: strings.Fields("/bin/app become 999 /data/db"), Dir: "/", Capabilities: []string{"CHOWN", "SETUID"}},
+		}, s)
+	})
+	if got != want {
+		t.Errorf("dropping root: got %q, want %q", got, want)
+	}
+}
+
+// grantIDs shows this thread, and what it starts, files that give nobody a range of IDs. It reports whether that can work here.
+func grantIDs(t *testing.T) bool {
+	grant := filepath.Join(t.TempDir(), "grant")
+	check(t, os.WriteFile(grant, []byte("65534:100000:65536\n"), 0o644))
+	runtime.LockOSThread() // for good, since the thread changes
+	check(t, unix.Unshare(unix.CLONE_NEWNS))
+	check(t, unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
+	_, missing := exec.LookPath("newuidmap")
+	return errors.Join(missing, unix.Mount(grant, "/etc/subuid", "", unix.MS_BIND, ""), unix.Mount(grant, "/etc/subgid", "", unix.MS_BIND, "")) == nil
 }
 
 func TestSandboxAsAnOrdinaryUser(t *testing.T) {
@@ -154,9 +217,13 @@ func TestSandboxAsAnOrdinaryUser(t *testing.T) {
 	defer os.RemoveAll(dir)
 	check(t, os.Chown(dir, nobody, nobody))
 	test := exec.CommandContext(t.Context(), copyProgram(t, "/proc/self/exe", filepath.Join(dir, "test")), "-test.run=^TestSandbox$", "-test.v")
-	test.Dir, test.Env = dir, []string{"TMPDIR=" + dir, appVariable + "=" + copyProgram(t, app(t), filepath.Join(dir, "app"))}
+	test.Dir, test.Env = dir, []string{"TMPDIR=" + dir, "PATH=/usr/bin:/bin", appVariable + "=" + copyProgram(t, app(t), filepath.Join(dir, "app"))}
 	test.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-	if output, err := test.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS: TestSandbox ") {
+	want := "--- PASS: TestSandbox/one_user "
+	if grantIDs(t) {
+		want = "--- PASS: TestSandbox/several_users "
+	}
+	if output, err := test.CombinedOutput(); err != nil || !strings.Contains(string(output), want) {
 		t.Errorf("%v\n%s", err, output)
 	}
 }

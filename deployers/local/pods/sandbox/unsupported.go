@@ -3,9 +3,9 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"runtime"
 
@@ -22,6 +22,4 @@ func Roles() []proc.Role { return nil }
 // OpenTerminal returns the two ends of a new terminal.
 func OpenTerminal() (outer, inner *os.File, err error) { return nil, nil, unsupported() }
 
-func spawn() (*os.Process, *net.UnixConn, error) { return nil, nil, unsupported() }
-
-func socketPair() (*net.UnixConn, *os.File, error) { return nil, nil, unsupported() }
+func (*Host) spawn(context.Context, bool) (*os.Process, error) { return nil, unsupported() }

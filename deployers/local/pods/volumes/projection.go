@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"time"
 
@@ -16,11 +15,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubetest/kubetest/deployers/local/pods/downward"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // projection is a volume whose files come from the API.
 type projection struct {
-	dir     string
+	// source is where it is in the sandbox.
+	source  string
 	sources []corev1.VolumeProjection
 	mode    *int32
 	tokens  map[string]token // by path
@@ -41,8 +42,8 @@ type file struct {
 }
 
 // projectionOf treats the simple kinds as projections of one source.
-func projectionOf(dir string, v corev1.VolumeSource) (*projection, error) {
-	p := &projection{dir: dir, tokens: map[string]token{}}
+func projectionOf(source string, v corev1.VolumeSource) (*projection, error) {
+	p := &projection{source: source, tokens: map[string]token{}}
 	var only corev1.VolumeProjection
 	switch {
 	case v.Projected != nil:
@@ -63,22 +64,23 @@ func projectionOf(dir string, v corev1.VolumeSource) (*projection, error) {
 	return p, nil
 }
 
-var errUnsupported = errors.New("a container of an --image can mount Secrets, ConfigMaps, tokens, the downward API and emptyDir here; other volumes need --deployment=kind")
+var errUnsupported = errors.New("a real container can mount Secrets, ConfigMaps, tokens, the downward API, emptyDir and claims here; " +
+	"host paths, CSI drivers and other volumes need --deployment=kind")
 
 func (s *Set) refresh(ctx context.Context, p *projection) error {
 	pod, content := s.pod.Load(), files{}
 	usual := new(corev1.ProjectedVolumeSourceDefaultMode)
 	add := func(path, data string, mode *int32) {
-		content[filepath.Clean(path)] = file{data, s.class.mode(fs.FileMode(*cmp.Or(mode, p.mode, usual)))}
+		content[filepath.Clean(path)] = file{data, s.Class.mode(fs.FileMode(*cmp.Or(mode, p.mode, usual)))}
 	}
 	for _, source := range p.sources {
 		var err error
 		switch {
 		case source.Secret != nil:
-			data, failure := s.secret(ctx, pod.Namespace, source.Secret.Name)
+			data, failure := kube.Reference{Kind: kube.Secret, Name: source.Secret.Name}.Read(ctx, s.Client, pod.Namespace)
 			err = pick(data, failure, source.Secret.Items, source.Secret.Optional, "references non-existent secret key", add)
 		case source.ConfigMap != nil:
-			data, failure := s.configMap(ctx, pod.Namespace, source.ConfigMap.Name)
+			data, failure := kube.Reference{Kind: kube.ConfigMap, Name: source.ConfigMap.Name}.Read(ctx, s.Client, pod.Namespace)
 			err = pick(data, failure, source.ConfigMap.Items, source.ConfigMap.Optional, "configmap references non-existent config key", add)
 		case source.DownwardAPI != nil:
 			err = s.downward(pod, source.DownwardAPI.Items, add)
@@ -92,56 +94,30 @@ func (s *Set) refresh(ctx context.Context, p *projection) error {
 			return err
 		}
 	}
-	return p.write(content)
+	return s.write(ctx, p, content)
 }
 
 type addFile func(path, data string, mode *int32)
 
 // pick adds the items of an object that could be read, or all its keys if there are no items.
-func pick(data map[string]string, failure error, items []corev1.KeyToPath, optional *bool, missingKey string, add addFile) error {
+func pick(data map[string][]byte, failure error, items []corev1.KeyToPath, optional *bool, missingKey string, add addFile) error {
 	required := optional == nil || !*optional
 	if failure != nil && (required || !apierrors.IsNotFound(failure)) {
 		return failure
 	}
 	if len(items) == 0 {
 		for key, value := range data {
-			add(key, value, nil)
+			add(key, string(value), nil)
 		}
 	}
 	for _, item := range items {
 		if value, found := data[item.Key]; found {
-			add(item.Path, value, item.Mode)
+			add(item.Path, string(value), item.Mode)
 		} else if required {
 			return fmt.Errorf("%s: %s", missingKey, item.Key)
 		}
 	}
 	return nil
-}
-
-func (s *Set) secret(ctx context.Context, namespace, name string) (map[string]string, error) {
-	secret, err := s.client.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return texts(secret.Data), nil
-}
-
-func (s *Set) configMap(ctx context.Context, namespace, name string) (map[string]string, error) {
-	configMap, err := s.client.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	data := texts(configMap.BinaryData)
-	maps.Copy(data, configMap.Data)
-	return data, nil
-}
-
-func texts(data map[string][]byte) map[string]string {
-	texts := map[string]string{}
-	for key, value := range data {
-		texts[key] = string(value)
-	}
-	return texts
 }
 
 func (s *Set) downward(pod *corev1.Pod, items []corev1.DownwardAPIVolumeFile, add addFile) (err error) {
@@ -150,7 +126,7 @@ func (s *Set) downward(pod *corev1.Pod, items []corev1.DownwardAPIVolumeFile, ad
 		if item.FieldRef != nil {
 			value, err = downward.Field(pod, item.FieldRef.FieldPath)
 		} else {
-			value, err = downward.Resource(pod, s.node, "", item.ResourceFieldRef)
+			value, err = downward.Resource(pod, s.Node, "", item.ResourceFieldRef)
 		}
 		if err != nil {
 			return err
@@ -172,7 +148,7 @@ func (s *Set) renewToken(ctx context.Context, pod *corev1.Pod, p *projection, so
 	if source.Audience != "" {
 		request.Spec.Audiences = []string{source.Audience}
 	}
-	granted, err := s.client.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
+	granted, err := s.Client.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
 	if err != nil {
 		return fmt.Errorf("failed to fetch token: %w", err)
 	}

@@ -20,12 +20,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/kubetest/kubetest/deployers/local/pods/sandbox"
 )
 
 // period is how often volumes are refreshed without a cause: that renews tokens, and repeats what failed.
 const period = time.Minute
 
 // Class is what a pod's users are to the files of its volumes, which on a real node belong to root.
+// It matters where a container has one user.
 type Class int
 
 // In the order of their bits in a mode.
@@ -38,13 +41,32 @@ const (
 // mode gives the owner the rights of the class, since in a container its user owns every file.
 func (c Class) mode(mode fs.FileMode) fs.FileMode { return mode&^0o700 | mode<<(3*c)&0o700 }
 
-// Set is the volumes of one pod, each in a directory of its name.
+// Config describes where a pod's volumes are made.
+type Config struct {
+	Client  kubernetes.Interface
+	Log     *slog.Logger
+	Sandbox *sandbox.Sandbox
+	Node    *corev1.Node
+	Class   Class
+	// Group, if set, is given the volumes' files.
+	Group *int
+	// OpenClaim returns the directory that holds a claim's data.
+	OpenClaim func(ctx context.Context, namespace, name string) (string, error)
+}
+
+// filled is a volume that is ready.
+type filled struct {
+	// source is as that of a sandbox.Mount.
+	source   string
+	writable bool
+	// projection is nil unless the files come from the API.
+	projection *projection
+}
+
+// Set is the volumes of one pod.
 type Set struct {
-	client kubernetes.Interface
-	dir    string
-	node   *corev1.Node
-	class  Class
-	pod    atomic.Pointer[corev1.Pod]
+	Config
+	pod atomic.Pointer[corev1.Pod]
 
 	life    context.Context
 	stop    context.CancelFunc
@@ -52,15 +74,15 @@ type Set struct {
 	stale   chan struct{}
 
 	mu     sync.Mutex
-	filled map[string]*projection // nil for an emptyDir
+	filled map[string]filled
 }
 
-// New returns a set without volumes. Those that it fills in dir are kept up to date until Close.
-func New(client kubernetes.Interface, log *slog.Logger, dir string, pod *corev1.Pod, node *corev1.Node, class Class) *Set {
-	s := &Set{client: client, dir: dir, node: node, class: class, stale: make(chan struct{}, 1), filled: map[string]*projection{}}
+// New returns a set without volumes. Those that it fills are kept up to date until Close.
+func New(config Config, pod *corev1.Pod) *Set {
+	s := &Set{Config: config, stale: make(chan struct{}, 1), filled: map[string]filled{}}
 	s.pod.Store(pod)
 	s.life, s.stop = context.WithCancel(context.Background())
-	s.running.Go(func() { s.keepFresh(s.life, log) })
+	s.running.Go(func() { s.keepFresh(s.life) })
 	return s
 }
 
@@ -69,22 +91,32 @@ func (s *Set) Fill(ctx context.Context, mounts []corev1.VolumeMount) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, volume := range mounted(s.pod.Load(), mounts) {
-		if _, filled := s.filled[volume.Name]; filled {
+		if _, done := s.filled[volume.Name]; done {
 			continue
 		}
-		p, err := s.fill(ctx, volume)
+		made, err := s.fill(ctx, volume)
 		if err != nil {
 			return failed(volume, err)
 		}
-		s.filled[volume.Name] = p
+		s.filled[volume.Name] = made
 	}
 	return nil
+}
+
+// Source returns where a volume is that has been filled, as the source of a sandbox.Mount.
+func (s *Set) Source(name string) (path string, writable bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.filled[name].source, s.filled[name].writable
 }
 
 // Check refuses the kinds of volume that Fill cannot make.
 func Check(pod *corev1.Pod, mounts []corev1.VolumeMount) error {
 	for _, volume := range mounted(pod, mounts) {
-		if _, err := projectionOf("", volume.VolumeSource); err != nil && volume.EmptyDir == nil {
+		if volume.EmptyDir != nil || volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil {
+			continue
+		}
+		if _, err := projectionOf("", volume.VolumeSource); err != nil {
 			return failed(volume, err)
 		}
 	}
@@ -101,12 +133,49 @@ func failed(volume corev1.Volume, err error) error {
 	return fmt.Errorf("MountVolume.SetUp failed for volume %q : %w", volume.Name, err)
 }
 
-func (s *Set) fill(ctx context.Context, volume corev1.Volume) (*projection, error) {
-	dir := filepath.Join(s.dir, volume.Name)
-	if err := errors.Join(os.MkdirAll(dir, 0o777), os.Chmod(dir, 0o777)); err != nil || volume.EmptyDir != nil {
+// fill keeps in memory all that may be secret, and an emptyDir that asks for it.
+func (s *Set) fill(ctx context.Context, volume corev1.Volume) (made filled, err error) {
+	pod := s.pod.Load()
+	made = filled{source: filepath.Join(sandbox.Memory, "volumes", volume.Name), writable: true}
+	switch claim := volume.PersistentVolumeClaim; {
+	case claim != nil:
+		made.writable = !claim.ReadOnly
+		made.source, err = s.OpenClaim(ctx, pod.Namespace, claim.ClaimName)
+	case volume.Ephemeral != nil:
+		made.source, err = s.OpenClaim(ctx, pod.Namespace, pod.Name+"-"+volume.Name)
+	case volume.EmptyDir != nil:
+		if volume.EmptyDir.Medium == corev1.StorageMediumDefault {
+			made.source = filepath.Join("volumes", volume.Name)
+		}
+		err = s.makeDir(made.source)
+	default:
+		made.writable = false
+		made.projection, err = s.project(ctx, made.source, volume)
+	}
+	if err == nil && made.writable {
+		err = s.share(ctx, made.source, 0o660)
+	}
+	return made, err
+}
+
+func (s *Set) path(source string) string { return filepath.Join(s.Sandbox.Dir(), source) }
+
+func (s *Set) makeDir(source string) error {
+	return errors.Join(os.MkdirAll(s.path(source), 0o777), os.Chmod(s.path(source), 0o777))
+}
+
+func (s *Set) share(ctx context.Context, source string, rights fs.FileMode) error {
+	if s.Group == nil {
+		return nil
+	}
+	return s.Sandbox.Share(ctx, source, *s.Group, rights)
+}
+
+func (s *Set) project(ctx context.Context, source string, volume corev1.Volume) (*projection, error) {
+	if err := s.makeDir(source); err != nil {
 		return nil, err
 	}
-	p, err := projectionOf(dir, volume.VolumeSource)
+	p, err := projectionOf(source, volume.VolumeSource)
 	if err == nil {
 		err = s.refresh(ctx, p)
 	}
@@ -125,8 +194,9 @@ func (s *Set) fill(ctx context.Context, volume corev1.Volume) (*projection, erro
 
 func (s *Set) watch(ctx context.Context, resource, name string, kind runtime.Object) {
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(s.client.CoreV1().RESTClient(), resource, s.pod.Load().Namespace, fields.OneTermEqualSelector("metadata.name", name)),
-		ObjectType:    kind,
+		ListerWatcher: cache.NewListWatchFromClient(
+			s.Client.CoreV1().RESTClient(), resource, s.pod.Load().Namespace, fields.OneTermEqualSelector("metadata.name", name)),
+		ObjectType: kind,
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc: func(any) { s.markStale() }, UpdateFunc: func(_, _ any) { s.markStale() }, DeleteFunc: func(any) { s.markStale() },
 		},
@@ -142,7 +212,7 @@ func (s *Set) markStale() {
 }
 
 // keepFresh leaves a volume as it is when its source is gone, as a kubelet does.
-func (s *Set) keepFresh(ctx context.Context, log *slog.Logger) {
+func (s *Set) keepFresh(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -151,14 +221,14 @@ func (s *Set) keepFresh(ctx context.Context, log *slog.Logger) {
 		case <-time.After(period):
 		}
 		s.mu.Lock()
-		filled := maps.Clone(s.filled)
+		all := maps.Clone(s.filled)
 		s.mu.Unlock()
-		for name, p := range filled {
-			if p == nil {
+		for name, volume := range all {
+			if volume.projection == nil {
 				continue
 			}
-			if err := s.refresh(ctx, p); err != nil && ctx.Err() == nil {
-				log.Warn("cannot update a volume", "volume", name, "error", err)
+			if err := s.refresh(ctx, volume.projection); err != nil && ctx.Err() == nil {
+				s.Log.Warn("cannot update a volume", "volume", name, "error", err)
 			}
 		}
 	}

@@ -1,8 +1,8 @@
 package volumes
 
 import (
+	"context"
 	"errors"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,11 +14,12 @@ import (
 const current = "..data"
 
 // write changes all of a volume's files at once, in the layout that a kubelet gives them.
-func (p *projection) write(content files) error {
+func (s *Set) write(ctx context.Context, p *projection, content files) error {
 	if p.written != nil && maps.Equal(content, p.written) {
 		return nil
 	}
-	dir, err := os.MkdirTemp(p.dir, time.Now().UTC().Format("..2006_01_02_15_04_05."))
+	volume := s.path(p.source)
+	dir, err := os.MkdirTemp(volume, time.Now().UTC().Format("..2006_01_02_15_04_05."))
 	if err != nil {
 		return err
 	}
@@ -27,25 +28,28 @@ func (p *projection) write(content files) error {
 		path = filepath.Join(dir, path)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(f.data), 0o600), os.Chmod(path, f.mode))
 	}
+	if err == nil {
+		err = s.share(ctx, filepath.Join(p.source, filepath.Base(dir)), 0o440)
+	}
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(dir))
 	}
-	link := filepath.Join(p.dir, current)
+	link := filepath.Join(volume, current)
 	old, _ := os.Readlink(link)
 	err = errors.Join(os.Symlink(filepath.Base(dir), link+"_tmp"), os.Rename(link+"_tmp", link))
 	before, after := p.written.topLevel(), content.topLevel()
 	for name := range after {
 		if !before[name] {
-			err = errors.Join(err, os.Symlink(filepath.Join(current, name), filepath.Join(p.dir, name)))
+			err = errors.Join(err, os.Symlink(filepath.Join(current, name), filepath.Join(volume, name)))
 		}
 	}
 	for name := range before {
 		if !after[name] {
-			err = errors.Join(err, os.Remove(filepath.Join(p.dir, name)))
+			err = errors.Join(err, os.Remove(filepath.Join(volume, name)))
 		}
 	}
 	if p.written = content; old != "" {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(p.dir, old)))
+		err = errors.Join(err, os.RemoveAll(filepath.Join(volume, old)))
 	}
 	return err
 }
@@ -57,17 +61,4 @@ func (f files) topLevel() map[string]bool {
 		names[name] = true
 	}
 	return names
-}
-
-// MakeSubPath checks that a subPath stays inside its volume, and makes it a directory if it does not exist.
-func MakeSubPath(volume, subPath string) error {
-	root, err := os.OpenRoot(volume)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if _, err := root.Stat(subPath); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return root.MkdirAll(subPath, 0o777)
 }

@@ -16,11 +16,12 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/kubetest/kubetest/deployers/control"
 	"github.com/kubetest/kubetest/internal/atomicfile"
 )
 
 // Driver is the name of the CSI driver, the provisioner and the attacher.
-const Driver = "disks.kubetest.io"
+const Driver = control.DiskDriver
 
 const recordVersion = 1
 

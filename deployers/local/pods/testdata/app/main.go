@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -42,6 +44,19 @@ func main() {
 	case "dial":
 		_, err := net.Dial("tcp", args[0])
 		check(err)
+	case "get":
+		response, err := http.Get(args[0])
+		check(err)
+		fmt.Print(response.StatusCode, " ")
+		_, err = io.Copy(os.Stdout, response.Body)
+		check(err)
+	case "become": // UID DIR, as the entry point of a database does
+		uid, _ := strconv.Atoi(args[0])
+		check(os.Mkdir(args[1], 0o700))
+		check(os.Chown(args[1], uid, uid))
+		check(syscall.Setuid(uid))
+		check(os.WriteFile(args[1]+"/private", nil, 0o600))
+		fmt.Println("now", os.Getuid())
 	case "api":
 		ask(args[0], args[1])
 	default:

@@ -19,6 +19,7 @@ func serve() {
 	signal.Notify(stop, syscall.SIGTERM)
 	http.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {})
 	http.HandleFunc("/name", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, os.Getenv("HOSTNAME")) })
+	http.HandleFunc("/peer", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RemoteAddr) })
 	http.HandleFunc("/say/{text}", func(_ http.ResponseWriter, r *http.Request) { fmt.Println(r.PathValue("text")) })
 	http.HandleFunc("/grpc.health.v1.Health/Check", health)
 	http.HandleFunc("/admit", admit)

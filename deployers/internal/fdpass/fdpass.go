@@ -1,42 +1,27 @@
-package sandbox
+// Package fdpass sends messages, with open files attached, between processes of this binary.
+package fdpass
 
 import (
 	"bytes"
 	"encoding/binary"
 	"encoding/gob"
+	"errors"
 	"io"
 	"net"
 	"os"
 	"runtime"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
-
-// request has one of its first four fields set. It comes with a socket for
-// the replies and, for Run and Exec, the streams. Each byte that is then
-// written to that socket is a signal for the process, and closing it kills.
-type request struct {
-	SetUp *Config
-	Dial  string
-	Run   *Container
-	Exec  *Command
-	In    int64
-}
-
-// reply answers a request. A second one reports the end of a process.
-type reply struct {
-	Error    string
-	Process  int64
-	ExitCode int
-}
 
 const (
 	headerSize = 4
 	maxFiles   = 4
 )
 
-// send writes a length, to which the files are attached, and then the message. Gob keeps arguments byte for byte.
-func send[Message any](conn *net.UnixConn, message Message, files ...*os.File) error {
+// Send writes a length, to which the files are attached, and then the message. Gob keeps arguments byte for byte.
+func Send[Message any](conn *net.UnixConn, message Message, files ...*os.File) error {
 	var body bytes.Buffer
 	if err := gob.NewEncoder(&body).Encode(message); err != nil {
 		return err
@@ -59,7 +44,8 @@ func send[Message any](conn *net.UnixConn, message Message, files ...*os.File) e
 	return err
 }
 
-func receive[Message any](conn *net.UnixConn, message *Message) ([]*os.File, error) {
+// Receive reads a message, and returns its files.
+func Receive[Message any](conn *net.UnixConn, message *Message) ([]*os.File, error) {
 	header, attached := make([]byte, headerSize), make([]byte, unix.CmsgSpace(4*maxFiles))
 	n, attachedSize, _, _, err := conn.ReadMsgUnix(header, attached)
 	if err != nil {
@@ -92,8 +78,44 @@ func attachedFiles(attached []byte) ([]*os.File, error) {
 	return files, err
 }
 
-func closeAll(files []*os.File) {
+// Close closes files that have been sent or used.
+func Close(files ...*os.File) {
 	for _, file := range files {
 		_ = file.Close()
 	}
+}
+
+// Pair returns two connected sockets: one to use, and one to hand to another process.
+func Pair() (ours *net.UnixConn, theirs *os.File, err error) {
+	syscall.ForkLock.RLock()
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err == nil {
+		unix.CloseOnExec(pair[0])
+		unix.CloseOnExec(pair[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	theirs = os.NewFile(uintptr(pair[1]), "socket")
+	if ours, err = Conn(os.NewFile(uintptr(pair[0]), "socket")); err != nil {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	return ours, theirs, nil
+}
+
+// Conn takes over a Unix socket.
+func Conn(file *os.File) (*net.UnixConn, error) {
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.UnixConn), nil
+}
+
+// FileOf turns a connection or a listener of package net into a file to send, and closes it.
+func FileOf(socket io.Closer) (*os.File, error) {
+	defer socket.Close()
+	return socket.(interface{ File() (*os.File, error) }).File()
 }
