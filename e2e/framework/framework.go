@@ -60,8 +60,8 @@ func Setup() {
 }
 
 // New gives each spec of the enclosing container clients and a fresh namespace,
-// whose name begins with prefix. When a spec fails, the namespace's events and
-// objects are saved. Its deletion is asked for and not awaited.
+// whose name begins with prefix. When a spec fails, its output names the namespace
+// and its pods. Its deletion is asked for and not awaited.
 func New(prefix string) *Framework {
 	ginkgo.GinkgoHelper()
 	f := NewWithoutNamespace()
@@ -70,7 +70,7 @@ func New(prefix string) *Framework {
 	})
 	ginkgo.JustAfterEach(func(ctx context.Context) {
 		if ginkgo.CurrentSpecReport().Failed() && f.Namespace != "" {
-			f.dump(ctx, ginkgo.GinkgoWriter)
+			f.describeNamespace(ctx, ginkgo.GinkgoWriter)
 		}
 	}, ginkgo.NodeTimeout(choreTime))
 	return f

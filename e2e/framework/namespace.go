@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
+	"io"
 	"net"
 	"net/http"
 
@@ -44,6 +46,22 @@ func (f *Framework) createNamespace(ctx context.Context, prefix string, later fu
 		_, err := f.Client.CoreV1().ServiceAccounts(name).Get(ctx, "default", metav1.GetOptions{})
 		return err
 	})
+}
+
+// describeNamespace follows a failure. By the name, kubetest knows which of the evidence that it collects is this test's.
+func (f *Framework) describeNamespace(ctx context.Context, out io.Writer) {
+	const shownPods = 50
+	ctx, cancel := context.WithTimeout(ctx, choreTime/2)
+	defer cancel()
+	fmt.Fprintf(out, "The test's namespace is %s\n", f.Namespace)
+	pods, err := f.Client.CoreV1().Pods(f.Namespace).List(ctx, metav1.ListOptions{Limit: shownPods})
+	if err != nil {
+		fmt.Fprintf(out, "Its pods cannot be listed: %v\n", err)
+		return
+	}
+	for _, pod := range pods.Items {
+		fmt.Fprintln(out, describePod(&pod))
+	}
 }
 
 // refused reports whether a failed request surely had no effect. One whose answer was lost may have had.

@@ -23,7 +23,7 @@ func ForTest(t testing.TB, prefix string) *Framework {
 		t.Cleanup(func() {
 			ctx := context.WithoutCancel(t.Context()) // which has ended by now
 			if t.Failed() && f.Namespace != "" {
-				f.dump(ctx, t.Output())
+				f.describeNamespace(ctx, t.Output())
 			}
 			if err := remove(ctx); err != nil {
 				t.Error(err)

@@ -76,7 +76,10 @@ func (d *Dir) ownLog(source string) string {
 }
 
 func (d *Dir) copyLog(source string) string {
-	here, _ := filepath.EvalSymlinks(d.path)
+	here := d.path
+	if !within(here, source) {
+		here, _ = filepath.EvalSymlinks(d.path)
+	}
 	if inside, err := filepath.Rel(here, source); err == nil && filepath.IsLocal(inside) {
 		// A report written over one of its own inputs finds that run's logs moved aside.
 		if moved := filepath.Join(previousDir, strconv.Itoa(lastPrevious(d.path)), inside); !exists(source) && exists(d.join(moved)) {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -36,8 +37,24 @@ func NewRedactor(env, args []string) *Redactor {
 	return r
 }
 
-// Add hides secret from now on, unless it is too short or ordinary to be one.
-func (r *Redactor) Add(secret string) { r.secrets.Add(secret) }
+// Add hides secret from now on, unless it is too short or ordinary to be one. It may be a whole file.
+func (r *Redactor) Add(secret string) { r.secrets.AddData(secret) }
+
+// AddArgs hides the values of a command's flags and variables whose names mark them as secret.
+func (r *Redactor) AddArgs(args []string) { r.secrets.AddArgs(args) }
+
+// AddFrom hides the secrets of every command, variable and option in a job, a record or the like,
+// so that a new setting needs no thought here.
+func (r *Redactor) AddFrom(document any) { r.secrets.AddFrom(reflect.ValueOf(document)) }
+
+// Keep shares what r knows, now and later, with every redactor that is given the same private directory,
+// before or after this process. It stores hashes, from which a secret can be recognised but not read.
+func (r *Redactor) Keep(dir string) error {
+	if err := r.secrets.Keep(filepath.Join(dir, "secret-hashes.jsonl")); err != nil {
+		return fmt.Errorf("note which secrets to hide: %w", err)
+	}
+	return nil
+}
 
 // AddNamed hides value if name, of a variable or an option, marks it as secret.
 func (r *Redactor) AddNamed(name, value string) { r.secrets.AddNamed(name, value) }

@@ -42,7 +42,7 @@ func testFramework(t *testing.T, c cluster) {
 		spec := specs.expect(t, "fails beside a Secret", events.Failed, "gave up waiting for pod doomed to succeed", "is Failed on ")
 		expectIn(t, spec.Location, "fixture_test.go")
 		all := readTree(t, dir)
-		expectIn(t, all, "Secret/login Omen: this will end badly", "kubetest.io/hollow-run: fail", "# Secret login is not shown.")
+		expectIn(t, all, "this will end badly", "kubetest.io/hollow-run: fail", "kind: Secret\nmetadata:\n  name: login\n")
 		if strings.Contains(all, "swordfish") || strings.Contains(all, base64.StdEncoding.EncodeToString([]byte("swordfish"))) {
 			t.Error("the run directory holds a Secret's data")
 		}
@@ -74,7 +74,7 @@ func testFramework(t *testing.T, c cluster) {
 		output, _ := cmd.CombinedOutput() // some of its tests fail
 		expectIn(t, string(output), "PASS: TestPlain/passes", "SKIP: TestPlain/skips", "needs 99 ready",
 			"FAIL: TestPlain/times_out", "timed out after 50ms waiting for a widget; last saw: none", "KUBETEST_TIMEOUT_WIDGET_READY",
-			"FAIL: TestPlain/guesses_nothing", "gave up waiting for pod script to succeed", "--simulate", "Events in namespace plain-")
+			"FAIL: TestPlain/guesses_nothing", "gave up waiting for pod script to succeed", "--simulate", "namespace is plain-")
 		if strings.Contains(string(output), "wait.go:") {
 			t.Errorf("a failure is located in the framework:\n%s", output)
 		}

@@ -218,12 +218,11 @@ func (c *Handle) change() (done func()) {
 	return func() { c.changing.Add(-1) }
 }
 
-// hideSecrets teaches the redactor the cluster's credentials, and the options that another command may have given it.
+// hideSecrets teaches the redactor the cluster's credentials, and the secrets of every other command on it.
 func (c *Handle) hideSecrets() {
 	redactor := c.manager.Redactor
-	for key, value := range c.entry.Ref.Options {
-		redactor.AddNamed(key, value)
-	}
+	redactor.AddFrom(c.entry.Record)
+	_ = redactor.Keep(c.entry.Ref.StateDir) // it may be gone, and no failure here may stop a removal
 	paths := []string{c.entry.Ref.Kubeconfig()}
 	if federation := c.entry.Cluster.Federation; federation != nil {
 		paths = append(paths, federation.Hub.Kubeconfig)

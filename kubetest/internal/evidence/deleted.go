@@ -8,6 +8,13 @@ import (
 	"os"
 	"slices"
 	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubetest/kubetest/internal/kube"
+	"github.com/kubetest/kubetest/internal/rundir"
 )
 
 // maxDeletedBytes bounds the deleted objects that are kept: once for the latest, and once for those before a failure.
@@ -21,16 +28,16 @@ type deletedObjects struct {
 	dropped                int
 }
 
-func (d *deletedObjects) add(r resource, raw json.RawMessage) {
-	o, ok := newObject(r, raw)
+func (d *deletedObjects) add(r kube.Resource, deleted runtime.Object) {
+	o, ok := newObject(r, deleted)
 	if !ok {
 		return
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.latest, d.latestBytes = append(d.latest, o), d.latestBytes+len(o.raw)
+	d.latest, d.latestBytes = append(d.latest, o), d.latestBytes+len(o.json)
 	for d.latestBytes > maxDeletedBytes {
-		d.latestBytes -= len(d.latest[0].raw)
+		d.latestBytes -= len(d.latest[0].json)
 		d.latest[0], d.latest, d.dropped = object{}, d.latest[1:], d.dropped+1
 	}
 }
@@ -41,18 +48,19 @@ func (d *deletedObjects) hold() {
 	defer d.mu.Unlock()
 	from := len(d.latest)
 	for ; from > 0 && d.heldBytes < maxDeletedBytes; from-- {
-		size := len(d.latest[from-1].raw)
+		size := len(d.latest[from-1].json)
 		d.heldBytes, d.latestBytes = d.heldBytes+size, d.latestBytes-size
 	}
 	d.held, d.latest = append(d.held, d.latest[from:]...), d.latest[:from]
 }
 
-func (d *deletedObjects) save(dir string) error {
+func (d *deletedObjects) save(dir string, redactor *rundir.Redactor) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	err := save(dir, slices.Concat(d.held, d.latest), ".deleted.yaml", os.O_APPEND)
+	err := save(dir, slices.Concat(d.held, d.latest), ".deleted.yaml", os.O_APPEND, redactor)
 	if d.dropped > 0 {
-		err = errors.Join(err, noteMissing(dir, fmt.Sprintf("%d objects that were deleted during the run: there was no room for more", d.dropped)))
+		note := fmt.Sprintf("%d objects that were deleted during the run: there was no room for more", d.dropped)
+		err = errors.Join(err, noteMissing(dir, note))
 	}
 	return err
 }
@@ -60,33 +68,34 @@ func (d *deletedObjects) save(dir string) error {
 // watchDeletions follows every namespaced resource from a resource version on, and custom ones as they are defined.
 func (w *Watcher) watchDeletions(ctx context.Context, version string) {
 	var following sync.Map
-	follow := func(r resource, version string) {
-		if _, known := following.LoadOrStore(r.String(), true); known || r.isCore("pods") || r.isCore("events") {
+	follow := func(r kube.Resource, version string) {
+		name := nameOf(r)
+		if _, known := following.LoadOrStore(name, true); known || name == "pods" || name == "events" {
 			return
 		}
 		w.watches.Go(func() {
-			defer following.Delete(r.String())
-			w.api.watch(ctx, r, version, func(c change) {
-				if c.Type == "DELETED" {
-					w.deleted.add(r, c.Object)
+			defer following.Delete(name)
+			sourceIn(w.server, r, w.namespace, func(object runtime.Object, deleted bool) {
+				if meta, ok := object.(metav1.Object); ok && deleted && w.scope.holds(meta) {
+					w.deleted.add(r, object)
 				}
-			})
+			}).follow(ctx, version)
 		})
 	}
-	resources, _ := w.api.namespacedResources(ctx) // the dump says what could not be listed
+	resources, _ := w.server.NamespacedResources(ctx) // the dump says what could not be listed
 	for _, r := range resources {
 		follow(r, version)
 	}
-	definitions := resource{group: "apiextensions.k8s.io", version: "v1", name: "customresourcedefinitions"}
-	w.api.watch(ctx, definitions, version, func(c change) {
-		if r, ok := definedResource(c.Object); ok && c.Type != "DELETED" {
+	definitions := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	sourceOf(w.server.Dynamic.Resource(definitions), "", func(object runtime.Object, deleted bool) {
+		if r, ok := definedResource(object); ok && !deleted {
 			follow(r, "")
 		}
-	})
+	}).follow(ctx, version)
 }
 
 // definedResource returns the namespaced resource that an established CustomResourceDefinition serves.
-func definedResource(raw json.RawMessage) (resource, bool) {
+func definedResource(object runtime.Object) (r kube.Resource, ok bool) {
 	var definition struct {
 		Spec struct {
 			Group, Scope string
@@ -96,17 +105,20 @@ func definedResource(raw json.RawMessage) (resource, bool) {
 				Served, Storage bool
 			}
 		}
-		Status struct{ Conditions []condition }
-	}
-	if json.Unmarshal(raw, &definition) != nil {
-		return resource{}, false
-	}
-	spec := definition.Spec
-	r := resource{group: spec.Group, name: spec.Names.Plural, kind: spec.Names.Kind}
-	for _, version := range spec.Versions {
-		if version.Served && (version.Storage || r.version == "") { // the stored version needs no conversion
-			r.version = version.Name
+		Status struct {
+			Conditions []struct{ Type, Status string }
 		}
 	}
-	return r, spec.Scope == "Namespaced" && r.version != "" && findCondition(definition.Status.Conditions, "Established").Status == "True"
+	if text, err := json.Marshal(object); err != nil || json.Unmarshal(text, &definition) != nil {
+		return r, false
+	}
+	spec := definition.Spec
+	r.Group, r.Resource, r.Kind = spec.Group, spec.Names.Plural, spec.Names.Kind
+	for _, version := range spec.Versions {
+		if version.Served && (version.Storage || r.Version == "") { // the stored version needs no conversion
+			r.Version = version.Name
+		}
+	}
+	established := slices.Contains(definition.Status.Conditions, struct{ Type, Status string }{"Established", "True"})
+	return r, spec.Scope == "Namespaced" && r.Version != "" && established
 }

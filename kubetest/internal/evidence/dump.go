@@ -2,66 +2,68 @@ package evidence
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"sigs.k8s.io/yaml"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 const (
-	objectsDir  = "objects"
-	missingFile = "missing-objects.txt"
-	dumpTime    = time.Minute
+	dumpTime = time.Minute
 	// maxKindBytes bounds the file, or files, of one kind of object.
 	maxKindBytes = 256 << 20
-	// clockSkew is how far the API server's clock may be behind ours.
+	// clockSkew is how far the clock of an API server of ours may be behind this machine's.
 	clockSkew = time.Minute
 )
 
-// Dump saves a cluster's nodes, pods and events in dir, and under objects/NAMESPACE/ every other
-// namespaced object that was made since the given time. Of a Secret it saves the name alone. What the
-// API server does not give is listed, and is no failure: its logs are wanted most when it is dead.
-func Dump(ctx context.Context, kubeconfig, dir string, since time.Time) error {
-	ctx, cancel := context.WithTimeout(ctx, dumpTime)
+// Dump saves a cluster's nodes, pods and events in dir, and under objects/NAMESPACE/ every other namespaced object
+// that was made for the run. Of a Secret it saves the name alone, and of a shared cluster only what the run touched.
+// What the API server does not give is listed, and is no failure: its logs are wanted most when it is dead.
+func Dump(ctx context.Context, cluster Cluster, dir string) error {
+	ctx, cancel := context.WithTimeout(kube.Quiet(ctx), dumpTime)
 	defer cancel()
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	d := dump{dir: dir, since: since.Add(-clockSkew)}
-	var err error
-	if d.api, err = connect(kubeconfig); err != nil {
+	server, err := kube.Connect(cluster.Kubeconfig)
+	if err != nil {
 		return noteMissing(dir, fmt.Sprint("all objects: ", err))
 	}
+	d := dump{server: server, scope: newScope(cluster, server.Namespace)}
 	var group errgroup.Group
 	group.SetLimit(8)
-	for _, name := range []string{"nodes", "pods", "events"} {
-		group.Go(func() error { return d.whole(ctx, core(name, "")) })
+	whole := []kube.Resource{coreResource("pods", "Pod"), coreResource("events", "Event")}
+	if cluster.Shared == nil {
+		whole = append(whole, coreResource("nodes", "Node"))
 	}
-	resources, err := d.api.namespacedResources(ctx)
+	for _, r := range whole {
+		group.Go(func() error {
+			return saveList(filepath.Join(dir, r.Resource+".yaml"), d.list(ctx, r, time.Time{}), cluster.Redactor)
+		})
+	}
+	resources, err := server.NamespacedResources(ctx)
 	d.miss("the list of resources", err)
 	for _, r := range resources {
-		if !r.isCore("pods") && !r.isCore("events") {
-			group.Go(func() error { return d.byNamespace(ctx, r) })
+		if !slices.Contains(whole, r) {
+			group.Go(func() error {
+				return save(dir, d.list(ctx, r, cluster.Created.Add(-clockSkew)), ".yaml", os.O_TRUNC, cluster.Redactor)
+			})
 		}
 	}
 	err = group.Wait()
 	slices.Sort(d.missing)
-	return errors.Join(err, noteMissing(dir, d.missing...))
+	return errors.Join(err, noteMissing(dir, slices.Compact(d.missing)...))
 }
 
 type dump struct {
-	api   api
-	dir   string
-	since time.Time
+	server *kube.Server
+	scope  *scope
 
 	mu      sync.Mutex
 	missing []string
@@ -75,110 +77,24 @@ func (d *dump) miss(what string, err error) {
 	}
 }
 
-var errTooMany = fmt.Errorf("cut off at %d MiB", maxKindBytes>>20)
-
-func (d *dump) whole(ctx context.Context, r resource) error {
-	body, err := d.api.open(ctx, r.path(), nil, "application/yaml")
-	if d.miss(r.String(), err); err != nil {
-		return nil
-	}
-	defer body.Close()
-	file, err := os.Create(filepath.Join(d.dir, r.name+".yaml"))
-	if err != nil {
-		return err
-	}
-	n, err := io.Copy(file, io.LimitReader(body, maxKindBytes))
-	if n == maxKindBytes {
-		err = errTooMany
-	}
-	d.miss(r.String(), err)
-	return file.Close()
-}
-
-func (d *dump) byNamespace(ctx context.Context, r resource) error {
-	var objects []object
+// list returns the objects that were made since a time.
+func (d *dump) list(ctx context.Context, r kube.Resource, since time.Time) (objects []object) {
 	size := 0
-	d.miss(r.String(), d.api.list(ctx, r, func(raw json.RawMessage) {
-		if o, ok := newObject(r, raw); ok && !o.CreationTimestamp.Before(d.since) {
-			if size += len(o.raw); size <= maxKindBytes {
-				objects = append(objects, o)
-			}
+	visit := func(found runtime.Object, _ bool) {
+		meta, ok := found.(metav1.Object)
+		if !ok || size > maxKindBytes || meta.GetCreationTimestamp().Time.Before(since) || !d.scope.holds(meta) {
+			return
 		}
-	}))
+		if o, ok := newObject(r, found); ok {
+			objects, size = append(objects, o), size+len(o.json)
+		}
+	}
+	for _, namespace := range d.scope.namespaces() {
+		_, err := sourceIn(d.server, r, namespace, visit).visitAll(ctx)
+		d.miss(nameOf(r), err)
+	}
 	if size > maxKindBytes {
-		d.miss(r.String(), errTooMany)
+		d.miss(nameOf(r), fmt.Errorf("cut off at %d MiB", maxKindBytes>>20))
 	}
-	return save(d.dir, objects, ".yaml", os.O_TRUNC)
-}
-
-// object is an object that is fit to be saved.
-type object struct {
-	metadata
-	resource resource
-	raw      json.RawMessage
-}
-
-// newObject refuses the objects that Kubernetes puts into every namespace.
-func newObject(r resource, raw json.RawMessage) (object, bool) {
-	var head struct{ Metadata metadata }
-	if json.Unmarshal(raw, &head) != nil {
-		return object{}, false
-	}
-	m := head.Metadata
-	if r.isCore("secrets") { // even its annotations may hold its data
-		raw = fmt.Appendf(nil, `{"metadata":{"name":%q,"namespace":%q}}`, m.Name, m.Namespace)
-	}
-	automatic := r.isCore("configmaps") && m.Name == "kube-root-ca.crt" || r.isCore("serviceaccounts") && m.Name == "default"
-	return object{m, r, raw}, !automatic && filepath.IsLocal(m.Namespace) && filepath.IsLocal(r.String())
-}
-
-func (o object) yaml() ([]byte, error) {
-	var fields, meta map[string]json.RawMessage
-	if err := errors.Join(json.Unmarshal(o.raw, &fields), json.Unmarshal(fields["metadata"], &meta)); err != nil {
-		return nil, err
-	}
-	delete(meta, "managedFields")
-	// The items of a list do not say what they are. None of these values can fail to encode.
-	fields["apiVersion"], _ = json.Marshal(o.resource.apiVersion())
-	fields["kind"], _ = json.Marshal(o.resource.kind)
-	fields["metadata"], _ = json.Marshal(meta)
-	return yaml.Marshal(fields)
-}
-
-// save writes objects to objects/NAMESPACE/RESOURCE with a suffix, as YAML documents.
-func save(dir string, objects []object, suffix string, mode int) error {
-	files := map[string][]byte{}
-	for _, o := range objects {
-		text, err := o.yaml()
-		if err != nil {
-			return fmt.Errorf("save %s %s: %w", o.resource, o.qualifiedName(), err)
-		}
-		name := filepath.Join(dir, objectsDir, o.Namespace, o.resource.String()+suffix)
-		files[name] = append(append(files[name], "---\n"...), text...)
-	}
-	for name, text := range files {
-		if err := writeFile(name, text, mode); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func noteMissing(dir string, lines ...string) error {
-	if len(lines) == 0 {
-		return nil
-	}
-	return writeFile(filepath.Join(dir, missingFile), []byte(strings.Join(lines, "\n")+"\n"), os.O_APPEND)
-}
-
-func writeFile(name string, data []byte, mode int) error {
-	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|mode, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Close())
+	return objects
 }

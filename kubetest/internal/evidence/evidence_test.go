@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -17,151 +16,161 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/evidence"
 )
 
-// server is an API server with pods and their logs, in the orders that a real cluster gives only
-// by chance. test/reports has the same against a real one.
-type server struct {
-	kubeconfig string
-	changes    chan string // for the watch of pods
-	logsRead   chan string
-
-	mu   sync.Mutex
-	logs map[string]string // by pod
+func failedSince(started time.Time, message string) events.Event {
+	return events.Event{Spec: &events.Test{
+		ID: "1", Step: "e2e", Status: events.Failed, Started: started, Seconds: time.Since(started).Seconds(), Message: message,
+	}}
 }
 
-func newServer(t *testing.T) *server {
-	s := &server{changes: make(chan string), logsRead: make(chan string, 100), logs: map[string]string{}}
-	mux := http.NewServeMux()
-	mux.HandleFunc("/api/v1/namespaces/{namespace}/pods/{pod}/log", func(w http.ResponseWriter, r *http.Request) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if text, ok := s.logs[r.PathValue("pod")]; ok {
-			fmt.Fprint(w, text)
-		} else {
-			http.NotFound(w, r)
-		}
-		s.logsRead <- r.PathValue("pod")
-	})
-	mux.HandleFunc("/api/v1/pods", func(w http.ResponseWriter, r *http.Request) {
-		for r.FormValue("watch") != "" {
-			select {
-			case change := <-s.changes:
-				fmt.Fprintln(w, change)
-				_ = http.NewResponseController(w).Flush()
-			case <-r.Context().Done():
-				return
-			}
-		}
-	})
-	api := httptest.NewServer(mux)
-	t.Cleanup(api.Close)
-	s.kubeconfig = kubeconfig(t, api.URL)
-	return s
+func step(status events.Status) events.Event {
+	return events.Event{Step: &events.Step{Name: "e2e", Status: status}}
 }
 
-func kubeconfig(t *testing.T, url string) string {
-	path := filepath.Join(t.TempDir(), "kubeconfig")
-	text := "{current-context: a, contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {server: '" + url + "'}}]}"
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
+func withoutTimes(log string) string {
+	return regexp.MustCompile(`(?m)^\S+Z `).ReplaceAllString(log, "")
 }
 
-func (s *server) send(change, namespace, name, metadata, status string) {
-	s.changes <- fmt.Sprintf(`{"type":%q,"object":{"metadata":{"namespace":%q,"name":%q,"uid":%[3]q%s},"status":%s}}`, change, namespace, name, metadata, status)
-}
+func TestAFailureShowsItsOwnTimeAndThePodsThatItsTestHasDeleted(t *testing.T) {
+	s := newServer(t)
+	w := s.watch()
+	s.log("operator", "starting")
+	s.log("quiet", "no permission")
+	s.log("dns", "not the user's")
+	s.pod("ADDED", "kube-system/operator", `,"labels":{"k8s-app":"op"}`, operator+ready)
+	s.pod("ADDED", "kube-system/quiet", "", ready)
+	s.pod("ADDED", "kube-system/dns", `,"labels":{"k8s-app":"dns"}`, ready)
+	w.Emit(step(events.Running))
+	w.Emit(events.Event{Spec: &events.Test{ID: "0", Step: "e2e", Status: events.Passed, Started: time.Now()}})
+	s.log("quiet", "about the test before")
 
-func (s *server) setLog(pod, text string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.logs[pod] = text; text == "" {
-		delete(s.logs, pod)
-	}
-}
-
-type sink chan events.Event
-
-func (s sink) Emit(e events.Event) { s <- e }
-
-const (
-	ready    = `{"conditions":[{"type":"Ready","status":"True"}],"containerStatuses":[{"name":"main","containerID":"real://1","state":{"running":{}}}]}`
-	stopping = `{"conditions":[{"type":"Ready","status":"False"}],"containerStatuses":[{"name":"main","containerID":"real://1","state":{"running":{}}}]}`
-	crashing = `{"containerStatuses":[{"name":"main","containerID":"real://1","state":{"waiting":{"reason":"CrashLoopBackOff"}},"lastState":{"terminated":{"reason":"Error","exitCode":2}}}]}`
-	waiting  = `{"containerStatuses":[{"name":"main","state":{"waiting":{"reason":"NotSimulated","message":"use --simulate"}}}]}`
-	deleting = `,"deletionTimestamp":"2030-01-01T00:00:00Z"`
-)
-
-func TestAFailureShowsThePodsThatItsTestHasDeleted(t *testing.T) {
-	s, got, dir := newServer(t), make(sink, 10), t.TempDir()
-	w := evidence.Watch(t.Context(), evidence.Cluster{Name: "dev", Kubeconfig: s.kubeconfig, LogDir: dir}, got)
 	started := time.Now()
-	for pod, text := range map[string]string{"operator": "reconcile failed\n", "crasher": "panic: no config\n", "dns": "not the user's\n"} {
-		s.setLog(pod, text)
+	s.log("operator", "reconcile failed")
+	s.log("crasher.previous", "panic: first run")
+	s.log("crasher", "panic: no config")
+	s.pod("ADDED", "test-1/crasher", "", crashing)
+	s.pod("MODIFIED", "test-1/crasher", deleting, crashing)
+	for !strings.Contains(s.read("pods/test-1/crasher_crasher/main.log"), "no config") {
+		time.Sleep(time.Millisecond)
 	}
-	s.send("ADDED", "system", "operator", "", ready)
-	s.send("ADDED", "kube-system", "dns", "", ready)
-	s.send("ADDED", "test-1", "healthy", "", ready)
-	s.send("MODIFIED", "test-1", "healthy", deleting, stopping)
-	<-s.logsRead
-	s.send("ADDED", "test-1", "crasher", "", crashing)
-	s.send("MODIFIED", "test-1", "crasher", deleting, crashing)
-	<-s.logsRead
-	s.setLog("crasher", "")
-	s.send("DELETED", "test-1", "crasher", deleting, `{"phase":"Failed"}`)
-	s.send("ADDED", "test-2", "last", "", waiting)
-	if e := <-got; !cmp.Equal(e.Simulation.Waiting, []events.Container{{Pod: "test-2/last", Name: "main", Message: "use --simulate"}}) {
-		t.Errorf("a waiting container gave %+v", e.Simulation)
-	}
-
-	failed := events.Test{ID: "1", Step: "e2e", Status: events.Failed, Started: started, Message: "no answer in test-1"}
-	w.Emit(events.Event{Step: &events.Step{Name: "e2e", Status: events.Running}})
-	w.Emit(events.Event{Spec: &failed})
-	w.Emit(events.Event{Spec: &failed})
+	s.pod("DELETED", "test-1/crasher", deleting, `"status":{"phase":"Failed"}`)
+	failed := failedSince(started, "no answer in test-1")
+	w.Emit(failed)
+	w.Emit(failed)
 	w.Emit(events.Event{Spec: &events.Test{ID: "2", Cluster: "other", Status: events.Failed}})
-	w.Emit(events.Event{Step: &events.Step{Name: "e2e", Status: events.Failed}})
-	if err := w.Stop(t.Context()); err != nil || len(got) != 1 {
-		t.Fatalf("%d events for one failure, %v", len(got), err)
-	}
-	want := &events.Evidence{
+	w.Emit(step(events.Failed))
+
+	file := func(pod string) string { return filepath.Join(s.dir, "pods", pod, "main.log") }
+	want := []events.Evidence{{
 		Test: &events.Key{Step: "e2e", ID: "1"},
 		Pods: []events.UnreadyPod{
 			{Pod: "test-1/crasher", Reason: "CrashLoopBackOff", Message: "container main exited with 2 (Error) and was restarted 0 times."},
-			{Pod: "test-2/last", Reason: "NotSimulated", Message: "use --simulate"},
 		},
-		Logs: []events.LogTail{{Pod: "test-1/crasher", Container: "main", Text: "panic: no config\n"}, {Pod: "system/operator", Container: "main", Text: "reconcile failed\n"}},
+		Logs: []events.LogTail{
+			{Pod: "test-1/crasher", Container: "main", Text: "panic: first run\npanic: no config\n", File: file("test-1/crasher_crasher")},
+			{Pod: "kube-system/operator", Container: "main", Text: "reconcile failed\n", File: file("kube-system/operator_operator")},
+			{Pod: "kube-system/quiet", Container: "main", Text: "no permission\n", Earlier: true, File: file("kube-system/quiet_quiet")},
+		},
+	}}
+	if got, _ := s.stop(w); !cmp.Equal(want, got) {
+		t.Error(cmp.Diff(want, got))
 	}
-	if diff := cmp.Diff(want, (<-got).Evidence); diff != "" {
-		t.Error(diff)
+	if saved := s.read("objects/test-1/pods.deleted.yaml"); !strings.Contains(saved, "kind: Pod\n") {
+		t.Errorf("the deleted pod was saved as %q", saved)
 	}
-	if saved, err := os.ReadFile(filepath.Join(dir, "objects/test-1/pods.deleted.yaml")); !strings.Contains(string(saved), "kind: Pod\n") {
-		t.Errorf("the deleted pod was saved as %q, %v", saved, err)
+
+	s.log("operator", "in the next command")
+	w = s.watch()
+	s.pod("ADDED", "kube-system/operator", "", operator+ready)
+	s.stop(w)
+	if got := withoutTimes(s.read("pods/kube-system/operator_operator/main.log")); got != "starting\nreconcile failed\nin the next command\n" {
+		t.Errorf("two commands kept the log as %q", got)
 	}
 }
 
-func TestSimulatedContainersAreNamedUpToALimit(t *testing.T) {
-	s, got := newServer(t), make(sink, 2*events.MaxListed)
-	w := evidence.Watch(t.Context(), evidence.Cluster{Kubeconfig: s.kubeconfig}, got)
-	const simulated = `{"containerStatuses":[{"name":"main","image":%q,"containerID":"hollow://1","state":{"running":{}}}]}`
-	s.send("ADDED", "add-on", "placeholder", "", fmt.Sprintf(simulated, "kubetest.invalid/dns"))
-	for i := range 2 * (events.MaxListed + 3) {
-		s.send("MODIFIED", "default", fmt.Sprint("web-", i/2), "", fmt.Sprintf(simulated, "nginx"))
+func TestManyUnreadyPodsLeaveRoomForTheOperatorsLog(t *testing.T) {
+	s := newServer(t)
+	w := s.watch()
+	s.pod("ADDED", "default/operator", "", operator+ready)
+	started := time.Now()
+	s.log("operator", "the real cause")
+	for i := range 40 {
+		s.log(fmt.Sprint("db-", i), "waiting")
+		s.pod("ADDED", fmt.Sprint("default/db-", i), "", operator+unready)
 	}
-	s.send("ADDED", "default", "last", "", waiting)
-	var fold events.Fold
-	for len(fold.Result().Simulation.Waiting) == 0 {
-		fold.Add(<-got)
+	w.Emit(failedSince(started, ""))
+	if got, _ := s.stop(w); len(got) != 1 || got[0].Logs[1].Text != "the real cause\n" {
+		t.Errorf("got %+v", got)
 	}
-	s.send("MODIFIED", "default", "last", "", ready)
-	if fold.Add(<-got); len(fold.Result().Simulation.Waiting) != 0 {
-		t.Error("a container that has started still waits")
+}
+
+func TestALogsSecretsAreHiddenBeforeItIsWritten(t *testing.T) {
+	s := newServer(t)
+	w := s.watch()
+	s.log("web", "open sesame, swordfish, hunter22, /etc/tls/key", "-----BEGIN PRIVATE KEY-----", strings.Repeat("QUJD", 16))
+	s.pod("ADDED", "default/web", "", `"spec":{"containers":[{"name":"main","args":["--password=hunter22","--tls-key=/etc/tls/key"],`+
+		`"env":[{"name":"DB_PASSWORD","value":"swordfish"}],"envFrom":[{"secretRef":{"name":"login"}}]}]},`+ready)
+	s.stop(w)
+	const want = "[REDACTED], [REDACTED], [REDACTED], /etc/tls/key\n-----BEGIN PRIVATE KEY-----\n[REDACTED]\n"
+	if got := withoutTimes(s.read("pods/default/web_web/main.log")); got != want {
+		t.Errorf("got %q", got)
 	}
-	if err := w.Stop(t.Context()); err != nil {
-		t.Fatal(err)
+}
+
+func TestASharedClusterGivesOnlyWhatTheRunTouched(t *testing.T) {
+	const before, since = `,"creationTimestamp":"2020-01-01T00:00:00Z"`, `,"creationTimestamp":"2020-01-03T00:00:00Z"`
+	for applied, want := range map[string]string{"": "[default/new made/any]", "billing": "[billing/new default/new made/any]"} {
+		s := newServer(t)
+		s.cluster.Created = time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC)
+		s.cluster.Shared = &evidence.Shared{StateDir: t.TempDir(), Applied: func() []string { return []string{applied} }}
+		w := s.watch()
+		started := time.Now()
+		for _, pod := range [][2]string{
+			{"billing/old", before}, {"billing/new", since}, {"default/older", before}, {"default/new", since}, {"made/any", since},
+		} {
+			s.pod("ADDED", pod[0], pod[1]+`,"uid":"`+pod[0]+`"`, waiting)
+		}
+		w.Emit(failedSince(started, ""))
+		found, simulation := s.stop(w)
+		var pods []string
+		for _, container := range simulation.Waiting {
+			pods = append(pods, container.Pod)
+		}
+		if fmt.Sprint(pods) != want || len(found[0].Pods) != len(pods) {
+			t.Errorf("with %q applied to, got %v and %+v", applied, pods, found)
+		}
 	}
-	fold.Add(<-got)
-	lines := fold.Result().Simulation.SimulatedLines()
-	if len(lines) != events.MaxListed+1 || lines[0] != "default/web-0: container main (nginx) was simulated, not run" || lines[events.MaxListed] != "and 3 more containers" {
+}
+
+func TestSimulatedContainersAreNamedUpToALimitAndMarkTheirTests(t *testing.T) {
+	s := newServer(t)
+	w := s.watch()
+	pass := func(id string, during func()) {
+		w.Emit(events.Event{Spec: &events.Test{ID: id, Step: "e2e", Status: events.Running, Started: time.Now()}})
+		during()
+		w.Emit(events.Event{Spec: &events.Test{ID: id, Step: "e2e", Status: events.Passed}})
+	}
+	w.Emit(step(events.Running))
+	pass("before", func() { s.pod("ADDED", "add-on/dns", "", strings.Replace(hollow, "nginx", "kubetest.invalid/dns", 1)) })
+	pass("during", func() {
+		for i := range 2 * (events.MaxListed + 3) {
+			s.pod("MODIFIED", fmt.Sprint("default/web-", i/2), "", hollow)
+		}
+		for i := range events.MaxListed + 3 {
+			s.pod("MODIFIED", fmt.Sprint("default/web-", i), deleting, hollow)
+		}
+	})
+	pass("after", func() {
+		s.pod("ADDED", "default/stuck", "", waiting)
+		s.pod("ADDED", "default/late", "", waiting)
+		s.pod("MODIFIED", "default/late", "", ready)
+	})
+	_, got := s.stop(w)
+	lines := got.SimulatedLines()
+	if lines[0] != "default/web-0: container main (nginx) was simulated, not run" || lines[events.MaxListed] != "and 3 more containers" {
 		t.Errorf("got %q", lines)
+	}
+	if text := fmt.Sprint(got.Waiting, got.Tests); text != "[default/stuck: use --simulate] [{ e2e  during}]" {
+		t.Errorf("got %s", text)
 	}
 }
 
@@ -169,16 +178,17 @@ func TestADeadAPIServerCostsEvidenceAndFailsNothing(t *testing.T) {
 	dead := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
 	defer dead.Close()
 	for _, config := range []string{kubeconfig(t, dead.URL), filepath.Join(t.TempDir(), "absent")} {
-		dir := t.TempDir()
-		w := evidence.Watch(t.Context(), evidence.Cluster{Kubeconfig: config, LogDir: dir}, make(sink))
-		w.Emit(events.Event{Step: &events.Step{Name: "apply", Status: events.Failed}})
-		for _, err := range []error{w.Stop(t.Context()), w.Stop(t.Context()), evidence.Dump(t.Context(), config, dir, time.Now())} {
+		s := newServer(t)
+		s.cluster.Kubeconfig = config
+		w := s.watch()
+		w.Emit(step(events.Failed))
+		for _, err := range []error{w.Stop(t.Context()), w.Stop(t.Context()), evidence.Dump(t.Context(), s.cluster, s.dir)} {
 			if err != nil {
 				t.Error(err)
 			}
 		}
-		if missing, err := os.ReadFile(filepath.Join(dir, "missing-objects.txt")); len(missing) == 0 {
-			t.Errorf("nothing says what is missing: %v", err)
+		if s.read("missing-objects.txt") == "" {
+			t.Error("nothing says what is missing")
 		}
 	}
 }

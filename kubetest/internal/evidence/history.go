@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,162 +9,179 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/internal/kube"
 )
 
 // maxRemembered is how many Warning events, and how many deleted pods, are remembered before the older ones go.
 const maxRemembered = 5000
 
-// placeholderImages begins the images of the pods that stand for kubetest's own add-ons.
-const placeholderImages = "kubetest.invalid/"
-
-// history is what the pods and the events of a cluster have shown. Its times are by our clock.
+// history is what the pods, events and namespaces of a cluster have shown. Its times are by our clock.
 type history struct {
 	started time.Time
 
-	mu       sync.Mutex
-	pods     map[string]*podHistory // by UID
-	gone     []string               // the UIDs of the deleted ones, the oldest first
-	warnings map[string]warning     // by UID
-	// reported holds the containers that were found simulated or waiting, and the next two count them.
-	reported           map[[3]string]bool
-	simulated, waiting int
+	mu         sync.Mutex
+	pods       map[types.UID]*podHistory
+	ended      []types.UID // the oldest first
+	warnings   map[types.UID]warning
+	namespaces map[string]namespaceHistory // those that were made during the watch
+	simulation simulation
 }
 
+// podHistory is a pod as it last was before its deletion began.
 type podHistory struct {
-	pod                            // as it last was before its deletion began
-	ended time.Time                // when that began
-	logs  map[string]func() string // by container, saved for the time when the pod is gone
+	uid             types.UID
+	namespace, name string
+	workload        types.UID // its controller, or itself
+	owner           owner
+	created, seen   time.Time
+	ended           time.Time // when its deletion began
+	gone            bool
+	problem         *kube.PodProblem
+	logs            []*containerLog
+	simulated       bool
 }
+
+func (p podHistory) qualifiedName() string { return p.namespace + "/" + p.name }
 
 type warning struct {
 	events.Warning
-	about metadata
+	about corev1.ObjectReference
 	seen  time.Time
 }
 
-func newHistory() *history {
-	return &history{started: time.Now(), pods: map[string]*podHistory{}, warnings: map[string]warning{}, reported: map[[3]string]bool{}}
+type namespaceHistory struct {
+	span            // from its creation to the start of its deletion
+	obstacle string // why it is not gone yet
 }
 
-// addPod returns the containers that are newly simulated or waiting for that, and those whose logs may soon be out of reach.
-func (h *history) addPod(p pod, deleted bool) (news events.Simulation, expiring []container) {
+func newHistory() *history {
+	return &history{
+		started: time.Now(), pods: map[types.UID]*podHistory{}, warnings: map[types.UID]warning{},
+		namespaces: map[string]namespaceHistory{}, simulation: newSimulation(),
+	}
+}
+
+// addPod returns the containers that are newly simulated or waiting for that.
+func (h *history) addPod(pod *corev1.Pod, owner owner, logs []*containerLog, deleted bool) events.Simulation {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	known := h.pods[p.Metadata.UID]
-	if known == nil {
-		known = &podHistory{logs: map[string]func() string{}}
-		h.pods[p.Metadata.UID] = known
+	now := time.Now()
+	known, seenBefore := h.pods[pod.UID]
+	if !seenBefore {
+		known = &podHistory{uid: pod.UID, namespace: pod.Namespace, name: pod.Name, workload: pod.UID}
+		known.created, known.seen = pod.CreationTimestamp.Time, now
+		if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
+			known.workload = controller.UID
+		}
+		h.pods[pod.UID] = known
+	}
+	known.owner, known.gone = owner, known.gone || deleted
+	if len(logs) > len(known.logs) {
+		known.logs = logs
 	}
 	if !known.ended.IsZero() {
-		return news, nil
+		return events.Simulation{}
 	}
-	ending := deleted || !p.Metadata.DeletionTimestamp.IsZero()
-	before := map[string]container{}
-	for _, c := range known.containers() {
-		before[c.Name] = c
+	news, simulated := h.simulation.addPod(pod)
+	if simulated && owner != clusterPod && !known.simulated {
+		known.simulated = true
+		h.simulation.count(pod.Namespace, 1, known.seen)
 	}
-	for _, c := range p.containers() {
-		if state := c.State.Waiting; state != nil && state.Reason == deployers.ReasonNotSimulated && h.isNews(state.Reason, p.Metadata.UID, c.Name, &h.waiting) {
-			news.Waiting = append(news.Waiting, events.Container{Pod: p.Metadata.qualifiedName(), Name: c.Name, Message: state.Message})
-		}
-		if key := [3]string{deployers.ReasonNotSimulated, p.Metadata.UID, c.Name}; c.ContainerID != "" && h.reported[key] && before[c.Name].ContainerID == "" {
-			news.Started = append(news.Started, events.Container{Pod: p.Metadata.qualifiedName(), Name: c.Name})
-		}
-		if c.simulated() && !strings.HasPrefix(c.Image, placeholderImages) && h.isNews("simulated", p.Metadata.UID, c.Name, &h.simulated) {
-			message := fmt.Sprintf("container %s (%s) was simulated, not run", c.Name, c.Image)
-			news.Simulated = append(news.Simulated, events.Container{Pod: p.Metadata.qualifiedName(), Name: c.Name, Message: message})
-		}
-		justEnded := c.State.Terminated != nil && before[c.Name].State.Terminated == nil || c.RestartCount > before[c.Name].RestartCount
-		if c.hasLog() && !deleted && !isSystem(p.Metadata.Namespace) && (ending || justEnded) {
-			expiring = append(expiring, c)
-		}
-	}
-	if !ending || known.Metadata.UID == "" {
-		known.pod = p
+	ending := deleted || pod.DeletionTimestamp != nil
+	if !ending || !seenBefore {
+		known.problem = kube.JudgePod(pod)
 	}
 	if ending {
-		known.ended, h.gone = time.Now(), append(h.gone, p.Metadata.UID)
+		known.ended, h.ended = now, append(h.ended, pod.UID)
+		if known.simulated {
+			h.simulation.count(pod.Namespace, -1, now)
+		}
 	}
-	if len(h.gone) > maxRemembered {
-		delete(h.pods, h.gone[0])
-		h.gone = h.gone[1:]
+	if len(h.ended) > maxRemembered {
+		delete(h.pods, h.ended[0])
+		h.ended = h.ended[1:]
 	}
-	return news, expiring
+	return news
 }
 
-// isNews counts a container once, and reports whether it is one of the first that are listed by name.
-func (h *history) isNews(reason, podUID, container string, count *int) bool {
-	key := [3]string{reason, podUID, container}
-	if h.reported[key] {
-		return false
-	}
-	h.reported[key] = true
-	*count++
-	return *count <= events.MaxListed
-}
-
-// saveLog returns the function that fetches a container's log once. Whoever needs the log meanwhile waits for it.
-func (h *history) saveLog(podUID, container string, fetch func() string) func() string {
+func (h *history) addNamespace(namespace *corev1.Namespace, deleted bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	known := h.pods[podUID]
-	if known == nil {
-		return func() string { return "" }
+	known := h.namespaces[namespace.Name]
+	ending := deleted || namespace.DeletionTimestamp != nil
+	if known.from.IsZero() || !ending && !known.to.IsZero() && known.obstacle == "" { // it is new, or was made again
+		known.span = span{from: time.Now()}
 	}
-	earlier := known.savedLog(container)
-	known.logs[container] = sync.OnceValue(func() string { return cmp.Or(fetch(), earlier()) })
-	return known.logs[container]
-}
-
-func (p podHistory) savedLog(container string) func() string {
-	if log := p.logs[container]; log != nil {
-		return log
-	}
-	return func() string { return "" }
-}
-
-func (h *history) addEvent(raw json.RawMessage) {
-	var e struct {
-		Metadata              metadata
-		Type, Reason, Message string
-		Count                 int
-		LastTimestamp         time.Time
-		Series                struct {
-			Count            int
-			LastObservedTime time.Time
-		}
-		InvolvedObject struct {
-			metadata
-			Kind string
+	if deleted {
+		known.obstacle = ""
+	} else if ending {
+		known.obstacle = "Terminating"
+		for _, condition := range namespace.Status.Conditions {
+			if condition.Status == corev1.ConditionTrue {
+				known.obstacle += ": " + condition.Message
+			}
 		}
 	}
+	if ending {
+		known.to = cmp.Or(known.to, time.Now())
+	}
+	h.namespaces[namespace.Name] = known
+}
+
+func (h *history) addEvent(e *corev1.Event) {
 	// The status of a pod that waits for a simulation says what its event does.
-	if json.Unmarshal(raw, &e) != nil || e.Type != "Warning" || e.Reason == deployers.ReasonNotSimulated {
+	if e.Type != corev1.EventTypeWarning || e.Reason == deployers.ReasonNotSimulated {
 		return
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	about := e.InvolvedObject
-	w := warning{about: about.metadata, seen: time.Now(), Warning: events.Warning{
-		Time:   cmp.Or(e.Series.LastObservedTime, e.LastTimestamp, e.Metadata.CreationTimestamp),
-		Object: about.Kind + " " + about.qualifiedName(), Reason: e.Reason, Message: e.Message, Count: max(e.Count, e.Series.Count),
+	about, series := e.InvolvedObject, cmp.Or(e.Series, &corev1.EventSeries{})
+	w := warning{about: about, seen: time.Now(), Warning: events.Warning{
+		Time:   cmp.Or(series.LastObservedTime.Time, e.LastTimestamp.Time, e.CreationTimestamp.Time).UTC(),
+		Object: about.Kind + " " + strings.TrimPrefix(about.Namespace+"/"+about.Name, "/"),
+		Reason: e.Reason, Message: e.Message, Count: int(max(e.Count, series.Count)),
 	}}
-	if earlier, known := h.warnings[e.Metadata.UID]; known && earlier.Count >= w.Count {
+	earlier, known := h.warnings[e.UID]
+	if known && earlier.Count >= w.Count {
 		return
-	} else if !known && e.Metadata.CreationTimestamp.Before(h.started.Add(-time.Second)) { // its time is in whole seconds
+	}
+	if !known && e.CreationTimestamp.Unix() < h.started.Unix() {
 		w.seen = w.Time
 	}
-	if h.warnings[e.Metadata.UID] = w; len(h.warnings) > maxRemembered {
+	h.warnings[e.UID] = w
+	if len(h.warnings) > maxRemembered {
 		all := slices.SortedFunc(maps.Values(h.warnings), func(a, b warning) int { return a.seen.Compare(b.seen) })
-		maps.DeleteFunc(h.warnings, func(_ string, old warning) bool { return !old.seen.After(all[len(all)/2].seen) })
+		maps.DeleteFunc(h.warnings, func(_ types.UID, old warning) bool { return !old.seen.After(all[len(all)/2].seen) })
 	}
 }
 
-// unlisted counts the containers that were too many to name.
-func (h *history) unlisted() events.Simulation {
+// awaited describes the first of the things that the cluster has yet to do.
+func (h *history) awaited() []string {
+	const shown = 5
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return events.Simulation{MoreSimulated: max(0, h.simulated-events.MaxListed), MoreWaiting: max(0, h.waiting-events.MaxListed)}
+	var lines []string
+	for _, p := range h.pods {
+		if !p.ended.IsZero() && !p.gone {
+			lines = append(lines, "pod "+p.qualifiedName()+": Terminating")
+		} else if p.problem != nil && p.ended.IsZero() {
+			lines = append(lines, "pod "+p.qualifiedName()+": "+p.problem.String())
+		}
+	}
+	for name, namespace := range h.namespaces {
+		if namespace.obstacle != "" {
+			lines = append(lines, "namespace "+name+": "+namespace.obstacle)
+		}
+	}
+	slices.Sort(lines)
+	if more := len(lines) - shown; more > 0 {
+		lines = append(lines[:shown:shown], fmt.Sprintf("%d more", more))
+	}
+	return lines
 }

@@ -38,6 +38,11 @@ func newRun(environment cluster.Environment, j job.Job, terminal runner.Terminal
 		options.Promise = "a half-built cluster is removed"
 	}
 	journal.Cleanups = slices.Concat(journal.Cleanups, j.Deferred)
+	terminal.Redactor.AddFrom(j)
+	terminal.Redactor.AddFrom(journal.Cleanups)
+	if journal.LockPath() != "" { // for the guardian, and for a sweep
+		_ = terminal.Redactor.Keep(journal.WorkDir()) // a ledger that cannot be written fails the run elsewhere
+	}
 	r := &run{job: j, environment: environment, terminal: terminal, journal: journal, runner: runner.New(options, terminal)}
 	r.manager = &cluster.Manager{Environment: environment, Journal: journal, Reporter: r.runner, Redactor: terminal.Redactor}
 	r.build = cluster.NewBuild(environment.Fetcher, j.Release.Extract)

@@ -17,6 +17,7 @@ type Task struct {
 	deployers.Host
 	Name     string
 	Recorder Recorder
+	Redactor *rundir.Redactor
 
 	step   events.Step
 	runner *Runner // nil if the task is no part of a run
@@ -42,7 +43,7 @@ func newTask(step events.Step, log io.Writer, env []string, recorder Recorder, r
 		progressHandler{recorder, step},
 	)
 	host := deployers.Host{Log: slog.New(handlers), Output: log, Env: slices.Clip(env), Redact: redactor.Add}
-	return Task{Host: host, Name: step.Name, Recorder: recorder, step: step}
+	return Task{Host: host, Name: step.Name, Recorder: recorder, Redactor: redactor, step: step}
 }
 
 // Progress shows a bar, of which done and total are bytes.

@@ -69,7 +69,7 @@ func collect(ctx context.Context, t runner.Task, site *Site, dir string) error {
 		collecting.Go(func() { errs[i] = collector.CollectLogs(ctx, record.Ref, dir) })
 	}
 	if record.Phase == ledger.Up && !record.Cluster.NoAPI {
-		errs[len(collectors)] = evidence.Dump(ctx, record.Ref.Kubeconfig(), dir, record.Created)
+		errs[len(collectors)] = evidence.Dump(ctx, site.evidence(t), dir)
 	}
 	collecting.Wait()
 	return errors.Join(errs...)

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/kubetest/kubetest/internal/rundir"
+	"github.com/kubetest/kubetest/kubetest/internal/apply"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/evidence"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
@@ -15,8 +17,7 @@ func watchEvidence(ctx context.Context, t runner.Task, site *Site) {
 	if !recorded || c.Record().Cluster.NoAPI {
 		return
 	}
-	watched := evidence.Cluster{Name: c.Name(), Kubeconfig: c.Ref().Kubeconfig(), LogDir: site.logDir()}
-	watch := evidence.Watch(context.WithoutCancel(ctx), watched, dir)
+	watch := evidence.Watch(context.WithoutCancel(ctx), site.evidence(t), site.logDir(), dir)
 	unobserve := dir.Observe(watch)
 	site.AtEnd(func(ctx context.Context) {
 		unobserve()
@@ -24,4 +25,20 @@ func watchEvidence(ctx context.Context, t runner.Task, site *Site) {
 			t.Noticef("the evidence of cluster %s is incomplete: %v", c.Name(), err)
 		}
 	})
+}
+
+// evidence describes the cluster to those who collect from it.
+func (site *Site) evidence(t runner.Task) evidence.Cluster {
+	record := site.Cluster.Record()
+	ref := record.Ref
+	c := evidence.Cluster{
+		Name: site.Cluster.Name(), Kubeconfig: ref.Kubeconfig(), Created: record.Created, Images: site.imageNames, Redactor: t.Redactor,
+	}
+	if ref.Options[cluster.KubeconfigOption] != "" {
+		c.Shared = &evidence.Shared{StateDir: ref.StateDir, Applied: func() []string {
+			namespaces, _ := apply.Namespaces(ref.StateDir) // without them, less is collected
+			return namespaces
+		}}
+	}
+	return c
 }

@@ -138,6 +138,17 @@ func TestACommandIsRetried(t *testing.T) {
 	d.expect(t, "a: passed", "b: flaky")
 }
 
+func TestTheFirstFailureSpeaksForARetriedTest(t *testing.T) {
+	try := func(status events.Status, message string) events.Test {
+		return events.Test{Status: status, Message: message}
+	}
+	twice := afterRetry(try(events.Failed, "cause"), try(events.Failed, "effect"))
+	want := []events.Try{{Status: events.Failed, Message: "cause"}, {Status: events.Failed, Message: "effect"}, {Status: events.Passed}}
+	if got := afterRetry(twice, try(events.Passed, "")); twice.Message != "cause" || !slices.Equal(got.Tries, want) {
+		t.Errorf("two failures gave %+v, and a pass after them %+v", twice, got)
+	}
+}
+
 func TestARetryClearsOnlyTheFailuresThatItRanAgain(t *testing.T) {
 	t.Parallel()
 	const a, parent, child = `<testcase name="a"/>`, `<testcase name="TestA"`, `<testcase name="TestA/x"/>`

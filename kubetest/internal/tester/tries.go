@@ -157,9 +157,15 @@ func (f *testTree) set(rec *testState, state events.Test) {
 // afterRetry returns the result of a test that had an earlier one.
 func afterRetry(earlier, now events.Test) events.Test {
 	switch {
+	case earlier.Status == events.Failed && now.Status == events.Failed:
+		// The first failure speaks for both, since it may have caused the second.
+		earlier.Tries = append(earlier.AllTries(), now.AllTries()...)
+		earlier.Group, earlier.InJUnit, earlier.Measurements = earlier.Group && now.Group, now.InJUnit, now.Measurements
+		return earlier
 	case earlier.Status == "" || earlier.Status == events.NotRun || now.Status == events.Failed:
 		return now
 	case earlier.Status == events.Failed && (now.Status == events.Passed || now.Status == events.Flaky):
+		earlier.Tries = append(earlier.AllTries(), now.AllTries()...)
 		earlier.Status, earlier.Message = events.Flaky, driver.Beginning(strings.TrimSpace("passed on a retry. "+earlier.Message))
 		earlier.Group, earlier.Measurements = earlier.Group && now.Group, now.Measurements
 		return earlier

@@ -28,6 +28,10 @@ type Set struct {
 	longest  int
 	// random are the secrets that no name holds by chance.
 	random []string
+	// known has the fingerprints of the literals, and of the inherited spellings, which files of Keep gave.
+	known     map[fingerprint]bool
+	inherited map[uint16][]fingerprint
+	files     []string
 }
 
 // span is a part of a text that is to be hidden.
@@ -36,6 +40,7 @@ type span struct{ start, end int }
 // NewSet returns a set that knows tokens by their shape, and no secret by its value.
 func NewSet() *Set {
 	s := &Set{literals: map[uint32][]string{}, shapes: map[uint32][]shape{}, longest: longestShape}
+	s.known, s.inherited = map[fingerprint]bool{}, map[uint16][]fingerprint{}
 	for _, shape := range shapes() {
 		key := s.index(shape.prefix)
 		s.shapes[key] = append(s.shapes[key], shape)
@@ -52,18 +57,30 @@ func (s *Set) index(text string) uint32 {
 }
 
 // Add hides secret from now on, in its common encodings too, unless it is too short or ordinary to be one.
-func (s *Set) Add(secret string) {
-	forms := spellings(secret)
+func (s *Set) Add(secret string) { s.add(strings.TrimSpace(secret), spellings(secret)) }
+
+func (s *Set) add(secret string, forms []string) {
+	random := forms != nil && looksRandom(secret)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if secret = strings.TrimSpace(secret); forms != nil && looksRandom(secret) && !slices.Contains(s.random, secret) {
+	if random && !slices.Contains(s.random, secret) {
 		s.random = append(s.random, secret)
 	}
+	var news []fingerprint
 	for _, form := range forms {
+		if ordinary(form) {
+			continue
+		}
 		if key := s.index(form); !slices.Contains(s.literals[key], form) {
 			s.literals[key] = append(s.literals[key], form)
 			s.longest = max(s.longest, len(form))
 		}
+		if f := fingerprintOf([]byte(form), random && form == secret); !s.known[f] {
+			s.known[f], news = true, append(news, f)
+		}
+	}
+	if news != nil {
+		s.keep(news)
 	}
 }
 
@@ -80,16 +97,30 @@ func (s *Set) String(text string) string {
 	return string(appendMasked(nil, b, spans, 0, len(b), Mask))
 }
 
-// Name is String for a text that identifies something, such as a test. A password like
-// "postgres" may be a word of it, so it hides only a known secret that looks random.
+// Name is String for a text that identifies something, such as a test. A password like "postgres" may be
+// a word of it, so it hides only a known secret that looks random, or that stands where a command has one.
 func (s *Set) Name(text string) string {
+	b := []byte(text)
+	found := s.find(b)
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for _, secret := range s.random {
+	found = slices.DeleteFunc(found, func(at span) bool {
+		secret := b[at.start:at.end]
+		label := beforeSecret.FindSubmatch(b[:at.start])
+		random := len(secret) >= gram && s.known[fingerprintOf(secret, true)]
+		return !random && (label == nil || label[3] == nil && !secretName(string(label[1])+string(label[2])))
+	})
+	if len(found) > 0 {
+		text = string(appendMasked(nil, b, found, 0, len(b), Mask))
+	}
+	for _, secret := range s.random { // it may overlap another
 		text = strings.ReplaceAll(text, secret, Mask)
 	}
 	return text
 }
+
+// beforeSecret matches NAME=, --flag and the start of a URL with a password, at the end of a text.
+var beforeSecret = regexp.MustCompile(`(?:([\w.-]+)=|\s(-[\w.-]+) |(://[^/:@\s]*:))["']?$`)
 
 // looksRandom reports whether secret is unlike the words of a name: it is long, and has digits between letters.
 func looksRandom(secret string) bool {
@@ -122,6 +153,11 @@ func (s *Set) find(text []byte) []span {
 		for _, literal := range s.literals[key] {
 			if end := i + len(literal); end <= len(text) && string(text[i:end]) == literal {
 				spans = append(spans, span{i, end})
+			}
+		}
+		for _, f := range s.inherited[hash(key)] {
+			if f.begins(text[i:]) {
+				spans = append(spans, span{i, i + f.Length})
 			}
 		}
 		for _, shape := range s.shapes[key] {

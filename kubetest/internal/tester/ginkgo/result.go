@@ -24,6 +24,10 @@ func (s *Suite) resultOf(spec Spec) events.Test {
 	if result.Status != events.Passed && result.Status != events.Skipped && result.Status != events.NotRun {
 		result.Location, result.Output = s.locate(failure.Location), driver.Ending(spec.CapturedStdOutErr+spec.CapturedGinkgoWriterOutput)
 	}
+	result.Tries = s.triesOf(spec, result)
+	if result.Tries != nil { // the first failure may have caused the others
+		result.Message, result.Location = messageOf(result.Status, result.Tries[0].Message), result.Tries[0].Location
+	}
 	for _, entry := range spec.ReportEntries {
 		var m control.Measurement
 		if entry.Name == control.MeasurementEntry && json.Unmarshal([]byte(entry.Value.AsJSON), &m) == nil {
@@ -31,6 +35,31 @@ func (s *Suite) resultOf(spec Spec) events.Test {
 		}
 	}
 	return result
+}
+
+// triesOf returns the attempts of a spec that Ginkgo itself retried. It gives the time of none.
+func (s *Suite) triesOf(spec Spec, result events.Test) (tries []events.Try) {
+	if spec.NumAttempts < 2 || spec.MaxFlakeAttempts < 2 {
+		return nil
+	}
+	failed := func(failure Failure) events.Try {
+		return events.Try{Status: events.Failed, Location: s.locate(failure.Location), Message: driver.Beginning(failure.Text())}
+	}
+	for _, earlier := range spec.AdditionalFailures {
+		if title, message, _ := strings.Cut(earlier.Failure.Message, "\n"); strings.HasPrefix(title, "Failure recorded during attempt") {
+			earlier.Failure.Message = message
+			tries = append(tries, failed(earlier.Failure))
+		}
+	}
+	last := events.Try{Status: events.Passed}
+	if result.Status == events.Failed {
+		last = failed(spec.Failure)
+	}
+	if len(tries) == 0 || !result.Troubled() {
+		return nil
+	}
+	last.Output = result.Output
+	return append(tries, last)
 }
 
 // statusOf takes an interrupted spec to be running still: it did not finish, and our caller knows why.
