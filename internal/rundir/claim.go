@@ -86,7 +86,7 @@ func begin(ctx context.Context, path string, lock *os.File, options Options) (*D
 	if err := d.openRecord(); err != nil {
 		return nil, err
 	}
-	d.since = nextTick(d.join(eventsFile))
+	d.since = nextTick(d.join(EventsFile))
 	return d, nil
 }
 
@@ -95,7 +95,7 @@ func continues(dir string, clusterIDs []string) (found bool) {
 	if len(clusterIDs) == 0 {
 		return false
 	}
-	_, err := replay(filepath.Join(dir, eventsFile), func(e events.Event) bool {
+	_, err := replay(filepath.Join(dir, EventsFile), func(e events.Event) bool {
 		found = found || e.Cluster != nil && e.Cluster.ID != "" && slices.Contains(clusterIDs, e.Cluster.ID)
 		return e.Run == nil || e.Run.ID != mergedID
 	})
@@ -104,7 +104,7 @@ func continues(dir string, clusterIDs []string) (found bool) {
 
 // openRecord reads the events that the directory has, if any, and makes ready to add to them.
 func (d *Dir) openRecord() error {
-	file, err := os.OpenFile(d.join(eventsFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	file, err := os.OpenFile(d.join(EventsFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	if err != nil {
 		return err
 	}
@@ -192,7 +192,7 @@ func Reopen(ctx context.Context, path, runID string, options Options) (*Dir, err
 
 func belongsTo(path, runID string) error {
 	var run *events.Run
-	_, err := replay(filepath.Join(path, eventsFile), func(e events.Event) bool {
+	_, err := replay(filepath.Join(path, EventsFile), func(e events.Event) bool {
 		run = cmp.Or(e.Run, run)
 		return true
 	})

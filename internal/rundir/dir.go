@@ -17,8 +17,8 @@ import (
 
 // The names in a run directory.
 const (
-	eventsFile   = "events.jsonl"
-	resultFile   = "result.json"
+	EventsFile   = "events.jsonl"
+	ResultFile   = "result.json"
 	metadataFile = "metadata.json"
 	runnerFile   = "junit_runner.xml"
 	specsFile    = "junit_specs.xml"
@@ -32,7 +32,7 @@ const (
 
 // reportFiles ends with the file by which a directory is known to hold a run.
 func reportFiles() []string {
-	return []string{resultFile, runnerFile, specsFile, metadataFile, pageFile, eventsFile}
+	return []string{ResultFile, runnerFile, specsFile, metadataFile, pageFile, EventsFile}
 }
 
 // Options configure a Dir.

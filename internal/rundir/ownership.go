@@ -169,7 +169,7 @@ func listFiles(ctx context.Context, root, from string, enter func(dir string) bo
 // usersReport returns the name of a file in dir that a report would replace although it is no run's, or "".
 // A job's own metadata.json is there to be added to, as Prow jobs expect.
 func usersReport(dir string) string {
-	if _, err := readResultFile(filepath.Join(dir, resultFile)); err == nil || HoldsRun(dir) || exists(filepath.Join(dir, manifestFile)) {
+	if _, err := readResultFile(filepath.Join(dir, ResultFile)); err == nil || HoldsRun(dir) || exists(filepath.Join(dir, manifestFile)) {
 		return ""
 	}
 	for _, name := range reportFiles() {

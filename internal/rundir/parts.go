@@ -148,7 +148,7 @@ func partsIn(dir string) ([]part, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read a run: %w", err)
 	}
-	if base := filepath.Base(root); base == eventsFile || base == resultFile {
+	if base := filepath.Base(root); base == EventsFile || base == ResultFile {
 		root = filepath.Dir(root)
 	}
 	s := search{root: root, visited: map[string]bool{}}
@@ -210,7 +210,7 @@ func (s *search) inLogs(dir string) bool {
 // read adds the commands of the run in dir, if there is one. Many programs write an events.jsonl or a
 // result.json, so one that is not ours is an error only beside our JUnit or in the directory that was named.
 func (s *search) read(dir string) error {
-	if !hasRecord(dir) && !exists(filepath.Join(dir, resultFile)) {
+	if !hasRecord(dir) && !exists(filepath.Join(dir, ResultFile)) {
 		return nil
 	}
 	commands, err := readCommands(dir)

@@ -133,7 +133,7 @@ func lastPrevious(dir string) (last int) {
 	return last
 }
 
-func hasRecord(dir string) bool { return exists(filepath.Join(dir, eventsFile)) }
+func hasRecord(dir string) bool { return exists(filepath.Join(dir, EventsFile)) }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,7 +20,7 @@ import (
 func ReadResult(dir string) (events.Result, error) {
 	if info, err := os.Stat(dir); err != nil {
 		return events.Result{}, fmt.Errorf("read a run: %w", err)
-	} else if !info.IsDir() && filepath.Base(dir) != eventsFile {
+	} else if !info.IsDir() && filepath.Base(dir) != EventsFile {
 		return readResultFile(dir)
 	} else if !info.IsDir() {
 		dir = filepath.Dir(dir)
@@ -28,7 +29,7 @@ func ReadResult(dir string) (events.Result, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return fold.Result(), err
 	}
-	result, err := readResultFile(filepath.Join(dir, resultFile))
+	result, err := readResultFile(filepath.Join(dir, ResultFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = notARun(dir)
 	}
@@ -37,7 +38,7 @@ func ReadResult(dir string) (events.Result, error) {
 
 func foldRecord(dir string) (*events.Fold, error) {
 	fold := &events.Fold{}
-	_, err := replay(filepath.Join(dir, eventsFile), func(e events.Event) bool {
+	_, err := replay(filepath.Join(dir, EventsFile), func(e events.Event) bool {
 		fold.Add(e)
 		return true
 	})
@@ -57,10 +58,30 @@ func readCommands(dir string) ([]events.Result, error) {
 	return []events.Result{result}, nil
 }
 
+// ReadCommands returns the result of each command in the content of an EventsFile, or the one in that of a ResultFile.
+func ReadCommands(content io.Reader, path string) ([]events.Result, error) {
+	if filepath.Base(path) == ResultFile {
+		result, err := decodeResult(content, path)
+		if err != nil {
+			return nil, err
+		}
+		return []events.Result{result}, nil
+	}
+	var fold events.Fold
+	_, err := replayFrom(content, path, func(e events.Event) bool {
+		fold.Add(e)
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	return fold.Commands(), nil
+}
+
 // HoldsRun reports whether dir is a run directory. Another program's events.jsonl does not make it one.
 func HoldsRun(dir string) bool {
 	ours := true // a record that is still empty
-	_, err := replay(filepath.Join(dir, eventsFile), func(e events.Event) bool {
+	_, err := replay(filepath.Join(dir, EventsFile), func(e events.Event) bool {
 		ours = e.Run != nil || exists(filepath.Join(dir, runnerFile))
 		return false
 	})
@@ -70,13 +91,22 @@ func HoldsRun(dir string) bool {
 type notARun string
 
 func (dir notARun) Error() string {
-	return fmt.Sprintf("%s holds no kubetest run: it has neither %s nor %s; name the directory that the run's --dump named", string(dir), eventsFile, resultFile)
+	return fmt.Sprintf("%s holds no kubetest run: it has neither %s nor %s; name the directory that the run's --dump named", string(dir), EventsFile, ResultFile)
 }
 
 func (notARun) Unwrap() error { return fs.ErrNotExist }
 
-func readResultFile(path string) (result events.Result, err error) {
-	data, err := os.ReadFile(path)
+func readResultFile(path string) (events.Result, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return events.Result{}, err
+	}
+	defer file.Close()
+	return decodeResult(file, path)
+}
+
+func decodeResult(content io.Reader, path string) (result events.Result, err error) {
+	data, err := io.ReadAll(content)
 	if err != nil {
 		return result, err
 	}
@@ -116,7 +146,7 @@ func lastTestRun(dir string) string {
 // LastTests returns the result of the latest command in dir that was asked to test,
 // which a later one may have moved to previous/N. Without one it merges the runs below dir.
 func LastTests(dir string) (events.Result, error) {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() && filepath.Base(dir) != eventsFile {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() && filepath.Base(dir) != EventsFile {
 		return ReadResult(dir)
 	} else if !info.IsDir() {
 		dir = filepath.Dir(dir)

@@ -57,6 +57,11 @@ func replay(path string, visit func(events.Event) bool) (length int64, err error
 		return 0, err
 	}
 	defer file.Close()
+	return replayFrom(file, path, visit)
+}
+
+// replayFrom is replay for a file that is open.
+func replayFrom(file io.Reader, path string, visit func(events.Event) bool) (length int64, err error) {
 	lines := bufio.NewScanner(file)
 	lines.Buffer(nil, maxEventLine)
 	lines.Split(func(data []byte, _ bool) (int, []byte, error) {

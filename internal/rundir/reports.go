@@ -70,7 +70,7 @@ func (w *reportWriter) write(result events.Result) error {
 	// The verdict comes last, so that whoever sees it finds the rest in place.
 	save(runnerFile, junit.Runner(result), nil)
 	data, err = indented(result)
-	save(resultFile, data, err)
+	save(ResultFile, data, err)
 	return errors.Join(errs...)
 }
 

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/internal/history"
 	"github.com/kubetest/kubetest/internal/rundir"
 )
 
@@ -123,4 +125,33 @@ func TestBrowserUsesThePageAtBothWidths(t *testing.T) {
 			b.wantSelfContained()
 		})
 	}
+}
+
+func TestBrowserLeadsFromTheHistoryToAFailure(t *testing.T) {
+	root := t.TempDir()
+	for n := range 70 {
+		tests := []events.Test{spec("sells", events.Passed), spec("ships", events.Passed), spec("refunds after a restart", events.Passed)}
+		for i, fails := range []bool{n >= 60, n%9 == 4, false} {
+			tests[i].Owner, tests[i].Seconds = []string{"team-shop", "team-shop", "team-pay"}[i], float64(1+n*(i+1)%7)
+			if fails {
+				tests[i].Status = events.Failed
+			}
+		}
+		r := start(t, filepath.Join(root, fmt.Sprint(n)), fmt.Sprint(n))
+		r.Emit(events.Event{Metadata: map[string]string{history.CommitKey: fmt.Sprint("c0ffee", n)}})
+		r.specs(nil, tests...).finish()
+	}
+	h, err := history.Read(t.Context(), []string{root}, history.Options{Unreadable: func(err error) { t.Error(err) }})
+	must(t, err)
+	page, err := h.Page(root)
+	must(t, err)
+	write(t, root, "history.html", string(page))
+	b := browse(t, filepath.Join(root, "0"))
+	b.atBothWidths("history", root, "history.html", func() {
+		b.want(`[$("h1").textContent, $$("h2").map(h => h.textContent)]`, "1 broken, 1 flaky, 1 passing,team-shop,team-pay")
+		b.want(`$(".finding").textContent.includes("has failed since commit c0ffee60")`, "true")
+		b.want(`[$$("tr:first-child td > *").length, $$("td > *").every(seen)]`, "70,true")
+		b.want(`$("td a").getAttribute("href")`, "./60/report.html#test-sells")
+		b.wantSelfContained()
+	})
 }
