@@ -41,30 +41,17 @@ func Read(ctx context.Context, dirs []string, options Options) (History, error) 
 	local := &disk{}
 	var err error
 	for _, dir := range dirs {
-		var from source = local
-		if inBucket(dir) {
-			from = bucketSource{options.Store}
-		} else if base := filepath.Base(dir); base == rundir.EventsFile || base == rundir.ResultFile {
-			dir = filepath.Dir(dir)
-		}
-		var names []string
-		if inBucket(dir) && options.Store == nil {
-			err = errors.New("this kubetest was built without a store for buckets")
-		} else {
-			names, err = from.list(ctx, dir)
-		}
-		if err != nil {
+		if err = r.begin(ctx, dir, local, options.Store); err != nil {
 			err = fmt.Errorf("look for runs in %s: %w", dir, err)
 			break
 		}
-		r.visit(ctx, from, strings.TrimSuffix(dir, "/"), names, "")
 	}
 	if err = cmp.Or(err, r.visits.Wait(), context.Cause(ctx)); err != nil {
 		return History{}, err
 	}
 	if len(r.runs) == 0 {
-		return History{}, fmt.Errorf("no run with tests is in or below %s; name the directories of --dump, or a job's in the bucket of --upload",
-			strings.Join(dirs, ", "))
+		const remedy = "name the directories of --dump, or a job's in the bucket of --upload"
+		return History{}, events.Classify(events.Usage, fmt.Errorf("no run with tests is in or below %s; %s", strings.Join(dirs, ", "), remedy))
 	}
 	return build(r.runs, options.Owners), nil
 }
@@ -98,6 +85,26 @@ func (r *reader) skip(ctx context.Context, err error) {
 	if ctx.Err() == nil {
 		r.unreadable(err)
 	}
+}
+
+// begin visits a directory that the user named.
+func (r *reader) begin(ctx context.Context, dir string, local *disk, store Store) error {
+	if base := filepath.Base(dir); base == rundir.EventsFile || base == rundir.ResultFile {
+		dir = strings.TrimSuffix(dir, base)
+	}
+	dir = cmp.Or(strings.TrimSuffix(dir, "/"), dir, ".")
+	from, class := source(local), events.Usage
+	if inBucket(dir) {
+		if _, err := bucket.Parse(dir); err != nil || store == nil {
+			return events.Classify(events.Usage, cmp.Or(err, errors.New("this kubetest was built without a store for buckets")))
+		}
+		from, class = bucketSource{store}, events.Infrastructure
+	}
+	names, err := from.list(ctx, dir)
+	if err == nil {
+		r.visit(ctx, from, dir, names, "")
+	}
+	return events.Classify(class, err)
 }
 
 // visit reads the run in a directory with these names, and those below it. commit is the one that a Prow build above has.

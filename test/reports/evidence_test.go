@@ -37,7 +37,12 @@ kubectl -n shop run homeless --image=nginx --overrides='{"spec": {"nodeSelector"
 kubectl -n shop wait --timeout=5m --for=condition=Ready pod/web
 kubectl -n shop wait --timeout=5m --for=jsonpath='{.status.containerStatuses[0].state.waiting.reason}'=NotSimulated pod/own
 until kubectl -n shop get events --field-selector=reason=FailedScheduling -o name | grep -q .; do sleep 0.1; done
+kubectl -n shop run db --image=nginx --env=DB_PASSWORD=only-in-the-cluster
 echo seen >"$ARTIFACTS/note.txt"
+kubectl -n shop wait --timeout=5m --for=condition=Ready pod/db
+cp "$KUBECONFIG" theirs
+sleep 1 # creation times are in whole seconds
+"$KUBETEST" --deployment=existing --kubeconfig=theirs --dump=guest -- kubectl create configmap mine
 kubectl -n shop delete --now widget/gone secret/gone pod/own pod/homeless
 exit 1
 `
@@ -45,7 +50,9 @@ exit 1
 func TestAFailureIsExplainedAfterItsTestHasTidiedUp(t *testing.T) {
 	t.Parallel()
 	clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
-	s := clitest.New(t)
+	binary := clitest.Binary(t)
+	s := clitest.NewFor(t, binary)
+	s.Env = append(s.Env, "KUBETEST="+binary)
 	s.Run("--deployment=local", "--nodes=1", "--up", "--down", "--test-cmd="+s.Write("test.sh", tidyTest)).
 		Expect(1, "note  pod shop/own: ", "hollow nodes cannot run container own of pod shop/own", "--test-cmd=./test.sh")
 
@@ -78,6 +85,13 @@ func TestAFailureIsExplainedAfterItsTestHasTidiedUp(t *testing.T) {
 		if got := s.Read("_artifacts/" + name); !strings.Contains(got, want) || strings.Contains(got, "only-in-the-cluster") || strings.Contains(got, "b25seS1p") {
 			t.Errorf("%s lacks %q, or has a Secret's data:\n%.2000s", name, want, got)
 		}
+	}
+	// The guest was on a cluster that is not its own.
+	if got := s.Read("guest/logs/cluster/pods.yaml") + s.Read("guest/logs/cluster/events.yaml"); strings.Contains(got, "shop") {
+		t.Errorf("a namespace that the run did not touch was collected:\n%.2000s", got)
+	}
+	if got := s.Read("guest/logs/cluster/objects/default/configmaps.yaml"); !strings.Contains(got, "name: mine") {
+		t.Errorf("the guest's own object was saved as %q", got)
 	}
 	s.AssertClean()
 }

@@ -27,6 +27,7 @@ func TestWhatARunLeavesBehind(t *testing.T) {
 	binary := clitest.Binary(t)
 	for name, test := range map[string]func(*testing.T, *clitest.Sandbox){
 		"no secret is printed or stored":            noSecrets,
+		"a later command hides them too":            laterSecrets,
 		"bad bytes leave the JUnit readable":        badBytes,
 		"the commands on a cluster make one report": separateDown,
 		"a matrix shows where a test fails":         matrix,
@@ -38,6 +39,31 @@ func TestWhatARunLeavesBehind(t *testing.T) {
 			s.Write(filepath.Join(s.Bin, "kubetest-deployer-stub"), plugin)
 			test(t, s)
 		})
+	}
+}
+
+func laterSecrets(t *testing.T, s *clitest.Sandbox) {
+	s.Write("kubetest.yaml", `deployment: stub
+steps:
+  - run: [sh, -c, 'echo "$@ $API_TOKEN $CI_TOKEN" >state', sh, --password=hush-file]
+    cleanup: [sh, -c, 'echo "undo $(cat state)"; exit 1']
+`)
+	later := s.Env
+	s.Env = append(s.Env, "CI_TOKEN=hush-environment")
+	printed := ""
+	run := func(code int, args ...string) {
+		p := s.Start(args...)
+		p.Wait().Expect(code)
+		printed += p.Output()
+	}
+	run(0, "--up", "--env=API_TOKEN=hush-flag", "--dry-run")
+	run(0, "--up", "--env=API_TOKEN=hush-flag")
+	s.Env = later
+	run(0, "--down", "--config=none", "--dry-run")
+	run(1, "--down", "--config=none")
+	printed += s.Read("_artifacts/events.jsonl")
+	if strings.Contains(printed, "hush-") || !strings.Contains(printed, "undo --password=[REDACTED] [REDACTED] [REDACTED]") {
+		t.Errorf("a secret got out, or the cleanup did not print them:\n%s", printed)
 	}
 }
 

@@ -38,6 +38,9 @@ type App struct {
 	Env            []string
 	Stdin          *os.File // may be nil
 	Stdout, Stderr io.Writer
+
+	// redactor learns every secret that the command meets. Run makes it.
+	redactor *rundir.Redactor
 }
 
 // exitCode ends a command that has already said what there is to say.
@@ -47,6 +50,7 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit %d", int(c)) }
 
 // Run runs the command line argv and returns the exit code.
 func (a App) Run(ctx context.Context, argv []string) int {
+	a.redactor = rundir.NewRedactor(a.Env, argv)
 	root := a.rootCommand(argv)
 	root.SetArgs(argv[1:])
 	root.SetOut(a.Stdout)
@@ -58,7 +62,7 @@ func (a App) Run(ctx context.Context, argv []string) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	fmt.Fprintln(a.Stderr, "kubetest:", plaintext.Inert(plaintext.Clean(rundir.NewRedactor(a.Env, argv).String(err.Error()))))
+	fmt.Fprintln(a.Stderr, "kubetest:", plaintext.Inert(plaintext.Clean(a.redactor.String(err.Error()))))
 	if interrupt, ok := errors.AsType[signals.Interrupt](err); ok {
 		return events.Interrupted.ExitCode(int(interrupt.Signal))
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
@@ -102,7 +101,7 @@ func (a App) labels(cmd *cobra.Command, m cluster.Environment) []string {
 	if len(j.Steps) == 0 {
 		return nil
 	}
-	tests, _ := lifecycle.List(context.WithoutCancel(cmd.Context()), m, j, runner.Unattended(rundir.NewRedactor(nil, nil)))
+	tests, _ := lifecycle.List(context.WithoutCancel(cmd.Context()), m, j, runner.Unattended(a.redactor))
 	labels := map[string]bool{}
 	for _, test := range tests {
 		for _, label := range test.Labels {

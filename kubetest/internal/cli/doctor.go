@@ -13,7 +13,6 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
@@ -109,7 +108,7 @@ func writable(name, dir, variable string) deployers.Check {
 }
 
 func (a App) printChecks(subject string, checks []deployers.Check) (healthy bool) {
-	stdout := rundir.NewRedactor(a.Env, nil).Writer(a.Stdout)
+	stdout := a.redactor.Writer(a.Stdout)
 	defer stdout.Close()
 	healthy = !slices.ContainsFunc(checks, func(check deployers.Check) bool { return check.Failed })
 	fmt.Fprintf(stdout, "%s: %s\n", subject, map[bool]string{true: "ready", false: "not ready"}[healthy])

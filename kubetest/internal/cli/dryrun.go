@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
@@ -20,12 +19,11 @@ type plannedStep struct {
 
 func (a App) printPlans(variants []lifecycle.Variant, output config.Output) error {
 	first := variants[0].Job
-	redactor := rundir.NewRedactor(a.Env, first.Args)
-	stdout := redactor.Writer(a.Stdout)
+	stdout := a.redactor.Writer(a.Stdout)
 	defer stdout.Close()
 	steps := []plannedStep{}
 	for _, v := range variants {
-		hideVariables(redactor, v.Job)
+		a.redactor.AddFrom(v.Job)
 		for _, notice := range v.Job.Notices {
 			fmt.Fprintln(a.Stderr, "note:", notice)
 		}
@@ -33,6 +31,7 @@ func (a App) printPlans(variants []lifecycle.Variant, output config.Output) erro
 			steps = append(steps, plannedStep{v.Job.Variant, step})
 		}
 	}
+	a.redactor.AddFrom(steps) // those of a kept cluster are in its record, not in the job
 	if output.JSON {
 		return printJSON(stdout, struct {
 			Schema int           `json:"schema"`

@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/console"
-	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/signals"
@@ -38,9 +34,9 @@ func (a App) execute(
 	first := variants[0]
 	screen := a.console(d.Verbose.Value)
 	defer screen.Close()
-	terminal := runner.Terminal{Events: screen, Interrupts: interrupts, Redactor: rundir.NewRedactor(a.Env, first.Job.Args)}
+	terminal := runner.Terminal{Events: screen, Interrupts: interrupts, Redactor: a.redactor}
 	for _, v := range variants {
-		hideVariables(terminal.Redactor, v.Job)
+		a.redactor.AddFrom(v.Job)
 	}
 	if d.Verbose.Value {
 		terminal.Stream = screen.Stream
@@ -62,21 +58,6 @@ func (a App) execute(
 	}
 	screen.Summary(outcome.Result, outcome.Dir)
 	return outcome, nil
-}
-
-// hideVariables teaches the redactor those of a job's variables and options whose names mark them as secret.
-func hideVariables(redactor *rundir.Redactor, j job.Job) {
-	entries := slices.Clone(j.Env)
-	for key, value := range j.Clusters.Options {
-		entries = append(entries, key+"="+value)
-	}
-	for _, s := range j.AllSteps() {
-		entries = append(entries, s.Env...)
-	}
-	for _, entry := range entries {
-		name, value, _ := strings.Cut(entry, "=")
-		redactor.AddNamed(name, value)
-	}
 }
 
 func (a App) console(verbose bool) *console.Console {

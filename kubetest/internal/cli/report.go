@@ -18,7 +18,7 @@ func (a App) reportCommand() *cobra.Command {
 	typed.Define(cmd.Flags(), "report")
 	cmd.RunE = func(cmd *cobra.Command, dirs []string) error {
 		dump := resolve.DumpDir(cmp.Or(typed.Dump.Value, a.getenv("ARTIFACTS")))
-		result, dir, err := rundir.Report(cmd.Context(), dirs, dump, rundir.Options{Redactor: rundir.NewRedactor(a.Env, nil)})
+		result, dir, err := rundir.Report(cmd.Context(), dirs, dump, rundir.Options{Redactor: a.redactor})
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ func (a App) rootCommand(argv []string) *cobra.Command {
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
 		a.listCommand(argv), a.clustersCommand(), a.kubeconfigCommand(), a.execCommand(), a.resetCommand(argv), a.upgradeCommand(argv),
-		a.resizeCommand(), a.bisectCommand(argv), a.sweepCommand(), a.reportCommand(),
+		a.resizeCommand(), a.bisectCommand(argv), a.sweepCommand(), a.reportCommand(), a.historyCommand(),
 		a.fetchCommand(), a.cacheCommand(), a.ownersCommand(argv), a.doctorCommand(), a.versionCommand(),
 	)
 	a.addHelp(root)
@@ -53,6 +53,7 @@ func (a App) run(root *cobra.Command, request *resolve.Request, words []string) 
 	strayWords(root, words, &request.Problems)
 	variants, d, err := request.Jobs(root.Context())
 	if err != nil {
+		a.redactor.AddFrom(d) // the error may quote the file
 		return err
 	}
 	return a.carryOut(root.Context(), variants, d)

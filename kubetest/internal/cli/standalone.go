@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/kubetest/kubetest/artifacts/events"
-	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/signals"
 )
@@ -25,7 +24,7 @@ func (a App) standalone(ctx context.Context, do func(context.Context, runner.Ter
 	}()
 	screen := a.console(false)
 	defer screen.Close()
-	err := do(ctx, runner.Terminal{Events: screen, Redactor: rundir.NewRedactor(a.Env, nil)})
+	err := do(ctx, runner.Terminal{Events: screen, Redactor: a.redactor})
 	if interrupt, ok := errors.AsType[signals.Interrupt](context.Cause(ctx)); ok {
 		screen.Emit(events.Event{Notice: interrupt.Error()})
 		return exitCode(events.Interrupted.ExitCode(int(interrupt.Signal)))

@@ -11,7 +11,6 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
-	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/lifecycle"
 	"github.com/kubetest/kubetest/kubetest/internal/resolve"
@@ -49,7 +48,7 @@ func (a App) sweepCommand() *cobra.Command {
 			fmt.Fprintf(a.Stderr, "note: the %s deployment cannot be searched by labels, so only the ledger is swept\n", typed.Deployment.Value)
 		}
 
-		swept, err := a.sweep(cmd.Context(), m, request, rundir.NewRedactor(a.Env, typed.Options.Value.Strings()))
+		swept, err := a.sweep(cmd.Context(), m, request)
 		if typed.Output.Value.JSON {
 			return errors.Join(err, printJSON(a.Stdout, append([]lifecycle.Swept{}, swept...)))
 		}
@@ -71,7 +70,7 @@ func (a App) sweepCommand() *cobra.Command {
 }
 
 // sweep lets the removals finish after a first signal. After a second, the ledger keeps them for the next sweep.
-func (a App) sweep(ctx context.Context, m cluster.Environment, request lifecycle.SweepRequest, redactor *rundir.Redactor) ([]lifecycle.Swept, error) {
+func (a App) sweep(ctx context.Context, m cluster.Environment, request lifecycle.SweepRequest) ([]lifecycle.Swept, error) {
 	interrupts, stop := signals.Watch()
 	defer stop()
 	screen := a.console(false)
@@ -80,7 +79,7 @@ func (a App) sweep(ctx context.Context, m cluster.Environment, request lifecycle
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		swept, err = lifecycle.Sweep(ctx, m, request, runner.Terminal{Events: screen, Redactor: redactor})
+		swept, err = lifecycle.Sweep(ctx, m, request, runner.Terminal{Events: screen, Redactor: a.redactor})
 		done <- err
 	}()
 	var first error

@@ -47,11 +47,11 @@ type Document struct {
 
 	Config        Setting[string]        `heading:"Run" key:"config" arg:"FILE" is:"no-key once no-rerun" also:"list owners reset upgrade exec" help:"read flags from this file, or none (default: ./kubetest.yaml, if it exists)"`
 	Profile       Setting[string]        `key:"profile" arg:"NAME" is:"no-key once no-rerun" also:"list owners reset upgrade exec" help:"use the file's profile of this name"`
-	Dump          Setting[string]        `key:"dump" arg:"DIRECTORY" path:"always" variable:"ARTIFACTS" for:"removal" is:"shared no-rerun" also:"reset upgrade report" help:"directory for logs and reports (default: $ARTIFACTS, else ./_artifacts)"`
+	Dump          Setting[string]        `key:"dump" arg:"DIRECTORY" path:"always" variable:"ARTIFACTS" for:"removal" is:"shared no-rerun" also:"reset upgrade report history" help:"directory for logs and reports (default: $ARTIFACTS, else ./_artifacts)"`
 	Timeout       Setting[time.Duration] `key:"timeout" also:"reset upgrade" help:"limit for everything before teardown"`
 	KeepOnFailure Setting[bool]          `key:"keep-on-failure" is:"new-cluster" also:"reset" help:"keep a failed run's cluster for debugging"`
 	DryRun        Setting[bool]          `key:"dry-run" is:"shared" also:"reset upgrade" help:"print the plan and do nothing"`
-	Output        Setting[Output]        `key:"output" short:"o" for:"removal" is:"shared no-rerun" also:"list reset upgrade report sweep" help:"json prints the result on stdout"`
+	Output        Setting[Output]        `key:"output" short:"o" for:"removal" is:"shared no-rerun" also:"list reset upgrade report history sweep" help:"json prints the result on stdout"`
 	Verbose       Setting[bool]          `key:"verbose" short:"v" for:"removal" also:"reset upgrade" help:"stream every step's output"`
 
 	TestCmd      Setting[string]        `heading:"More about tests" key:"test-cmd" arg:"PROGRAM" path:"program" for:"command" is:"no-variable once" help:"run this program as a test, as -- does"`
@@ -65,7 +65,7 @@ type Document struct {
 	Timings      Setting[[]string]      `key:"timings" arg:"DIRECTORY" path:"always" for:"suites" is:"test no-rerun" also:"list" help:"balance by the durations in this earlier run directory"`
 	UntilItFails Setting[bool]          `key:"until-it-fails" for:"tests" is:"test" help:"repeat until a test fails"`
 	Fresh        Setting[bool]          `key:"fresh" for:"tests" is:"test" help:"use a new cluster, set up alike, for each package, test step and repeat"`
-	Owners       Setting[string]        `key:"owners" arg:"FILE" path:"always" also:"list owners" help:"the owners file (default: ./test_owners.csv, else the built-in suites' own)"`
+	Owners       Setting[string]        `key:"owners" arg:"FILE" path:"always" also:"list owners history" help:"the owners file (default: ./test_owners.csv, else the built-in suites' own)"`
 	TestTimeout  Setting[time.Duration] `key:"test-timeout" for:"tests" is:"test" help:"fail a test that takes longer, with its stack, and go on with the others"`
 
 	TTL              Setting[time.Duration] `heading:"More about clusters" key:"ttl" default:"24h0m0s" is:"new-cluster" also:"reset" help:"when a kept cluster expires; 0 is never"`

@@ -47,6 +47,7 @@ func begin(ctx context.Context, environment cluster.Environment, j job.Job, term
 	journal.Dump, journal.DumpTimeout, journal.DownTimeout, journal.Sockets = r.dir(), j.Timeouts.Dump, j.Timeouts.Down, socketDir(journal)
 	unsaved := journal.Save()
 	announce(r)
+	recordCommit(ctx, r)
 	for _, err := range missed {
 		r.runner.Problem(events.ClassOf(err, events.Infrastructure), err)
 	}

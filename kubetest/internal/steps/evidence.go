@@ -5,7 +5,6 @@ import (
 
 	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/apply"
-	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/evidence"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
@@ -34,7 +33,7 @@ func (site *Site) evidence(t runner.Task) evidence.Cluster {
 	c := evidence.Cluster{
 		Name: site.Cluster.Name(), Kubeconfig: ref.Kubeconfig(), Created: record.Created, Images: site.imageNames, Redactor: t.Redactor,
 	}
-	if ref.Options[cluster.KubeconfigOption] != "" {
+	if site.isShared() {
 		c.Shared = &evidence.Shared{StateDir: ref.StateDir, Applied: func() []string {
 			namespaces, _ := apply.Namespaces(ref.StateDir) // without them, less is collected
 			return namespaces
