@@ -128,7 +128,8 @@ func (c *command) addPlan(plan Plan) {
 		c.byKey = map[Key]*plannedTest{}
 	}
 	for _, spec := range plan.Specs {
-		spec.Variant, spec.Suite, spec.Undivided = c.variant(spec.Variant), cmp.Or(spec.Suite, plan.Suite), plan.Shard == nil || spec.Parent != ""
+		spec.Variant, spec.Suite = c.variant(spec.Variant), cmp.Or(spec.Suite, plan.Suite)
+		spec.Undivided = plan.Shard == nil || spec.Parent != ""
 		if c.byKey[spec.Key()] == nil {
 			test := &plannedTest{planned: spec, attempts: map[int]Test{}}
 			c.byKey[spec.Key()], c.tests = test, append(c.tests, test)
@@ -141,7 +142,8 @@ func (c *command) addSpec(spec Test, at time.Time) {
 	test := c.byKey[spec.Key()]
 	if test == nil {
 		if spec.Status != Running {
-			c.result.Problems = append(c.result.Problems, Problem{Class: TestFailure, Message: "a spec ran that was not planned: " + spec.Name})
+			unplanned := Problem{Class: TestFailure, Message: "a spec ran that was not planned: " + spec.Name}
+			c.result.Problems = append(c.result.Problems, unplanned)
 		}
 		return
 	}
@@ -296,7 +298,8 @@ func (t *plannedTest) worstAttempt(now time.Time) Test {
 		worst.Evidence = worst.Evidence.with(t.evidence[worst.Attempt])
 	}
 	planned := t.planned
-	worst.ID, worst.Variant, worst.Step, worst.Package, worst.Name = planned.ID, planned.Variant, planned.Step, planned.Package, planned.Name
+	worst.ID, worst.Variant, worst.Step = planned.ID, planned.Variant, planned.Step
+	worst.Package, worst.Name = planned.Package, planned.Name
 	worst.Suite, worst.Parent, worst.Undivided = planned.Suite, cmp.Or(planned.Parent, worst.Parent), planned.Undivided
 	worst.Labels, worst.Owner = append([]string{}, planned.Labels...), planned.Owner
 	worst.Location = cmp.Or(worst.Location, planned.Location)

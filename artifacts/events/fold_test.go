@@ -64,7 +64,8 @@ func TestARunWithoutTestsNeedsNoSpecs(t *testing.T) {
 }
 
 func TestRepetitionsAreCounted(t *testing.T) {
-	got := fold(Event{Plan: &Plan{Specs: []Test{{ID: "a", Owner: "apps"}}}}, spec("a", Passed, 0), spec("a", Failed, 1), spec("a", Passed, 2)).Specs[0]
+	got := fold(Event{Plan: &Plan{Specs: []Test{{ID: "a", Owner: "apps"}}}}, spec("a", Passed, 0), spec("a", Failed, 1),
+		spec("a", Passed, 2)).Specs[0]
 	if got.Status != Failed || got.Runs != 3 || got.Failures != 1 || got.Owner != "apps" {
 		t.Errorf("got %+v", got)
 	}

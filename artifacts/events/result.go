@@ -52,7 +52,8 @@ func (r Result) Ended() time.Time { return after(r.Started, r.Seconds) }
 // RerunCommand returns the command that repeats the run of a test, on its kept cluster if there still is one.
 func (r Result) RerunCommand(test Test) []string {
 	commands := r.commandsOf(test)
-	if commands.Kept != nil && slices.ContainsFunc(r.Clusters, func(c Cluster) bool { return c.Kept != nil && (c.Variant == test.Variant || c.Variant == "") }) {
+	kept := func(c Cluster) bool { return c.Kept != nil && (c.Variant == test.Variant || c.Variant == "") }
+	if commands.Kept != nil && slices.ContainsFunc(r.Clusters, kept) {
 		return commands.Kept
 	}
 	return commands.Anywhere

@@ -14,7 +14,8 @@ import (
 // cluster that this process may be running in.
 func LoadConfig(path string) (*rest.Config, error) {
 	if path == "" {
-		return nil, errors.New("KUBECONFIG is not set: run the suite with kubetest, or name the kubeconfig of a cluster that tests may change")
+		return nil, errors.New("KUBECONFIG is not set: run the suite with kubetest, " +
+			"or name the kubeconfig of a cluster that tests may change")
 	}
 	file, err := (&clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(path)}).Load()
 	if err != nil {

@@ -66,7 +66,9 @@ func New(prefix string) *Framework {
 	ginkgo.GinkgoHelper()
 	f := NewWithoutNamespace()
 	ginkgo.BeforeEach(func(ctx context.Context) {
-		f.createNamespace(ctx, prefix, func(remove func(context.Context) error) { ginkgo.DeferCleanup(remove, ginkgo.NodeTimeout(choreTime)) })
+		f.createNamespace(ctx, prefix, func(remove func(context.Context) error) {
+			ginkgo.DeferCleanup(remove, ginkgo.NodeTimeout(choreTime))
+		})
 	})
 	ginkgo.JustAfterEach(func(ctx context.Context) {
 		if ginkgo.CurrentSpecReport().Failed() && f.Namespace != "" {

@@ -108,7 +108,8 @@ func TestANamespaceWhoseAnswerWasLostIsNotTakenForRefused(t *testing.T) {
 		if t.Cleanup(server.Close); c.answer == nil {
 			server.Close()
 		}
-		_, err := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}).CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{}, metav1.CreateOptions{})
+		_, err := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}).CoreV1().Namespaces().Create(t.Context(),
+			&corev1.Namespace{}, metav1.CreateOptions{})
 		if err == nil || refused(err) != c.want {
 			t.Errorf("%s: refused(%v) should be %t", name, err, c.want)
 		}
@@ -124,7 +125,8 @@ func TestLoadConfigFallsBackOnNothing(t *testing.T) {
 		}
 		return path
 	}
-	const kubeconfig = `{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: "https://127.0.0.1:1"}}]}`
+	const kubeconfig = `{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}],
+  clusters: [{name: c, cluster: {server: "https://127.0.0.1:1"}}]}`
 	own := write(".kube/config", kubeconfig)
 	t.Setenv("HOME", home)
 	t.Setenv("KUBECONFIG", own)

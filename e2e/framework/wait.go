@@ -115,7 +115,8 @@ func Hold(ctx context.Context, period time.Duration, what string, check Check) {
 	for began := time.Now(); ; {
 		over := time.Since(began) >= period
 		if err := check(ctx); err != nil {
-			ginkgo.Fail(fmt.Sprintf("expected %s for %v, but after %v saw: %v", what, period, time.Since(began).Round(time.Millisecond), err))
+			held := time.Since(began).Round(time.Millisecond)
+			ginkgo.Fail(fmt.Sprintf("expected %s for %v, but after %v saw: %v", what, period, held, err))
 		}
 		if over {
 			return

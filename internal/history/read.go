@@ -51,7 +51,8 @@ func Read(ctx context.Context, dirs []string, options Options) (History, error) 
 	}
 	if len(r.runs) == 0 {
 		const remedy = "name the directories of --dump, or a job's in the bucket of --upload"
-		return History{}, events.Classify(events.Usage, fmt.Errorf("no run with tests is in or below %s; %s", strings.Join(dirs, ", "), remedy))
+		err = fmt.Errorf("no run with tests is in or below %s; %s", strings.Join(dirs, ", "), remedy)
+		return History{}, events.Classify(events.Usage, err)
 	}
 	return build(r.runs, options.Owners), nil
 }

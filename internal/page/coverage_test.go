@@ -14,7 +14,8 @@ func TestTheReportShowsCoverageByPackageAndThePodsOfEachImage(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"m/a</span>", "<b>75.0%</b>", "m/b</span>", "<b>0.0%</b>", "37.5% of 8 statements", "app:dev", "ran in 2 pods"} {
+	for _, want := range []string{"m/a</span>", "<b>75.0%</b>", "m/b</span>", "<b>0.0%</b>", "37.5% of 8 statements", "app:dev",
+		"ran in 2 pods"} {
 		if !strings.Contains(string(page), want) {
 			t.Errorf("the report lacks %q", want)
 		}

@@ -200,7 +200,8 @@
     test.card = byId(test.anchor);
     test.body = (test.card ?? byId("more-" + test.anchor)?.content)?.querySelector(".body");
     const evidence = [...(test.body?.querySelectorAll("pre, li, .files, .log > summary") ?? [])].map((node) => node.textContent);
-    const own = [test.name, test.status, test.variant, test.place, test.owner, test.message, test.location, test.simulated ? "simulated" : ""];
+    const own = [test.name, test.status, test.variant, test.place, test.owner, test.message, test.location];
+    if (test.simulated) own.push("simulated");
     test.text = [...own, ...(test.labels ?? []), ...evidence].join("\n").toLowerCase();
   }
   document.querySelectorAll(".rerun").forEach(addCopyButton);

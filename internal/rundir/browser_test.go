@@ -36,7 +36,8 @@ type browser struct {
 func browse(t *testing.T, dir string) *browser {
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server", "--remote-debugging-pipe", "--user-data-dir=" + t.TempDir(),
+		"--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server", "--remote-debugging-pipe", "--user-data-dir=" +
+			t.TempDir(),
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox") // it does not start as root otherwise
@@ -94,7 +95,8 @@ func (b *browser) atBothWidths(name, dir, page string, check func()) {
 	for _, width := range []int{1280, 390} {
 		parent.Run(fmt.Sprint(name, " at ", width), func(t *testing.T) {
 			b.t = t
-			b.call("Emulation.setDeviceMetricsOverride", fmt.Sprintf(`{"width":%d,"height":844,"deviceScaleFactor":1,"mobile":false}`, width))
+			b.call("Emulation.setDeviceMetricsOverride",
+				fmt.Sprintf(`{"width":%d,"height":844,"deviceScaleFactor":1,"mobile":false}`, width))
 			b.open(dir, page)
 			check()
 			b.want(`document.documentElement.scrollWidth <= innerWidth`, "true")

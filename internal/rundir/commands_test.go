@@ -13,7 +13,8 @@ import (
 // onCluster begins a command on a kept cluster. It tests if it has specs, and keeps the cluster unless its ID is "down".
 func onCluster(t *testing.T, dir, id, cluster string, specs ...events.Test) run {
 	r := claim(t, dir, rundir.Options{Continues: []string{cluster}})
-	r.Emit(events.Event{Run: &events.Run{Schema: events.Schema, ID: id, Tests: specs != nil, Args: []string{"kubetest", "--" + id}, Rerun: []string{"kubetest", "--up", "--" + id}}})
+	r.Emit(events.Event{Run: &events.Run{Schema: events.Schema, ID: id, Tests: specs != nil, Args: []string{"kubetest", "--" + id},
+		Rerun: []string{"kubetest", "--up", "--" + id}}})
 	event := &events.Cluster{Name: "dev", ID: cluster}
 	if id != "down" {
 		event.Kept = &events.Kept{Rerun: []string{"kubetest", "--cluster=dev"}}
@@ -46,7 +47,8 @@ func TestTheCommandsOnOneClusterMakeOneReport(t *testing.T) {
 	for _, path := range []string{dir, filepath.Join(dir, "result.json")} {
 		r, err := rundir.ReadResult(path)
 		must(t, err)
-		got := fmt.Sprint(r.Verdict, " ", len(r.Commands), len(r.Steps), len(r.Specs), r.Specs[0].Failures, r.Specs[0].Runs, r.Clusters[0].Kept)
+		got := fmt.Sprint(r.Verdict, " ", len(r.Commands), len(r.Steps), len(r.Specs), r.Specs[0].Failures, r.Specs[0].Runs,
+			r.Clusters[0].Kept)
 		if want := "failed 4 4 3 1 2 <nil>"; got != want {
 			t.Errorf("%s: got %s, want %s", path, got, want)
 		}

@@ -60,8 +60,10 @@ func TestAnEarlierRunMovesAsideAndTheUsersFilesStay(t *testing.T) {
 	got := files(t, dir)
 	want := []string{
 		"events.jsonl", "junit_runner.xml", "junit_unit.xml", "logs/later.txt", "logs/up.log", "metadata.json", "notes.txt",
-		"previous/1/events.jsonl", "previous/1/junit_01.xml.old", "previous/1/junit_runner.xml.old", "previous/1/junit_specs.xml.old", "previous/1/logs/.files",
-		"previous/1/logs/node/kubelet.log", "previous/1/logs/up-2.log", "previous/1/metadata.json", "previous/1/report.html", "previous/1/result.json",
+		"previous/1/events.jsonl", "previous/1/junit_01.xml.old", "previous/1/junit_runner.xml.old", "previous/1/junit_specs.xml.old",
+		"previous/1/logs/.files",
+		"previous/1/logs/node/kubelet.log", "previous/1/logs/up-2.log", "previous/1/metadata.json", "previous/1/report.html",
+		"previous/1/result.json",
 		"previous/1/suite-002/junit_01.xml.old", "report.html", "result.json",
 	}
 	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(got))); diff != "" {
@@ -110,7 +112,8 @@ func TestAnUnfinishedRunPassesInNoReport(t *testing.T) {
 
 func TestReopenCompletesARunThatDiedInMidLine(t *testing.T) {
 	dir := t.TempDir()
-	r := start(t, dir, "a").step("Test", events.Running).specs(nil, spec("one", events.Passed), spec("hung", events.Running), spec("later", ""))
+	r := start(t, dir, "a").step("Test", events.Running).specs(nil, spec("one", events.Passed), spec("hung", events.Running),
+		spec("later", ""))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := rundir.Reopen(ctx, dir, "a", rundir.Options{}); !errors.Is(err, context.Canceled) {
@@ -125,7 +128,8 @@ func TestReopenCompletesARunThatDiedInMidLine(t *testing.T) {
 	run{d, t}.step("TearDown", events.Passed).finish()
 	result, err := rundir.ReadResult(dir)
 	must(t, err)
-	got := fmt.Sprint(result.ExitCode, result.Specs[0].Status, " ", result.Specs[1].Status, " ", result.Specs[2].Status, " ", result.Steps[1].Name)
+	got := fmt.Sprint(result.ExitCode, result.Specs[0].Status, " ", result.Specs[1].Status, " ", result.Specs[2].Status, " ",
+		result.Steps[1].Name)
 	if want := "3passed failed not-run TearDown"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -147,7 +151,8 @@ func (c *collector) Emit(e events.Event) { *c = append(*c, e) }
 func TestNoFileAndNoObserverGetsASecret(t *testing.T) {
 	const token = "plain-t0ken"
 	var seen collector
-	r := claim(t, t.TempDir(), rundir.Options{Redactor: rundir.NewRedactor([]string{"TOKEN=" + token}, nil), Observers: []events.Sink{&seen}})
+	r := claim(t, t.TempDir(), rundir.Options{Redactor: rundir.NewRedactor([]string{"TOKEN=" + token}, nil),
+		Observers: []events.Sink{&seen}})
 	failed := events.Test{
 		ID: token, Name: token, Labels: []string{token}, Location: token, Status: events.Failed, Log: r.log("specs/"+token, token),
 		Message: token, Output: token + strings.Repeat("x", 32<<10-10), // the cap would cut through it
@@ -155,9 +160,11 @@ func TestNoFileAndNoObserverGetsASecret(t *testing.T) {
 	}
 	r.specs(nil, failed)
 	for _, e := range []events.Event{
-		{Run: &events.Run{Args: []string{token}, Rerun: []string{token}}}, {Step: &events.Step{Name: token, Status: events.Failed, Message: token}},
+		{Run: &events.Run{Args: []string{token}, Rerun: []string{token}}},
+		{Step: &events.Step{Name: token, Status: events.Failed, Message: token}},
 		{Notice: token}, {Problem: &events.Problem{Message: token}}, {Metadata: map[string]string{token: token}},
-		{Cluster: &events.Cluster{Simulated: []string{token}, Kept: &events.Kept{Remove: token}}}, {Progress: &events.Progress{Text: "fetching " + token}},
+		{Cluster: &events.Cluster{Simulated: []string{token}, Kept: &events.Kept{Remove: token}}},
+		{Progress: &events.Progress{Text: "fetching " + token}},
 	} {
 		r.Emit(e)
 	}
@@ -219,7 +226,8 @@ func TestWhatRedactionSparesIsNotPublished(t *testing.T) {
 	}
 	must(t, redactor.AddKubeconfig(filepath.Join(dir, "kubeconfig")))
 	write(t, outside, "target", secret)
-	must(t, errors.Join(os.Symlink(outside+"/target", dir+"/file-link"), os.Symlink(outside, dir+"/dir-link"), syscall.Mkfifo(dir+"/pipe", 0o600)))
+	must(t, errors.Join(os.Symlink(outside+"/target", dir+"/file-link"), os.Symlink(outside, dir+"/dir-link"),
+		syscall.Mkfifo(dir+"/pipe", 0o600)))
 	if got, err := r.Publishable(t.Context()); err != nil || !slices.Equal(got, []string{"events.jsonl", "z.txt", "a/node.log"}) {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -230,7 +238,8 @@ func TestLogNamesAreSafeAndUnique(t *testing.T) {
 	for _, c := range [][2]string{
 		{"up", "logs/up.log"}, {"up.log", "logs/up-2.log"}, {"up-2", "logs/up-2-2.log"}, {"pods.json", "logs/pods.json"},
 		{"../../etc/x", "logs/etc/x.log"}, {"", "logs/unnamed.log"}, {".files", "logs/files.log"},
-		{"specs/[sig-apps] a \x00 <b>?", "logs/specs/sig-apps-a-b.log"}, {strings.Repeat("n", 999), "logs/" + strings.Repeat("n", 120) + ".log"},
+		{"specs/[sig-apps] a \x00 <b>?", "logs/specs/sig-apps-a-b.log"},
+		{strings.Repeat("n", 999), "logs/" + strings.Repeat("n", 120) + ".log"},
 	} {
 		if got := r.log(c[0], c[0]); got != c[1] || read(t, r.Path(), got) != c[0] {
 			t.Errorf("Log(%q) is %s, want %s", c[0], got, c[1])
@@ -258,7 +267,8 @@ func TestReadResultNamesWhatIsWrong(t *testing.T) {
 	write(t, dir, "damaged/events.jsonl", "{}\nnonsense\n{}\n")
 	write(t, dir, "newer/events.jsonl", `{"run":{"schema":99}}`+"\n")
 	write(t, dir, "other/result.json", `{"ok":true}`)
-	for name, want := range map[string]string{".": "holds no kubetest run", "absent": "no such file", "damaged": "events.jsonl:2: not an event", "newer": "use a newer kubetest", "other": "not a kubetest result"} {
+	for name, want := range map[string]string{".": "holds no kubetest run", "absent": "no such file",
+		"damaged": "events.jsonl:2: not an event", "newer": "use a newer kubetest", "other": "not a kubetest result"} {
 		_, err := rundir.ReadResult(filepath.Join(dir, name))
 		contains(t, fmt.Sprint(err), want)
 	}

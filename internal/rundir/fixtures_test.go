@@ -78,7 +78,8 @@ func claim(t testing.TB, dir string, options rundir.Options) run {
 func start(t testing.TB, dir, id string) run {
 	t.Helper()
 	r := claim(t, dir, rundir.Options{Redactor: rundir.NewRedactor([]string{"TOKEN=" + secret}, nil)})
-	r.Emit(events.Event{Run: &events.Run{Schema: events.Schema, ID: id, Tests: id != "down", Args: []string{"kubetest", "--token=" + secret}, Rerun: []string{"kubetest", "--test"}}})
+	r.Emit(events.Event{Run: &events.Run{Schema: events.Schema, ID: id, Tests: id != "down",
+		Args: []string{"kubetest", "--token=" + secret}, Rerun: []string{"kubetest", "--test"}}})
 	return r
 }
 

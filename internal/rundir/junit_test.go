@@ -59,7 +59,8 @@ func parseJUnit(t testing.TB, dir, name string) (file junitFile, cases []string)
 		cases = append(cases, line)
 	}
 	if file.Tests != len(cases) || file.Failures != count["failure"] || file.Skipped != count["skipped"] {
-		t.Errorf("%s claims %d tests, %d failures and %d skipped, but has %d and %v", name, file.Tests, file.Failures, file.Skipped, len(cases), count)
+		t.Errorf("%s claims %d tests, %d failures and %d skipped, but has %d and %v", name, file.Tests, file.Failures, file.Skipped,
+			len(cases), count)
 	}
 	return file, cases
 }
@@ -68,7 +69,8 @@ func TestJUnitTellsEveryOutcomeApart(t *testing.T) {
 	r := start(t, t.TempDir(), "a").step("Up", events.Passed)
 	r.Emit(events.Event{Step: &events.Step{Name: "Up", Cluster: "two", Status: events.Skipped, Message: "not needed"}})
 	r.step("Test", events.Running).specs(nil,
-		events.Test{ID: "1", Name: "twin", Status: events.Passed, Owner: "sig-apps", Labels: []string{"Slow", "Serial"}, Measurements: []events.Measurement{{Name: "lag", Value: 1.5, Unit: "s"}}},
+		events.Test{ID: "1", Name: "twin", Status: events.Passed, Owner: "sig-apps", Labels: []string{"Slow", "Serial"},
+			Measurements: []events.Measurement{{Name: "lag", Value: 1.5, Unit: "s"}}},
 		events.Test{ID: "2", Name: "twin", Status: events.Failed, Message: "\x1b[31mred\x1b[0m\x00]]>\nmore"},
 		events.Test{ID: "3", Name: "skips", Status: events.Skipped, Message: "no disks"},
 		events.Test{ID: "junit:1", Name: "in the command's own file", Status: events.Passed},
@@ -78,14 +80,17 @@ func TestJUnitTellsEveryOutcomeApart(t *testing.T) {
 
 	file, cases := parseJUnit(t, dir, "junit_runner.xml")
 	if diff := cmp.Diff([]string{
-		"e2e.go|Up", "e2e.go|Up two|skipped: not needed", "e2e.go|Test|failure: the step did not finish", "e2e.go|Timeout|failure: stuck in Test",
+		"e2e.go|Up", "e2e.go|Up two|skipped: not needed", "e2e.go|Test|failure: the step did not finish",
+		"e2e.go|Timeout|failure: stuck in Test",
 	}, cases); diff != "" || file.Suite.Name != "kubetest" {
 		t.Errorf("suite %q: %s", file.Suite.Name, diff)
 	}
 	_, cases = parseJUnit(t, dir, "junit_specs.xml")
 	if diff := cmp.Diff([]string{
-		"suite|twin|owner=sig-apps|label=Slow|label=Serial|lag (s)=1.5", `suite|twin (2)|failure: red\x00]]>`, "suite|skips|skipped: no disks",
-		"suite|flakes|flake: the spec failed, then passed on a retry", "suite|hangs|failure: the spec was still running when the suite ended",
+		"suite|twin|owner=sig-apps|label=Slow|label=Serial|lag (s)=1.5", `suite|twin (2)|failure: red\x00]]>`,
+		"suite|skips|skipped: no disks",
+		"suite|flakes|flake: the spec failed, then passed on a retry",
+		"suite|hangs|failure: the spec was still running when the suite ended",
 		"suite|waits|skipped: not run: the run ended first",
 	}, cases); diff != "" {
 		t.Error(diff)
@@ -126,8 +131,10 @@ func manySpecs(n, nth int) []events.Test {
 	for i := range specs {
 		sig := fmt.Sprintf("sig-%d", i%12)
 		specs[i] = events.Test{
-			ID: fmt.Sprint(i), Name: fmt.Sprintf("[%s] %s number-%04d", sig, strings.Repeat("does something ", 9), i), Labels: []string{sig, "Conformance"}, Owner: sig,
-			Status: events.Passed, Worker: 1 + i%25, Started: now.Add(time.Duration(i/25) * time.Second), Seconds: 0.9, Location: "test/e2e/area/file.go:12",
+			ID: fmt.Sprint(i), Name: fmt.Sprintf("[%s] %s number-%04d", sig, strings.Repeat("does something ", 9), i),
+			Labels: []string{sig, "Conformance"}, Owner: sig,
+			Status: events.Passed, Worker: 1 + i%25, Started: now.Add(time.Duration(i/25) * time.Second), Seconds: 0.9,
+			Location: "test/e2e/area/file.go:12",
 		}
 		if i%nth == 0 {
 			specs[i].Status, specs[i].Message, specs[i].Output = events.Failed, fmt.Sprintf("failure-%04d", i), output
@@ -158,19 +165,23 @@ func BenchmarkWriteReports(b *testing.B) {
 
 // hostileRun writes the reports of a run in which every text is arbitrary bytes, and returns how many specs it has.
 func hostileRun(t *testing.T, random *rapid.T) (dir string, specs int) {
-	piece := rapid.OneOf(rapid.String(), rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) }), rapid.SampledFrom([]string{
-		"\x00", "\x1b[31m", "\x1b]0;title\a", "]]>", "<![CDATA[", "</failure>", "&#0;", `"'`, "\xe2\x82", "\xed\xa0\x80", "\ufffe", "\uffff", "\r", strings.Repeat("€", 6000),
-	}))
+	piece := rapid.OneOf(rapid.String(), rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) }),
+		rapid.SampledFrom([]string{
+			"\x00", "\x1b[31m", "\x1b]0;title\a", "]]>", "<![CDATA[", "</failure>", "&#0;", `"'`, "\xe2\x82", "\xed\xa0\x80", "\ufffe",
+			"\uffff", "\r", strings.Repeat("€", 6000),
+		}))
 	text := func() string { return strings.Join(rapid.SliceOfN(piece, 0, 4).Draw(random, "text"), "") }
 	status := rapid.SampledFrom([]events.Status{events.Passed, events.Failed, events.Flaky, events.Skipped, events.NotRun, events.Running})
 	r := start(t, t.TempDir(), "a")
 	r.Emit(events.Event{Plan: &events.Plan{Suite: text()}})
-	r.Emit(events.Event{Step: &events.Step{Name: text(), Cluster: text(), Status: events.Failed, Class: events.Infrastructure, Message: text()}})
+	r.Emit(events.Event{Step: &events.Step{Name: text(), Cluster: text(), Status: events.Failed, Class: events.Infrastructure,
+		Message: text()}})
 	r.Emit(events.Event{Problem: &events.Problem{Class: events.Leaked, Message: text()}})
 	list := make([]events.Test, rapid.IntRange(1, 4).Draw(random, "specs"))
 	for i := range list {
 		list[i] = events.Test{
-			ID: fmt.Sprint(i), Name: text(), Labels: []string{text()}, Owner: text(), Location: text(), Status: status.Draw(random, "status"), Message: text(), Output: text(),
+			ID: fmt.Sprint(i), Name: text(), Labels: []string{text()}, Owner: text(), Location: text(),
+			Status: status.Draw(random, "status"), Message: text(), Output: text(),
 			Measurements: []events.Measurement{{Name: text(), Unit: text(), Value: rapid.Float64().Draw(random, "value")}},
 		}
 	}

@@ -49,9 +49,10 @@ func TestMergeGivesOneVerdict(t *testing.T) {
 		"duplicate shard": {[]string{second, shard(t, t.TempDir(), 2, "plan", c).finish()}, 1, "shard 2/2 is there twice"},
 		"foreign shard":   {[]string{shard(t, t.TempDir(), 2, "other", c).finish()}, 1, "comes from a different plan"},
 		"missing spec":    {[]string{shard(t, t.TempDir(), 2, "plan", b).finish()}, 1, "specs are missing: 1 of 3"},
-		"spec not run":    {[]string{shard(t, t.TempDir(), 2, "plan", spec("c", "")).finish()}, 1, "shard-2: 1 of 1 planned specs have no result"},
-		"failed spec":     {[]string{shard(t, t.TempDir(), 2, "plan", spec("c", events.Failed)).finish()}, 1, "[]"},
-		"unfinished run":  {[]string{shard(t, t.TempDir(), 2, "plan", c).Path()}, 3, "shard-2: the run did not finish"},
+		"spec not run": {[]string{shard(t, t.TempDir(), 2, "plan", spec("c", "")).finish()}, 1,
+			"shard-2: 1 of 1 planned specs have no result"},
+		"failed spec":    {[]string{shard(t, t.TempDir(), 2, "plan", spec("c", events.Failed)).finish()}, 1, "[]"},
+		"unfinished run": {[]string{shard(t, t.TempDir(), 2, "plan", c).Path()}, 3, "shard-2: the run did not finish"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := merge(t, t.TempDir(), append([]string{first}, c.others...)...)
@@ -89,7 +90,8 @@ func TestALaterSuccessHidesNoFailureAndRatesAddUp(t *testing.T) {
 	for attempt, status := range []events.Status{events.Passed, events.Failed, events.Passed} {
 		repeated.Emit(events.Event{Spec: &events.Test{ID: "1", Attempt: attempt + 1, Status: status}})
 	}
-	again := start(t, t.TempDir(), "b").specs(nil, events.Test{ID: "1", Name: "other", Status: events.Passed}, events.Test{ID: "2", Name: "a", Status: events.Passed})
+	again := start(t, t.TempDir(), "b").specs(nil, events.Test{ID: "1", Name: "other", Status: events.Passed},
+		events.Test{ID: "2", Name: "a", Status: events.Passed})
 	out := t.TempDir()
 	result := merge(t, out, repeated.finish(), again.finish())
 	if got := result.Specs[0]; result.ExitCode != 1 || len(result.Specs) != 2 || got.Message != "why" {
@@ -117,7 +119,8 @@ func TestMergeCopiesNoFileFromOutsideARun(t *testing.T) {
 	write(t, root, "private", "private")
 	r := start(t, root+"/run", "a")
 	must(t, os.Symlink(root+"/private", root+"/run/logs/link"))
-	r.specs(nil, events.Test{ID: "1", Name: "a", Status: events.Passed, Log: "../private"}, events.Test{ID: "2", Name: "b", Status: events.Passed, Log: "logs/link"})
+	r.specs(nil, events.Test{ID: "1", Name: "a", Status: events.Passed, Log: "../private"},
+		events.Test{ID: "2", Name: "b", Status: events.Passed, Log: "logs/link"})
 	for _, spec := range merge(t, t.TempDir(), r.finish()).Specs {
 		if spec.Log != "" {
 			t.Errorf("%s was copied", spec.Log)

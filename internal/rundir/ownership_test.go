@@ -23,7 +23,8 @@ func TestAProjectAsTheRunDirectoryKeepsItsFiles(t *testing.T) {
 			write(t, dir, name, "before")
 		}
 		r := start(t, dir, "a")
-		users := []string{"src/db.yaml", "src/new.yaml", "new.txt", "logs/app.log", "logs/app-2.log", "junit_unit.xml", "src/testdata/junit.xml"}
+		users := []string{"src/db.yaml", "src/new.yaml", "new.txt", "logs/app.log", "logs/app-2.log", "junit_unit.xml",
+			"src/testdata/junit.xml"}
 		own := []string{"logs/cluster/node.log", "out/junit.xml"}
 		if reopened {
 			crashed := read(t, dir, "logs/.before")
@@ -105,20 +106,25 @@ func TestAReadOnlyLogDirectoryStopsNothing(t *testing.T) {
 
 func TestRedactionKeepsNamesResultsAndSyntax(t *testing.T) {
 	dir := t.TempDir()
-	r := claim(t, dir, rundir.Options{Redactor: rundir.NewRedactor([]string{"A_PASSWORD=postgres", "B_PASSWORD=failure", "PIN_SECRET=123456", "TOKEN=r4nd0m-s3cr3t"}, nil)})
-	r.Emit(events.Event{Run: &events.Run{Schema: events.Schema, ID: "a", Rerun: []string{"kubetest", "--suite=./postgres", "--option=password=postgres"}}})
-	r.specs(nil, events.Test{ID: "1", Name: "reaches postgres", Status: events.Failed, Message: "postgres is wrong"}, events.Test{ID: "2", Name: "logs in with r4nd0m-s3cr3t", Status: events.Passed})
+	r := claim(t, dir, rundir.Options{Redactor: rundir.NewRedactor([]string{"A_PASSWORD=postgres", "B_PASSWORD=failure",
+		"PIN_SECRET=123456", "TOKEN=r4nd0m-s3cr3t"}, nil)})
+	r.Emit(events.Event{Run: &events.Run{Schema: events.Schema, ID: "a",
+		Rerun: []string{"kubetest", "--suite=./postgres", "--option=password=postgres"}}})
+	r.specs(nil, events.Test{ID: "1", Name: "reaches postgres", Status: events.Failed, Message: "postgres is wrong"},
+		events.Test{ID: "2", Name: "logs in with r4nd0m-s3cr3t", Status: events.Passed})
 	write(t, dir, "a.yaml", "postgres:\n  image: postgres:16\n  list: [postgres, \"postgres\"]\n")
 	write(t, dir, "a.json", `{"postgres": "a\npostgres", "pin": 123456, "took": 91234567}`)
-	write(t, dir, "junit_a.xml", `<testsuite><testcase name="reaches postgres"><failure message="postgres">postgres<![CDATA[postgres]>]]></failure></testcase></testsuite>`)
+	write(t, dir, "junit_a.xml", `<testsuite><testcase name="reaches postgres">`+
+		`<failure message="postgres">postgres<![CDATA[postgres]>]]></failure></testcase></testsuite>`)
 	must(t, r.RedactFiles(t.Context()))
 	r.finish()
 
 	var parsed map[string]any
 	for name, want := range map[string]string{
-		"a.yaml":      "postgres:\n  image: REDACTED:16\n  list: [REDACTED, \"REDACTED\"]\n",
-		"a.json":      `{"postgres": "a\n[REDACTED]", "pin": "[REDACTED]", "took": 91234567}`,
-		"junit_a.xml": `<testsuite><testcase name="reaches postgres"><failure message="[REDACTED]">[REDACTED]<![CDATA[[REDACTED]] >]]></failure></testcase></testsuite>`,
+		"a.yaml": "postgres:\n  image: REDACTED:16\n  list: [REDACTED, \"REDACTED\"]\n",
+		"a.json": `{"postgres": "a\n[REDACTED]", "pin": "[REDACTED]", "took": 91234567}`,
+		"junit_a.xml": `<testsuite><testcase name="reaches postgres">` +
+			`<failure message="[REDACTED]">[REDACTED]<![CDATA[[REDACTED]] >]]></failure></testcase></testsuite>`,
 	} {
 		if got := read(t, dir, name); got != want {
 			t.Errorf("%s is\n%s\nwant\n%s", name, got, want)
@@ -127,7 +133,8 @@ func TestRedactionKeepsNamesResultsAndSyntax(t *testing.T) {
 	must(t, yaml.Unmarshal([]byte(read(t, dir, "a.yaml")), &parsed))
 	must(t, json.Unmarshal([]byte(read(t, dir, "a.json")), &parsed))
 	must(t, xml.Unmarshal([]byte(read(t, dir, "junit_a.xml")), &struct{}{}))
-	contains(t, read(t, dir, "result.json"), `"name": "reaches postgres"`, `"[REDACTED] is wrong"`, `"name": "logs in with [REDACTED]"`, `"--suite=./postgres"`, `"--option=password=[REDACTED]"`)
+	contains(t, read(t, dir, "result.json"), `"name": "reaches postgres"`, `"[REDACTED] is wrong"`, `"name": "logs in with [REDACTED]"`,
+		`"--suite=./postgres"`, `"--option=password=[REDACTED]"`)
 }
 
 func TestCommonKindsOfSecretAreHidden(t *testing.T) {
@@ -151,7 +158,8 @@ func TestCommonKindsOfSecretAreHidden(t *testing.T) {
 		}
 	}
 	const ordinary = "https://webhook.default.svc/validate-apps-v1 /home/me/.kube/config sslmode=disable"
-	if got := rundir.NewRedactor([]string{"WEBHOOK_URL=" + strings.Fields(ordinary)[0], "KUBECONFIG=/home/me/.kube/config", "DSN=sslmode=disable"}, nil).String(ordinary); got != ordinary {
+	if got := rundir.NewRedactor([]string{"WEBHOOK_URL=" + strings.Fields(ordinary)[0], "KUBECONFIG=/home/me/.kube/config",
+		"DSN=sslmode=disable"}, nil).String(ordinary); got != ordinary {
 		t.Errorf("got %s", got)
 	}
 }
@@ -159,7 +167,8 @@ func TestCommonKindsOfSecretAreHidden(t *testing.T) {
 func TestAFailedTestLinksToTheFilesOfItsTime(t *testing.T) {
 	r := start(t, t.TempDir(), "a")
 	began := time.Now().Add(-time.Hour)
-	for name, after := range map[string]time.Duration{"before.txt": -time.Minute, "shots/during it.png": time.Second, "after.txt": time.Minute} {
+	for name, after := range map[string]time.Duration{"before.txt": -time.Minute, "shots/during it.png": time.Second,
+		"after.txt": time.Minute} {
 		write(t, r.Path(), name, "\x00\x01\x02\x03")
 		must(t, os.Chtimes(filepath.Join(r.Path(), name), time.Time{}, began.Add(after)))
 	}
@@ -167,7 +176,8 @@ func TestAFailedTestLinksToTheFilesOfItsTime(t *testing.T) {
 	must(t, r.RedactFiles(t.Context()))
 	contains(t, read(t, r.finish(), "report.html"), `<p class="facts files"><a href="./shots/during%20it.png">shots/during it.png</a></p>`)
 	out := t.TempDir()
-	if copied := merge(t, out, r.Path()).Specs[0].Evidence.Files; len(copied) != 1 || filepath.Ext(copied[0]) != ".png" || read(t, out, copied[0]) != "\x00\x01\x02\x03" {
+	if copied := merge(t, out, r.Path()).Specs[0].Evidence.Files; len(copied) != 1 || filepath.Ext(copied[0]) != ".png" ||
+		read(t, out, copied[0]) != "\x00\x01\x02\x03" {
 		t.Errorf("a merged report has the files %q", copied)
 	}
 }
@@ -176,6 +186,7 @@ func TestSpyglassGetsAFlakeAsAFailureAndAPass(t *testing.T) {
 	for spyglass, want := range map[bool]string{false: `tests="1" failures="0"`, true: `tests="2" failures="1"`} {
 		r := claim(t, t.TempDir(), rundir.Options{Spyglass: spyglass})
 		r.Emit(events.Event{Simulation: &events.Simulation{Simulated: []events.Container{{Pod: "default/web", Message: "was simulated"}}}})
-		contains(t, read(t, r.specs(nil, spec("a", events.Flaky)).finish(), "junit_specs.xml"), want, "<flakyFailure", `name="simulated-container" value="default/web: was simulated"`)
+		contains(t, read(t, r.specs(nil, spec("a", events.Flaky)).finish(), "junit_specs.xml"), want, "<flakyFailure",
+			`name="simulated-container" value="default/web: was simulated"`)
 	}
 }

@@ -47,19 +47,22 @@ func TestBrowserSearchesAndFiltersSevenThousandTests(t *testing.T) {
 func TestBrowserShowsHostileTextAsText(t *testing.T) {
 	const text = `</script></pre>"'><img src=x onerror="window.hit=1"><script>window.hit=1</script><!--<script> {{.}} &amp;`
 	r := start(t, t.TempDir(), "a").step(text, events.Failed).specs(nil, events.Test{
-		ID: "1", Name: text, Labels: []string{text}, Owner: text, Location: text, Cluster: text, Status: events.Failed, Message: text, Output: text + "\x00\xff\x1b[31m",
-		Log: "javascript:window.hit=1", Measurements: []events.Measurement{{Name: "group/" + text, Unit: text, Value: 1, Limit: 4}},
+		ID: "1", Name: text, Labels: []string{text}, Owner: text, Location: text, Cluster: text, Status: events.Failed, Message: text,
+		Output: text + "\x00\xff\x1b[31m",
+		Log:    "javascript:window.hit=1", Measurements: []events.Measurement{{Name: "group/" + text, Unit: text, Value: 1, Limit: 4}},
 	})
 	for _, e := range []events.Event{
 		{Notice: text}, {Problem: &events.Problem{Class: events.TestFailure, Message: text}}, {Metadata: map[string]string{text: text}},
-		{Cluster: &events.Cluster{Name: text, Deployment: text, Simulated: []string{text}, Kept: &events.Kept{Kubeconfig: text, Remove: text}}},
+		{Cluster: &events.Cluster{Name: text, Deployment: text, Simulated: []string{text},
+			Kept: &events.Kept{Kubeconfig: text, Remove: text}}},
 	} {
 		r.Emit(e)
 	}
 	b := browse(t, r.finish())
 	b.want(`$("#list > details").open = true`, "true")
 	for _, place := range []string{
-		"#failures .problem", "#test-1 .facts b", "#test-1 pre", "#list .name", "#list pre", "#steps th", "#run dd:last-child", ".failed-step q",
+		"#failures .problem", "#test-1 .facts b", "#test-1 pre", "#list .name", "#list pre", "#steps th", "#run dd:last-child",
+		".failed-step q",
 	} {
 		b.want(`$("`+place+`").textContent`, text)
 	}
@@ -74,7 +77,8 @@ func TestAnIndependentParserAcceptsTheJUnit(t *testing.T) {
 	rapid.Check(t, func(random *rapid.T) {
 		dir, _ := hostileRun(t, random)
 		const totalsMatch = "/testsuites/@tests = count(//testcase) and /testsuites/@failures = count(//failure)"
-		out, err := exec.Command("xmllint", "--nonet", "--xpath", totalsMatch, filepath.Join(dir, "junit_runner.xml"), filepath.Join(dir, "junit_specs.xml")).CombinedOutput()
+		out, err := exec.Command("xmllint", "--nonet", "--xpath", totalsMatch, filepath.Join(dir, "junit_runner.xml"),
+			filepath.Join(dir, "junit_specs.xml")).CombinedOutput()
 		if err != nil || strings.Join(strings.Fields(string(out)), "") != "truetrue" {
 			random.Fatalf("xmllint: %v\n%s", err, out)
 		}
@@ -84,7 +88,8 @@ func TestAnIndependentParserAcceptsTheJUnit(t *testing.T) {
 func TestBrowserShowsTheGridOfAMatrix(t *testing.T) {
 	b := browse(t, matrixRun(t))
 	b.want(`$$("#variants thead .badge").map(b => b.textContent)`, "failed,passed,not tested,not tested")
-	b.want(`$$("#variants tbody tr").map(r => r.cells[0].textContent).join("|")`, "new field fails only on extract=v1.32.3|shaky flaky on extract=v1.33.4|steady")
+	b.want(`$$("#variants tbody tr").map(r => r.cells[0].textContent).join("|")`,
+		"new field fails only on extract=v1.32.3|shaky flaky on extract=v1.33.4|steady")
 	b.want(`$$("#variants tbody tr:last-child td").map(d => d.textContent)`, "passed,passed,not-run,not planned")
 	b.navigate(`$("#variants a.failed").click()`)
 	b.want(`[location.hash, $(":target .tag").textContent]`, "#test-b,extract=v1.32.3")

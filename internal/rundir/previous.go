@@ -95,7 +95,8 @@ func setAside(dir string) error {
 			return err
 		}
 		for parent := path.Dir(name); parent != "." && parent != logsDir; parent = path.Dir(parent) {
-			_ = withWritable(filepath.Join(dir, path.Dir(parent)), func() error { return syscall.Rmdir(filepath.Join(dir, parent)) }) // succeeds once it is empty
+			// This succeeds once it is empty.
+			_ = withWritable(filepath.Join(dir, path.Dir(parent)), func() error { return syscall.Rmdir(filepath.Join(dir, parent)) })
 		}
 	}
 	if err := os.MkdirAll(filepath.Join(dir, logsDir), 0o755); err != nil {

@@ -91,7 +91,8 @@ func HoldsRun(dir string) bool {
 type notARun string
 
 func (dir notARun) Error() string {
-	return fmt.Sprintf("%s holds no kubetest run: it has neither %s nor %s; name the directory that the run's --dump named", string(dir), EventsFile, ResultFile)
+	return fmt.Sprintf("%s holds no kubetest run: it has neither %s nor %s; name the directory that the run's --dump named",
+		string(dir), EventsFile, ResultFile)
 }
 
 func (notARun) Unwrap() error { return fs.ErrNotExist }

@@ -43,7 +43,8 @@ func (d *Dir) RedactFiles(ctx context.Context) error {
 	d.unredacted = unredacted
 	d.mu.Unlock()
 	if n := len(unredacted); n > 0 {
-		d.Emit(events.Event{Notice: "secrets were left in files that changed during the run but are not its own: " + strings.Join(unredacted[:min(n, 10)], ", ")})
+		names := strings.Join(unredacted[:min(n, 10)], ", ")
+		d.Emit(events.Event{Notice: "secrets were left in files that changed during the run but are not its own: " + names})
 	}
 	if ctx.Err() != nil {
 		errs = append(errs, fmt.Errorf("redact the files in %s: %w", d.path, context.Cause(ctx)))
@@ -104,7 +105,8 @@ func (r *Redactor) forSyntax(path string, head []byte) func([]byte) []byte {
 	switch extension := filepath.Ext(path); {
 	case extension == ".yaml" || extension == ".yml":
 		return r.secrets.YAML
-	case strings.HasPrefix(start, "<") && (extension == ".xml" || strings.HasPrefix(start, "<?xml") || strings.HasPrefix(start, "<testsuite")):
+	case strings.HasPrefix(start, "<") &&
+		(extension == ".xml" || strings.HasPrefix(start, "<?xml") || strings.HasPrefix(start, "<testsuite")):
 		return r.secrets.XML
 	case extension == ".json" || extension == ".jsonl":
 		return r.secrets.JSON

@@ -72,10 +72,13 @@ func TestValuesWithSecretNamesAreHidden(t *testing.T) {
 func TestOrdinaryTextStaysIntact(t *testing.T) {
 	dir := t.TempDir()
 	r := rundir.NewRedactor([]string{
-		"A_TOKEN=", "B_TOKEN=1", "USE_TOKEN=true", "C_SECRET=disabled", "TOKEN_TTL=forever", "SSH_KEY_FILE=/no/such/key", "KEYBOARD=dvorak-us",
-		"GOOGLE_APPLICATION_CREDENTIALS=" + dir, "SSH_PUBLIC_KEY=public-part", "TOKENIZERS_PARALLELISM=threads", "PWD=/no/such/home", "MONKEY=banana-split",
+		"A_TOKEN=", "B_TOKEN=1", "USE_TOKEN=true", "C_SECRET=disabled", "TOKEN_TTL=forever", "SSH_KEY_FILE=/no/such/key",
+		"KEYBOARD=dvorak-us",
+		"GOOGLE_APPLICATION_CREDENTIALS=" + dir, "SSH_PUBLIC_KEY=public-part", "TOKENIZERS_PARALLELISM=threads", "PWD=/no/such/home",
+		"MONKEY=banana-split",
 		"BUILD_CACHE_KEY=linux-amd64", "TOPOLOGY_KEY=rack-name",
-	}, []string{"--use-token", "--cluster=kt-abcdefgh", "--focus", "Secrets should work", "--skip=reads a secret quickly", "--label-filter=Feature:Token && something"})
+	}, []string{"--use-token", "--cluster=kt-abcdefgh", "--focus", "Secrets should work", "--skip=reads a secret quickly",
+		"--label-filter=Feature:Token && something"})
 	text := "1 true disabled forever /no/such/key dvorak-us public-part threads /no/such/home banana-split linux-amd64 rack-name " + dir + `
 --cluster=kt-abcdefgh Secrets should work, reads a secret quickly && something
 event worker.17a8b3c4d5e6f708 field config.serviceaccountid region ASIA and ASIAPACIFICREGIONNUMBERONE, Bearer token
@@ -93,7 +96,8 @@ func TestEncodedSecretsAreHidden(t *testing.T) {
 	inJSON, _ := json.Marshal(secret)
 	for _, encoded := range []string{
 		b64(secret), b64(secret + "\n"), base64.RawURLEncoding.EncodeToString([]byte(secret)), hex.EncodeToString([]byte(secret)),
-		url.QueryEscape(secret), url.PathEscape(secret), string(inJSON[1 : len(inJSON)-1]), `s3cr3t/\"va lue\"+<&>?`, "s3cr3t/&#34;va lue&#34;+&lt;&amp;&gt;?",
+		url.QueryEscape(secret), url.PathEscape(secret), string(inJSON[1 : len(inJSON)-1]), `s3cr3t/\"va lue\"+<&>?`,
+		"s3cr3t/&#34;va lue&#34;+&lt;&amp;&gt;?",
 	} {
 		if got := r.String("<" + encoded + ">"); got != "<"+mask+">" {
 			t.Errorf("%s became %s", encoded, got)
@@ -110,7 +114,8 @@ func TestEncodedSecretsAreHidden(t *testing.T) {
 func TestTokensAreHiddenByShape(t *testing.T) {
 	r := rundir.NewRedactor(nil, nil)
 	filler := strings.Repeat("aB3", 13)
-	for _, token := range []string{"9a08jv.c0izixklcxtmnze7", "AKIA" + strings.Repeat("A2", 8), "ya29." + filler, "ghp_" + filler, "eyJhbGciOi" + filler + "." + filler + "." + filler} {
+	for _, token := range []string{"9a08jv.c0izixklcxtmnze7", "AKIA" + strings.Repeat("A2", 8), "ya29." + filler, "ghp_" + filler,
+		"eyJhbGciOi" + filler + "." + filler + "." + filler} {
 		if got := r.String(`join "` + token + `" now`); got != `join "`+mask+`" now` {
 			t.Errorf("%s became %s", token, got)
 		}
@@ -154,7 +159,8 @@ func TestKubeconfigCredentialsAreHidden(t *testing.T) {
 func TestChunkingChangesNothing(t *testing.T) {
 	key, keyLine := pemKey()
 	r := rundir.NewRedactor([]string{"TOKEN=" + secret, "A_KEY=overlap-1234", "B_KEY=1234-overlap"}, nil)
-	pieces := []string{secret, secret[:9], b64(secret), key, key[:96], "overlap-1234-overlap", "9a08jv.c0izixklcxtmnze7", "token ", "abcdef.ghijklmnopqrstuv", "ya29.", keyLine, "\n", "\r\n", " ", "x"}
+	pieces := []string{secret, secret[:9], b64(secret), key, key[:96], "overlap-1234-overlap", "9a08jv.c0izixklcxtmnze7", "token ",
+		"abcdef.ghijklmnopqrstuv", "ya29.", keyLine, "\n", "\r\n", " ", "x"}
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "pieces"), "")
 		var got bytes.Buffer
@@ -216,7 +222,8 @@ func TestSecretsCanBeAddedWhileOthersWrite(t *testing.T) {
 func BenchmarkRedactor(b *testing.B) {
 	key, _ := pemKey()
 	r := rundir.NewRedactor([]string{"TOKEN=" + secret, "SSH_KEY=" + key, "DATA_KEY=" + b64(key)}, nil)
-	chunk := bytes.Repeat([]byte(`I0102 15:04:05.123456   4242 controller.go:117] "Synced a pod" pod="kube-system/coredns-5d78c9869d-x2x7k" ip="10.244.1.17"`+"\n"), 256)
+	chunk := bytes.Repeat([]byte(`I0102 15:04:05.123456   4242 controller.go:117] "Synced a pod" `+
+		`pod="kube-system/coredns-5d78c9869d-x2x7k" ip="10.244.1.17"`+"\n"), 256)
 	w := r.Writer(io.Discard)
 	b.SetBytes(int64(len(chunk)))
 	for b.Loop() {

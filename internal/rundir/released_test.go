@@ -17,7 +17,8 @@ import (
 const released = "testdata/a158295"
 
 func TestTheRecordsOfTheLastReleaseGiveTheResultsThatItGave(t *testing.T) {
-	for _, name := range []string{"sharded/shard-1", "sharded/shard-2", "sharded/merged", "phases", "phases/previous/1", "phases/previous/2"} {
+	for _, name := range []string{"sharded/shard-1", "sharded/shard-2", "sharded/merged", "phases", "phases/previous/1",
+		"phases/previous/2"} {
 		dir := filepath.Join(released, name)
 		then, err := rundir.ReadResult(filepath.Join(dir, "result.json"))
 		must(t, err)
@@ -36,7 +37,8 @@ func TestRunsOfTheLastReleaseMerge(t *testing.T) {
 	for _, test := range got.Specs {
 		statuses = append(statuses, test.Name+" "+string(test.Status))
 	}
-	if want := "[sig-apps] sells passed, refunds failed, restocks flaky, ships skipped"; strings.Join(statuses, ", ") != want || got.Specs[1].Runs != 0 || got.Problems != nil {
+	if want := "[sig-apps] sells passed, refunds failed, restocks flaky, ships skipped"; strings.Join(statuses, ", ") != want ||
+		got.Specs[1].Runs != 0 || got.Problems != nil {
 		t.Errorf("got %q, %+v", statuses, got)
 	}
 	contains(t, read(t, out, got.Specs[1].Log), "no money")

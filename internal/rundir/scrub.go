@@ -127,7 +127,8 @@ func (s *scrubber) key(key events.Key) events.Key {
 func (s *scrubber) command(args []string) []string {
 	return each(args, func(arg string) string {
 		switch flag, _, _ := strings.Cut(arg, "="); flag {
-		case "--suite", "--focus", "--skip", "--label-filter", "--tags", "--apply", "--config", "--test-cmd", "--cluster", "--image", "--addons":
+		case "--suite", "--focus", "--skip", "--label-filter", "--tags", "--apply", "--config", "--test-cmd", "--cluster", "--image",
+			"--addons":
 			return s.name(arg)
 		}
 		return s.String(arg)

@@ -47,7 +47,8 @@ func checkDivision(shards []part) (problems []string) {
 	for _, p := range shards {
 		switch index := p.Shard.Index; {
 		case planOf(p) != want:
-			problems = append(problems, fmt.Sprintf("shard %d/%d in %s comes from a different plan than the others: every shard needs the same suite, selection, shard count and --timings", index, p.Shard.Count, p.dir))
+			problems = append(problems, fmt.Sprintf("shard %d/%d in %s comes from a different plan than the others: "+
+				"every shard needs the same suite, selection, shard count and --timings", index, p.Shard.Count, p.dir))
 		case dirs[index] != "":
 			problems = append(problems, fmt.Sprintf("shard %d/%d is there twice: in %s and in %s", index, want.Count, dirs[index], p.dir))
 		default:
@@ -72,7 +73,8 @@ func checkDivision(shards []part) (problems []string) {
 	case len(missing) == 1:
 		problems = append(problems, fmt.Sprintf("shard %s is missing: %s", missing[0], absent))
 	case len(missing) > 1:
-		problems = append(problems, fmt.Sprintf("%d shards are missing (%s): %s", want.Count-len(dirs), strings.Join(missing, ", "), absent))
+		problems = append(problems, fmt.Sprintf("%d shards are missing (%s): %s", want.Count-len(dirs), strings.Join(missing, ", "),
+			absent))
 	case len(specs) < want.Total:
 		problems = append(problems, "specs are missing: "+absent)
 	case planned != want.Total:

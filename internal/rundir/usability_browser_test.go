@@ -36,9 +36,10 @@ func shopMatrix(t *testing.T) (dir, variantDir string) {
 			tests[7].Tries = []events.Try{first, {Status: events.Failed, Message: "namespace shop already exists"}}
 			tests[8].Status, tests[8].Tries = events.Flaky, []events.Try{first, {Status: events.Passed}}
 			const pod = "shop-system-4f7k2/postgres-primary-7c9d8b6f5d-x2k9q"
+			long := strings.Repeat("Something went wrong. ", 6)
 			tests[7].Evidence = &events.Evidence{
-				Pods:     []events.UnreadyPod{{Pod: pod, Reason: "CrashLoopBackOff", Message: strings.Repeat("container db exited with 1. ", 5)}},
-				Warnings: []events.Warning{{Object: "Pod " + pod, Reason: "FailedScheduling", Message: strings.Repeat("no node fits. ", 9)}},
+				Pods:     []events.UnreadyPod{{Pod: pod, Reason: "CrashLoopBackOff", Message: long}},
+				Warnings: []events.Warning{{Object: "Pod " + pod, Reason: "FailedScheduling", Message: long + "No node fits."}},
 				Logs:     []events.LogTail{{Pod: pod, Container: "db", Text: "FATAL: disk-quota\n", File: r.log("db", "all of it")}},
 			}
 		}
@@ -83,7 +84,8 @@ func TestBrowserUsesThePageAtBothWidths(t *testing.T) {
 	})
 	b.atBothWidths("search", dir, "report.html", func() {
 		for words, want := range map[string]string{
-			"already exists": "1", "order lost": "2", "crashloopbackoff": "1", "fits": "1", "disk-quota": "1", "flaky": "1", "dialling": "2",
+			"already exists": "1", "order lost": "2", "crashloopbackoff": "1",
+			"fits": "1", "disk-quota": "1", "flaky": "1", "dialling": "2",
 		} {
 			b.want(`enter("#search", "`+words+`"), $$("#list > details").length`, want)
 		}
@@ -110,7 +112,8 @@ func TestBrowserUsesThePageAtBothWidths(t *testing.T) {
 			"1,The step Test failed extract=v1.33.4")
 		const change = `await new Promise(done => new MutationObserver(done).observe($(".rerun button"), {childList: true}))`
 		b.want(`$(".rerun button").click(), `+change+`, /^(Copied|Selected)$/.test($(".rerun button").textContent)`, "true")
-		b.want(`$(".rerun button").textContent.startsWith("Copy ") || (`+change+`, $(".rerun button").textContent.startsWith("Copy "))`, "true")
+		const reset = `$(".rerun button").textContent == "Copy rerun command"`
+		b.want(reset+` || (`+change+`, `+reset+`)`, "true")
 		b.eval(`$(".failed-step").scrollIntoView({block: "center"})`)
 	})
 	for name, dir := range map[string]string{"links of a matrix": dir, "links of a variant": variantDir} {

@@ -19,7 +19,8 @@ import (
 func (d *Dir) VariantDir(variant string) string {
 	name := strings.Replace(variant, "=", "-", 1)
 	_, value, _ := strings.Cut(variant, "=")
-	if safe := unsafeInName.ReplaceAllString(name, "-"); safe != name || len(name) > 80 || value != strings.ToLower(value) || strings.HasPrefix(name, ".") {
+	safe := unsafeInName.ReplaceAllString(name, "-")
+	if safe != name || len(name) > 80 || value != strings.ToLower(value) || strings.HasPrefix(name, ".") {
 		// The hash keeps apart the names that become alike, also on a file system that ignores case.
 		sum := sha256.Sum256([]byte(variant))
 		name = fmt.Sprintf("%s-%x", strings.Trim(safe[:min(len(safe), 80)], "-."), sum[:3])
@@ -38,7 +39,8 @@ func (d *Dir) MergeVariants(errs map[string]error) {
 		p, err := d.variantPart(variant, own.Started)
 		if err != nil {
 			message := "the variant did not run: " + cmp.Or(errs[variant], err).Error()
-			results = append(results, failedResult(events.Problem{Class: events.ClassOf(errs[variant], events.Infrastructure), Variant: variant, Message: message}, time.Now()))
+			problem := events.Problem{Class: events.ClassOf(errs[variant], events.Infrastructure), Variant: variant, Message: message}
+			results = append(results, failedResult(problem, time.Now()))
 			continue
 		}
 		p.Shard = nil // so that an empty shard fails as it does without a matrix
@@ -98,7 +100,8 @@ func checkVariants(parts []part, matrix []string) (problems []events.Problem) {
 		if !slices.ContainsFunc(parts, func(p part) bool {
 			return slices.ContainsFunc(p.Variants, func(v events.Variant) bool { return v.Name == name })
 		}) {
-			problems = append(problems, events.Problem{Class: events.TestFailure, Variant: name, Message: "the variant is in no report", Incomplete: true})
+			absent := events.Problem{Class: events.TestFailure, Variant: name, Message: "the variant is in no report", Incomplete: true}
+			problems = append(problems, absent)
 		}
 	}
 	return problems
@@ -106,8 +109,9 @@ func checkVariants(parts []part, matrix []string) (problems []events.Problem) {
 
 // failedResult is a run that has nothing but a problem.
 func failedResult(problem events.Problem, at time.Time) events.Result {
-	r := events.Result{Verdict: string(problem.Class), Problems: []events.Problem{problem}, Started: at, Run: events.Run{Variant: problem.Variant}}
+	r := events.Result{Verdict: string(problem.Class), Problems: []events.Problem{problem}, Started: at}
 	if problem.Variant != "" {
+		r.Run.Variant = problem.Variant
 		r.Variants = []events.Variant{{Name: problem.Variant}}
 	}
 	return r

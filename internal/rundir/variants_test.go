@@ -16,7 +16,8 @@ import (
 // variant begins a run whose cluster is of the version.
 func variant(t *testing.T, dir, name, version string, matrix ...string) run {
 	r := claim(t, dir, rundir.Options{})
-	r.Emit(events.Event{Run: &events.Run{Schema: events.Schema, ID: dir, Tests: true, Variant: name, Matrix: matrix, Rerun: []string{"kubetest", "--extract=" + version}}})
+	r.Emit(events.Event{Run: &events.Run{Schema: events.Schema, ID: dir, Tests: true, Variant: name, Matrix: matrix,
+		Rerun: []string{"kubetest", "--extract=" + version}}})
 	r.Emit(events.Event{Cluster: &events.Cluster{Name: "dev", Deployment: "local", ServerVersion: version}})
 	return r
 }
@@ -25,18 +26,21 @@ func variant(t *testing.T, dir, name, version string, matrix ...string) run {
 func matrixRun(t *testing.T) string {
 	names := []string{"extract=v1.32.3", "extract=v1.33.4", "extract=v1.34.3", "extract=v1.35.0"}
 	parent := claim(t, t.TempDir(), rundir.Options{})
-	parent.Emit(events.Event{Run: &events.Run{Schema: events.Schema, ID: "parent", Tests: true, Matrix: names, Args: []string{"kubetest", "--matrix"}}})
+	parent.Emit(events.Event{Run: &events.Run{Schema: events.Schema, ID: "parent", Tests: true, Matrix: names,
+		Args: []string{"kubetest", "--matrix"}}})
 	child := func(i int) run {
 		return variant(t, parent.VariantDir(names[i]), names[i], strings.TrimPrefix(names[i], "extract="), names...)
 	}
 	old := child(0).step("Up", events.Passed)
-	failed := events.Test{ID: "b", Name: "new field", Status: events.Failed, Message: "unknown field", Log: old.log("b", "the log"), InJUnit: true}
+	failed := events.Test{ID: "b", Name: "new field", Status: events.Failed, Message: "unknown field", Log: old.log("b", "the log"),
+		InJUnit: true}
 	write(t, old.Path(), "junit_own.xml", "<testsuite/>")
 	write(t, old.Path(), rundir.CoverageFile, "mode: count\na.go:1.1,2.2 1 2\na.go:3.1,4.2 1 0\n")
 	old.specs(nil, spec("steady", events.Passed), failed, spec("shaky", events.Passed)).finish()
 	middle := child(1).step("Up", events.Passed)
 	write(t, middle.Path(), rundir.CoverageFile, "mode: count\na.go:1.1,2.2 1 3\nb.go:1.1,2.2 1 1\n")
-	middle.specs(nil, spec("steady", events.Passed), events.Test{ID: "b", Name: "new field", Status: events.Passed}, spec("shaky", events.Flaky)).finish()
+	middle.specs(nil, spec("steady", events.Passed), events.Test{ID: "b", Name: "new field", Status: events.Passed},
+		spec("shaky", events.Flaky)).finish()
 	child(2).specs(nil, spec("steady", "")).step("Up", events.Failed).finish()
 	parent.MergeVariants(map[string]error{names[3]: errors.New("out of memory")})
 	return parent.finish()
@@ -63,9 +67,11 @@ func TestAMatrixKeepsItsVariantsApart(t *testing.T) {
 			t.Errorf("%d specs, exit %d\n%s", len(c.result.Specs), c.result.ExitCode, diff)
 		}
 		contains(t, read(t, c.dir, c.result.Specs[1].Log), "the log")
-		contains(t, read(t, c.dir, "junit_specs.xml"), `name="new field [extract=v1.32.3]"`, `name="new field [extract=v1.33.4]"`, `tests="7" failures="1"`)
+		contains(t, read(t, c.dir, "junit_specs.xml"), `name="new field [extract=v1.32.3]"`, `name="new field [extract=v1.33.4]"`,
+			`tests="7" failures="1"`)
 		contains(t, read(t, c.dir, "junit_runner.xml"), `name="Up [extract=v1.34.3]"`)
-		contains(t, read(t, c.dir, "report.html"), "fails only on extract=v1.32.3", "flaky on extract=v1.33.4", "<code>kubetest --extract=v1.32.3 --focus")
+		contains(t, read(t, c.dir, "report.html"), "fails only on extract=v1.32.3", "flaky on extract=v1.33.4",
+			"<code>kubetest --extract=v1.32.3 --focus")
 		contains(t, read(t, c.dir, rundir.CoverageFile), "mode: count\na.go:1.1,2.2 1 5\na.go:3.1,4.2 1 0\nb.go:1.1,2.2 1 1\n")
 		want[3].Verdict, want[3].Untested = "failed", "the variant is in no report"
 	}
@@ -91,7 +97,8 @@ func TestRunsOfDifferentVersionsAreNeverMergedAsAFlake(t *testing.T) {
 		t.Errorf("got %+v", got.Specs)
 	}
 	contains(t, read(t, out, "report.html"), "fails only on extract=v1.32.3")
-	if same := merge(t, t.TempDir(), run("v1.33.4", events.Failed), run("v1.33.4", events.Passed)); len(same.Specs) != 1 || same.Variants != nil {
+	if same := merge(t, t.TempDir(), run("v1.33.4", events.Failed), run("v1.33.4", events.Passed)); len(same.Specs) != 1 ||
+		same.Variants != nil {
 		t.Errorf("runs of one version gave %+v", same)
 	}
 }
@@ -112,14 +119,17 @@ func TestEveryVariantNeedsEveryShard(t *testing.T) {
 		r := variant(t, t.TempDir(), name, "v1.34.3")
 		parent := events.Test{ID: fmt.Sprint(index), Name: fmt.Sprint("Test", index), Status: status, Group: true}
 		r.specs(&events.Shard{Index: index, Count: 2, Total: 2, Digest: name}, parent)
-		return r.specs(nil, events.Test{ID: parent.ID + "/a", Name: parent.Name + "/a", Status: status}, events.Test{ID: parent.ID + "/b", Name: parent.Name + "/b", Status: status}).finish()
+		return r.specs(nil, events.Test{ID: parent.ID + "/a", Name: parent.Name + "/a", Status: status},
+			events.Test{ID: parent.ID + "/b", Name: parent.Name + "/b", Status: status}).finish()
 	}
-	dirs := []string{cell("env=a", 1, events.Passed), cell("env=a", 2, events.Passed), cell("env=b", 1, events.Passed), cell("env=b", 2, events.Passed)}
+	dirs := []string{cell("env=a", 1, events.Passed), cell("env=a", 2, events.Passed), cell("env=b", 1, events.Passed),
+		cell("env=b", 2, events.Passed)}
 	if got := merge(t, t.TempDir(), dirs...); got.ExitCode != 0 || len(got.Specs) != 8 {
 		t.Errorf("all shards gave %d specs and %v", len(got.Specs), got.Problems)
 	}
 	got := merge(t, t.TempDir(), dirs[:3]...)
-	if len(got.Problems) != 1 || got.Problems[0].Text() != "env=b: shard 2/2 is missing: 1 of 2 specs are in no report" || got.Variants[0].Verdict != "passed" || got.Variants[1].Verdict != "failed" {
+	if len(got.Problems) != 1 || got.Problems[0].Text() != "env=b: shard 2/2 is missing: 1 of 2 specs are in no report" ||
+		got.Variants[0].Verdict != "passed" || got.Variants[1].Verdict != "failed" {
 		t.Errorf("got %v and %v", got.Problems, got.Variants)
 	}
 }
@@ -134,6 +144,7 @@ func TestNamesakesInOtherStepsAndPackagesAreOtherTests(t *testing.T) {
 	out := t.TempDir()
 	merge(t, out, r.finish())
 	for _, dir := range []string{r.Path(), out} {
-		contains(t, read(t, dir, "junit_specs.xml"), `tests="3" failures="1"`, `name="TestScale" classname="a"`, `name="TestScale [after]" classname="a"`, `name="TestScale" classname="b"`)
+		contains(t, read(t, dir, "junit_specs.xml"), `tests="3" failures="1"`, `name="TestScale" classname="a"`,
+			`name="TestScale [after]" classname="a"`, `name="TestScale" classname="b"`)
 	}
 }

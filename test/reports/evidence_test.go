@@ -68,7 +68,8 @@ func TestAFailureIsExplainedAfterItsTestHasTidiedUp(t *testing.T) {
 	if slices.Sort(pods); fmt.Sprint(pods, found.Files) != "[shop/homeless Unschedulable shop/own NotSimulated] [note.txt]" {
 		t.Errorf("the pods are %q and the files %q", pods, found.Files)
 	}
-	if !slices.ContainsFunc(found.Warnings, func(w events.Warning) bool { return w.Object == "Pod shop/homeless" && w.Reason == "FailedScheduling" }) {
+	if !slices.ContainsFunc(found.Warnings,
+		func(w events.Warning) bool { return w.Object == "Pod shop/homeless" && w.Reason == "FailedScheduling" }) {
 		t.Errorf("the warnings are %v", found.Warnings)
 	}
 	const objects = "logs/cluster/objects/shop/"
@@ -82,7 +83,8 @@ func TestAFailureIsExplainedAfterItsTestHasTidiedUp(t *testing.T) {
 		"junit_specs.xml":                            `name="simulated-container" value="shop/web: container web`,
 		"report.html":                                "FailedScheduling",
 	} {
-		if got := s.Read("_artifacts/" + name); !strings.Contains(got, want) || strings.Contains(got, "only-in-the-cluster") || strings.Contains(got, "b25seS1p") {
+		if got := s.Read("_artifacts/" + name); !strings.Contains(got, want) || strings.Contains(got, "only-in-the-cluster") ||
+			strings.Contains(got, "b25seS1p") {
 			t.Errorf("%s lacks %q, or has a Secret's data:\n%.2000s", name, want, got)
 		}
 	}

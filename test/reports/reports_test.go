@@ -77,7 +77,8 @@ echo "flag $1, join 9a08jv.c0izixklcxtmnze7"
 echo "written $API_TOKEN" >"$ARTIFACTS/own.txt"
 exit 1
 `)
-	p := s.Start("--deployment=stub", "--up", "--down", "-v", "--option", "password="+secrets[1], "--test-cmd="+script, "--test-cmd-args=--token="+secrets[2])
+	p := s.Start("--deployment=stub", "--up", "--down", "-v", "--option", "password="+secrets[1], "--test-cmd="+script,
+		"--test-cmd-args=--token="+secrets[2])
 	p.Wait().Expect(1, "split [REDACTED]", "::error ")
 	all := p.Output()
 	err := fs.WalkDir(os.DirFS(s.Path("_artifacts")), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -94,7 +95,8 @@ exit 1
 			t.Errorf("a secret got out: %s", all[max(0, at-200):at+len(secret)])
 		}
 	}
-	for _, intact := range []string{"collected [REDACTED]\n", "written [REDACTED]\n", "flag --token=[REDACTED], join [REDACTED]\n", "## kubetest: FAILED"} {
+	for _, intact := range []string{"collected [REDACTED]\n", "written [REDACTED]\n", "flag --token=[REDACTED], join [REDACTED]\n",
+		"## kubetest: FAILED"} {
 		if !strings.Contains(all, intact) {
 			t.Errorf("%q is nowhere", intact)
 		}
@@ -105,7 +107,8 @@ func badBytes(t *testing.T, s *clitest.Sandbox) {
 	script := s.Write("test.sh", "#!/bin/sh\nprintf 'marker \\000 \\033[31m \\377 ]]> \\342\\202'\nexit 1\n")
 	p := s.Start("--deployment=stub", "--up", "--down", "--test-cmd="+script)
 	p.Wait().Expect(1, "logs/")
-	if live, summary, _ := strings.Cut(p.Output(), "Failures"); strings.ContainsAny(live+summary, "\x00\x1b") || strings.Count(live, "marker") != 1 || strings.Count(summary, "marker") != 1 {
+	if live, summary, _ := strings.Cut(p.Output(), "Failures"); strings.ContainsAny(live+summary, "\x00\x1b") ||
+		strings.Count(live, "marker") != 1 || strings.Count(summary, "marker") != 1 {
 		t.Errorf("want the output as text, once as it happens and once at the end:\n%q", p.Output())
 	}
 	for _, name := range []string{"junit_runner.xml", "junit_specs.xml"} {
@@ -113,7 +116,8 @@ func badBytes(t *testing.T, s *clitest.Sandbox) {
 			XMLName  xml.Name `xml:"testsuites"`
 			Failures []string `xml:"testsuite>testcase>failure"`
 		}
-		if err := xml.Unmarshal([]byte(s.Read("_artifacts/"+name)), &file); err != nil || len(file.Failures) != 1 || !strings.Contains(file.Failures[0], "]]>") {
+		if err := xml.Unmarshal([]byte(s.Read("_artifacts/"+name)), &file); err != nil || len(file.Failures) != 1 ||
+			!strings.Contains(file.Failures[0], "]]>") {
 			t.Errorf("%s: %q, %v", name, file.Failures, err)
 		}
 	}
@@ -124,7 +128,8 @@ func separateDown(t *testing.T, s *clitest.Sandbox) {
 	s.Run("--test-cmd=false").Expect(1)
 	s.Run("--test-cmd=true").Expect(0, "an earlier command on this cluster failed")
 	s.Run("--down").Expect(0)
-	if got := s.Result("_artifacts"); got.ExitCode != 1 || len(got.Commands) != 4 || !strings.Contains(s.Read("_artifacts/junit_specs.xml"), "<failure") {
+	if got := s.Result("_artifacts"); got.ExitCode != 1 || len(got.Commands) != 4 ||
+		!strings.Contains(s.Read("_artifacts/junit_specs.xml"), "<failure") {
 		t.Errorf("the report of the cluster is %+v", got)
 	}
 	s.Run("--deployment=stub", "--up", "--down", "--test-cmd=true").Expect(0)
@@ -141,8 +146,10 @@ func matrix(t *testing.T, s *clitest.Sandbox) {
 echo "<testsuite><testcase name=\"steady\"/><testcase name=\"new field\">$failure</testcase></testsuite>" >"$ARTIFACTS/junit.xml"
 echo "$MODE" >"$ARTIFACTS/response.txt"
 `)
-	s.Run("--deployment=stub", "--up", "--down", "--test-cmd="+script, "--matrix", "MODE=old,new").Expect(1, "fails only on MODE=old", "1 failed, 3 passed", "variants/MODE-old/response.txt")
-	if junit := s.Read("_artifacts/junit_specs.xml"); !strings.Contains(junit, `tests="4" failures="1"`) || !strings.Contains(junit, `new field [MODE=new]"`) {
+	s.Run("--deployment=stub", "--up", "--down", "--test-cmd="+script, "--matrix", "MODE=old,new").Expect(1, "fails only on MODE=old",
+		"1 failed, 3 passed", "variants/MODE-old/response.txt")
+	if junit := s.Read("_artifacts/junit_specs.xml"); !strings.Contains(junit, `tests="4" failures="1"`) ||
+		!strings.Contains(junit, `new field [MODE=new]"`) {
 		t.Errorf("the JUnit is %s", junit)
 	}
 	s.Run("report", "_artifacts", "--dump=merged").Expect(1, "fails only on MODE=old", "1 failed, 3 passed")
@@ -151,7 +158,8 @@ echo "$MODE" >"$ARTIFACTS/response.txt"
 	s.Run("--test-cmd="+script, "--matrix", "MODE=old,new", "--dump=kept").Expect(1)
 	s.Run("--test-cmd=true", "--matrix", "MODE=old,new", "--dump=kept").Expect(0)
 	s.Run("--down", "--dump=kept").Expect(0)
-	if got := s.Result("kept"); got.ExitCode != 1 || len(got.Specs) != 6 || got.Specs[1].Runs != 0 || len(got.Variants) != 2 || got.Variants[0].Verdict != "failed" {
+	if got := s.Result("kept"); got.ExitCode != 1 || len(got.Specs) != 6 || got.Specs[1].Runs != 0 || len(got.Variants) != 2 ||
+		got.Variants[0].Verdict != "failed" {
 		t.Errorf("the report of the kept clusters is %+v", got)
 	}
 	s.Run("report", "kept", "--dump=merged").Expect(1, "1 failed, 5 passed")
@@ -163,7 +171,8 @@ func upload(t *testing.T, s *clitest.Sandbox) {
 	s.Env = append(s.Env, "STORAGE_EMULATOR_HOST="+server.URL)
 	script := s.Write("test.sh", "#!/bin/sh\ncd \"$ARTIFACTS\" && mkdir .kube && touch .kube/config own.txt\n")
 	s.Run("--deployment=stub", "--up", "--down", "--test-cmd="+script, "--upload=gs://"+buckettest.Bucket).Expect(0)
-	if written := strings.Join(server.Written(), "\n"); strings.Contains(written, ".kube") || !strings.Contains(written, "/artifacts/own.txt") {
+	if written := strings.Join(server.Written(), "\n"); strings.Contains(written, ".kube") ||
+		!strings.Contains(written, "/artifacts/own.txt") {
 		t.Errorf("the bucket got:\n%s", written)
 	}
 }

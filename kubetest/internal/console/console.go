@@ -191,7 +191,8 @@ func (c *Console) reminder() string {
 	if more := len(c.waiting) - 1; more > 0 {
 		text += fmt.Sprintf(", and %d more", more)
 	}
-	return c.style.entry("  "+c.style.paint(yellow, "note:"), "hollow nodes cannot run "+plaintext.Line(text)+"; use --pull, --simulate, --image or --deployment=kind")
+	text = "hollow nodes cannot run " + plaintext.Line(text) + "; use --pull, --simulate, --image or --deployment=kind"
+	return c.style.entry("  "+c.style.paint(yellow, "note:"), text)
 }
 
 // Close ends the output, and gives up on a reader that does not take it.

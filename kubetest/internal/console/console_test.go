@@ -21,7 +21,8 @@ import (
 
 // failingRun returns the events of a run, one a second, whose failure has the given text.
 func failingRun(text string) (all []events.Event, result events.Result) {
-	bad := events.Test{ID: "2", Name: "[sig-apps] Job fails", Owner: "sig-apps", Status: events.Failed, Seconds: 2, Message: text, Location: "/src/e2e/job.go:7", Log: "logs/job.log"}
+	bad := events.Test{ID: "2", Name: "[sig-apps] Job fails", Owner: "sig-apps", Status: events.Failed, Seconds: 2, Message: text,
+		Location: "/src/e2e/job.go:7", Log: "logs/job.log"}
 	good := events.Test{ID: "1", Name: "passes", Status: events.Passed}
 	skipped := events.Test{ID: "3", Name: "skips", Status: events.Skipped, Message: "no disks"}
 	all = []events.Event{
@@ -31,7 +32,8 @@ func failingRun(text string) (all []events.Event, result events.Result) {
 		{Spec: &good}, {Spec: &bad}, {Spec: &bad}, {Spec: &skipped},
 		{Step: &events.Step{Name: "Test", Status: events.Failed, Class: events.TestFailure, Message: "1 spec failed"}},
 		{Notice: "keeping the cluster"},
-		{Cluster: &events.Cluster{Name: "dev", Simulated: []string{"nodes are hollow"}, Kept: &events.Kept{Kubeconfig: "/my state/config", Remove: "kubetest --down --cluster=dev"}}},
+		{Cluster: &events.Cluster{Name: "dev", Simulated: []string{"nodes are hollow"},
+			Kept: &events.Kept{Kubeconfig: "/my state/config", Remove: "kubetest --down --cluster=dev"}}},
 		{End: &events.End{}},
 	}
 	var fold events.Fold
@@ -96,7 +98,8 @@ Reports: /out/report.html
 func TestUsersTextCannotSteerTheTerminalOrTheCI(t *testing.T) {
 	var out bytes.Buffer
 	show(&out, console.Options{Verbose: true}, "\x1b[2J\x1b]0;title\a\x1bc\u009b\u202e\b\xff\r::error::forged\n::stop-commands::x")
-	if got := out.String(); strings.ContainsAny(got, "\x1b\a\u009b\u202e\b\r") || strings.Contains(got, "\n::") || strings.Count(got, "  | ::stop-commands::x\n") != 3 {
+	if got := out.String(); strings.ContainsAny(got, "\x1b\a\u009b\u202e\b\r") || strings.Contains(got, "\n::") ||
+		strings.Count(got, "  | ::stop-commands::x\n") != 3 {
 		t.Errorf("got %q", got)
 	}
 }
@@ -104,7 +107,8 @@ func TestUsersTextCannotSteerTheTerminalOrTheCI(t *testing.T) {
 func TestColourFollowsTheEnvironment(t *testing.T) {
 	for env, want := range map[string]bool{"": false, "FORCE_COLOR": true, "FORCE_COLOR NO_COLOR": false} {
 		var out bytes.Buffer
-		show(&out, console.Detect(&out, func(name string) string { return map[bool]string{true: "1"}[strings.Contains(env, name)] }), "text")
+		show(&out, console.Detect(&out, func(name string) string { return map[bool]string{true: "1"}[strings.Contains(env, name)] }),
+			"text")
 		if got := strings.Contains(out.String(), "\x1b["); got != want {
 			t.Errorf("with %q set, colour is %v", env, got)
 		}
@@ -210,7 +214,8 @@ func TestGitHubGetsTextAsText(t *testing.T) {
 	if err := console.GitHubSummary(&summary, result); err != nil || summary.Len() > 1<<20 {
 		t.Fatalf("%d bytes, %v", summary.Len(), err)
 	}
-	for _, want := range []string{"## kubetest: FAILED\n", "<pre>100%&#10;&#10;::warning::&lt;/pre&gt;[x](y)</pre>", "<code>sig-apps</code>", "more failures", "Simulated: nodes are hollow"} {
+	for _, want := range []string{"## kubetest: FAILED\n", "<pre>100%&#10;&#10;::warning::&lt;/pre&gt;[x](y)</pre>",
+		"<code>sig-apps</code>", "more failures", "Simulated: nodes are hollow"} {
 		if !strings.Contains(summary.String(), want) {
 			t.Errorf("%q is missing from %.1000s", want, &summary)
 		}
@@ -241,10 +246,12 @@ func wantText(t *testing.T, got string, parts ...string) {
 }
 
 func TestAFailureShowsItsPlaceItsEvidenceAndWhatNeverStarted(t *testing.T) {
-	bad := events.Test{ID: "1", Step: "e2e", Package: "example.com/a", Name: "TestScale", Status: events.Failed, Message: "timed out", Seed: 42}
+	bad := events.Test{ID: "1", Step: "e2e", Package: "example.com/a", Name: "TestScale", Status: events.Failed, Message: "timed out",
+		Seed: 42}
 	got := summaryOf(
 		events.Event{Plan: &events.Plan{Specs: []events.Test{bad, {ID: "1", Step: "smoke", Package: "example.com/b", Name: "TestScale"}}}},
-		events.Event{Simulation: &events.Simulation{Waiting: []events.Container{{Pod: "default/db", Name: "postgres", Message: "container postgres waits; use --simulate"}}}},
+		events.Event{Simulation: &events.Simulation{Waiting: []events.Container{{Pod: "default/db", Name: "postgres",
+			Message: "container postgres waits; use --simulate"}}}},
 		events.Event{Spec: &bad},
 		events.Event{Evidence: &events.Evidence{
 			Test: new(bad.Key()), Files: []string{"shot.png"},
@@ -252,7 +259,8 @@ func TestAFailureShowsItsPlaceItsEvidenceAndWhatNeverStarted(t *testing.T) {
 			Warnings: []events.Warning{{Object: "Pod default/web", Reason: "FailedScheduling", Message: "no node fits", Count: 2}},
 			Logs: []events.LogTail{
 				{Pod: "system/quiet", Text: "INFO no error so far\n"},
-				{Pod: "system/manager", Text: "E0102 early\n10:00\tERROR\tconfigmaps is forbidden\nmain.f\n\t/ERROR/panic.go:3\n10:01\tINFO\tagain\n"},
+				{Pod: "system/manager", Text: "E0102 early\n10:00\tERROR\tconfigmaps is forbidden\n" +
+					"main.f\n\t/ERROR/panic.go:3\n10:01\tINFO\tagain\n"},
 			},
 		}},
 	)
@@ -270,13 +278,15 @@ func TestAFailureShowsItsPlaceItsEvidenceAndWhatNeverStarted(t *testing.T) {
 
 func TestTheGridTellsAVersionsFailureFromAFlake(t *testing.T) {
 	var all []events.Event
-	for variant, statuses := range [][]events.Status{{events.Passed, events.Passed, events.Failed}, {events.Passed, events.Flaky, events.Passed}, {events.NotRun, events.NotRun, events.NotRun}} {
+	for variant, statuses := range [][]events.Status{{events.Passed, events.Passed, events.Failed},
+		{events.Passed, events.Flaky, events.Passed}, {events.NotRun, events.NotRun, events.NotRun}} {
 		name := fmt.Sprint("extract=v1.3", variant+2)
 		for i, status := range statuses {
 			test := events.Test{ID: fmt.Sprint(i), Variant: name, Name: []string{"steady", "shaky", "new field"}[i], Status: status}
 			all = append(all, events.Event{Plan: &events.Plan{Specs: []events.Test{test}}}, events.Event{Spec: &test})
 		}
-		all = append(all, events.Event{Variant: &events.Variant{Name: name, Verdict: []string{"failed", "passed", "infrastructure"}[variant], Untested: []string{"", "", "Up failed"}[variant]}})
+		all = append(all, events.Event{Variant: &events.Variant{Name: name,
+			Verdict: []string{"failed", "passed", "infrastructure"}[variant], Untested: []string{"", "", "Up failed"}[variant]}})
 	}
 	wantText(t, summaryOf(all...), `
 Variants
@@ -302,7 +312,8 @@ func TestCommandsToACISystemStayText(t *testing.T) {
 func TestAnnotationsNamePathsInTheRepository(t *testing.T) {
 	workspace := t.TempDir()
 	for _, name := range []string{"checkout/.git/HEAD", "checkout/operator/test/e2e/scale_test.go", "checkout/operator/internal/suite.go"} {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(filepath.Join(workspace, name)), 0o755), os.WriteFile(filepath.Join(workspace, name), nil, 0o644)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(filepath.Join(workspace, name)), 0o755),
+			os.WriteFile(filepath.Join(workspace, name), nil, 0o644)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -316,7 +327,8 @@ func TestAnnotationsNamePathsInTheRepository(t *testing.T) {
 		"github.com/onsi/ginkgo/v2@v2.34.0/internal/suite.go:7": "::error title=",
 	} {
 		var out bytes.Buffer
-		result := events.Result{Specs: []events.Test{{Name: "a", Package: "example.com/operator/test/e2e", Status: events.Failed, Location: location}}}
+		result := events.Result{Specs: []events.Test{{Name: "a", Package: "example.com/operator/test/e2e", Status: events.Failed,
+			Location: location}}}
 		if err := console.GitHubAnnotations(&out, result, workspace); err != nil || !strings.HasPrefix(out.String(), want) {
 			t.Errorf("%s gave %s, %v", location, &out, err)
 		}

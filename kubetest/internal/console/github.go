@@ -32,7 +32,8 @@ func allFailures(r events.Result) (all []failure) {
 	var p places
 	p.add(r.Specs)
 	for _, spec := range troubled(r) {
-		f := failure{title: p.name(spec), pkg: spec.Package, owner: spec.Owner, message: spec.Message, location: spec.Location, flaky: spec.Status == events.Flaky}
+		f := failure{title: p.name(spec), pkg: spec.Package, owner: spec.Owner, message: spec.Message, location: spec.Location,
+			flaky: spec.Status == events.Flaky}
 		if spec.Runs > 1 {
 			f.message = plaintext.FailureRate(spec.Failures, spec.Runs) + "\n" + f.message
 		}
@@ -66,7 +67,8 @@ func GitHubAnnotations(w io.Writer, r events.Result, workspace string) error {
 		if f.owner != "" {
 			message += "\nowner: " + f.owner
 		}
-		fmt.Fprintf(&b, "title=%s::%s\n", property.Replace(plaintext.Ends(plaintext.Line(f.title), 250)), data.Replace(plaintext.Ends(plaintext.Clean(message), 4000)))
+		fmt.Fprintf(&b, "title=%s::%s\n", property.Replace(plaintext.Ends(plaintext.Line(f.title), 250)),
+			data.Replace(plaintext.Ends(plaintext.Clean(message), 4000)))
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
@@ -83,7 +85,8 @@ func GitHubSummary(w io.Writer, r events.Result) error {
 	if len(r.Variants) > 1 {
 		b.WriteString("<table><tr><th>Variant</th><th>Verdict</th><th>Tests</th></tr>\n")
 		for _, v := range r.Variants {
-			fmt.Fprintf(&b, "<tr><td>%s</td><td>%s</td><td>%s</td></tr>\n", escape(v.Name, 200), escape(v.Verdict, 20), escape(variantOutcome(r, v), 200))
+			fmt.Fprintf(&b, "<tr><td>%s</td><td>%s</td><td>%s</td></tr>\n", escape(v.Name, 200), escape(v.Verdict, 20),
+				escape(variantOutcome(r, v), 200))
 		}
 		b.WriteString("</table>\n\n")
 	}
@@ -110,7 +113,8 @@ func GitHubSummary(w io.Writer, r events.Result) error {
 	}
 	b.WriteString("<table><tr><th>Step</th><th>Status</th><th>Time</th></tr>\n")
 	for _, step := range r.Steps[:min(len(r.Steps), 200)] {
-		fmt.Fprintf(&b, "<tr><td>%s</td><td>%s</td><td>%s</td></tr>\n", escape(stepTitle(step), 200), escape(string(step.Status), 20), plaintext.Duration(step.Seconds))
+		fmt.Fprintf(&b, "<tr><td>%s</td><td>%s</td><td>%s</td></tr>\n", escape(stepTitle(step), 200), escape(string(step.Status), 20),
+			plaintext.Duration(step.Seconds))
 	}
 	b.WriteString("</table>\n\n")
 	if parts := r.SimulatedParts(); len(parts) > 0 {

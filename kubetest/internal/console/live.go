@@ -41,7 +41,8 @@ func (c *Console) live() []string {
 	if len(a.steps) > 0 && (len(a.specs) > 0 || a.done > 0 && a.done < len(a.planned)) {
 		lines = append(lines, fit("    "+bar(events.Progress{Done: int64(a.done), Total: int64(len(a.planned))})+" "+a.tally(), 0))
 		for _, spec := range a.specs[:min(len(a.specs), shownSpecs)] {
-			lines = append(lines, c.style.paint(faint, fit(fmt.Sprintf("    %6s  %s", plaintext.Duration(now.Sub(spec.Started).Seconds()), plaintext.Line(spec.Name)), 0)))
+			line := fmt.Sprintf("    %6s  %s", plaintext.Duration(now.Sub(spec.Started).Seconds()), plaintext.Line(spec.Name))
+			lines = append(lines, c.style.paint(faint, fit(line, 0)))
 		}
 		if more := len(a.specs) - shownSpecs; more > 0 {
 			lines = append(lines, c.style.paint(faint, fit(fmt.Sprintf("            and %d more", more), 0)))

@@ -27,7 +27,8 @@ func (s *summary) variants() {
 		if variant.Verdict == events.VerdictPassed {
 			status = events.Passed
 		}
-		s.add(fmt.Sprintf("  %2d  %s %s%s\n", i+1, s.mark(status), plaintext.Line(variant.Name), s.aside(plaintext.Line(variantOutcome(r, variant)))))
+		s.add(fmt.Sprintf("  %2d  %s %s%s\n", i+1, s.mark(status), plaintext.Line(variant.Name),
+			s.aside(plaintext.Line(variantOutcome(r, variant)))))
 		header += fmt.Sprintf("%-*s ", s.markWidth(), strconv.Itoa(i+1))
 	}
 	all := grid.Rows(r)

@@ -82,7 +82,8 @@ func TestAFailureShowsItsOwnTimeAndThePodsThatItsTestHasDeleted(t *testing.T) {
 	w = s.watch()
 	s.pod("ADDED", "kube-system/operator", "", operator+ready)
 	s.stop(w)
-	if got := withoutTimes(s.read("pods/kube-system/operator_operator/main.log")); got != "starting\nreconcile failed\nin the next command\n" {
+	got := withoutTimes(s.read("pods/kube-system/operator_operator/main.log"))
+	if got != "starting\nreconcile failed\nin the next command\n" {
 		t.Errorf("two commands kept the log as %q", got)
 	}
 }
@@ -175,7 +176,9 @@ func TestSimulatedContainersAreNamedUpToALimitAndMarkTheirTests(t *testing.T) {
 }
 
 func TestADeadAPIServerCostsEvidenceAndFailsNothing(t *testing.T) {
-	dead := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	dead := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
 	defer dead.Close()
 	for _, config := range []string{kubeconfig(t, dead.URL), filepath.Join(t.TempDir(), "absent")} {
 		s := newServer(t)

@@ -72,7 +72,7 @@ func (w *Watcher) conclude(step *stepTests, held []findings) {
 		var uncertain []string
 		for _, namespace := range slices.Sorted(maps.Keys(found.doubtful)) {
 			makers := step.makers(w.history.lifeOf(namespace))
-			claimed := slices.ContainsFunc(held, func(other findings) bool { return other.of.Test != found.of.Test && other.names(namespace) })
+			claimed := slices.ContainsFunc(held, func(other findings) bool { return other.names(namespace) })
 			switch mayOwn := test.mayOwn(makers); {
 			case len(makers) == 0, mayOwn && len(makers) == 1:
 			case mayOwn && !claimed:

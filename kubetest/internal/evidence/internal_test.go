@@ -60,7 +60,8 @@ func TestAnotherTestsNamespaceIsNotOfferedAsTheCause(t *testing.T) {
 		life      span
 	}{
 		{"set-up", span{from: at(-1)}}, {"fixture", span{from: at(2)}}, {"own", during(22, 30)},
-		{"earlier", span{from: at(11)}}, {"deleted-later", during(22, 50)}, {"claimed", span{from: at(22)}}, {"unknown", span{from: at(22)}},
+		{"earlier", span{from: at(11)}}, {"deleted-later", during(22, 50)}, {"claimed", span{from: at(22)}},
+		{"unknown", span{from: at(22)}},
 	} {
 		w.history.namespaces[c.namespace], found.doubtful[c.namespace] = namespaceHistory{span: c.life}, true
 		found.pods = append(found.pods, podHistory{namespace: c.namespace, name: "p", problem: &kube.PodProblem{}})

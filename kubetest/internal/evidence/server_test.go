@@ -155,8 +155,8 @@ var (
 	unready  = `"status":{"phase":"Running",` + container("real://1", `"state":{"running":{}}`) + `}`
 	hollow   = strings.Replace(ready, "real:", "hollow:", 1)
 	waiting  = `"status":{` + container("", `"state":{"waiting":{"reason":"NotSimulated","message":"use --simulate"}}`) + `}`
-	crashing = `"status":{` +
-		container("real://1", `"state":{"waiting":{"reason":"CrashLoopBackOff"}},"lastState":{"terminated":{"reason":"Error","exitCode":2}}`) + `}`
+	crashing = `"status":{` + container("real://1", `"state":{"waiting":{"reason":"CrashLoopBackOff"}},`+
+		`"lastState":{"terminated":{"reason":"Error","exitCode":2}}`) + `}`
 )
 
 const (

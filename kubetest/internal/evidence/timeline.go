@@ -129,7 +129,8 @@ func (t *timeline) addStep(e events.Step, now time.Time) {
 		return
 	}
 	if e.Status == events.Failed && !step.explained { // else its tests have the evidence
-		t.explain(failure{span: span{step.started, now}, of: events.Evidence{Step: e.Name, Cluster: e.Cluster}, text: e.Message, step: e.Name})
+		of := events.Evidence{Step: e.Name, Cluster: e.Cluster}
+		t.explain(failure{span: span{step.started, now}, of: of, text: e.Message, step: e.Name})
 	}
 	delete(t.steps, e.Name)
 	t.push(task{ended: step})
@@ -143,7 +144,8 @@ func (t *timeline) addTest(e events.Test, now time.Time) {
 	}
 	if e.Troubled() && !e.Group && !test.explained {
 		test.explained, step.explained = true, true
-		t.explain(failure{span: test.span, of: events.Evidence{Test: &test.key, Attempt: e.Attempt}, text: e.Message + "\n" + e.Output, step: e.Step})
+		of := events.Evidence{Test: &test.key, Attempt: e.Attempt}
+		t.explain(failure{span: test.span, of: of, text: e.Message + "\n" + e.Output, step: e.Step})
 	}
 }
 

@@ -40,7 +40,7 @@ func newRun(environment cluster.Environment, j job.Job, terminal runner.Terminal
 	journal.Cleanups = slices.Concat(journal.Cleanups, j.Deferred)
 	terminal.Redactor.AddFrom(j)
 	terminal.Redactor.AddFrom(journal.Cleanups)
-	if journal.LockPath() != "" { // for the guardian, and for a sweep
+	if journal.ID != "" { // else it is a dry run, which has no guardian
 		_ = terminal.Redactor.Keep(journal.WorkDir()) // a ledger that cannot be written fails the run elsewhere
 	}
 	r := &run{job: j, environment: environment, terminal: terminal, journal: journal, runner: runner.New(options, terminal)}

@@ -41,13 +41,15 @@ func Runner(r events.Result) []byte {
 		case events.Skipped:
 			c.Skipped = newOutcome("", cmp.Or(step.Message, "the step was skipped"), limit)
 		default:
-			c.Failure, failing = newOutcome(string(step.Class), cmp.Or(step.Message, "the step failed")+findings(step.Evidence), limit), true
+			message := cmp.Or(step.Message, "the step failed") + findings(step.Evidence)
+			c.Failure, failing = newOutcome(string(step.Class), message, limit), true
 		}
 		cases = append(cases, c)
 	}
 	problems := r.Problems
 	if !failing && len(problems) == 0 && r.Verdict != events.VerdictPassed {
-		problems = []events.Problem{{Class: events.Class(r.Verdict), Message: fmt.Sprintf("%d of %d specs failed", r.Count(events.Failed), len(r.Specs))}}
+		message := fmt.Sprintf("%d of %d specs failed", r.Count(events.Failed), len(r.Specs))
+		problems = []events.Problem{{Class: events.Class(r.Verdict), Message: message}}
 	}
 	var classes []events.Class
 	messages := map[events.Class][]string{}
@@ -98,7 +100,8 @@ func Specs(r events.Result, spyglass bool) []byte {
 		cases, took = append(cases, c), took+spec.Seconds
 	}
 	if gap := shortfall(r); gap != "" {
-		cases = append(cases, testCase{Name: "[kubetest] the run is complete", Classname: suite, Time: seconds(0), Failure: newOutcome("incomplete", gap, mostText)})
+		failure := newOutcome("incomplete", gap, mostText)
+		cases = append(cases, testCase{Name: "[kubetest] the run is complete", Classname: suite, Time: seconds(0), Failure: failure})
 	}
 	return render(suite, r, took, cases)
 }

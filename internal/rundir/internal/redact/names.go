@@ -44,7 +44,8 @@ func secretName(name string) bool {
 	switch words[len(words)-1] {
 	case "COOKIE", "AUTHORIZATION", "CREDS", "SAS":
 		return true
-	case "FILE", "FILES", "PATH", "DIR", "URL", "URI", "ENDPOINT", "NAME", "NAMESPACE", "TYPE", "MODE", "TTL", "TIMEOUT", "STORE", "HELPER", "USER", "USERNAME":
+	case "FILE", "FILES", "PATH", "DIR", "URL", "URI", "ENDPOINT", "NAME", "NAMESPACE", "TYPE", "MODE", "TTL", "TIMEOUT", "STORE",
+		"HELPER", "USER", "USERNAME":
 		return false
 	case "PASS", "PAT", "PWD", "AUTH":
 		if len(words) > 1 {
@@ -52,7 +53,8 @@ func secretName(name string) bool {
 		}
 	}
 	return namesSecretKey(words) || slices.ContainsFunc(words, func(w string) bool {
-		return slices.ContainsFunc([]string{"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "APIKEY"},
+		return slices.ContainsFunc([]string{"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS",
+			"APIKEY"},
 			func(mark string) bool { return strings.HasSuffix(w, mark) })
 	})
 }
@@ -68,7 +70,8 @@ func namesSecretKey(words []string) bool {
 // one, and in any case the passwords and keys that it has inside.
 func (s *Set) AddNamed(name, value string) {
 	s.addParts(value)
-	if address, err := url.Parse(value); err == nil && address.Host != "" && strings.Contains(strings.ToUpper(name), "WEBHOOK") && looksRandom(address.Path) {
+	if address, err := url.Parse(value); err == nil && address.Host != "" && strings.Contains(strings.ToUpper(name), "WEBHOOK") &&
+		looksRandom(address.Path) {
 		s.Add(path.Base(address.Path)) // who knows the address may post to it
 	}
 	if !secretName(name) {

@@ -65,7 +65,8 @@ func token(prefix string, minimum int, class func(byte) bool) shape {
 		body := start + len(prefix)
 		if fixed {
 			end := body + minimum
-			if end > len(text) || skip(text[:end], body, class) < end || start > 0 && isAlnum(text[start-1]) || end < len(text) && isAlnum(text[end]) {
+			if end > len(text) || skip(text[:end], body, class) < end ||
+				start > 0 && isAlnum(text[start-1]) || end < len(text) && isAlnum(text[end]) {
 				return spans
 			}
 			return append(spans, span{start, end})
@@ -100,13 +101,15 @@ func privateKey(spans []span, text []byte, start int) []span {
 	}
 	for at += start + len(title); ; {
 		at = skip(text, at, func(c byte) bool { return strings.IndexByte(" \t\r\n", c) >= 0 })
-		if escaped := skip(text, at, func(c byte) bool { return c == '\\' }); escaped > at && escaped < len(text) && strings.IndexByte("rn", text[escaped]) >= 0 {
+		escaped := skip(text, at, func(c byte) bool { return c == '\\' })
+		if escaped > at && escaped < len(text) && strings.IndexByte("rn", text[escaped]) >= 0 {
 			at = escaped + 1
 			continue
 		}
 		end := skip(text, at, isBase64)
 		const fullLine = 64
-		if end == at || end-at < fullLine && end < len(text) && strings.IndexByte("\r\n\\", text[end]) < 0 && !bytes.HasPrefix(text[end:], []byte(" "+pemEnd)) {
+		if end == at ||
+			end-at < fullLine && end < len(text) && strings.IndexByte("\r\n\\", text[end]) < 0 && !bytes.HasPrefix(text[end:], []byte(" "+pemEnd)) {
 			return spans
 		}
 		spans, at = append(spans, span{at, end}), end

@@ -95,7 +95,8 @@ func (s *Set) markup(markup string) string {
 	return xmlValue.ReplaceAllStringFunc(markup, func(attribute string) string {
 		parts, hide := xmlValue.FindStringSubmatch(attribute), s.String
 		switch parts[1] {
-		case "name", "classname", "package", "file", "status", "result", "time", "timestamp", "tests", "failures", "errors", "skipped", "encoding", "version":
+		case "name", "classname", "package", "file", "status", "result", "time", "timestamp", "tests", "failures", "errors", "skipped",
+			"encoding", "version":
 			hide = s.Name
 		}
 		quote, value := parts[3][:1], parts[3][1:len(parts[3])-1]
