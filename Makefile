@@ -95,7 +95,7 @@ conformance: build ## Run upstream's conformance specs on local and on kind
 
 bench: build ## Measure kubetest beside its peers, and say which targets it misses
 	go -C examples/controller mod download
-	{ go test -count=1 -tags bench -p 1 -v -timeout 3h ./test/bench/... ./internal/owners ./deployers/local/pods/images || echo 'TARGET MISSED, or a benchmark failed'; } 2>&1 | tee bin/bench.log
+	{ go test -count=1 -tags bench -p 1 -v -timeout 3h ./test/bench/... ./internal/owners ./kubetest/internal/snapshot ./deployers/local/pods/images || echo 'TARGET MISSED, or a benchmark failed'; } 2>&1 | tee bin/bench.log
 	{ hack/testbed/run go test -count=1 -tags 'bench testbed' -p 1 -v -timeout 2h ./test/bench/kind ./test/bench/operator || echo 'TARGET MISSED, or a benchmark failed in the test bed'; } 2>&1 | tee -a bin/bench.log
 	@echo; grep '^TARGET' bin/bench.log; ! grep -q '^TARGET MISSED' bin/bench.log
 

@@ -48,6 +48,8 @@ type Command struct {
 	// Owner tags the processes that outlive this call (see KeepOnSuccess and
 	// Start), so that Reap(Owner) can end them later.
 	Owner string
+	// Part, if set, is a second tag for what KeepOnSuccess keeps, so that it can also be ended alone.
+	Part string
 	// OnStray, if set, is told the name of each leftover process that was killed.
 	OnStray func(name string)
 	// Listening, if set, closes once the command would handle a SIGINT and not die
@@ -69,6 +71,13 @@ func (c Command) name() string {
 	}
 	return c.Path
 }
+
+// ErrNotStarted matches the error of a command that could not be started, and so did nothing.
+var ErrNotStarted = errors.New("it could not be started")
+
+type notStarted struct{ error }
+
+func (e notStarted) Unwrap() []error { return []error{e.error, ErrNotStarted} }
 
 // Error is a command that failed or was stopped.
 type Error struct {
@@ -124,17 +133,17 @@ func Run(ctx context.Context, c Command) error {
 	scope := ScopeOf(ctx)
 	cmd := c.prepare()
 	if cmd.Err != nil {
-		return cmd.Err
+		return notStarted{cmd.Err}
 	}
 	output, err := capture(cmd, c)
 	if err != nil {
-		return err
+		return notStarted{err}
 	}
 	started, err := start(cmd, c, scope, output)
 	output.started()
 	if err != nil {
 		output.finish()
-		return fmt.Errorf("start %s: %w", c.name(), err)
+		return notStarted{fmt.Errorf("start %s: %w", c.name(), err)}
 	}
 
 	ended, cause := make(chan struct{}), make(chan error)

@@ -39,7 +39,8 @@ func (o *onOutput) Write(p []byte) (int, error) {
 }
 
 func eachPolicy(t *testing.T, test func(*testing.T, Leftovers)) {
-	for name, leftovers := range map[string]Leftovers{"KillTagged": KillTagged, "KillAll": KillAll, "KeepOnSuccess": KeepOnSuccess, "KillGroup": KillGroup} {
+	for name, leftovers := range map[string]Leftovers{"KillTagged": KillTagged, "KillAll": KillAll,
+		"KeepOnSuccess": KeepOnSuccess, "KillGroup": KillGroup} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, leftovers)
@@ -51,7 +52,8 @@ func TestAFailureCarriesItsStatusAndLastLines(t *testing.T) {
 	eachPolicy(t, func(t *testing.T, leftovers Leftovers) {
 		err := Run(t.Context(), shell("seq 5000; echo why >&2; exit 7", leftovers))
 		failure, ok := errors.AsType[*Error](err)
-		if !ok || failure.ExitCode != 7 || !strings.HasPrefix(err.Error(), "sh: exit 7\n4982\n") || !strings.HasSuffix(err.Error(), "5000\nwhy") {
+		if !ok || failure.ExitCode != 7 || !strings.HasPrefix(err.Error(), "sh: exit 7\n4982\n") ||
+			!strings.HasSuffix(err.Error(), "5000\nwhy") {
 			t.Errorf("got %v", err)
 		}
 	})

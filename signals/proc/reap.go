@@ -65,6 +65,18 @@ func Tagged(tag string) ([]int, error) {
 	return pids, err
 }
 
+// CommandTags returns the tags of single commands whose processes carry owner, and have a variable that begins with prefix.
+func CommandTags(owner, prefix string) (tags []string, _ error) {
+	pids, err := Tagged(owner)
+	for _, pid := range pids {
+		all := tagsOf(pid)
+		if strings.Contains("\x00"+string(environment(pid)), "\x00"+prefix) && len(all) > 0 && all[len(all)-1] != owner {
+			tags = append(tags, all[len(all)-1])
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(tags))), err
+}
+
 // killUntilGone kills the processes that match until none does, and returns their names.
 func killUntilGone(ctx context.Context, match func(process) bool) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, killTime)
@@ -110,11 +122,13 @@ func withTags(env []string, tags ...string) []string {
 	return append(slices.Clip(env), tagsVariable+"="+strings.Join(all, ","))
 }
 
-func hasTag(pid int, tag string) bool {
+func hasTag(pid int, tag string) bool { return slices.Contains(tagsOf(pid), tag) }
+
+func tagsOf(pid int) []string {
 	for entry := range strings.SplitSeq(string(environment(pid)), "\x00") {
 		if tags, ok := strings.CutPrefix(entry, tagsVariable+"="); ok {
-			return slices.Contains(strings.Split(tags, ","), tag)
+			return strings.Split(tags, ",")
 		}
 	}
-	return false
+	return nil
 }

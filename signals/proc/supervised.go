@@ -37,9 +37,10 @@ type job struct {
 
 // report is the supervisor's only answer.
 type report struct {
-	Outcome outcome
-	Keeps   bool // the supervisor stays, as a keeper
-	Err     string
+	Outcome    outcome
+	Keeps      bool // the supervisor stays, as a keeper
+	Err        string
+	NotStarted bool
 }
 
 // supervised is a command whose parent is a supervisor, which outlives us if
@@ -58,8 +59,8 @@ func startSupervised(cmd *exec.Cmd, c Command, scope Scope, output *output) (chi
 	case KeepOnSuccess:
 		outputs = output.duplicates()
 		defer closeAll(outputs)
-		j.Env, j.Outputs = withTags(cmd.Env, c.Owner, j.Tag), len(outputs)
-		j.KeeperEnv = withTags(nil, c.Owner, supervisorTag(c.Owner))
+		j.Env, j.Outputs = withTags(cmd.Env, c.Owner, c.Part, j.Tag), len(outputs)
+		j.KeeperEnv = withTags(nil, c.Owner, supervisorTag(c.Owner), c.Part, supervisorTag(c.Part))
 	case KillGroup:
 		j.Env = withTags(cmd.Env)
 	default:
@@ -108,6 +109,8 @@ func (s supervised) wait() (outcome, error) {
 		return outcome{}, errors.Join(
 			fmt.Errorf("its supervisor died: %w", errors.Join(exit, lost)),
 			Reap(context.Background(), s.tag))
+	case r.NotStarted:
+		return r.Outcome, notStarted{errors.New(r.Err)}
 	case r.Err != "":
 		return r.Outcome, errors.New(r.Err)
 	}

@@ -38,14 +38,14 @@ func supervise(context.Context, []string) error {
 func (j job) run(orders *gob.Decoder) (report, error) {
 	if j.Leftovers != KillGroup {
 		if err := adoptOrphans(); err != nil {
-			return report{}, fmt.Errorf("become a subreaper: %w", err)
+			return report{NotStarted: true}, fmt.Errorf("become a subreaper: %w", err)
 		}
 	}
 	cmd := Command{Path: j.Path, Dir: j.Dir, Env: j.Env, Stdin: os.Stdin}.prepare()
 	cmd.Args, cmd.Stdout, cmd.Stderr = j.Args, os.Stdout, os.Stderr
 	dieWithParent(cmd.SysProcAttr)
 	if err := cmd.Start(); err != nil {
-		return report{}, err
+		return report{NotStarted: true}, err
 	}
 	pid := cmd.Process.Pid
 

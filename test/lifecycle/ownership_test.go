@@ -3,9 +3,13 @@ package lifecycle
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/kubetest/kubetest/signals/proc"
 )
 
 func TestAKeptClusterBelongsToItsProject(t *testing.T) {
@@ -65,7 +69,7 @@ func TestAPassIsNotCreditedToAnotherVersion(t *testing.T) {
 // The files were written by the first release, with its directory replaced by ROOT.
 func TestALedgerOfTheFirstReleaseOpensWhole(t *testing.T) {
 	w := newWorld(t, `ON_DOWN=note "$KUBETEST_OPTIONS"`)
-	released := os.DirFS("testdata/released")
+	released := os.DirFS("testdata/a158295")
 	err := fs.WalkDir(released, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -85,5 +89,52 @@ func TestALedgerOfTheFirstReleaseOpensWhole(t *testing.T) {
 	w.Write("calls", "")
 	w.runIn("elsewhere", "--down").Expect(0)
 	w.expectSteps(`down {"size":"big"}`)
+	w.assertNothingLeft()
+}
+
+// keptByC70f5ac returns a world with a cluster and a run directory that this release wrote, with its directory replaced by ROOT.
+func keptByC70f5ac(t *testing.T) world {
+	w, released := newWorld(t), os.DirFS("testdata/c70f5ac")
+	root := filepath.Dir(w.Home)
+	err := fs.WalkDir(released, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(released, path)
+		w.Write(filepath.Join(root, path), strings.ReplaceAll(string(data), "ROOT", root))
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return w
+}
+
+func TestAClusterThatC70f5acKeptIsSetUpAgainTestedAndRemoved(t *testing.T) {
+	w := keptByC70f5ac(t)
+	// That release gave what a step left running the same tag as the deployer's own processes.
+	leave := func(kubeconfig, tags string) int {
+		process := exec.Command("sleep", "600")
+		process.Env = []string{"KUBECONFIG=" + filepath.Join(w.Home, "clusters/kept/state", kubeconfig), "KUBETEST_PROCESS_TAGS=" + tags}
+		if err := process.Start(); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _, _ = process.Process.Kill(), process.Wait() })
+		return process.Process.Pid
+	}
+	const id = "kg5sxvjhblfu"
+	leave("kubeconfig-ke64tko77pjw-1", id+",OF-A-STEP")
+	daemon := leave("kubeconfig", id+",OF-UP")
+
+	w.Run("--test", "--dump=reports").Expect(0, "since an earlier kubetest ran it")
+	if left, err := proc.Tagged(id); err != nil || !slices.Equal(left, []int{daemon}) {
+		t.Errorf("the cluster has the processes %v, want the deployer's %d alone: %v", left, daemon, err)
+	}
+	if steps := w.Result("reports").Steps; steps[0].Name != "Up" {
+		t.Errorf("the report does not go on from that release's: %+v", steps)
+	}
+	w.Run("--config=none", "--", "act", "note again").Expect(0, "kept install, bare")
+	w.Run("--down").Expect(0)
+	w.expectSteps("uninstall-job install-job bare check again uninstall-job down")
 	w.assertNothingLeft()
 }

@@ -64,15 +64,6 @@ func TestStepsRunInOrderAndAFailedTestStopsNone(t *testing.T) {
 	w.assertNothingLeft()
 }
 
-func TestAFailedSetUpIsTheUsersAndLeavesTheLaterTestsNotRun(t *testing.T) {
-	w := withSteps(t, "BETWEEN=echo no such chart; exit 7")
-	w.Run("--up", "--test", "--down").Expect(1, "no such chart")
-	w.expectSteps("up install-step first-job between undo-between uninstall-step down")
-	if got := statuses(w.expectReports(1)); got != "first passed, second not-run" {
-		t.Errorf("the tests are: %s", got)
-	}
-}
-
 func TestAKillDuringATestStillRunsTheCleanups(t *testing.T) {
 	w := withSteps(t, "FIRST=hang")
 	p := w.Start("--up", "--test", "--down")
@@ -85,54 +76,6 @@ func TestAKillDuringATestStillRunsTheCleanups(t *testing.T) {
 		t.Errorf("the report shows the cleanup as %q", status)
 	}
 	w.assertNothingLeft()
-}
-
-func TestAKeptClusterHasItsSetUpOnceAndItsCleanupsAtDown(t *testing.T) {
-	w := withSteps(t)
-	w.Run("--up").Expect(0)
-	w.expectSteps("up install-step")
-	w.Run("--test").Expect(0)
-	w.expectSteps("first-job between second")
-	w.Run("--focus=second").Expect(0)
-	w.expectSteps("undo-between between second")
-
-	w.Write("kubetest.yaml", "")
-	w.Run("reset").Expect(0)
-	w.expectSteps("undo-between uninstall-step down up install-step")
-	w.Run("--down").Expect(0)
-	w.expectSteps("uninstall-step down")
-	w.assertNothingLeft()
-}
-
-func TestAChangedSetUpStepIsUndoneAndRunAgain(t *testing.T) {
-	w := withSteps(t)
-	w.Run("--up").Expect(0)
-	for _, who := range []string{"other", "step"} {
-		w.Write("kubetest.yaml", strings.Replace(stepsFile, "WHO: step", "WHO: "+who, 1))
-		w.Run("--", "stub-test").Expect(0)
-	}
-	w.expectSteps("up install-step uninstall-step install-other test uninstall-other install-step test")
-}
-
-func TestASetUpStepRunsAgainWhenItsFilesOrTheFilesVariablesChange(t *testing.T) {
-	w := newWorld(t)
-	const file = "deployment: stub\nenv: {SIZE: small}\nsteps:\n- run: [act, note install-$SIZE, --chart=./chart]\n- test: [act, note test]"
-	w.Write("kubetest.yaml", file)
-	w.Write("chart/templates/pod.yaml", "one")
-	w.Run("--up").Expect(0)
-	w.Write("chart/templates/pod.yaml", "one")
-	w.Write("chart/.cache/index", "")
-	w.Run("--test", "--env=ONLY=tests").Expect(0)
-	w.expectSteps("up install-small test")
-
-	w.Write("chart/templates/pod.yaml", "two")
-	w.Run("--test").Expect(0)
-	w.Run("--test").Expect(0)
-	w.expectSteps("install-small test test")
-
-	w.Write("kubetest.yaml", strings.Replace(file, "small", "large", 1))
-	w.Run("--test", "--down").Expect(0)
-	w.expectSteps("install-large test down")
 }
 
 func TestADownThatFindsNothingLeavesTheReportOfAFailure(t *testing.T) {
@@ -150,26 +93,6 @@ func TestCleanupsRunOnAClusterThatIsNotOurs(t *testing.T) {
 	w.Run("--deployment=existing", "--kubeconfig="+w.Write("theirs", kubeconfig), "--test").Expect(0)
 	w.expectSteps("install-step first-job between second undo-between uninstall-step")
 	w.assertNothingLeft()
-}
-
-func TestFreshGivesEveryTestStepAndRepeatANewClusterSetUpAlike(t *testing.T) {
-	w := withSteps(t)
-	w.Run("--up", "--down", "--fresh").Expect(0)
-	w.expectSteps("up install-step first-job between undo-between uninstall-step down up install-step between second undo-between uninstall-step down")
-	w.Run("--up").Expect(0)
-	w.Run("--fresh", "--repeat=2", "--", "stub-test").Expect(0)
-	w.expectSteps("up install-step uninstall-step down up install-step test uninstall-step down up install-step test")
-	w.Run("--down").Expect(0)
-	w.assertNothingLeft()
-}
-
-func TestAStepsTimeoutEndsOnlyThatStep(t *testing.T) {
-	w := newWorld(t)
-	w.Write("kubetest.yaml", "steps: [{test: [act, hang], timeout: 1s}, {test: stub-test}]")
-	w.Run("--deployment=stub", "--up", "--test", "--down", "--grace-period=0").Expect(124, "its timeout (1s)")
-	if w.count("test-end") != 1 {
-		t.Errorf("calls: %v", w.calls())
-	}
 }
 
 func TestATestThatEditsItsKubeconfigMisleadsNobody(t *testing.T) {

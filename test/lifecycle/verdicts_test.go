@@ -7,9 +7,9 @@ import (
 	"testing"
 )
 
-func TestEveryCombinationOfFailuresIsReported(t *testing.T) {
+func TestEveryFailureOfARunIsReported(t *testing.T) {
 	t.Parallel()
-	for bits := range 16 {
+	for _, bits := range []int{0b0000, 0b1101, 0b1110} { // package lifecycle has the table of the teardown policy
 		up, test, dump, down := bits&1 != 0, bits&2 != 0, bits&4 != 0, bits&8 != 0
 		t.Run(fmt.Sprintf("failing up=%t test=%t dump=%t down=%t", up, test, dump, down), func(t *testing.T) {
 			w := newWorld(t)

@@ -73,7 +73,7 @@ func TestAStepArrivesAsItWasWritten(t *testing.T) {
 		t.Errorf("got the variables %q and the rules %+v", j.Env, rules)
 	}
 
-	a.keep(t, ledger.Record{SetUp: j.Clusters.SetUp})
+	a.keep(t, ledger.Record{SetUp: j.Clusters.SetUp, Provenance: j.Clusters.Provenance})
 	later := a.valid(t, "--config=none --test")
 	if diff := cmp.Diff(want, later.SetUp[1], cmpopts.IgnoreFields(want, "Origin")); diff != "" || !slices.Equal(later.Env, j.Env) {
 		t.Errorf("the cluster's record has another set-up: %q\n%s", later.Env, diff)
@@ -191,7 +191,9 @@ func TestTheRerunOfAKeptClusterMakesOneLikeIt(t *testing.T) {
 	a := newApp(t)
 	write(t, "app.yaml", "")
 	made := a.valid(t, "--up --apply=app.yaml --env=A=1")
-	a.keep(t, ledger.Record{SetUp: made.Clusters.SetUp, Spec: deployers.Spec{Nodes: 2}, Ref: deployers.Ref{Options: deployers.Options{"a": "1"}}})
+	a.keep(t, ledger.Record{
+		Provenance: made.Clusters.Provenance, Spec: deployers.Spec{Nodes: 2}, Ref: deployers.Ref{Options: deployers.Options{"a": "1"}},
+	})
 	rerun := a.valid(t, "--focus=a --retries=1 --ttl=1h").Rerun
 	got := []string{strings.Join(rerun.Anywhere, " "), strings.Join(rerun.Kept, " ")}
 	want := []string{

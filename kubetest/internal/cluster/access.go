@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,7 +93,13 @@ func (c *Handle) Resize(ctx context.Context, t runner.Task, nodes int) error {
 	if err := resizer.Resize(ctx, c.Ref(), nodes); err != nil {
 		return err
 	}
-	return c.Amend(ctx, func(record *ledger.Record) { record.Spec.Nodes, record.Spec.NoNodes = nodes, false })
+	return c.Amend(ctx, func(record *ledger.Record) {
+		record.Spec.Nodes, record.Spec.NoNodes = nodes, false
+		record.Provenance = cmp.Or(record.Provenance, new(ledger.Provenance))
+		if made := record.Provenance; !slices.Contains(made.Typed, ledger.NodesKey) { // from now on it beats the file's
+			made.Typed = append(made.Typed, ledger.NodesKey)
+		}
+	})
 }
 
 // Simulate replaces the rules of a cluster whose nodes are hollow. Other clusters have no use for them.

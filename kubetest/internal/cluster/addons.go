@@ -41,7 +41,8 @@ func (c *Handle) InstallAddons(ctx context.Context, t runner.Task, implied []dep
 		missing := c.MissingAddons(implied)
 		for _, addon := range missing {
 			if slices.Contains(c.entry.Addons, ledger.Addon{Name: addon.Name}) {
-				return fmt.Errorf("an earlier run left the %s add-on half installed; replace the cluster with: kubetest reset --cluster=%s", addon.Name, c.name)
+				return fmt.Errorf("an earlier run left the %s add-on half installed; replace the cluster with: %s",
+					addon.Name, ResetCommand(c.name))
 			}
 		}
 		c.noteAddons(missing)
@@ -93,7 +94,8 @@ func (c *Handle) startAddons(ctx context.Context, t runner.Task, addons []deploy
 	}
 }
 
-func (c *Handle) install(ctx context.Context, t runner.Task, addon deployers.Addon, record ledger.Record) (added deployers.Cluster, err error) {
+func (c *Handle) install(ctx context.Context, t runner.Task, addon deployers.Addon, record ledger.Record) (deployers.Cluster, error) {
+	var added deployers.Cluster
 	installer := addon.New(t.Host)
 	var names []string
 	if user, ok := deployers.As[deployers.BinaryUser](installer, record.Ref); ok {

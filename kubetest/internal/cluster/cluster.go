@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -46,8 +47,9 @@ type Request struct {
 	Addons []deployers.Addon
 	// AllowSkew accepts an API server of another version than the chosen one.
 	AllowSkew bool
-	// SetUp and Variant go into the record.
+	// SetUp, Provenance and Variant go into the record.
 	SetUp, Variant string
+	Provenance     *ledger.Provenance
 }
 
 // Policy is what a run means to do with a cluster at its end.
@@ -69,9 +71,10 @@ type Handle struct {
 	manager *Manager
 	name    string
 	// draft stands for the record until the cluster is in the ledger, as it never is in a dry run.
-	draft ledger.Record
-	entry *ledger.Entry
-	lease *heartbeat // nil without a lease
+	draft  ledger.Record
+	entry  *ledger.Entry
+	lease  *heartbeat // nil without a lease
+	layers layers
 
 	replaced int // how often
 	outcome  outcome
@@ -79,6 +82,7 @@ type Handle struct {
 	created  bool         // this run brought it up
 	version  string       // of its API server
 	gone     bool         // Down succeeded
+	owes     bool         // a cleanup could not start
 	extended bool         // it would end by itself later than its record says
 	changing atomic.Int32 // calls that change it and have not returned
 	copies   atomic.Int32 // of its kubeconfig
@@ -166,6 +170,7 @@ func (c *Handle) Open(ctx context.Context, alone bool) (err error) {
 		return fmt.Errorf("cluster %s: %w", c.name, err)
 	}
 	c.entry = entry
+	_ = c.readLayers() // one that is damaged must not stop a removal, and TakeTurn reports it
 	c.hideSecrets()
 	return nil
 }
@@ -175,6 +180,7 @@ func (c *Handle) Peek() {
 	environment := c.manager.Environment
 	if record, err := environment.Ledger.Read(c.name); err == nil {
 		c.draft = record
+		_ = c.readLayers()
 		if deployer, err := environment.DeployerOf(record); err == nil {
 			c.Deployer = deployer
 		}
@@ -204,6 +210,9 @@ func (c *Handle) Amend(ctx context.Context, change func(*ledger.Record)) error {
 		return c.entry.Save()
 	})
 }
+
+// Directory is where the ledger keeps the cluster.
+func (c *Handle) Directory() string { return filepath.Dir(c.Ref().StateDir) }
 
 // Close lets go of the cluster and changes nothing.
 func (c *Handle) Close() {

@@ -17,6 +17,10 @@ const downAttempts = 3
 
 // Down removes the add-ons, the cluster and its processes. Only what failed is tried again, so a Down that worked runs once.
 func (c *Handle) Down(ctx context.Context, t runner.Task) error {
+	if c.entry.Gone {
+		c.gone = true
+		return nil
+	}
 	defer c.change()()
 	ctx, cancel := c.lease.guard(ctx)
 	defer cancel()
@@ -40,7 +44,8 @@ func (c *Handle) Down(ctx context.Context, t runner.Task) error {
 
 	var last error
 	attempt := 0
-	err := wait.ExponentialBackoffWithContext(ctx, wait.Backoff{Steps: downAttempts, Duration: 500 * time.Millisecond, Factor: 2}, func(ctx context.Context) (bool, error) {
+	backoff := wait.Backoff{Steps: downAttempts, Duration: 500 * time.Millisecond, Factor: 2}
+	err := wait.ExponentialBackoffWithContext(ctx, backoff, func(ctx context.Context) (bool, error) {
 		tried := pending
 		pending, last, attempt = nil, nil, attempt+1
 		for _, remove := range tried {
@@ -62,9 +67,13 @@ func (c *Handle) Down(ctx context.Context, t runner.Task) error {
 
 // Forget drops the record of a cluster that is gone, so that the handle can create another of its name.
 func (c *Handle) Forget(ctx context.Context) error {
+	if c.owes {
+		return fmt.Errorf("cluster %s is not replaced, since a cleanup has yet to run", c.name)
+	}
 	c.lease.stop()
 	err := c.delete(ctx)
 	c.entry, c.lease, c.Exported, c.outcome, c.usable, c.gone, c.version = nil, nil, nil, untouched, false, false, ""
+	c.layers = layers{}
 	c.replaced++
 	c.draft = ledger.Record{Ref: c.newRef(c.name, "ID", time.Now())}
 	return err

@@ -119,7 +119,8 @@ func (e Environment) Addon(name string) (deployers.Addon, error) {
 		}
 		names = append(names, addon.Name)
 	}
-	return deployers.Addon{}, fmt.Errorf("unknown add-on %q: it is none of %s%s", name, strings.Join(names, ", "), suggest.Hint(name, names))
+	return deployers.Addon{}, fmt.Errorf("unknown add-on %q: it is none of %s%s",
+		name, strings.Join(names, ", "), suggest.Hint(name, names))
 }
 
 // SilentHost is a Host for calls that are no step, and whose chatter nobody reads.
@@ -131,7 +132,8 @@ func (e Environment) SilentHost() deployers.Host {
 func (e Environment) PrivateEnv() []string {
 	return slices.Clip(slices.DeleteFunc(slices.Clone(e.Env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains([]string{"KUBECONFIG", "KUBERNETES_MASTER", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBETEST_CONTROL"}, name)
+		return slices.Contains([]string{"KUBECONFIG", "KUBERNETES_MASTER",
+			"KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBETEST_CONTROL"}, name)
 	}))
 }
 
@@ -140,6 +142,7 @@ func Can[Ability any](d Deployer, options deployers.Options) bool {
 	if d.New == nil {
 		return false
 	}
-	_, ok := deployers.As[Ability](d.New(Environment{}.SilentHost()), deployers.Ref{Deployment: d.Name, Options: options.WithDefaults(d.Options)})
+	ref := deployers.Ref{Deployment: d.Name, Options: options.WithDefaults(d.Options)}
+	_, ok := deployers.As[Ability](d.New(Environment{}.SilentHost()), ref)
 	return ok
 }

@@ -88,7 +88,11 @@ func (c *Handle) checkVersion(ctx context.Context, t runner.Task) error {
 	if err != nil || !asked.Chosen || c.AllowSkew || !Differ(asked.Version, c.Version()) {
 		return err
 	}
-	return usage("cluster %s runs Kubernetes %s, so it cannot test %s; drop --extract, or use a cluster of that version", c.name, c.Version(), asked.Version)
+	remedy := "drop --extract, or use a cluster of that version"
+	if !c.created && c.Ref().Options[KubeconfigOption] == "" {
+		remedy += ". If the file asks for it, run: " + ResetCommand(c.name)
+	}
+	return usage("cluster %s runs Kubernetes %s, so it cannot test %s; %s", c.name, c.Version(), asked.Version, remedy)
 }
 
 // Death is what a Watcher saw.

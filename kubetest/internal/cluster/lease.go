@@ -105,7 +105,8 @@ func (c *Handle) renew(ctx context.Context, h *heartbeat) error {
 	err := h.leaser.Renew(ctx, h.lease)
 	if errors.Is(err, deployers.ErrLeaseLost) && !h.isLost() {
 		h.lose(err)
-		c.manager.Reporter.Abort(events.Infrastructure, fmt.Errorf("%w. Nothing more is deleted in %s, which may be another job's now; its lender cleans it", err, h.lease.Resource))
+		c.manager.Reporter.Abort(events.Infrastructure, fmt.Errorf("%w. Nothing more is deleted in %s, "+
+			"which may be another job's now; its lender cleans it", err, h.lease.Resource))
 	}
 	return err
 }

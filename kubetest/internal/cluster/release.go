@@ -63,7 +63,8 @@ func (c *Handle) ToCleanUp() bool {
 // stays is announced with rerun, the command that repeats the run on it.
 func (c *Handle) Release(ctx context.Context, rerun []string) {
 	if c.changing.Load() > 0 {
-		c.manager.Reporter.Problem(events.Leaked, fmt.Errorf("cluster %s cannot be removed beside a call that still runs; the guardian removes it once this process has ended, and \"kubetest sweep\" confirms it", c.name))
+		c.manager.Reporter.Problem(events.Leaked, fmt.Errorf("cluster %s cannot be removed beside a call that still runs; "+
+			"the guardian removes it once this process has ended, and \"kubetest sweep\" confirms it", c.name))
 	} else if c.entry != nil {
 		if err := c.release(ctx, rerun); err != nil {
 			c.manager.Reporter.Problem(events.Infrastructure, fmt.Errorf("cluster %s: %w", c.name, err))
@@ -82,6 +83,12 @@ func (c *Handle) release(ctx context.Context, rerun []string) error {
 			_ = c.endAt(ctx, c.entry.Expires) // one that does not answer has ended already
 		}
 		return nil
+	case c.owes && !c.lease.isLost() && (c.gone || c.outcome == forgotten):
+		err := errors.Join(proc.Reap(ctx, c.entry.Ref.ID), c.releaseLease(ctx), c.dismissKeeper(ctx))
+		record := &c.entry.Record
+		record.Phase, record.Gone, record.Holder, record.Expires, record.Ref.Lease = ledger.Removing, true, nil, time.Now(), nil
+		c.manager.Reporter.Noticef("the record of cluster %s is kept for its cleanups; run them with \"kubetest sweep\"", c.name)
+		return errors.Join(err, c.entry.Save())
 	case c.outcome == forgotten && c.entry.Phase != ledger.Reserved:
 		return errors.Join(proc.Reap(ctx, c.entry.Ref.ID), c.delete(ctx)) // what set-up steps left running
 	case c.outcome == forgotten || c.gone || c.lease.isLost():
@@ -94,7 +101,8 @@ func (c *Handle) release(ctx context.Context, rerun []string) error {
 	default:
 		c.entry.Holder, c.entry.Expires = nil, time.Now()
 		err := c.releaseLease(ctx)
-		c.manager.Reporter.Noticef("cluster %s may still exist. Its record is kept: try again with \"kubetest sweep\" or \"%s\"", c.name, RemoveCommand(c.name))
+		c.manager.Reporter.Noticef("cluster %s may still exist. Its record is kept: try again with \"kubetest sweep\" or \"%s\"",
+			c.name, RemoveCommand(c.name))
 		return errors.Join(err, c.entry.Save())
 	}
 }

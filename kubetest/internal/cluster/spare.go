@@ -146,6 +146,7 @@ func (o *SpareOrder) take(ctx context.Context, t runner.Task, name string) bool 
 		record := &spare.entry.Record
 		record.Spare, record.Expires = nil, time.Time{}
 		record.Project, record.SetUp, record.Variant = c.manager.Environment.Project, c.SetUp, c.Variant
+		record.Provenance, record.Layered = c.Provenance, true
 		err = spare.Hold()
 	}
 	if err != nil {
@@ -231,7 +232,9 @@ func (o *SpareOrder) Place(ctx context.Context, count int) error {
 // Like returns the request for a new cluster like a recorded one.
 func (e Environment) Like(record ledger.Record) (Request, error) {
 	deployer, err := e.DeployerOf(record)
-	request := Request{Deployer: deployer, Options: record.Ref.Options, Spec: record.Spec, SetUp: record.SetUp}
+	request := Request{
+		Deployer: deployer, Options: record.Ref.Options, Spec: record.Spec, SetUp: record.SetUp, Provenance: record.Provenance,
+	}
 	var names []string
 	for _, addon := range record.Addons {
 		names = append(names, addon.Name)

@@ -38,7 +38,8 @@ func (c *Handle) reserve() error {
 	now := time.Now()
 	entry, err := c.manager.Journal.Create(ledger.Record{
 		Ref: c.newRef(c.name, ledger.NewID(), now), Plugin: c.Deployer.Plugin, Project: c.manager.Environment.Project,
-		Created: now, Phase: ledger.Reserved, Holder: c.holder(c.Policy.Fate), SetUp: c.SetUp, Variant: c.Variant,
+		Created: now, Phase: ledger.Reserved, Holder: c.holder(c.Policy.Fate),
+		SetUp: c.SetUp, Provenance: c.Provenance, Variant: c.Variant, Layered: true,
 	})
 	if errors.Is(err, ledger.ErrTaken) {
 		return usage("%w; choose another, or remove that cluster with: %s", err, RemoveCommand(c.name))
@@ -102,7 +103,10 @@ func (c *Handle) Attach(ctx context.Context, t runner.Task) error {
 	return c.bringUp(ctx, t, attacher.Attach, nil)
 }
 
-func (c *Handle) bringUp(ctx context.Context, t runner.Task, create func(context.Context, deployers.Ref, deployers.Spec) (deployers.Cluster, error), beside []deployers.Addon) error {
+// creation is a deployer's Up or Attach.
+type creation func(context.Context, deployers.Ref, deployers.Spec) (deployers.Cluster, error)
+
+func (c *Handle) bringUp(ctx context.Context, t runner.Task, create creation, beside []deployers.Addon) error {
 	defer c.change()()
 	if err := c.reserve(); err != nil {
 		return err
@@ -117,7 +121,7 @@ func (c *Handle) bringUp(ctx context.Context, t runner.Task, create func(context
 	if c.entry.Release, err = c.Build.Resolve(ctx, t); err != nil {
 		return err
 	}
-	c.entry.Phase, c.entry.Spec = ledger.Creating, want
+	c.entry.Phase, c.entry.Spec, c.entry.OptionFiles = ledger.Creating, want, c.optionFiles()
 	c.noteAddons(beside)
 	if err := c.entry.SaveDurably(); err != nil {
 		c.entry.Phase = ledger.Reserved

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -13,16 +14,22 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
-// CheckUpgrade refuses what Kubernetes does not support. A version that is not known passes.
-func CheckUpgrade(from, to string) error {
+// CheckUpgrade refuses what Kubernetes does not support, and an upgrade that is none. A version that is not known passes.
+// nodesFollow says that the nodes are to catch up with a control plane that is at from.
+func CheckUpgrade(from, to string, nodesFollow bool) error {
+	same := from == to || OfficialVersion(from) == to
 	from, to = OfficialVersion(from), OfficialVersion(to)
 	switch {
 	case from == "" || to == "":
 		return nil
+	case same && !nodesFollow:
+		return usage("the cluster runs %s already, so an upgrade to it would test nothing; "+
+			"start from an earlier version with --extract", to)
 	case semver.Compare(to, from) < 0:
 		return usage("%s to %s is a downgrade, which Kubernetes does not support; start from an earlier version with --extract", from, to)
 	case minor(to) > minor(from)+1:
-		return usage("%s to %s skips a minor version, which Kubernetes does not support; upgrade to a release of %s.%d first", from, to, semver.Major(from), minor(from)+1)
+		return usage("%s to %s skips a minor version, which Kubernetes does not support; upgrade to a release of %s.%d first",
+			from, to, semver.Major(from), minor(from)+1)
 	}
 	return nil
 }
@@ -44,7 +51,8 @@ func (c *Handle) Upgrade(ctx context.Context, t runner.Task, to *Build, controlP
 	if err != nil {
 		return err
 	}
-	if err := CheckUpgrade(c.Version(), target.Version); err != nil {
+	behind := c.entry.NodesBehind || !c.entry.Layered // an earlier release did not note it
+	if err := CheckUpgrade(c.Version(), target.Version, behind && !controlPlaneOnly); err != nil {
 		return err
 	}
 	built, err := c.spec(ctx, t, to, c.BinaryNames())
@@ -58,7 +66,11 @@ func (c *Handle) Upgrade(ctx context.Context, t runner.Task, to *Build, controlP
 		return fmt.Errorf("upgrade cluster %s to %s: %w", c.name, target.Version, err)
 	}
 	c.Build = to
-	if err := c.Amend(ctx, func(record *ledger.Record) { record.Release, record.Spec = target, want }); err != nil {
+	err = c.Amend(ctx, func(record *ledger.Record) {
+		record.Initial = cmp.Or(record.Initial, new(record.Release))
+		record.Release, record.Spec, record.NodesBehind = target, want, controlPlaneOnly
+	})
+	if err != nil {
 		return err
 	}
 	if version, err := c.Probe(ctx); err == nil && Differ(version, target.Version) {

@@ -123,6 +123,11 @@ func (p *parser) fill(f field, n *yaml.Node) {
 		*to = p.text(f.key, n)
 	case *[]string:
 		*to = p.list(f.key, n)
+	case *steps.Paths:
+		*to = append(steps.Paths{}, p.list(f.key, n)...)
+		if isNull(n) {
+			p.fail(n, "%s is blank; list what the step reads, or write [] if it reads nothing", f.key)
+		}
 	case *steps.Command:
 		if *to = p.list(f.key, n); len(*to) == 0 {
 			p.fail(n, "%s is empty; give a program, or a list of it and its arguments", f.key)

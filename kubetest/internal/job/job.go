@@ -35,12 +35,8 @@ type Job struct {
 	Timeouts Timeouts
 
 	// Env is added to the environment of every step.
-	Env Env
-	// FileEnv is the part of Env that was not typed. A kept cluster is set up again when it changes.
-	FileEnv Env
-	// Inherited says that the set-up is the one in a kept cluster's record.
-	Inherited bool
-	Images    []image.Source
+	Env    Env
+	Images []image.Source
 	// Registry is where Images are pushed for a cluster that cannot load them.
 	Registry string
 	// SetUp belongs to the making of a cluster, and Steps follow it.

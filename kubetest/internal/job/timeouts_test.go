@@ -23,11 +23,14 @@ func TestTimeoutsFitIntoAProwJob(t *testing.T) {
 		spec                  string
 		asked, timeout, grace time.Duration
 	}{
-		"a long grace period holds the teardown": {`{"decoration_config": {"timeout": "2h0m0s", "grace_period": "15m0s"}}`, 0, 119 * time.Minute, DefaultGrace},
-		"a short one does not":                   {`{"decoration_config": {}}`, 0, 104*time.Minute + 15*time.Second, 5 * time.Second},
-		"a shorter --timeout stands":             {`{"decoration_config": {"timeout": "90m", "grace_period": "15m"}}`, 80 * time.Minute, 80 * time.Minute, DefaultGrace},
-		"a longer one is cut":                    {`{"decoration_config": {"timeout": 3600000000000, "grace_period": "15m"}}`, 2 * time.Hour, 59 * time.Minute, DefaultGrace},
-		"an undecorated job has no limit":        {`{"job": "x"}`, 0, 0, DefaultGrace},
+		"a long grace period holds the teardown": {`{"decoration_config": {"timeout": "2h0m0s", "grace_period": "15m0s"}}`,
+			0, 119 * time.Minute, DefaultGrace},
+		"a short one does not": {`{"decoration_config": {}}`, 0, 104*time.Minute + 15*time.Second, 5 * time.Second},
+		"a shorter --timeout stands": {`{"decoration_config": {"timeout": "90m", "grace_period": "15m"}}`,
+			80 * time.Minute, 80 * time.Minute, DefaultGrace},
+		"a longer one is cut": {`{"decoration_config": {"timeout": 3600000000000, "grace_period": "15m"}}`,
+			2 * time.Hour, 59 * time.Minute, DefaultGrace},
+		"an undecorated job has no limit": {`{"job": "x"}`, 0, 0, DefaultGrace},
 	} {
 		got, err := Timeouts{Timeout: test.asked, Grace: DefaultGrace}.WithinProwJob(test.spec, false)
 		if err != nil || got.Timeout != test.timeout || got.Grace != test.grace {

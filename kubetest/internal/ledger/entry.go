@@ -37,6 +37,8 @@ type Entry struct {
 	run  *Journal
 	dir  string
 	lock *flock.Flock
+	// turn and user are nil until TakeTurn.
+	turn, user *flock.Flock
 }
 
 // lockOn returns a lock on a directory, which unlike a lock file cannot go stale.
@@ -78,7 +80,10 @@ func (r *Journal) Share(ctx context.Context, name string) (*Entry, error) {
 	return r.open(ctx, name, (*flock.Flock).TryRLockContext)
 }
 
-func (r *Journal) open(ctx context.Context, name string, try func(*flock.Flock, context.Context, time.Duration) (bool, error)) (*Entry, error) {
+// locking is one of the ways in which a lock is tried.
+type locking func(*flock.Flock, context.Context, time.Duration) (bool, error)
+
+func (r *Journal) open(ctx context.Context, name string, try locking) (*Entry, error) {
 	dir := r.ledger.clusterDir(name)
 	entry := &Entry{run: r, dir: dir, lock: lockOn(dir)}
 	before, err := r.ledger.Read(name)
@@ -161,8 +166,13 @@ func (e *Entry) Delete() error {
 	return removeAll(trash)
 }
 
-// Close releases the lock.
-func (e *Entry) Close() { _ = e.lock.Close() }
+// Close releases the locks.
+func (e *Entry) Close() {
+	if e.user != nil {
+		_, _ = e.user.Close(), e.turn.Close()
+	}
+	_ = e.lock.Close()
+}
 
 // removeAll also removes directories that a deployer or a test made read-only.
 func removeAll(dir string) error {

@@ -2,6 +2,7 @@
 // and which run answers for each:
 //
 //	clusters/NAME/record.json   a Record
+//	clusters/NAME/layers/       a Layer for each step that has begun on it
 //	clusters/NAME/state/        the deployer's Ref.StateDir
 //	runs/ID/run.json            a Recovery, while that run lives or awaits recovery
 //
@@ -23,7 +24,7 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/release"
 )
 
-// schema is the version of record.json and run.json.
+// schema is the version of record.json, run.json and the layers.
 const schema = 1
 
 var errNewer = errors.New("written by a newer kubetest")
@@ -63,15 +64,41 @@ type Record struct {
 	Cluster deployers.Cluster `json:"cluster"`
 	Addons  []Addon           `json:"addons,omitempty"`
 
-	// SetUp is how the cluster was set up, in the form of kubetest.yaml.
-	SetUp string `json:"setUp,omitempty"`
-	// Done identifies the set-up steps that have succeeded on it.
-	Done []string `json:"done,omitempty"`
+	// Initial is the release that the cluster had before its first upgrade. NodesBehind says that the last left the nodes out.
+	Initial     *release.Release `json:"initial,omitempty"`
+	NodesBehind bool             `json:"nodesBehind,omitempty"`
+	// OptionFiles has the digest of each file that an option named when the cluster was made.
+	OptionFiles map[string]string `json:"optionFiles,omitempty"`
+
+	// SetUp is the set-up that the file gave the cluster, in the form of kubetest.yaml. Without a Provenance, it has the flags' too.
+	SetUp      string      `json:"setUp,omitempty"`
+	Provenance *Provenance `json:"provenance,omitempty"`
+	// Images has the ID of each image that the cluster was given, or "" if that was cut short.
+	Images map[string]string `json:"images,omitempty"`
+	// Layered says that the cluster's steps have layers. Until then Done and Cleanups have those that an earlier release ran.
+	Layered bool     `json:"layered,omitempty"`
+	Done    []string `json:"done,omitempty"`
 	// Applied says that an apply step has begun on it.
 	Applied bool `json:"applied,omitempty"`
-	// Cleanups run before Down, the last first.
+	// Cleanups run before those of the layers, the last first.
 	Cleanups []Cleanup `json:"cleanups,omitempty"`
+	// Gone says that the cluster is removed, or was never ours, and that the record stays for cleanups that could not start.
+	Gone bool `json:"gone,omitempty"`
 }
+
+// Provenance says where a cluster's settings came from, so that a later command can tell which of them have changed.
+type Provenance struct {
+	File    string `json:"file,omitempty"`
+	Profile string `json:"profile,omitempty"`
+	// FromFile and Typed name the settings that shaped the cluster.
+	FromFile []string `json:"fromFile,omitempty"`
+	Typed    []string `json:"typed,omitempty"`
+	// TypedSetUp is what the flags of the command that made the cluster added to the set-up, in the form of kubetest.yaml.
+	TypedSetUp string `json:"typedSetUp,omitempty"`
+}
+
+// NodesKey names the number of nodes in a Provenance.
+const NodesKey = "nodes"
 
 // Spare describes a cluster that nobody has used.
 type Spare struct {
@@ -130,7 +157,8 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 // CheckName refuses what cannot be the name of a cluster.
 func CheckName(name string) error {
 	if len(name) > 63 || !namePattern.MatchString(name) {
-		return fmt.Errorf("%q cannot name a cluster: use up to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit", name)
+		return fmt.Errorf("%q cannot name a cluster: use up to 63 letters, digits, dots, dashes and underscores, "+
+			"starting with a letter or digit", name)
 	}
 	return nil
 }
@@ -186,7 +214,7 @@ func subdirectories(dir string) ([]string, error) {
 	return names, err
 }
 
-func readVersioned[T Record | Recovery](path string, into *T) error {
+func readVersioned[T Record | Recovery | Layer](path string, into *T) error {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err

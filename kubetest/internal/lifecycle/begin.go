@@ -102,7 +102,11 @@ func openClusters(ctx context.Context, r *run) (missed []error, _ error) {
 			missed = append(missed, err)
 			continue
 		}
-		if recorded := c.Record().Release; !j.Release.Chosen && i == 0 {
+		recorded := c.Record().Release
+		if initial := c.Record().Initial; initial != nil && upgrades && j.Clusters.Origin == job.Replaced {
+			recorded = *initial // the new cluster is to have the job's upgrade too
+		}
+		if !j.Release.Chosen && i == 0 {
 			r.build.Set(recorded)
 		} else if !j.Release.Chosen {
 			c.Build = cluster.Resolved(r.environment.Fetcher, recorded)
@@ -133,7 +137,8 @@ func awaitFree(ctx context.Context, r *run, name string) error {
 		}
 		if expired {
 			say("removing cluster %s, which has expired")
-			_, _ = Sweep(ctx, environment, SweepRequest{Only: name}, runner.Unattended(r.terminal.Redactor)) // if it stays, its name is taken
+			// If it stays, its name is taken.
+			_, _ = Sweep(ctx, environment, SweepRequest{Only: name}, runner.Unattended(r.terminal.Redactor))
 		} else if record.Holder != nil && !environment.Ledger.Alive(ctx, record.Holder.Run) {
 			say("the run that held cluster %s died; waiting for its teardown")
 			_, err = recoverRun(ctx, environment, record.Holder.Run, runner.Unattended(r.terminal.Redactor))

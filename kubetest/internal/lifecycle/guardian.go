@@ -72,14 +72,16 @@ func recoverRun(ctx context.Context, environment cluster.Environment, id string,
 		return nil, fmt.Errorf("end the commands of run %s: %w", id, err) // Down must not run beside Up
 	}
 
-	r := removalRun(environment, job.Timeouts{Dump: min(journal.DumpTimeout, recoveryDumpTime), Down: journal.DownTimeout}, terminal, journal)
+	timeouts := job.Timeouts{Dump: min(journal.DumpTimeout, recoveryDumpTime), Down: journal.DownTimeout}
+	r := removalRun(environment, timeouts, terminal, journal)
 	reopen(ctx, r)
 	defer r.runner.Recorder.Close()
 	if journal.SkipDump {
 		r.runner.RequestKill()
 	}
 	if !r.runner.Recorder.Result().Finished && r.dir() != "" {
-		r.runner.Problem(events.Infrastructure, fmt.Errorf("the guardian or a sweep finished this run, whose runner ended%s", cmp.Or(r.runner.Doing(), " between steps")))
+		when := cmp.Or(r.runner.Doing(), " between steps")
+		r.runner.Problem(events.Infrastructure, fmt.Errorf("the guardian or a sweep finished this run, whose runner ended%s", when))
 	}
 	running, _ := r.runner.Recorder.Running()
 	for _, step := range running {
@@ -109,7 +111,8 @@ func recoverRun(ctx context.Context, environment cluster.Environment, id string,
 // removalRun returns a run that only tears down the clusters that it takes over.
 func removalRun(environment cluster.Environment, timeouts job.Timeouts, terminal runner.Terminal, journal *ledger.Journal) *run {
 	timeouts.Grace = job.TeardownGrace
-	return newRun(environment, job.Job{Down: true, Clusters: job.Clusters{Origin: job.Kept}, Timeouts: timeouts.Complete(0)}, terminal, journal)
+	removal := job.Job{Down: true, Clusters: job.Clusters{Origin: job.Kept}, Timeouts: timeouts.Complete(0)}
+	return newRun(environment, removal, terminal, journal)
 }
 
 // reopen takes over the dead run's directory, if it is still there and still that run's.

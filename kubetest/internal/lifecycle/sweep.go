@@ -140,7 +140,8 @@ func (s sweep) findExpired(ctx context.Context, known []ledger.Record) ([]deploy
 		return nil, nil
 	}
 	options := s.Options.WithDefaults(s.Cloud.Options)
-	finder, ok := deployers.As[deployers.Finder](s.Cloud.New(s.environment.SilentHost()), deployers.Ref{Deployment: s.Cloud.Name, Options: options})
+	account := deployers.Ref{Deployment: s.Cloud.Name, Options: options}
+	finder, ok := deployers.As[deployers.Finder](s.Cloud.New(s.environment.SilentHost()), account)
 	if !ok {
 		return nil, nil
 	}

@@ -47,18 +47,25 @@ func (r *resolver) clusters(ctx context.Context) []ledger.Record {
 	r.checkClusters(ctx)
 	theirs := j.Clusters.Options[cluster.KubeconfigOption] != ""
 	j.Clusters.Spare = r.Up.Value && r.Spare.Value && r.Cluster.Value == "" && !theirs
-	switch {
-	case len(kept) > 0 && j.UsesCluster():
-		if j.Tests.Fresh {
-			r.replace(kept[0])
+	replaces := len(kept) > 0 && j.UsesCluster() && j.Tests.Fresh
+	for _, record := range kept {
+		if !replaces {
+			r.refuseUnlike(record)
 		}
+	}
+	switch {
+	case replaces:
+		r.replace(kept[0])
+	case len(kept) > 0 && j.UsesCluster():
 		r.inheritSetUp(kept[0])
 	case len(kept) > 0 && !deployer.FindsCluster && !r.Extract.Typed() && !r.Build.Typed():
 		j.Release.Chosen = false // a removal needs no Kubernetes
 	case j.Tests.Fresh && (!r.Up.Value || theirs) && len(j.Clusters.Names) > 0:
 		r.problems.Addf("--fresh replaces clusters, which kubetest does only with those that it made; use a deployment that creates them")
 	}
-	r.recordSetUp()
+	if len(kept) == 0 {
+		r.recordSetUp()
+	}
 	return kept
 }
 
@@ -72,7 +79,8 @@ func (r *resolver) checkClusters(ctx context.Context) {
 		}
 	}
 	if r.job.Release.Load != nil && (!clusters.Deployer.HasOption(cluster.KubeconfigOption) || len(clusters.Names) != 1) {
-		r.problems.Addf("--save without --up loads a cluster that another run saved; add --test or --down, and --deployment=existing or bash")
+		r.problems.Addf("--save without --up loads a cluster that another run saved; " +
+			"add --test or --down, and --deployment=existing or bash")
 	}
 	wholeLife := r.Up.Value && r.Down.Value && r.Clusters.Value == 1 && !r.Spare.Value
 	if r.job.CheckLeaks && (!wholeLife || !cluster.Can[deployers.ResourceLister](clusters.Deployer, clusters.Options)) {
@@ -140,7 +148,8 @@ func (r *resolver) findClusters(ctx context.Context) (_ cluster.Deployer, kept [
 		r.notice("%s; a real run would need --up", none)
 		return use(job.Kept)
 	case err == nil:
-		r.problems.Addf("%s; add --up, or test your own with --deployment=existing --kubeconfig=FILE%s", none, otherClusters(ctx, r.environment))
+		r.problems.Addf("%s; add --up, or test your own with --deployment=existing --kubeconfig=FILE%s",
+			none, otherClusters(ctx, r.environment))
 	}
 	return deployer, nil, err
 }

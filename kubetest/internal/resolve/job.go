@@ -75,7 +75,6 @@ func DumpDir(value string) string { return config.Absolute(cmp.Or(value, "_artif
 
 func (r *resolver) variables() {
 	r.job.Env = r.Env.Value.Strings()
-	r.job.FileEnv = slices.DeleteFunc(slices.Clone(r.Env.Value), func(p config.Pair) bool { return p.Source >= config.FromFlag }).Strings()
 	if err := r.job.Env.Check(); err != nil {
 		r.problems.Addf("--env: %w", err)
 	}

@@ -15,43 +15,45 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/usage"
 )
 
-// options returns the values of --option, and those that have a flag of their own.
-func (r *resolver) options(kept []ledger.Record) deployers.Options {
-	clusters, deployer := r.job.Clusters, r.job.Clusters.Deployer
-	least := config.Implied
-	if len(kept) > 0 {
-		least = config.FromFile
-		// The file may describe another cluster than the kept one, or one that is only to be removed.
-		if !r.job.UsesCluster() || r.Deployment.Value != "" && r.Deployment.Value != deployer.Name {
-			least = config.FromFlag
+// optionPairs returns the values of --option, and those that have a flag of their own. kept may be nil.
+func (r *resolver) optionPairs(kept []ledger.Record) config.Pairs {
+	pairs := slices.Clone(r.Options.Value)
+	for _, e := range r.Entries() {
+		if key := e.Tag.Get("option"); key != "" && e.Says() && r.job.Clusters.Deployer.HasOption(key) {
+			pairs = append(pairs, config.Pair{Key: key, Value: e.Words()[0], Place: config.Place{Source: e.Place().Source}})
 		}
 	}
-	pairs := slices.DeleteFunc(slices.Clone(r.Options.Value), func(pair config.Pair) bool { return pair.Source < least })
+	return slices.DeleteFunc(pairs, func(pair config.Pair) bool { return !r.optionCounts(kept, pair.Key, pair.Place) })
+}
+
+// optionCounts reports whether an option is about the job's clusters.
+func (r *resolver) optionCounts(kept []ledger.Record, key string, at config.Place) bool {
+	switch {
+	case len(kept) == 0:
+		return true
+	case !r.job.UsesCluster() || !r.describes(kept[0]): // the file may describe another cluster, or one that is only to be removed
+		return at.Source >= config.FromFlag
+	}
+	return r.view(kept[0]).counts(optionPrefix+key, at)
+}
+
+// options returns those of the job's clusters.
+func (r *resolver) options(kept []ledger.Record) deployers.Options {
+	clusters, deployer := r.job.Clusters, r.job.Clusters.Deployer
 	for _, e := range r.Entries() {
 		switch key, needs := e.Tag.Get("option"), e.Tag.Get("needs"); {
-		case key == "" || !e.Says() || e.Place().Source < least:
-		case deployer.HasOption(key):
-			pairs = append(pairs, config.Pair{Key: key, Value: e.Words()[0]})
+		case key == "" || !e.Says() || deployer.HasOption(key) || !r.optionCounts(kept, key, e.Place()):
 		case needs != "":
 			r.problems.Addf("--%s needs --deployment=%s", e.Flag, needs)
 		case e.Typed():
 			r.notice("--%s has no effect on the %s deployment", e.Flag, deployer.Name)
 		}
 	}
-	options := Options(r.environment, deployer, pairs, &r.problems)
-
+	options := Options(r.environment, deployer, r.optionPairs(kept), &r.problems)
 	for _, option := range deployer.Options {
 		loaded := option.Key == cluster.KubeconfigOption && r.job.Release.Load != nil
 		if option.Required && options[option.Key] == "" && !loaded && !clusters.Recorded() && len(clusters.Names) > 0 {
 			r.problems.Addf("--deployment=%s needs --option %s=VALUE: %s", deployer.Name, option.Key, option.Help)
-		}
-	}
-	for _, record := range kept {
-		for _, key := range slices.Sorted(maps.Keys(options)) {
-			if saved := record.Ref.Options[key]; saved != options[key] && r.isFixed(record, key) {
-				r.problems.Addf("cluster %s was made with %s=%q, which cannot change; drop the option, or make a new cluster",
-					record.Ref.Name, key, saved)
-			}
 		}
 	}
 	return options

@@ -2,9 +2,7 @@ package resolve
 
 import (
 	"context"
-	"slices"
 
-	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
@@ -13,12 +11,31 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/steps"
 )
 
-// Reset returns the job that replaces the kept cluster by a new one like it.
+// Reset returns the job that replaces the kept cluster by a new one, as the file and the flags that it was made with describe it.
 func (q *Request) Reset(ctx context.Context) ([]lifecycle.Variant, *config.Document, error) {
 	return q.onKept(ctx, func(r *resolver, record ledger.Record) {
+		r.job.Clusters.Origin = job.Replaced
+		if !ofProject(r.environment, record) { // the file here is not about it
+			r.Document = r.withoutCluster()
+		}
+		r.variables()
+		r.job.SetUp, r.job.Images, r.job.Registry = r.setUpSteps(), sources(r.Images.Value), r.Registry.Value
+		r.nameSteps()
+		r.job.Clusters.Options = r.options([]ledger.Record{record})
+		if r.describes(record) {
+			r.chooseAddons()
+		}
 		r.replace(record)
-		r.inheritSetUp(record)
 	})
+}
+
+// withoutCluster returns the document, less all that says what a cluster is and how it is set up.
+func (r *resolver) withoutCluster() *config.Document {
+	d, blank := *r.Document, r.Blank()
+	d.Config, d.Deployment, d.Options, d.Extract, d.Nodes = blank.Config, blank.Deployment, blank.Options, blank.Extract, blank.Nodes
+	d.Images, d.Registry, d.Addons, d.Apply, d.Simulate = blank.Images, blank.Registry, blank.Addons, blank.Apply, blank.Simulate
+	d.Env, d.Steps, d.Pull = blank.Env, blank.Steps, blank.Pull
+	return &d
 }
 
 // Upgrade returns the job that upgrades the kept cluster.
@@ -49,24 +66,20 @@ func (q *Request) onKept(ctx context.Context, fill func(*resolver, ledger.Record
 	return []lifecycle.Variant{{Job: r.job, Environment: r.environment}}, r.Document, r.problems.Err()
 }
 
-// replace has the job swap its kept clusters for new ones like the recorded one.
+// replace has the job swap its kept clusters for what the recorded one would be if it were made now.
 func (r *resolver) replace(record ledger.Record) {
 	clusters := &r.job.Clusters
-	like, err := r.environment.Like(record)
-	r.problems.Add(err)
-	for key, value := range clusters.Options { // those that may change, such as timeouts
-		like.Options = cluster.WithOption(like.Options, key, value)
-	}
-	for _, addon := range clusters.Addons {
-		if !slices.ContainsFunc(like.Addons, func(had deployers.Addon) bool { return had.Name == addon.Name }) {
-			like.Addons = append(like.Addons, addon)
-		}
-	}
-	if !clusters.Spec.Simulate.IsZero() {
-		like.Spec.Simulate = clusters.Spec.Simulate
-	}
+	w := r.want(r.view(record))
+	like := w.Request
 	like.AllowSkew = clusters.AllowSkew
 	clusters.Origin, clusters.Request = job.Replaced, like
+	if w.version != "" && !r.job.Release.Chosen {
+		var err error
+		r.job.Release.Extract, err = config.ParseExtract(w.version, r.request.getenv)
+		r.job.Release.Chosen = true
+		r.problems.Add(err)
+	}
+	r.inheritSetUp(record)
 	clusters.Spare = r.Spare.Value && cluster.IsNewName(record.Ref.Name)
 	if record.Expires.IsZero() && !r.TTL.Given() {
 		clusters.TTL = 0

@@ -113,7 +113,9 @@ func (r *resolver) like(record ledger.Record) *config.Document {
 		return &d
 	}
 	if len(r.Images.Value) == 0 {
-		d.Images = setUpDocument(r.job).Images
+		for _, source := range r.job.Images {
+			d.Images.Set(append(d.Images.Value, config.Image{Source: source}), config.FromFile)
+		}
 	}
 	for _, s := range r.job.SetUp {
 		if apply, ok := s.Action.(*steps.Apply); ok && len(r.Apply.Value) == 0 {

@@ -49,16 +49,22 @@ func (r *resolver) dropInstallation() {
 	}
 }
 
-// steps gives the job its set-up and its tests: the file's, then those of the flags.
-func (r *resolver) steps() {
-	setUp, rest := r.Steps.Value.Divide()
+// setUpSteps returns the file's steps before its first test, and then those of --apply.
+func (r *resolver) setUpSteps() []job.Step {
+	setUp, _ := r.Steps.Value.Divide()
 	for _, path := range r.Apply.Value {
 		if path == "" || !slices.ContainsFunc(setUp, applies(path)) {
 			setUp = append(setUp, job.Step{Action: &steps.Apply{Path: config.Portable(config.ExpandHome(path))}})
 		}
 	}
+	return setUp
+}
+
+// steps gives the job its set-up and its tests: the file's, then those of the flags.
+func (r *resolver) steps() {
+	_, rest := r.Steps.Value.Divide()
 	if r.Up.Value || r.Tests() || !r.Down.Value && len(r.Apply.Value) > 0 {
-		r.job.SetUp = setUp
+		r.job.SetUp = r.setUpSteps()
 	}
 	if len(rest) > 0 && !r.Tests() && r.Up.Value && r.Down.Value {
 		r.notice("the tests of %s do not run without --test", config.FileName)

@@ -70,8 +70,8 @@ type Runner struct {
 
 	failed     atomic.Bool
 	unfinished atomic.Bool
-	reporting  sync.Mutex
 	unwritable sync.Once
+	reports    reportPace
 }
 
 // New returns a Runner that has run nothing.
@@ -121,6 +121,8 @@ func (r *Runner) Teardown(ctx context.Context, stages []Stage) {
 
 // runStage runs a stage's steps together, and says so if one of them blocks the rest.
 func (r *Runner) runStage(ctx context.Context, stage Stage) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	var running sync.WaitGroup
 	blocking := make([]error, len(stage))
 	for i, step := range stage {
@@ -128,6 +130,9 @@ func (r *Runner) runStage(ctx context.Context, stage Stage) error {
 			running.Go(func() {
 				if err := r.RunStep(ctx, step); err != nil && !step.Continue {
 					blocking[i] = fmt.Errorf("%s failed", step.Name)
+				}
+				if blocking[i] != nil && step.Vital {
+					cancel(LeftOut{blocking[i]})
 				}
 			})
 		}
@@ -175,16 +180,6 @@ func (r *Runner) Abort(class events.Class, err error) {
 // Metadata records one entry of metadata.json.
 func (r *Runner) Metadata(key, value string) {
 	r.Emit(events.Event{Metadata: map[string]string{key: value}})
-}
-
-// UpdateReports rewrites the reports. If it cannot, the run fails, and they are tried once more to say so.
-func (r *Runner) UpdateReports() {
-	r.reporting.Lock()
-	defer r.reporting.Unlock()
-	if err := cmp.Or(r.Recorder.WriteReports(), r.Recorder.Err()); err != nil {
-		r.cannotWrite(err)
-		_ = r.Recorder.WriteReports()
-	}
 }
 
 func (r *Runner) cannotWrite(err error) {

@@ -76,7 +76,8 @@ func TestStagesRunInOrderAndTheirStepsTogether(t *testing.T) {
 	try(t, Options{}, func(r trial) {
 		left := takes("left out", time.Hour, nil)
 		left.If = func(Status) bool { return false }
-		r.run([]Stage{{takes("a", time.Minute, nil), left, takes("a", time.Minute, nil)}, nil, {takes("b", time.Second, nil)}}, []Stage{{takes("down", time.Second, nil)}})
+		r.run([]Stage{{takes("a", time.Minute, nil), left, takes("a", time.Minute, nil)}, nil, {takes("b", time.Second, nil)}},
+			[]Stage{{takes("down", time.Second, nil)}})
 		if took := time.Since(r.began); took != time.Minute+2*time.Second || r.Failed() {
 			t.Errorf("the run took %v, and failed: %t", took, r.Failed())
 		}
@@ -88,7 +89,8 @@ func TestAFailureSkipsTheRestOfTheWorkUnlessItsStepSaysOtherwise(t *testing.T) {
 		test := takes("test", time.Second, events.Classify(events.TestFailure, errors.New("wrong")))
 		test.Continue = true
 		r.run(
-			[]Stage{{takes("optional", 0, ErrIgnoredFailure)}, {test}, {takes("set-up", time.Second, errors.New("broken"))}, {takes("later", time.Hour, nil)}},
+			[]Stage{{takes("optional", 0, ErrIgnoredFailure)}, {test},
+				{takes("set-up", time.Second, errors.New("broken"))}, {takes("later", time.Hour, nil)}},
 			[]Stage{{takes("dump", time.Second, errors.New("no logs"))}, {takes("down", time.Second, nil)}},
 		)
 		r.expect("optional skipped, test failed, set-up failed, later skipped, dump failed, down passed", 1, 4*time.Second)
@@ -115,7 +117,8 @@ func TestAStepsOwnLimitEndsOnlyThatStep(t *testing.T) {
 		down.Limit = Limit{Time: time.Second, Class: events.Infrastructure, Failure: events.Leaked}
 		r.run([]Stage{{slow}, {takes("later", time.Second, nil)}}, []Stage{{down}})
 		r.expect("slow failed, later passed, down failed", 4, time.Minute+2*time.Second)
-		if step := r.Recorder.Result().Steps[0]; step.Class != events.TimedOut || !strings.Contains(step.Message, "within its timeout (1m0s)") {
+		if step := r.Recorder.Result().Steps[0]; step.Class != events.TimedOut ||
+			!strings.Contains(step.Message, "within its timeout (1m0s)") {
 			t.Errorf("got %+v", step)
 		}
 	})
@@ -160,7 +163,8 @@ func TestAStepThatPanicsOrIgnoresCancellationDoesNotStopTheTeardown(t *testing.T
 			time.Sleep(time.Hour)
 			return nil
 		}}
-		r.run([]Stage{{deaf}}, []Stage{{{Name: "panics", Run: func(context.Context, Task) error { panic("out of order") }}}, {takes("down", 0, nil)}})
+		r.run([]Stage{{deaf}},
+			[]Stage{{{Name: "panics", Run: func(context.Context, Task) error { panic("out of order") }}}, {takes("down", 0, nil)}})
 		r.expect("deaf failed, panics failed, down passed", 124, time.Minute+r.Options.Grace+returnTime)
 		if !r.Unfinished() || !strings.Contains(r.Recorder.Result().Steps[1].Message, "out of order") {
 			t.Errorf("unfinished: %t; steps: %+v", r.Unfinished(), r.Recorder.Result().Steps)
@@ -183,6 +187,55 @@ func TestAFailureWithinAStepLetsThatStepEndAndSkipsTheRest(t *testing.T) {
 		slices.Sort(got)
 		if want := []string{"later skipped up failed", "test passed ", "up failed no cluster"}; !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func TestAVitalStepThatFailsCancelsTheOthersOfItsStage(t *testing.T) {
+	try(t, Options{}, func(r trial) {
+		build, up := takes("build", time.Second, events.Classify(events.TestFailure, errors.New("wrong"))), takes("up", time.Hour, nil)
+		build.Vital = true
+		r.run([]Stage{{build, up}}, nil)
+		result := r.Recorder.Result()
+		at := slices.IndexFunc(result.Steps, func(s events.Step) bool { return s.Name == "up" })
+		if s := result.Steps[at]; s.Status != events.Skipped || s.Message != "build failed" ||
+			result.ExitCode != 1 || time.Since(r.began) != time.Second {
+			t.Errorf("got %+v and exit %d after %v", s, result.ExitCode, time.Since(r.began))
+		}
+	})
+}
+
+func TestAFullDiskIsNotTheUsersFailure(t *testing.T) {
+	try(t, Options{}, func(r trial) {
+		r.run([]Stage{{takes("build", 0, events.Classify(events.TestFailure, fmt.Errorf("write: %w", syscall.ENOSPC)))}}, nil)
+		r.expect("build failed", 3, 0)
+	})
+}
+
+// counting notes how many steps each rewriting of the reports had.
+type counting struct {
+	Recorder
+	written *[]int
+}
+
+func (c counting) WriteReports() error {
+	*c.written = append(*c.written, len(c.Result().Steps))
+	return nil
+}
+
+func TestTheReportsCostLinearTimeAndLagByAtMostASecond(t *testing.T) {
+	try(t, Options{}, func(r trial) {
+		var written []int
+		r.Recorder = counting{r.Recorder, &written}
+		r.run(slices.Repeat([]Stage{{takes("quick", 0, nil)}}, 1000), nil)
+		time.Sleep(reportDelay)
+		synctest.Wait()
+		total := 0
+		for _, steps := range written {
+			total += steps
+		}
+		if total > 13*1000 || written[len(written)-1] != 1000 || written[9] != 10 {
+			t.Errorf("the reports were written at %v steps", written)
 		}
 	})
 }

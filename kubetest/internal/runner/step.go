@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"syscall"
 	"time"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -28,6 +29,8 @@ type Runnable struct {
 	Limit   Limit
 	// Continue lets later stages run although the step failed.
 	Continue bool
+	// Vital cancels the other steps of its stage when it fails. They show as skipped.
+	Vital bool
 	// If is asked when the step's turn comes, and false leaves the step out. Nil is true.
 	If func(Status) bool
 	// Describe tells --dry-run what the step would do, without I/O. It is nil for a
@@ -55,6 +58,11 @@ type Limit struct {
 	// Failure, if set, is the class of every failure of the step.
 	Failure events.Class
 }
+
+// LeftOut ends a step that turned out to be none of this run's. It shows as skipped.
+type LeftOut struct{ Why error }
+
+func (l LeftOut) Error() string { return l.Why.Error() }
 
 // NoneRan marks a failure whose only cause is that no test ran, which other shards can make up for.
 type NoneRan struct{ Err error }
@@ -85,8 +93,10 @@ func (r *Runner) RunStep(ctx context.Context, s Runnable) error {
 	closeLog()
 
 	event.Status = events.Passed
-	if errors.Is(err, ErrIgnoredFailure) {
+	if errors.Is(err, ErrIgnoredFailure) || errors.As(err, new(LeftOut)) {
 		event.Status, event.Message, err = events.Skipped, err.Error(), nil
+	} else if needless, ok := errors.AsType[LeftOut](context.Cause(ctx)); ok && err != nil && !errors.Is(err, ErrStuck) {
+		event.Status, event.Message, err = events.Skipped, needless.Error(), nil
 	} else if err != nil {
 		r.failed.Store(true)
 		event.Status, event.Class, event.Message = events.Failed, events.ClassOf(err, events.Infrastructure), err.Error()
@@ -97,6 +107,9 @@ func (r *Runner) RunStep(ctx context.Context, s Runnable) error {
 				event.Message = fmt.Sprintf("%v: %v", cause, err)
 			}
 		}
+		if event.Class == events.TestFailure && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) {
+			event.Class = events.Infrastructure
+		}
 		if s.Limit.Failure != "" {
 			event.Class = s.Limit.Failure
 		}
@@ -105,7 +118,7 @@ func (r *Runner) RunStep(ctx context.Context, s Runnable) error {
 		r.unfinished.Store(true)
 	}
 	r.Emit(events.Event{Step: &event})
-	r.UpdateReports()
+	r.updateReportsSoon()
 	return err
 }
 

@@ -48,7 +48,8 @@ func newTask(step events.Step, log io.Writer, env []string, recorder Recorder, r
 
 // Progress shows a bar, of which done and total are bytes.
 func (t Task) Progress(name string, done, total int64) {
-	t.Recorder.Emit(events.Event{Progress: &events.Progress{Step: t.step.Name, Cluster: t.step.Cluster, Text: name, Done: done, Total: total}})
+	progress := events.Progress{Step: t.step.Name, Cluster: t.step.Cluster, Text: name, Done: done, Total: total}
+	t.Recorder.Emit(events.Event{Progress: &progress})
 }
 
 // Noticef records a line that the user should see. Unlike Log, it may be called after the step has ended.

@@ -4,62 +4,62 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
-	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
-func named(name string) func(ledger.Cleanup) bool {
-	return func(cleanup ledger.Cleanup) bool { return cleanup.Name == name }
-}
-
-// AddCleanup saves a command that runs before the cluster's Down, in place of one of its name. One without a command only drops that.
+// AddCleanup saves a command that runs before the cluster's Down, in place of one of its name. It is for scripts, which have no layer.
 func AddCleanup(ctx context.Context, c *cluster.Handle, cleanup ledger.Cleanup) error {
-	if len(cleanup.Command) == 0 && !slices.ContainsFunc(c.Record().Cleanups, named(cleanup.Name)) {
-		return nil
-	}
-	return c.Amend(ctx, func(record *ledger.Record) {
-		if record.Cleanups = slices.DeleteFunc(record.Cleanups, named(cleanup.Name)); len(cleanup.Command) > 0 {
-			record.Cleanups = append(record.Cleanups, cleanup)
-		}
-	})
+	return c.Amend(ctx, func(record *ledger.Record) { record.Cleanups = append(without(record.Cleanups, cleanup), cleanup) })
 }
 
-// SaveCleanup records the command that undoes a step, which may be none. Call it before the step acts.
-func (site *Site) SaveCleanup(ctx context.Context, s job.Step, command Command) error {
-	dir, err := filepath.Abs(s.Dir)
-	if err == nil {
-		env := slices.Concat(site.Env, s.Env)
-		err = AddCleanup(ctx, site.Cluster, ledger.Cleanup{Name: cleanupName(s), Command: command, Dir: dir, Env: env, Failure: events.TestFailure})
-	}
-	if err != nil {
-		return fmt.Errorf("record the cleanup before the step acts: %w", err)
-	}
-	return nil
+func without(all []ledger.Cleanup, one ledger.Cleanup) []ledger.Cleanup {
+	return slices.DeleteFunc(all, func(other ledger.Cleanup) bool { return other.Name == one.Name })
 }
 
-func cleanupName(s job.Step) string { return "cleanup of " + s.Name }
-
-// cleanups returns a stage for each cleanup that the cluster has now, the last first. Each runs once, even if it fails.
+// cleanups returns a stage for each cleanup that the cluster has now, the last first.
 func cleanups(site *Site) (stages []runner.Stage) {
 	c := site.Cluster
 	for _, cleanup := range slices.Backward(c.Record().Cleanups) {
-		step := cleanupStep(site, cleanup)
-		run := step.Run
-		step.Run = func(ctx context.Context, t runner.Task) error {
-			defer func() { _ = AddCleanup(context.WithoutCancel(ctx), c, ledger.Cleanup{Name: cleanup.Name}) }() // at worst it runs again
-			return run(ctx, t)
+		stages = append(stages, runner.Stage{savedCleanup(site, cleanup, c.Directory(), func(ctx context.Context) error {
+			return c.Amend(ctx, func(record *ledger.Record) { record.Cleanups = without(record.Cleanups, cleanup) })
+		})})
+	}
+	for _, layer := range slices.Backward(c.Layers()) {
+		if layer.Cleanup != nil {
+			drop := func(context.Context) error { return c.DropLayer(layer) }
+			stages = append(stages, runner.Stage{savedCleanup(site, *layer.Cleanup, c.LayerPath(layer), drop)})
 		}
-		stages = append(stages, runner.Stage{step})
 	}
 	return stages
+}
+
+// savedCleanup runs a cleanup that the ledger keeps at a path. It is dropped once it has started, even if it fails.
+func savedCleanup(site *Site, cleanup ledger.Cleanup, path string, drop func(context.Context) error) runner.Runnable {
+	step := cleanupStep(site, cleanup)
+	step.Run = func(ctx context.Context, t runner.Task) error {
+		err := runCleanup(ctx, t, site, cleanup)
+		if errors.Is(err, proc.ErrNotStarted) && cleanup.Failure != "" {
+			site.Cluster.Owe()
+			return notStarted(err, path)
+		}
+		_ = drop(context.WithoutCancel(ctx)) // at worst it runs again
+		return judgeCleanup(t, cleanup, err)
+	}
+	return step
+}
+
+func notStarted(err error, path string) error {
+	if err == nil {
+		return nil
+	}
+	const text = "%w\nit stays in the ledger: mend that, and try again. To give it up, delete %s"
+	return events.Classify(events.Leaked, fmt.Errorf(text, err, path))
 }
 
 // finalCleanups are the cleanups of a cluster that nobody will use again.
@@ -100,22 +100,20 @@ func cleanupStep(site *Site, cleanup ledger.Cleanup) runner.Runnable {
 			return site.describeCommand(does, cleanup.Command, cleanup.Dir, cleanup.Env)
 		},
 		Run: func(ctx context.Context, t runner.Task) error {
-			err := runCleanup(ctx, t, site, cleanup)
-			if err != nil && cleanup.Failure == "" {
-				t.Log.Warn(fmt.Sprintf("%s failed: %v", cleanup.Name, err))
-				return fmt.Errorf("%w: %w", runner.ErrIgnoredFailure, err)
-			}
-			return events.Classify(cleanup.Failure, err)
+			return judgeCleanup(t, cleanup, runCleanup(ctx, t, site, cleanup))
 		},
 	}
 }
 
-func runCleanup(ctx context.Context, t runner.Task, site *Site, cleanup ledger.Cleanup) error {
-	access, err := site.reach(t, site.FindKubectl(ctx, t, false), cleanup.Env)
-	if err != nil {
-		return err
+// judgeCleanup gives the error of a cleanup its class.
+func judgeCleanup(t runner.Task, cleanup ledger.Cleanup, err error) error {
+	if err != nil && cleanup.Failure == "" {
+		t.Log.Warn(fmt.Sprintf("%s failed: %v", cleanup.Name, err))
+		return fmt.Errorf("%w: %w", runner.ErrIgnoredFailure, err)
 	}
-	command := proc.Typed(cleanup.Command, cleanup.Dir, access.env)
-	command.Output, command.Leftovers = t.Output, proc.KillAll
-	return errors.Join(proc.Run(ctx, command), os.Remove(access.kubeconfig))
+	return events.Classify(cleanup.Failure, err)
+}
+
+func runCleanup(ctx context.Context, t runner.Task, site *Site, cleanup ledger.Cleanup) error {
+	return site.execute(ctx, t, cleanup.Command, cleanup.Dir, cleanup.Env, "")
 }

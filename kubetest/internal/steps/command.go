@@ -56,12 +56,14 @@ func (c Command) check(j job.Job, s job.Step) error {
 
 // mayBeMade reports whether a command runs ahead of the step, and so may make the files that it names.
 func mayBeMade(j job.Job, s job.Step) bool {
-	all := j.AllSteps()
-	ahead := all[:max(0, slices.IndexFunc(all, func(other job.Step) bool { return other.Name == s.Name }))]
-	return slices.ContainsFunc(ahead, func(earlier job.Step) bool {
-		_, runs := earlier.Action.(*RunCommand)
-		return runs
-	})
+	for _, list := range [][]job.Step{j.SetUp, j.Steps} {
+		for _, other := range list {
+			if _, runs := other.Action.(*RunCommand); runs || other.Name == s.Name {
+				return other.Name != s.Name && s.Name != ""
+			}
+		}
+	}
+	return false
 }
 
 // access is what leads one step's commands to a cluster.

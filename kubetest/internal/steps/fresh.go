@@ -16,7 +16,7 @@ func (p *Planner) renewal(site *Site, earlier []job.Step) (removal, creation []r
 	creation = p.BringUp(alone)
 	for i, s := range earlier {
 		if !s.Action.IsTest() {
-			creation = append(creation, p.stage(s, earlier[:i], alone))
+			creation = append(creation, p.layeredStage(s, earlier[:i], alone, false))
 		}
 	}
 	return append(renamed(old, sequence(runner.Stage{dump})), remove(site, old)...), renamed(fmt.Sprintf(" #%d", generation+1), creation)

@@ -30,6 +30,15 @@ func (im *Images) builder(t runner.Task) image.Builder {
 	return image.Builder{CacheDir: im.cacheDir, Env: append(t.Env, im.env...), Log: t.Log, Output: t.Output}
 }
 
+// ids returns the ID of each image of the last build, by its name.
+func (im *Images) ids() map[string]string {
+	ids := map[string]string{}
+	for _, built := range im.built {
+		ids[built.Name] = im.registry + built.Digest
+	}
+	return ids
+}
+
 // build runs beside Up.
 func (im *Images) build() runner.Runnable {
 	var names []string
@@ -37,7 +46,7 @@ func (im *Images) build() runner.Runnable {
 		names = append(names, source.Name+" from "+source.Path)
 	}
 	return runner.Runnable{
-		Name: "BuildImages", Describe: runner.Does("build %s", strings.Join(names, ", ")),
+		Name: "BuildImages", Vital: true, Describe: runner.Does("build %s", strings.Join(names, ", ")),
 		Run: func(ctx context.Context, t runner.Task) (err error) {
 			im.built, err = im.builder(t).Build(ctx, im.sources)
 			return err

@@ -67,7 +67,8 @@ func (a *account) diff(site *Site) runner.Runnable {
 			if len(leaked) == 0 {
 				return err
 			}
-			return events.Classify(events.Leaked, errors.Join(fmt.Errorf("%d leaked resources:\n%s", len(leaked), strings.Join(leaked, "\n")), err))
+			leak := fmt.Errorf("%d leaked resources:\n%s", len(leaked), strings.Join(leaked, "\n"))
+			return events.Classify(events.Leaked, errors.Join(leak, err))
 		},
 	}
 }

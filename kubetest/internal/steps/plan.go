@@ -57,6 +57,7 @@ type Planner struct {
 	tests    *Tests
 	images   *Images
 	upgrades []*upgrade
+	stack    *stack
 	maker    maker
 	account  *account
 }
@@ -86,6 +87,7 @@ func NewPlanner(in Inputs) *Planner {
 	if len(in.Clusters) > 0 {
 		p.tests.server = in.Clusters[0].ServerVersion
 	}
+	p.stack = newStack(j, in.Environment, p.images)
 	p.maker = maker{implied: p.impliedAddons, watches: len(j.AllSteps()) > 0, fresh: j.Tests.Fresh}
 	if j.Clusters.Spare {
 		p.maker.spares = len(in.Clusters)
@@ -110,6 +112,9 @@ func (p *Planner) Work() []runner.Stage {
 	// Upstream's suite follows the version of the cluster, which must be known first.
 	listing, late := p.tests.selectStage(), p.tests.followsServer()
 	known := creates || j.Release.Chosen
+	// A job that only upgrades a kept cluster leaves its set-up as it is.
+	compares := origin == job.Kept && (j.HasTests() || len(j.SetUp) > 0 || len(j.Images) > 0)
+	isUp := func(site *Site) runner.Runnable { return p.maker.isUp(site, !compares) }
 
 	w := Work{
 		Build:  p.BuildStages(),
@@ -128,24 +133,35 @@ func (p *Planner) Work() []runner.Stage {
 		slices.Concat(
 			when(creates, each(p.Sites, p.maker.up)...),
 			when(origin == job.Attached, each(p.Sites, p.maker.attach)...),
-			when(origin == job.Kept && j.UsesCluster(), each(p.Sites, p.maker.isUp)...),
+			when(origin == job.Kept && j.UsesCluster(), each(p.Sites, isUp)...),
 			when(len(j.Images) > 0, p.images.build()),
 		),
 		when(late && !known, listing...),
+		when(compares && len(p.Sites) > 0, p.stack.compare(p.Sites, p.maker.watch)),
 	)
-	w.SetUp = append(p.setUp(p.Sites), p.listResources(listUp))
-	for i, s := range j.Steps {
-		w.Test = append(w.Test, p.stage(s, j.Steps[:i], p.Sites))
-	}
+	w.SetUp = append(p.setUp(p.Sites, true), p.listResources(listUp))
+	w.Test = p.testStages()
 	if j.Extension != nil {
 		j.Extension.(Extension).ExtendWork(p, &w)
 	}
 	return slices.Concat(w.Build, sequence(slices.Concat(w.Fetch, w.Select)), w.Prepare, w.Create, w.SetUp, w.Test)
 }
 
+// testStages returns those from the first test on.
+func (p *Planner) testStages() (stages []runner.Stage) {
+	for i, s := range p.Job.Steps {
+		stage := p.layeredStage(s, p.Job.Steps[:i], p.Sites, false)
+		for at := range stage {
+			stage[at] = before(stage[at], func() { p.stack.share(p.Sites) })
+		}
+		stages = append(append(stages, stage), p.rebuildAfter(s, p.Sites)...)
+	}
+	return stages
+}
+
 // BringUp returns the stages that create clusters and set them up, once their Kubernetes is at hand.
 func (p *Planner) BringUp(sites []*Site) []runner.Stage {
-	return append(sequence(when(p.preparesUp(), each(sites, p.Prepare)...), each(sites, p.maker.up)), p.setUp(sites)...)
+	return append(sequence(when(p.preparesUp(), each(sites, p.Prepare)...), each(sites, p.maker.up)), p.setUp(sites, false)...)
 }
 
 // Prepare returns the step that takes a spare, or else checks that Up can work.

@@ -2,20 +2,33 @@ package steps
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
-// RunCommand is a command that later steps depend on. What it leaves running lasts as long as the cluster.
+// RunCommand is a command that later steps depend on. What it leaves running lasts until it is undone, or the cluster is removed.
 type RunCommand struct {
 	Command Command `yaml:"run" help:"a command that later steps depend on"`
-	Cleanup Command `yaml:"cleanup,omitempty" help:"a command that undoes it before Down, also after a crash"`
+	Cleanup Command `yaml:"cleanup,omitempty" help:"a command that undoes it before it is repeated, and before Down"`
+	Inputs  Paths   `yaml:"inputs,omitempty" help:"the files and directories that it reads (default: the whole project)"`
 }
+
+// Paths is a list that differs from none when it is empty.
+type Paths []string
+
+// IsZero keeps an empty list in YAML.
+func (p Paths) IsZero() bool { return p == nil }
 
 func (a *RunCommand) Title() string { return "run " + a.Command.title() }
 func (a *RunCommand) IsTest() bool  { return false }
@@ -31,31 +44,49 @@ func (a *RunCommand) On(site *Site, s job.Step) runner.Runnable {
 	return runner.Runnable{
 		Name: s.Name, Limit: s.Limit(),
 		Describe: func() runner.Description {
-			_ = site.SaveCleanup(context.Background(), s, a.Cleanup) // to the draft, from which teardown is described
 			return site.describeCommand("run a command that later steps depend on", a.Command, s.Dir, s.Env)
 		},
-		Run: func(ctx context.Context, t runner.Task) error { return a.run(ctx, t, site, s) },
+		Run: func(ctx context.Context, t runner.Task) error {
+			noteMisspelled(t, a.Command)
+			ctx, stop := site.Cluster.Watch(ctx, t)
+			defer stop()
+			return usersFault(ctx, site.Cluster, site.execute(ctx, t, a.Command, s.Dir, s.Env, processTag(site, s)))
+		},
 	}
 }
 
-func (a *RunCommand) run(ctx context.Context, t runner.Task, site *Site, s job.Step) error {
-	c := site.Cluster
-	// On a kept cluster the step may have run before, and is undone first.
-	if i := slices.IndexFunc(c.Record().Cleanups, named(cleanupName(s))); i >= 0 {
-		if err := runCleanup(ctx, t, site, c.Record().Cleanups[i]); err != nil {
-			t.Log.Warn(fmt.Sprintf("the cleanup of an earlier %s failed: %v", s.Name, err))
-		}
+// cleanup returns what any process needs in order to undo the step, or nil.
+func (a *RunCommand) cleanup(site *Site, s job.Step) *ledger.Cleanup {
+	if len(a.Cleanup) == 0 {
+		return nil
 	}
-	if err := site.SaveCleanup(ctx, s, a.Cleanup); err != nil {
-		return err
+	dir, _ := filepath.Abs(s.Dir) // the run has a working directory
+	return &ledger.Cleanup{
+		Name: cluster.CleanupPrefix + s.Name, Command: a.Cleanup, Dir: dir,
+		Env: slices.Concat(site.Env, s.Env), Failure: events.TestFailure,
 	}
-	access, err := site.reach(t, site.FindKubectl(ctx, t, false), s.Env)
+}
+
+// processTag marks what a step leaves running on a cluster.
+func processTag(site *Site, s job.Step) string {
+	return fmt.Sprintf("%s/%.8x", site.Cluster.Ref().ID, sha256.Sum256([]byte(s.Name)))
+}
+
+// execute runs a command on the cluster. What it leaves running is kept under the tag or, without one, killed.
+func (site *Site) execute(ctx context.Context, t runner.Task, words Command, dir string, env []string, tag string) error {
+	access, err := site.reach(t, site.FindKubectl(ctx, t, false), env)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", proc.ErrNotStarted, err)
 	}
-	ctx, stop := c.Watch(ctx, t)
-	defer stop()
-	command := proc.Typed(a.Command, s.Dir, access.env)
-	command.Output, command.Leftovers, command.Owner = t.Output, proc.KeepOnSuccess, c.Ref().ID
-	return usersFault(ctx, c, proc.Run(ctx, command))
+	command := access.command(words, dir)
+	command.Output, command.Leftovers = t.Output, proc.KillAll
+	if tag == "" {
+		defer os.Remove(access.kubeconfig) //nolint:errcheck // else it goes with the cluster
+	} else {
+		command.Leftovers, command.Owner, command.Part = proc.KeepOnSuccess, site.Cluster.Ref().ID, tag
+	}
+	if site.Cluster.Deployer.PerRun && site.Cluster.Record().Cluster.NoAPI {
+		return runUnlessItNeedsCluster(ctx, t, command, access.kubeconfig, site.Cluster.Deployer.Name)
+	}
+	return proc.Run(ctx, command)
 }

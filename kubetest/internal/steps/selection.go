@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
@@ -30,6 +31,10 @@ type Tests struct {
 
 	cacheDir, workDir string
 	plan              *tester.Plan // nil until the tests are listed
+	// afterRun names, in order, the suites that have yet to begin and follow a run step, which may generate their code.
+	afterRun []string
+	// outdated says that a run step has begun since the tests were listed.
+	outdated atomic.Bool
 }
 
 // NewTests returns a job's tests, unlisted. It makes workDir when it is needed, which must be short enough for sockets.
@@ -38,7 +43,40 @@ func NewTests(j job.Job, build *cluster.Build, cacheDir, workDir string) *Tests 
 		_, ok := s.Action.(testAction)
 		return !ok
 	})
-	return &Tests{settings: j.Tests, steps: listed, env: j.Env, variant: j.Variant, build: build, cacheDir: cacheDir, workDir: workDir}
+	ts := &Tests{settings: j.Tests, steps: listed, env: j.Env, variant: j.Variant, build: build, cacheDir: cacheDir, workDir: workDir}
+	ran := false
+	for _, s := range j.AllSteps() {
+		if _, runs := s.Action.(*RunCommand); runs {
+			ran = true
+		} else if ran && isOwnSuite(s) {
+			ts.afterRun, ran = append(ts.afterRun, s.Name), false
+		}
+	}
+	return ts
+}
+
+// isOwnSuite reports whether a step's tests come from the user's files.
+func isOwnSuite(s job.Step) bool {
+	return slices.ContainsFunc(sourcesOf([]job.Step{s}), func(source tester.Source) bool {
+		return !source.IsBuiltin() && !source.Kubernetes && !source.Node
+	})
+}
+
+// outdate notes that the files from which the tests were listed may change.
+func (ts *Tests) outdate() { ts.outdated.Store(true) }
+
+// mayHave reports whether a step has tests to run, or may get some.
+func (ts *Tests) mayHave(step string) bool {
+	return ts.plan == nil || ts.plan.Has(step) || slices.Contains(ts.afterRun, step)
+}
+
+// withhold keeps the plan from announcing tests that will be listed again.
+func (ts *Tests) withhold() {
+	if len(ts.afterRun) > 0 {
+		ts.plan.Withhold(ts.afterRun[0])
+	} else {
+		ts.plan.Withhold("")
+	}
 }
 
 // listsEarly reports whether there is something to select. Commands that are all to run are planned when the first one is due.
@@ -108,10 +146,16 @@ func (ts *Tests) list(ctx context.Context, t runner.Task) error {
 		Variant: ts.variant, Selection: ts.settings.Selection, Shard: ts.settings.Shard, Timings: ts.settings.Timings,
 		WorkDir: workDir, CacheDir: filepath.Join(ts.cacheDir, "tests"), Output: t.Output,
 	})
-	if err == nil {
-		ts.plan = plan
+	if err != nil {
+		return err
 	}
-	return err
+	if ts.plan != nil {
+		plan.Succeed(ts.plan)
+	}
+	ts.plan = plan
+	ts.outdated.Store(false)
+	ts.withhold()
+	return nil
 }
 
 // forGo matches the variables that the go command and its C compiler read.
@@ -133,13 +177,16 @@ func (ts *Tests) setEnvironment(step *tester.Step, s job.Step, inherited variabl
 	return nil
 }
 
-// settle makes the plan if there is none, and again if upstream's suite met a cluster of another version.
+// settle makes the plan if there is none. It makes it again for a suite that follows
+// a run step, and if upstream's suite met a cluster of another version.
 func (ts *Tests) settle(ctx context.Context, t runner.Task, due job.Step) error {
-	if ts.plan == nil {
+	ts.afterRun = slices.DeleteFunc(ts.afterRun, func(step string) bool { return step == due.Name })
+	if ts.plan == nil || ts.outdated.Load() && isOwnSuite(due) {
 		return ts.list(ctx, t)
 	}
+	ts.withhold()
 	first := slices.IndexFunc(ts.steps, func(s job.Step) bool { return ts.plan.Has(s.Name) })
-	if ts.steps[first].Name != due.Name || !ts.followsServer() {
+	if first < 0 || ts.steps[first].Name != due.Name || !ts.followsServer() {
 		return nil
 	}
 	if changed, err := ts.followServer(ctx, t); err != nil || !changed {

@@ -2,72 +2,94 @@ package steps
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
-	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
-// setUp returns what makes clusters that are up ready for the first test.
-func (p *Planner) setUp(sites []*Site) []runner.Stage {
+// setUp returns what makes clusters that are up ready for the first test. first says that they are the run's first.
+func (p *Planner) setUp(sites []*Site, first bool) []runner.Stage {
 	j := p.Job
 	addons := each(sites, func(site *Site) runner.Runnable { return p.maker.addons(site, j.Clusters.AutoAddons) })
 	stages := sequence(
 		when(len(j.Clusters.Addons) > 0 || j.Clusters.AutoAddons, addons...),
-		when(len(j.Images) > 0, each(sites, p.images.load)...),
+		when(len(j.Images) > 0, each(sites, p.loadImages)...),
 	)
 	for _, s := range j.SetUp {
-		stage := p.stage(s, nil, sites)
-		switch s.Action.(type) {
-		case *RunCommand, *Upgrade:
-			for i, site := range sites {
-				stage[i] = p.once(s, site.Cluster, stage[i])
-			}
+		stages = append(stages, p.layeredStage(s, nil, sites, true))
+		if first {
+			stages = append(stages, p.rebuildAfter(s, sites)...)
 		}
-		stages = append(stages, stage)
 	}
-	return append(stages, when(len(j.Images) > 0 && j.Clusters.Origin == job.Kept, each(sites, awaitReplaced)...))
+	return append(stages, when(len(j.Images) > 0, each(sites, awaitReplaced)...))
 }
 
-// once leaves a set-up step out on a kept cluster that has had it just so, with the same files.
-func (p *Planner) once(s job.Step, c *cluster.Handle, step runner.Runnable) runner.Runnable {
-	id := func() string {
-		digest := sha256.New()
-		_ = json.NewEncoder(digest).Encode(job.Step{Dir: s.Dir, Env: s.Env, Action: s.Action}) // it holds only text
-		if run, ok := s.Action.(*RunCommand); ok {
-			run.Command.writeInputs(digest, s.Dir)
+// layeredStage is stage, for steps that the ledger may have to know of.
+func (p *Planner) layeredStage(s job.Step, earlier []job.Step, sites []*Site, setUp bool) runner.Stage {
+	stage := p.stage(s, earlier, sites)
+	if !isLayered(s) {
+		return stage
+	}
+	for i, site := range sites {
+		if _, runs := s.Action.(*RunCommand); runs {
+			stage[i] = before(stage[i], p.tests.outdate)
 		}
-		return fmt.Sprintf("%s@%.8x", s.Name, digest.Sum(nil))
+		stage[i] = p.stack.layered(site, s, setUp, stage[i])
 	}
-	variables := fmt.Sprintf("+%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", p.Job.FileEnv)))
-	done := func() bool {
-		return slices.ContainsFunc(c.Record().Done, func(had string) bool {
-			return strings.HasPrefix(had, s.Name+"@") && strings.HasPrefix(had, id()) && (p.Job.Inherited || strings.HasSuffix(had, variables))
-		})
+	return stage
+}
+
+// rebuildAfter returns the stages that build the images again from the files as a run step left them.
+func (p *Planner) rebuildAfter(s job.Step, sites []*Site) []runner.Stage {
+	if _, runs := s.Action.(*RunCommand); !runs || len(p.Job.Images) == 0 {
+		return nil
 	}
-	wanted, run := step.If, step.Run
-	step.If = func(status runner.Status) bool { return !done() && (wanted == nil || wanted(status)) }
-	if p.Job.Clusters.Origin == job.Kept && done() {
+	build := p.images.build()
+	build.If = func(runner.Status) bool {
+		return slices.ContainsFunc(sites, func(site *Site) bool { return !site.kept[s.Name] })
+	}
+	load := each(sites, func(site *Site) runner.Runnable {
+		step := p.loadImages(site)
+		step.If = func(runner.Status) bool { return !maps.Equal(site.Cluster.Record().Images, p.images.ids()) }
 		step.Describe = nil
-	}
+		return step
+	})
+	return renamed(" after "+s.Name, sequence(runner.Stage{build}, load))
+}
+
+// loadImages keeps the record true of the images that the cluster has, also if loading them is cut short.
+func (p *Planner) loadImages(site *Site) runner.Runnable {
+	step, c := p.images.load(site), site.Cluster
+	load := step.Run
 	step.Run = func(ctx context.Context, t runner.Task) error {
-		// From here on the cluster no longer is as an earlier form of the step left it.
-		if err := c.Amend(ctx, func(record *ledger.Record) {
-			record.Done = slices.DeleteFunc(record.Done, func(done string) bool { return strings.HasPrefix(done, s.Name+"@") })
-		}); err != nil {
+		ids := p.images.ids()
+		if maps.Equal(c.Record().Images, ids) {
+			return load(ctx, t)
+		}
+		unknown := maps.Clone(ids)
+		for name := range unknown {
+			unknown[name] = ""
+		}
+		if err := c.Amend(ctx, func(record *ledger.Record) { record.Images = unknown }); err != nil {
 			return err
 		}
-		if err := run(ctx, t); err != nil {
+		if err := load(ctx, t); err != nil {
 			return err
 		}
-		after := id() + variables // the step may itself have written to what it names
-		return c.Amend(ctx, func(record *ledger.Record) { record.Done = append(record.Done, after) })
+		return c.Amend(ctx, func(record *ledger.Record) { record.Images = ids })
+	}
+	return step
+}
+
+// before has a step make a call when it begins.
+func before(step runner.Runnable, call func()) runner.Runnable {
+	run := step.Run
+	step.Run = func(ctx context.Context, t runner.Task) error {
+		call()
+		return run(ctx, t)
 	}
 	return step
 }

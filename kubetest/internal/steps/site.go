@@ -13,6 +13,7 @@ import (
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
+	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 	"github.com/kubetest/kubetest/kubetest/internal/variables"
 )
@@ -32,6 +33,10 @@ type Site struct {
 	several bool
 	// imageNames are those of the job.
 	imageNames []string
+
+	// kept names the set-up steps that the cluster has, and repeats holds what is left of those that it had.
+	kept    map[string]bool
+	repeats map[string]ledger.Layer
 
 	mu     sync.Mutex
 	atEnds []func(context.Context)

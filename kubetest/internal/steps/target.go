@@ -58,7 +58,7 @@ type openTarget struct {
 func (ts *testStep) runnable() runner.Runnable {
 	step := runner.Runnable{
 		Name: ts.step.Name, Limit: ts.step.Limit(), Continue: true,
-		If:       func(runner.Status) bool { return ts.tests.plan == nil || ts.tests.plan.Has(ts.step.Name) },
+		If:       func(runner.Status) bool { return ts.tests.mayHave(ts.step.Name) },
 		Describe: func() runner.Description { return ts.action.describe(ts.tests.settings, ts.step, ts.sites) },
 		Run:      func(ctx context.Context, t runner.Task) error { return noneRan(ts.run(ctx, t)) },
 	}
@@ -155,7 +155,9 @@ func (ts *testStep) closeAll() {
 // watchedTarget describes a cluster to a tester, but for its environment, and watches it until stop is called.
 func watchedTarget(ctx context.Context, t runner.Task, c *cluster.Handle) (_ tester.Target, stop func()) {
 	dead, kubeconfig := make(chan error, 1), c.Ref().Kubeconfig()
-	target := tester.Target{Name: c.Name(), Kubeconfig: kubeconfig, NoAPI: c.Record().Cluster.NoAPI, Control: c.Handler(t.Host, nil), Dead: dead}
+	target := tester.Target{
+		Name: c.Name(), Kubeconfig: kubeconfig, NoAPI: c.Record().Cluster.NoAPI, Control: c.Handler(t.Host, nil), Dead: dead,
+	}
 	if !target.NoAPI {
 		target.Probe = func(ctx context.Context) error {
 			_, err := cluster.ServerVersion(ctx, kubeconfig)

@@ -79,7 +79,8 @@ func (m maker) attach(site *Site) runner.Runnable {
 	}
 }
 
-func (m maker) isUp(site *Site) runner.Runnable {
+// isUp checks a kept cluster. watch says that no later step begins to gather evidence.
+func (m maker) isUp(site *Site, watch bool) runner.Runnable {
 	c := site.Cluster
 	return runner.Runnable{
 		Name: "IsUp", Describe: runner.Does("check that the API server answers"),
@@ -88,27 +89,28 @@ func (m maker) isUp(site *Site) runner.Runnable {
 			if err := c.Check(ctx, t); err != nil {
 				return err
 			}
-			// Before the cluster is watched, or containers that the new rules start would be reported as waiting.
-			if !c.Spec.Simulate.IsZero() {
-				if err := c.Simulate(ctx, t, c.Spec.Simulate); err != nil {
-					return err
-				}
+			creditVersion(ctx, t, c)
+			if watch {
+				m.watch(ctx, t, site)
 			}
-			m.reached(ctx, t, site)
-			if c.SetUp == "" || c.SetUp == c.Record().SetUp {
-				return nil
-			}
-			return c.Amend(ctx, func(record *ledger.Record) { record.SetUp = c.SetUp })
+			return nil
 		},
 	}
 }
 
 // reached begins to gather evidence, and credits the run to the version that the cluster has.
 func (m maker) reached(ctx context.Context, t runner.Task, site *Site) {
+	m.watch(ctx, t, site)
+	creditVersion(ctx, t, site.Cluster)
+}
+
+func (m maker) watch(ctx context.Context, t runner.Task, site *Site) {
 	if m.watches {
 		watchEvidence(ctx, t, site)
 	}
-	c := site.Cluster
+}
+
+func creditVersion(ctx context.Context, t runner.Task, c *cluster.Handle) {
 	if asked, err := c.Build.Resolve(ctx, t); err == nil && cluster.Differ(asked.Version, c.Version()) {
 		RecordVersion(t, release.Release{Version: c.Version()})
 	}

@@ -102,10 +102,13 @@ func (u *upgrade) offer(ctx context.Context, t runner.Task, site *Site) *deploye
 	step.If = nil
 	// The step's context, not the request's, lets the upgrade outlive a suite that gave up on it.
 	run := sync.OnceValue(func() error { return t.RunStep(ctx, step) })
-	return &deployers.PlannedUpgrade{Version: target.Version, ControlPlaneOnly: u.action.ControlPlaneOnly, Run: func(context.Context) error {
-		u.begun.Store(id, run)
-		return run()
-	}}
+	return &deployers.PlannedUpgrade{
+		Version: target.Version, ControlPlaneOnly: u.action.ControlPlaneOnly,
+		Run: func(context.Context) error {
+			u.begun.Store(id, run)
+			return run()
+		},
+	}
 }
 
 // await returns when the upgrades that tests asked for are over. u may be nil.
@@ -130,7 +133,8 @@ func fetchUpgrades(all []*upgrade, sites []*Site, kept bool) runner.Stage {
 			for i := 0; err == nil && i < len(all); i++ {
 				var to release.Release
 				if to, err = all[i].target.Resolve(ctx, t); err == nil {
-					err = cluster.CheckUpgrade(from.Version, to.Version)
+					nodesFollow := i > 0 && all[i-1].action.ControlPlaneOnly && !all[i].action.ControlPlaneOnly
+					err = cluster.CheckUpgrade(from.Version, to.Version, nodesFollow)
 				}
 				if err == nil {
 					_, err = all[i].target.Binaries(ctx, t, c.BinaryNames()...)

@@ -66,9 +66,6 @@ func (ts *Tests) followServer(ctx context.Context, t runner.Task) (changed bool,
 // simulateForUpstream gives hollow nodes the rules that upstream's suite needs, until restore is called.
 func simulateForUpstream(ctx context.Context, t runner.Task, c *cluster.Handle) (restore func(), err error) {
 	own := c.Spec.Simulate
-	if own.IsZero() {
-		own = c.Record().Spec.Simulate
-	}
 	restore = func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), job.TeardownGrace)
 		defer cancel()

@@ -40,6 +40,7 @@ type plannedStep struct {
 	Step
 	programs []*program
 	begun    bool
+	withheld bool
 	envtest  atomic.Bool
 	leftOut  string // the test files that lack a build tag
 	profiles string // the directory of its coverage profiles
@@ -208,7 +209,7 @@ func (prog *program) planned() []events.Test {
 // Announce emits the plans and notices that it has not emitted yet.
 func (p *Plan) Announce(sink events.Sink) {
 	for _, prog := range p.programs() {
-		if prog.unlisted == nil && !prog.announced && (len(prog.units) > 0 || p.shard != nil) {
+		if prog.unlisted == nil && !prog.announced && !prog.step.withheld && (len(prog.units) > 0 || p.shard != nil) {
 			prog.announced = true
 			sink.Emit(events.Event{Plan: &events.Plan{Suite: prog.listing.Description, Specs: prog.planned(), Shard: p.shard}})
 		}
@@ -252,6 +253,7 @@ func (p *Plan) step(name string) (*plannedStep, error) {
 
 // Abandon reports every test of the steps that have not begun as not run, for a reason.
 func (p *Plan) Abandon(sink events.Sink, why string) {
+	p.Withhold("")
 	p.Announce(sink)
 	for _, prog := range p.programs() {
 		for _, test := range prog.planned() {
