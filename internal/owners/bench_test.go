@@ -14,7 +14,8 @@ import (
 )
 
 func TestTenTimesThePatternsAndSpecs(t *testing.T) {
-	benchtest.Compare(t, benchtest.Row{Work: "CPU seconds for 5,000 owner patterns and 50,000 specs", Peer: "a tenth of both", AtMost: 12}, 5, ownAll(5000), ownAll(500))
+	benchtest.Compare(t, benchtest.Row{Work: "CPU seconds for 5,000 owner patterns and 50,000 specs", Peer: "a tenth of both",
+		AtMost: 12}, 5, ownAll(5000), ownAll(500))
 }
 
 // ownAll parses n patterns of four shapes, gives 10n specs their owners, and verifies the file.

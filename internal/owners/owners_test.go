@@ -87,7 +87,8 @@ func TestABrokenRowIsNamedByLine(t *testing.T) {
 			t.Errorf("row %q: got %v, want %q", row, err, want)
 		}
 	}
-	for data, want := range map[string]string{"": "no header", "Job *,sig-apps\n": "no header", strings.Repeat("x", 9<<20): "larger than 8 MiB"} {
+	for data, want := range map[string]string{"": "no header", "Job *,sig-apps\n": "no header",
+		strings.Repeat("x", 9<<20): "larger than 8 MiB"} {
 		if _, err := owners.Parse([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -100,15 +101,18 @@ func TestVerifyFindsUnownedSpecsAndDeadRows(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := fmt.Sprint(table.Verify(owners.Listing{Names: []string{"Job mounts a disk, twice", "[sig-auth] Tokens expire", "Café opens"}}))
-	want := `[no row owns the test "[sig-auth] Tokens expire" line 6: "[Feature:LoadBalancer] *" matches no test line 8: "job *" repeats line 3]`
+	want := `[no row owns the test "[sig-auth] Tokens expire" line 6: "[Feature:LoadBalancer] *" matches no test ` +
+		`line 8: "job *" repeats line 3]`
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
 
 func TestUpdateChangesOnlyWhatIsWrong(t *testing.T) {
-	before := "\ufeffOur tests\r\nName;Owner;Auto-assigned;SIG;Notes\r\nDEFAULT;team;0;;\r\n\r\n# old\r\nGone;team;0;;\r\nJob *;sig-apps;0;apps;ask first"
-	after := "\ufeffOur tests\r\nName;Owner;Auto-assigned;SIG;Notes\r\nDEFAULT;team;0;;\r\n\r\n# old\r\nJob *;sig-apps;0;apps;ask first\r\n" +
+	before := "\ufeffOur tests\r\nName;Owner;Auto-assigned;SIG;Notes\r\nDEFAULT;team;0;;\r\n\r\n" +
+		"# old\r\nGone;team;0;;\r\nJob *;sig-apps;0;apps;ask first"
+	after := "\ufeffOur tests\r\nName;Owner;Auto-assigned;SIG;Notes\r\nDEFAULT;team;0;;\r\n\r\n" +
+		"# old\r\nJob *;sig-apps;0;apps;ask first\r\n" +
 		"[] =SUM(A1);team;1;;\r\n\"Tokens; all\";sig-auth;1;auth;\r\n"
 	got, err := owners.Update([]byte(before), owners.Listing{Names: []string{"Job runs", "[sig-auth] Tokens; all [Slow]", "=SUM(A1)"}})
 	if err != nil || string(got) != after {

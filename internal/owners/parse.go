@@ -27,7 +27,8 @@ func Parse(data []byte) (*Table, error) {
 			err = t.add(r, seen)
 		}
 		if err != nil {
-			if errs = append(errs, fmt.Errorf("line %d: %w", record.line, err)); len(errs) == maxBroken {
+			errs = append(errs, fmt.Errorf("line %d: %w", record.line, err))
+			if len(errs) == maxBroken {
 				break
 			}
 		}
@@ -75,7 +76,8 @@ func (t *Table) add(r *row, seen map[string]*row) error {
 	t.rows = append(t.rows, r)
 	switch earlier := seen[key]; {
 	case earlier != nil && earlier.owner != r.owner:
-		return fmt.Errorf("%.80q belongs to %.40q here and to %.40q on line %d; remove one of the rows", r.name, r.owner, earlier.owner, earlier.line)
+		return fmt.Errorf("%.80q belongs to %.40q here and to %.40q on line %d; remove one of the rows",
+			r.name, r.owner, earlier.owner, earlier.line)
 	case earlier != nil:
 		r.repeats = earlier.line
 		return nil

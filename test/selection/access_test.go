@@ -46,7 +46,8 @@ steps:
   - name: literal
     test: [test, $KUBECONFIG, '=', $KUBECONFIG]
 `)
-	tr.Run("--deployment=stub", "--up", "--test", "--down", "--dump=out").Expect(0, "3 passed", `literal: no shell reads`, `write "$(KUBECONFIG)"`)
+	tr.Run("--deployment=stub", "--up", "--test", "--down", "--dump=out").Expect(0, "3 passed", `literal: no shell reads`,
+		`write "$(KUBECONFIG)"`)
 	if got, want := tr.Read("said"), "hello a b "+tr.Path("out")+"\n"; got != want {
 		t.Errorf("the command said %q, want %q", got, want)
 	}

@@ -12,10 +12,12 @@ import (
 
 func TestAProjectsShardsAreMergedAndRerunExactly(t *testing.T) {
 	tr := newTrial(t)
-	tr.Env = append(tr.Env, "NOTES="+tr.Path("notes"), "GOFLAGS="+os.Getenv("GOFLAGS")+" -coverpkg=github.com/kubetest/kubetest/"+fakesuite.Project+"/lib")
+	tr.Env = append(tr.Env, "NOTES="+tr.Path("notes"),
+		"GOFLAGS="+os.Getenv("GOFLAGS")+" -coverpkg=github.com/kubetest/kubetest/"+fakesuite.Project+"/lib")
 	run := func(more ...string) clitest.Outcome {
 		suite := "--suite=" + filepath.Join(clitest.Root(t), fakesuite.Project, "...")
-		return tr.Run(append([]string{"--deployment=stub", "--up", "--down", suite, "--tags=e2e", "--cover", "--focus=Once|TestPass|Tagged|Widgets"}, more...)...)
+		return tr.Run(append([]string{"--deployment=stub", "--up", "--down", suite, "--tags=e2e", "--cover",
+			"--focus=Once|TestPass|Tagged|Widgets"}, more...)...)
 	}
 	run("--shard=1/2", "--dump=shards/1")
 	run("--shard=2/2", "--dump=shards/2")
@@ -36,7 +38,9 @@ func TestAProjectsShardsAreMergedAndRerunExactly(t *testing.T) {
 }
 
 func TestARerunOfAnOrderedContainerDoesNotPassAnUnfixedBug(t *testing.T) {
-	tr := newTrial(t, fakesuite.Node{Text: "steps", Ordered: true, Children: append(named("a"), fakesuite.Node{Text: "b", Do: fakesuite.Fail})})
+	tr := newTrial(t, fakesuite.Node{
+		Text: "steps", Ordered: true, Children: append(named("a"), fakesuite.Node{Text: "b", Do: fakesuite.Fail}),
+	})
 	tr.Run(tr.Args("--dump=first")...).Expect(1)
 	tr.Run(tr.Args("--rerun-failed=first")...).Expect(1)
 	tr.Run(tr.Args(tr.Result("first").Specs[1].Rerun...)...).Expect(1)

@@ -12,7 +12,8 @@ import (
 
 func TestPatternsReachTheSuiteByteForByte(t *testing.T) {
 	const skip = `Network Partition|"a, b" 'c'|\$HOME\\`
-	tr := newTrial(t, append(named("Network Partition", `$HOME\`, `"a, b" 'c'`), fakesuite.Node{Text: "Network Policy", Do: fakesuite.Print})...)
+	tr := newTrial(t, append(named("Network Partition", `$HOME\`, `"a, b" 'c'`),
+		fakesuite.Node{Text: "Network Policy", Do: fakesuite.Print})...)
 	tr.Run(tr.Args("--skip=" + skip)...).Expect(0)
 	expectSame(t, tr.Begun(), "Network Policy")
 	if args := tr.Trace()[0].Args; !slices.Contains(args, "--ginkgo.skip="+skip) {
@@ -54,12 +55,14 @@ func TestASuiteThatSkipsEverySpecFails(t *testing.T) {
 
 func TestRerunFailedRunsExactlyTheFailures(t *testing.T) {
 	tr := newTrial(t, append(named("costs $5 (or [more]) today", "fine"),
-		fakesuite.Node{Text: "costs $5 (or [more])", Do: fakesuite.FailOnce, Labels: []string{"x"}}, fakesuite.Node{Text: "[]()$", Do: fakesuite.FailOnce})...)
+		fakesuite.Node{Text: "costs $5 (or [more])", Do: fakesuite.FailOnce, Labels: []string{"x"}},
+		fakesuite.Node{Text: "[]()$", Do: fakesuite.FailOnce})...)
 	tr.Run(tr.Args("--dump=first")...).Expect(1)
 	tr.Run(tr.Args("--dump=second", "--rerun-failed=first")...).Expect(0)
 	expectSame(t, tr.Begun()[4:], "costs $5 (or [more])", "[]()$")
 
-	if outcome := tr.Run(tr.Args("--dump=third", "--rerun-failed=second")...); !strings.Contains(outcome.Stderr, "nothing to rerun") || len(tr.Begun()) != 6 {
+	outcome := tr.Run(tr.Args("--dump=third", "--rerun-failed=second")...)
+	if !strings.Contains(outcome.Stderr, "nothing to rerun") || len(tr.Begun()) != 6 {
 		t.Errorf("%d specs have run in all:\n%s", len(tr.Begun()), outcome.Stderr)
 	}
 }

@@ -51,7 +51,8 @@ func (t *tree) readDockerfile(file string) source {
 	if path.Base(from) != name && path.Base(to) != name {
 		return s
 	}
-	if s.program = t.programBuilt(builds, name); s.program != "" {
+	s.program = t.programBuilt(builds, name)
+	if s.program != "" {
 		s.names, s.target = []string{t.programName(s.program)}, entrypoint
 		if strings.Contains(entrypoint, "/") {
 			s.target = resolve(workdir, entrypoint)

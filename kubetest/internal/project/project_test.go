@@ -32,11 +32,12 @@ func projects() map[string]project {
 			"Dockerfile": "FROM golang AS b\nCOPY . .\nRUN X=1 \\\n go build -o manager cmd/main.go\n" +
 				"FROM scratch\nWORKDIR /\nCOPY --from=b /w/manager .\nENTRYPOINT [\"/manager\"]\n",
 			"config/default/kustomization.yaml": "resources: [../manager, ../certificate.yaml, ../crd.yaml]\n#- ../balancer.yaml\n",
-			"config/manager/kustomization.yaml": "resources: [manager.yaml]\nimages: [{name: controller, newName: example.com/shop, newTag: v1}]\n",
-			"config/manager/manager.yaml":       "kind: Namespace\n---\n" + deployment("{image: 'controller:latest', command: [/manager]}"),
-			"config/certificate.yaml":           "apiVersion: cert-manager.io/v1\nkind: Issuer\n",
-			"config/balancer.yaml":              "spec:\n  type: LoadBalancer\n",
-			"internal/controller/a_test.go":     envtest, "internal/webhook/v1/a_test.go": envtest,
+			"config/manager/kustomization.yaml": "resources: [manager.yaml]\n" +
+				"images: [{name: controller, newName: example.com/shop, newTag: v1}]\n",
+			"config/manager/manager.yaml":   "kind: Namespace\n---\n" + deployment("{image: 'controller:latest', command: [/manager]}"),
+			"config/certificate.yaml":       "apiVersion: cert-manager.io/v1\nkind: Issuer\n",
+			"config/balancer.yaml":          "spec:\n  type: LoadBalancer\n",
+			"internal/controller/a_test.go": envtest, "internal/webhook/v1/a_test.go": envtest,
 			"test/e2e/a_test.go": "//go:build e2e\npackage e2e\nvar _ = exec.Command(\"make\", \"docker-build\")\n",
 		}, `
 extract: v1.36.8

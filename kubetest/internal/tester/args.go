@@ -14,7 +14,8 @@ func SplitArgs(s Selection, words []string) (merged Selection, rest []string, pr
 	for _, flag := range testflag.Parse(words) {
 		word, name := flag.Words[0], flag.Name
 		if name == "" {
-			problems = append(problems, driver.Usagef(`--test_args has the stray word %q: it is cut at each space, whatever the quotes; write \s for a space in a pattern, or use --focus, --skip or --label-filter`, word))
+			problems = append(problems, driver.Usagef(`--test_args has the stray word %q: it is cut at each space, whatever the quotes; `+
+				`write \s for a space in a pattern, or use --focus, --skip or --label-filter`, word))
 			continue
 		}
 		switch name {
@@ -26,7 +27,8 @@ func SplitArgs(s Selection, words []string) (merged Selection, rest []string, pr
 		case "ginkgo.dry-run", "ginkgo.dryRun", "test.list":
 			problems = append(problems, driver.Usagef("--test_args: %s would pass tests without running them; use kubetest list", word))
 		case "ginkgo.json-report":
-			problems = append(problems, driver.Usagef("--test_args: kubetest needs --%s for itself; read result.json, or ask for --ginkgo.junit-report", name))
+			problems = append(problems, driver.Usagef("--test_args: kubetest needs --%s for itself; "+
+				"read result.json, or ask for --ginkgo.junit-report", name))
 		case "ginkgo.parallel.process", "ginkgo.parallel.total", "ginkgo.parallel.host", "ginkgo.procs", "ginkgo.nodes", "ginkgo.p":
 			problems = append(problems, driver.Usagef("--test_args: %s is not for a suite; use --ginkgo-parallel or --shard", word))
 		default:

@@ -90,7 +90,8 @@ func (r *round) procsFor(prog *program, units []spread.Unit) int {
 // moves reports whether a unit is to run again because its cluster died. One with a
 // failure of its own is not, and nor is one that has been under two dying clusters.
 func (r *round) moves(c *watchedTarget, unit spread.Unit) bool {
-	if c.death() == nil || len(r.clusters) == 1 || r.has(unit, func(rec *testState) bool { return rec.now.Troubled() && !rec.lost && !rec.now.Group }) {
+	ownFailure := func(rec *testState) bool { return rec.now.Troubled() && !rec.lost && !rec.now.Group }
+	if c.death() == nil || len(r.clusters) == 1 || r.has(unit, ownFailure) {
 		return false
 	}
 	return !r.has(unit, func(rec *testState) bool { return rec.lost || rec.now.Status == events.Running }) || r.count(r.losses, unit) < 2

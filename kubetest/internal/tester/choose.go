@@ -36,7 +36,8 @@ func (p *Plan) choose(listed catalog) error {
 	for _, prog := range listed {
 		prog.whole = !selection.byName() && p.options.Shard.Count <= 1
 		for i, test := range prog.listing.Tests {
-			if test.Selected && slices.ContainsFunc(prog.step.Without, func(label string) bool { return slices.Contains(test.Labels, label) }) {
+			hasLabel := func(label string) bool { return slices.Contains(test.Labels, label) }
+			if test.Selected && slices.ContainsFunc(prog.step.Without, hasLabel) {
 				prog.listing.Tests[i].Selected, prog.whole = false, false
 			}
 		}
@@ -95,7 +96,8 @@ func (p *Plan) narrow(listed, all catalog) error {
 		wanted, groups, reached := map[string]bool{}, map[int]bool{}, map[string]bool{}
 		for i, test := range tests {
 			again := failed.take(prog.tests[i], p.asked.found)
-			if wanted[test.Name] = wanted[test.Name] || again || names[test.Name]; again && test.Selected && test.Group != 0 {
+			wanted[test.Name] = wanted[test.Name] || again || names[test.Name]
+			if again && test.Selected && test.Group != 0 {
 				groups[test.Group] = true
 			}
 		}
@@ -124,7 +126,8 @@ func (p *Plan) narrow(listed, all catalog) error {
 		return all.unknownError(unknown, given)
 	}
 	if p.asked.leftOut > 0 {
-		p.notices = append(p.notices, fmt.Sprintf("%d of the %s given will not run: pending, or left out by a filter", p.asked.leftOut, driver.Count(given, "name")))
+		p.notices = append(p.notices, fmt.Sprintf("%d of the %s given will not run: pending, or left out by a filter",
+			p.asked.leftOut, driver.Count(given, "name")))
 	}
 	return nil
 }
@@ -154,13 +157,17 @@ func (p *Plan) cut(listed catalog) {
 			for _, i := range unit.Tests {
 				fmt.Fprintln(digest, n, prog.tests[i].ID)
 			}
-			if total += len(unit.Tests); n+1 == shard.Index {
+			total += len(unit.Tests)
+			if n+1 == shard.Index {
 				prog.units = append(prog.units, unit)
 			}
 		}
 	}
-	p.shard = &events.Shard{Index: shard.Index, Count: shard.Count, Total: earlier.Total + total, Digest: fmt.Sprintf("%x", digest.Sum(nil)[:16])}
+	p.shard = &events.Shard{
+		Index: shard.Index, Count: shard.Count, Total: earlier.Total + total, Digest: fmt.Sprintf("%x", digest.Sum(nil)[:16]),
+	}
 	if len(shards) < shard.Count && len(shards) < total {
-		p.notices = append(p.notices, fmt.Sprintf("the %d tests fill only %s: %s", total, driver.Count(len(shards), "shard"), listed.whyWhole()))
+		p.notices = append(p.notices, fmt.Sprintf("the %d tests fill only %s: %s",
+			total, driver.Count(len(shards), "shard"), listed.whyWhole()))
 	}
 }

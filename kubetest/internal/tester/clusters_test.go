@@ -84,7 +84,8 @@ func TestAPassOnAClusterThatDiedDoesNotCount(t *testing.T) {
 	tr.expect(t, "a: not-run")
 
 	tr = newTrial(t, fakesuite.Shape{Specs: specs("a", "")})
-	expectError(t, tr.run(RunOptions{Targets: []Target{{Name: "only", Env: tr.target("only").Env, Probe: targets[0].Probe}}}), events.Infrastructure, "cluster only died")
+	expectError(t, tr.run(RunOptions{Targets: []Target{{Name: "only", Env: tr.target("only").Env, Probe: targets[0].Probe}}}),
+		events.Infrastructure, "cluster only died")
 }
 
 func TestOnlyAFailureOnADeadClusterIsRunAgain(t *testing.T) {

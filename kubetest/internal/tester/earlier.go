@@ -30,7 +30,8 @@ func Failures(result events.Result, variant string) (tests []events.Test) {
 	seen := map[identity]bool{}
 	for _, test := range all {
 		test.Variant = ""
-		if test.Parent == "" && !strings.HasPrefix(test.ID, events.FromJUnit) && (unfinished(test) || test.ID != "" && parents[test.ID]) && !seen[identityOf(test)] {
+		if test.Parent == "" && !strings.HasPrefix(test.ID, events.FromJUnit) &&
+			(unfinished(test) || test.ID != "" && parents[test.ID]) && !seen[identityOf(test)] {
 			seen[identityOf(test)], tests = true, append(tests, test)
 		}
 	}
@@ -54,7 +55,8 @@ func (p *Plan) indexFailures() failureIndex {
 
 // take reports whether the test failed earlier, and notes the entries that say so as found.
 func (index failureIndex) take(test events.Test, found map[int]bool) bool {
-	entries := slices.Concat(index[identity{"", test.Step, test.Package, test.Name}], index[identity{"", "", test.Package, test.Name}], index[identity{name: test.Name}])
+	entries := slices.Concat(index[identity{"", test.Step, test.Package, test.Name}], index[identity{"", "", test.Package, test.Name}],
+		index[identity{name: test.Name}])
 	for _, i := range entries {
 		found[i] = true
 	}

@@ -61,7 +61,9 @@ func project(t *testing.T, pattern string) string {
 func TestListingPlainTestsStartsNothing(t *testing.T) {
 	t.Parallel()
 	g := newGoTrial(t)
-	plan, err := NewPlan(t.Context(), []Step{g.step(Source{Binary: plainFixture})}, PlanOptions{WorkDir: shortDir(t), Selection: Selection{Skip: []string{"^TestBad"}}})
+	plan, err := NewPlan(t.Context(), []Step{g.step(Source{Binary: plainFixture})}, PlanOptions{
+		WorkDir: shortDir(t), Selection: Selection{Skip: []string{"^TestBad"}},
+	})
 	must(t, err)
 	if got := namesOf(plan); !slices.Equal(got, []string{"Example", "TestPass", "TestScale", "TestSkips"}) || len(g.ran()) > 0 {
 		t.Errorf("listed %q, and ran %q", got, g.ran())
@@ -76,10 +78,12 @@ func TestEveryKindOfPlainResultIsToldApart(t *testing.T) {
 	expectError(t, err, events.TestFailure, "6 of 14 tests failed")
 	g.expectAnyOrder(t, "Example: passed", "TestBadError: failed", "TestBadExit: failed", "TestBadGoroutine: failed",
 		"TestBadOnce/fine: passed", "TestBadOnce/once: failed", "TestBadPanic/fine: passed", "TestBadPanic/inner: failed",
-		"TestBadParent: failed", "TestBadParent/fine: passed", "TestPass: passed", "TestScale/up: passed", "TestScale/down/far: passed", "TestSkips/all: skipped")
+		"TestBadParent: failed", "TestBadParent/fine: passed", "TestPass: passed", "TestScale/up: passed", "TestScale/down/far: passed",
+		"TestSkips/all: skipped")
 
 	failed := g.spec(t, "TestBadError")
-	if failed.Message != "wanted 2\ngot 3" || failed.Location != project(t, "plain/plain_test.go:31") || !slices.Equal(failed.Rerun, []string{"--focus=^TestBadError$"}) {
+	if failed.Message != "wanted 2\ngot 3" || failed.Location != project(t, "plain/plain_test.go:31") ||
+		!slices.Equal(failed.Rerun, []string{"--focus=^TestBadError$"}) {
 		t.Errorf("the failure is %+v", failed)
 	}
 	expectText(t, failed.Output, "before", "after")
@@ -93,8 +97,10 @@ func TestEveryKindOfPlainResultIsToldApart(t *testing.T) {
 
 	earlier := g.result()
 	g.runDir = newRunDir(t)
-	expectError(t, g.run(Source{Binary: plainFixture}, PlanOptions{Selection: Selection{Failed: Failures(earlier, ""), Skip: []string{"Exit|Goroutine|Par"}}}, RunOptions{}), events.TestFailure)
-	g.expectAnyOrder(t, "TestBadError: failed", "TestBadOnce/fine: passed", "TestBadOnce/once: passed", "TestBadPanic/fine: passed", "TestBadPanic/inner: failed")
+	expectError(t, g.run(Source{Binary: plainFixture}, PlanOptions{Selection: Selection{Failed: Failures(earlier, ""),
+		Skip: []string{"Exit|Goroutine|Par"}}}, RunOptions{}), events.TestFailure)
+	g.expectAnyOrder(t, "TestBadError: failed", "TestBadOnce/fine: passed", "TestBadOnce/once: passed", "TestBadPanic/fine: passed",
+		"TestBadPanic/inner: failed")
 }
 
 func TestAPlainTestIsRetriedWithItsSubtests(t *testing.T) {
@@ -112,7 +118,8 @@ func TestPlainTestsPassOnlyIfOneExecuted(t *testing.T) {
 	t.Parallel()
 	expectError(t, newGoTrial(t).focus("TestSkips", RunOptions{}), events.TestFailure, "no test ran")
 	expectError(t, newGoTrial(t).focus("TestScale/sideways", RunOptions{}), events.TestFailure, "no test ran")
-	expectError(t, newGoTrial(t, "MAIN=runs nothing").focus("TestPass", RunOptions{}), events.TestFailure, "without running 1 of 1 planned test")
+	expectError(t, newGoTrial(t, "MAIN=runs nothing").focus("TestPass", RunOptions{}), events.TestFailure,
+		"without running 1 of 1 planned test")
 	expectError(t, newGoTrial(t, "MAIN=fails").focus("TestPass", RunOptions{}), events.TestFailure, "no test failed, yet", "exit 7")
 	expectError(t, newGoTrial(t).focus("Once", RunOptions{}, "-test.count=2"), events.TestFailure, "1 of")
 	expectError(t, newGoTrial(t).focus("TestPass", RunOptions{}, "--no-such-flag"), events.Usage, "not defined: -no-such-flag")
@@ -154,7 +161,9 @@ func (d deadline) Err() error {
 func TestATimeoutNamesThePlainTestAndKeepsItsStack(t *testing.T) {
 	t.Parallel()
 	g := newGoTrial(t)
-	plan, err := NewPlan(t.Context(), []Step{g.step(Source{Binary: plainFixture})}, PlanOptions{WorkDir: shortDir(t), Selection: Selection{Focus: []string{"Hang|Pass"}}})
+	plan, err := NewPlan(t.Context(), []Step{g.step(Source{Binary: plainFixture})}, PlanOptions{
+		WorkDir: shortDir(t), Selection: Selection{Focus: []string{"Hang|Pass"}},
+	})
 	must(t, err)
 	ctx, done := deadline{context.Background(), make(chan struct{})}, make(chan error)
 	go func() {
@@ -177,7 +186,9 @@ func TestAProjectsPackagesMakeOneRunAndOneProfile(t *testing.T) {
 	g := newGoTrial(t, "GOFLAGS="+os.Getenv("GOFLAGS")+" -coverpkg="+"github.com/kubetest/kubetest/"+fakesuite.Project+"/lib")
 	target := g.plainTarget("only", g.env...)
 	target.NoAPI = true
-	source, planning := Source{Package: project(t, "..."), Tags: "e2e", Cover: true}, PlanOptions{Selection: Selection{Skip: []string{"Bad|Scale|Skips|Example$"}}}
+	source, planning := Source{Package: project(t, "..."), Tags: "e2e", Cover: true}, PlanOptions{
+		Selection: Selection{Skip: []string{"Bad|Scale|Skips|Example$"}},
+	}
 	must(t, g.job(t, planning, RunOptions{Parallel: 2, Targets: []Target{target}}, g.step(source))["Test"])
 	g.expect(t, "first: passed", "second: passed", "TestPass: passed", "TestPass: passed", "Example_called: skipped", "TestTagged: passed")
 	if got := slices.Sorted(slices.Values(g.ran())); !slices.Equal(got, []string{"TestMain", "TestPass", "mixed TestPass"}) {

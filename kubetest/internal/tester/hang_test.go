@@ -50,7 +50,8 @@ func TestAHungGoTestFailsWithItsStackAndTheOthersGoOn(t *testing.T) {
 	t.Parallel()
 	g, source := newGoTrial(t), Source{Package: module(t, "m_test.go", hangingSource)}
 	expectError(t, g.run(source, PlanOptions{}, RunOptions{Timeout: testTimeout}), events.TestFailure, "tests failed")
-	g.expectAnyOrder(t, "TestA: passed", "TestB/fine: passed", "TestB/stuck: failed", "TestC: failed", "TestC/paused: not-run", "TestD: passed",
+	g.expectAnyOrder(t, "TestA: passed", "TestB/fine: passed", "TestB/stuck: failed", "TestC: failed", "TestC/paused: not-run",
+		"TestD: passed",
 		"TestRerun/free/a: failed", "TestRerun/free/b_(c): failed", "TestRerun/second: failed")
 	for _, name := range []string{"TestB/stuck", "TestC"} {
 		lines := strings.Split(g.spec(t, name).Message+"\n\n\n\n\n", "\n")

@@ -43,7 +43,8 @@ func TestShardsDivideAWholeJob(t *testing.T) {
 			ran, digests = append(ran, tr.statuses()...), append(digests, tr.result().Shard.Digest)
 		}
 		slices.Sort(ran)
-		if !slices.Equal(ran, []string{"Example: passed", "TestPass: passed", "a: passed", "b: passed", "c: passed", "smoke: passed"}) || len(slices.Compact(digests)) != 1 {
+		if !slices.Equal(ran, []string{"Example: passed", "TestPass: passed", "a: passed", "b: passed", "c: passed", "smoke: passed"}) ||
+			len(slices.Compact(digests)) != 1 {
 			t.Errorf("eager: %t; ran %q, with the digests %q", eager, ran, digests)
 		}
 	}
@@ -69,7 +70,9 @@ func TestASelectionIsJudgedOverTheWholeJob(t *testing.T) {
 
 func TestARerunTakesAnOrderedContainerWholeAndOnlyItsOwnStep(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, fakesuite.Shape{Specs: append(specs("smoke", ""), fakesuite.Node{Text: "steps", Ordered: true, Children: specs("a", "", "b", fakesuite.FailOnce)})})
+	tr := newTrial(t, fakesuite.Shape{
+		Specs: append(specs("smoke", ""), fakesuite.Node{Text: "steps", Ordered: true, Children: specs("a", "", "b", fakesuite.FailOnce)}),
+	})
 	expectError(t, tr.runJob(t, PlanOptions{}, RunOptions{}), events.TestFailure)
 	failed := append(Failures(tr.result(), ""), events.Test{Step: "smoke", Name: "smoke"})
 	must(t, tr.runJob(t, PlanOptions{Selection: Selection{Failed: failed}}, RunOptions{}))
@@ -123,7 +126,8 @@ func TestACrashNamesItsSpecAndKeepsTheStack(t *testing.T) {
 func TestASuitesOwnJUnitStandsForOurs(t *testing.T) {
 	t.Parallel()
 	d := newRunDir(t)
-	tr := newTrial(t, fakesuite.Shape{Specs: []fakesuite.Node{{Text: "a", Labels: []string{"x"}}}}, "--ginkgo.junit-report="+d.path+"/junit_e2e.xml")
+	tr := newTrial(t, fakesuite.Shape{Specs: []fakesuite.Node{{Text: "a", Labels: []string{"x"}}}},
+		"--ginkgo.junit-report="+d.path+"/junit_e2e.xml")
 	tr.runDir = d
 	must(t, tr.run(RunOptions{}))
 	if !tr.spec(t, "a").InJUnit {

@@ -52,7 +52,8 @@ func (p *Plan) load(ctx context.Context, s *plannedStep) ([]driver.Tester, error
 	if err != nil {
 		return nil, err
 	}
-	if s.leftOut = build.LeftOut; len(build.Programs) == 1 {
+	s.leftOut = build.LeftOut
+	if len(build.Programs) == 1 {
 		s.coverDir = build.Programs[0].Dir
 	}
 	testers := make([][]driver.Tester, len(build.Programs))
@@ -79,7 +80,9 @@ func (p *Plan) loadOwn(source Source, dir string) (_ []driver.Tester, err error)
 }
 
 func (p *Plan) ginkgoSuite(program testbin.Program, source Source) *ginkgo.Suite {
-	suite := &ginkgo.Suite{Program: program, CLI: source.Ginkgo, WorkDir: p.options.WorkDir, Args: testflag.Parse(source.Args).Without(coverFlag)}
+	suite := &ginkgo.Suite{
+		Program: program, CLI: source.Ginkgo, WorkDir: p.options.WorkDir, Args: testflag.Parse(source.Args).Without(coverFlag),
+	}
 	beside := filepath.Join(filepath.Dir(source.Binary), "ginkgo")
 	if info, err := os.Stat(beside); err == nil && source.Binary != "" && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
 		suite.CLI = cmp.Or(suite.CLI, beside)

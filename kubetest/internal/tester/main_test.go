@@ -45,7 +45,8 @@ func withFixture(m *testing.M) int {
 	fixture = filepath.Join(dir, "the suite's binary")
 	plainFixture = filepath.Join(dir, "plain.test")
 	for binary, pkg := range map[string]string{fixture: fakesuite.Package, plainFixture: fakesuite.Project + "/plain"} {
-		if output, err := exec.Command("go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", binary, "../../../"+pkg).CombinedOutput(); err != nil {
+		output, err := exec.Command("go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", binary, "../../../"+pkg).CombinedOutput()
+		if err != nil {
 			fmt.Printf("%v\n%s", err, output)
 			return 1
 		}

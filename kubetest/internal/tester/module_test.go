@@ -90,7 +90,9 @@ func TestTestsAreReadRightlyFromEachReleaseOfGo(t *testing.T) {
 	for toolchain := range strings.SplitSeq(*toolchains, ",") {
 		g := newGoTrial(t, "GOTOOLCHAIN="+toolchain, "GOROOT=")
 		var selection Selection
-		want := []string{"TestError: failed", "TestPanic/inner: failed", "TestSkip: skipped", "TestTable/good: passed", "TestTable/bad: failed"}
+		want := []string{
+			"TestError: failed", "TestPanic/inner: failed", "TestSkip: skipped", "TestTable/good: passed", "TestTable/bad: failed",
+		}
 		marks := toolchain >= "go1.27"
 		if marks {
 			want = append(want, "TestMarked: failed")

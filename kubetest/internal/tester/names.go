@@ -93,7 +93,8 @@ func (c catalog) unknownError(unknown []string, given int) error {
 			list.WriteString(suggest.Hint(name, c.similar(name)))
 		}
 	}
-	return driver.Failuref("the suite lacks %d of the %s given; see them all with kubetest list:%s", len(unknown), driver.Count(given, "name"), &list)
+	return driver.Failuref("the suite lacks %d of the %s given; see them all with kubetest list:%s",
+		len(unknown), driver.Count(given, "name"), &list)
 }
 
 // isComment tells "# a remark" and "#a known test" from an unknown name such as "#1234 regression".

@@ -35,7 +35,10 @@ func TestABadSelectionIsRefusedWithAWayOut(t *testing.T) {
 		class     events.Class
 		want      string
 	}{
-		{Selection{Focus: []string{"[Conformance]"}}, events.Usage, `it matches 4 of 4 tests, and the corrected form 1; write --focus='\[Conformance\]'`},
+		{
+			Selection{Focus: []string{"[Conformance]"}}, events.Usage,
+			`it matches 4 of 4 tests, and the corrected form 1; write --focus='\[Conformance\]'`,
+		},
 		{Selection{Skip: []string{"^Pods"}}, events.Usage, "is anchored"},
 		{Selection{Focus: []string{"fixture"}}, events.Usage, "suite's description"},
 		{Selection{LabelFilter: "![Slow]"}, events.Usage, "write --label-filter='!Slow'"},
@@ -44,7 +47,10 @@ func TestABadSelectionIsRefusedWithAWayOut(t *testing.T) {
 		{Selection{Focus: []string{"smoek"}}, events.TestFailure, "a near name: Pods pass a  smoke test"},
 		{Selection{Focus: []string{"sig-node"}}, events.TestFailure, "--label-filter=sig-node"},
 		{Selection{Focus: []string{"Pods"}, Skip: []string{"Pods"}}, events.TestFailure, "alone matches 2 tests"},
-		{Selection{Names: []string{"Jobs end", "Jobs ends", "Nothing"}}, events.TestFailure, "Jobs ends; did you mean \"Jobs end\"?\n  Nothing"},
+		{
+			Selection{Names: []string{"Jobs end", "Jobs ends", "Nothing"}}, events.TestFailure,
+			"Jobs ends; did you mean \"Jobs end\"?\n  Nothing",
+		},
 		{Selection{Names: []string{"Later"}}, events.TestFailure, "no test matches"},
 		{Selection{Names: []string{"#1234 a renamed spec"}}, events.TestFailure, "the suite lacks 1"},
 		{Selection{Names: []string{"# only a comment"}}, events.TestFailure, "no test matches"},
@@ -58,7 +64,8 @@ func TestABadSelectionIsRefusedWithAWayOut(t *testing.T) {
 
 func TestNamesMayBeCopiedFromJUnitOrQuoted(t *testing.T) {
 	t.Parallel()
-	plan := newTrial(t, shop).plan(Selection{Names: []string{"# smoke", "[It] Pods pass a smoke test [sig-node, Slow] ", `"Jobs end"`, "\x1b[32mJobs end\x1b[0m"}}, Shard{})
+	plan := newTrial(t, shop).plan(Selection{Names: []string{"# smoke", "[It] Pods pass a smoke test [sig-node, Slow] ", `"Jobs end"`,
+		"\x1b[32mJobs end\x1b[0m"}}, Shard{})
 	if got := namesOf(plan); !slices.Equal(got, []string{"Jobs end", "Pods pass a  smoke test"}) {
 		t.Errorf("got %q", got)
 	}
@@ -66,7 +73,8 @@ func TestNamesMayBeCopiedFromJUnitOrQuoted(t *testing.T) {
 
 func TestOnePatternsFlagsDoNotReachTheNext(t *testing.T) {
 	t.Parallel()
-	if got := namesOf(newTrial(t, shop).plan(Selection{Focus: []string{"(?i)JOBS", "PODS"}}, Shard{})); !slices.Equal(got, []string{"Jobs end"}) {
+	got := namesOf(newTrial(t, shop).plan(Selection{Focus: []string{"(?i)JOBS", "PODS"}}, Shard{}))
+	if !slices.Equal(got, []string{"Jobs end"}) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -132,7 +140,8 @@ func TestTheCostOfCoarseGroupsIsTold(t *testing.T) {
 	l.Tests[0].Serial = true
 	notices := func(procs int) string {
 		dir := newRunDir(t)
-		(&stepRun{RunOptions: RunOptions{Parallel: procs, Dir: dir}, programs: planListing(t, l, PlanOptions{}).programs(), clusters: []*watchedTarget{{}}}).noteWholes()
+		(&stepRun{RunOptions: RunOptions{Parallel: procs, Dir: dir}, programs: planListing(t, l, PlanOptions{}).programs(),
+			clusters: []*watchedTarget{{}}}).noteWholes()
 		return strings.Join(dir.result().Notices, "\n")
 	}
 	expectText(t, notices(4), "takes 9 tests more", "its Ginkgo is old")
@@ -161,8 +170,12 @@ func TestTimingsBalanceShardsAndShowInTheDigest(t *testing.T) {
 
 func TestAVariantHasItsOwnFailuresAndTimes(t *testing.T) {
 	earlier := events.Result{Specs: []events.Test{
-		{ID: "a", Variant: "old", Name: "a", Status: events.Failed, Seconds: 9}, {ID: "b", Variant: "old", Name: "b", Status: events.Passed},
-		{ID: "a", Variant: "new", Name: "a", Status: events.Passed, Seconds: 2}, {ID: "b", Variant: "new", Name: "b", Status: events.NotRun},
+		{ID: "a", Variant: "old", Name: "a", Status: events.Failed, Seconds: 9}, {
+			ID: "b", Variant: "old", Name: "b", Status: events.Passed,
+		},
+		{ID: "a", Variant: "new", Name: "a", Status: events.Passed, Seconds: 2}, {
+			ID: "b", Variant: "new", Name: "b", Status: events.NotRun,
+		},
 	}}
 	for variant, want := range map[string]string{"old": "a 9000", "new": "b 2000", "": "ab 9000", "other": " 9000"} {
 		got := ""
@@ -180,7 +193,9 @@ func BenchmarkPlan(b *testing.B) {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			for b.Loop() {
 				l := synthetic(n)
-				planListing(b, l, PlanOptions{Selection: Selection{Names: catalog{{listing: l}}.names(), Focus: []string{"thing"}}, Shard: Shard{1, 50}})
+				planListing(b, l, PlanOptions{
+					Selection: Selection{Names: catalog{{listing: l}}.names(), Focus: []string{"thing"}}, Shard: Shard{1, 50},
+				})
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/spec")
 		})

@@ -65,7 +65,8 @@ func (r *recorder) Log(key driver.Key) io.WriteCloser {
 	rec.log.release()
 	file, path, err := r.round.Dir.Log(logName(rec.who, r.round.attempt))
 	if err != nil {
-		r.round.report(events.Classify(events.Infrastructure, errors.New("cannot write the tests' logs: "+cmp.Or(errors.Unwrap(err), err).Error())))
+		r.round.report(events.Classify(events.Infrastructure,
+			errors.New("cannot write the tests' logs: "+cmp.Or(errors.Unwrap(err), err).Error())))
 		file = nil
 	}
 	rec.log = &testLog{file: file, path: path}

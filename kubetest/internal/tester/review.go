@@ -19,7 +19,8 @@ import (
 
 var (
 	// filterTerm matches, in a label filter, a /regexp/, a set expression or (group 1) a plain label.
-	filterTerm = regexp.MustCompile(`/[^/]*/|[^&|!,()/{]*:\s*(?:isEmpty|\w+\s*\{[^}]*\}|(?:contains\w+|consistsOf|isSubsetOf)[^&|!,()/]*)|([^&|!,()/]+)`)
+	filterTerm = regexp.MustCompile(`/[^/]*/|` +
+		`[^&|!,()/{]*:\s*(?:isEmpty|\w+\s*\{[^}]*\}|(?:contains\w+|consistsOf|isSubsetOf)[^&|!,()/]*)|([^&|!,()/]+)`)
 	// patternWord matches, in a pattern, an escape or (group 1) a word.
 	patternWord = regexp.MustCompile(`\\.|([\pL\d][\pL\d:-]{2,})`)
 )
@@ -132,7 +133,8 @@ func (c catalog) emptyError(selection Selection) error {
 	}
 	for _, text := range nonEmpty(selection.Focus) {
 		if n := c.patterns().Count(text); n > 0 {
-			hints = append(hints, fmt.Sprintf("--focus=%s alone matches %s: pending, or left out by the other filters", shellescape.Quote(text), driver.Count(n, "test")))
+			hints = append(hints, fmt.Sprintf("--focus=%s alone matches %s: pending, or left out by the other filters",
+				shellescape.Quote(text), driver.Count(n, "test")))
 		} else {
 			hints = append(hints, c.nearest(text)...)
 		}

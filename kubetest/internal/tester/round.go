@@ -76,12 +76,16 @@ func (r *round) newQueue(clusters int) *spread.Queue {
 			units[i].Tester, units[i].Serial = n, r.needsAlone(prog, units[i])
 		}
 		// One batch of everything goes by the user's own filters, and names no test.
-		if !prog.whole || len(r.clusters) > 1 || slices.ContainsFunc(units, func(u spread.Unit) bool { return u.Serial != units[0].Serial }) {
+		if !prog.whole || len(r.clusters) > 1 ||
+			slices.ContainsFunc(units, func(u spread.Unit) bool { return u.Serial != units[0].Serial }) {
 			prog.weigh(units)
 		}
 		all = append(all, units...)
 		capacity.Procs, capacity.StartMillis = max(capacity.Procs, r.procs(prog)), max(capacity.StartMillis, 1+prog.start.Milliseconds())
-		timed = timed && !slices.ContainsFunc(prog.planned(), func(test events.Test) bool { _, known := r.plan.options.Timings.of(test); return !known })
+		timed = timed && !slices.ContainsFunc(prog.planned(), func(test events.Test) bool {
+			_, known := r.plan.options.Timings.of(test)
+			return !known
+		})
 	}
 	if !timed {
 		capacity.StartMillis = 0

@@ -43,7 +43,9 @@ func (p *Plan) Run(ctx context.Context, step string, options RunOptions) error {
 	}
 	s.begun = true
 	if p.reports == nil {
-		p.reports = &junit.Dir{Root: options.Dir.Path(), Scratch: p.options.WorkDir, Notice: func(text string) { options.noticef("%s", text) }}
+		p.reports = &junit.Dir{
+			Root: options.Dir.Path(), Scratch: p.options.WorkDir, Notice: func(text string) { options.noticef("%s", text) },
+		}
 	}
 	r := &stepRun{RunOptions: options, plan: p, step: s, outcome: newOutcome()}
 	r.programs = slices.DeleteFunc(slices.Clone(s.programs), func(prog *program) bool { return len(prog.units) == 0 })
@@ -105,7 +107,8 @@ func (r *stepRun) noteWholes() {
 		}
 		serial := slices.DeleteFunc(slices.Clone(prog.units), func(unit spread.Unit) bool { return !r.needsAlone(prog, unit) })
 		if held := slices.DeleteFunc(testsOf(serial), func(i int) bool { return prog.listing.Tests[i].Serial }); len(held) > 0 {
-			r.noticef("the serial pass takes %s more, for sharing a container with a Serial one: %s", driver.Count(len(held), "test"), prog.listing.CoarseGroups)
+			r.noticef("the serial pass takes %s more, for sharing a container with a Serial one: %s",
+				driver.Count(len(held), "test"), prog.listing.CoarseGroups)
 		}
 	}
 	if units < len(r.clusters) && units < tests {

@@ -39,12 +39,14 @@ func TestEveryKindOfResultIsToldApart(t *testing.T) {
 			specs("asks", fakesuite.Ask, "fails", fakesuite.Fail, "flakes", fakesuite.FailOnce, "measures", fakesuite.Measure,
 				"panics", fakesuite.Panic, "prints 100%", fakesuite.Print, "skips", fakesuite.Skip),
 			fakesuite.Node{Text: "pending", Pending: true},
-			fakesuite.Node{Text: "steps", Ordered: true, Labels: []string{"sig-x"}, Children: specs("first", fakesuite.Fail, "second", "")})})
+			fakesuite.Node{Text: "steps", Ordered: true, Labels: []string{"sig-x"},
+				Children: specs("first", fakesuite.Fail, "second", "")})})
 		target := tr.target("one")
 		target.Control = func(context.Context, wire.Request) (wire.Reply, error) {
 			return wire.Reply{Info: control.Info{Deployment: "teapot"}}, nil
 		}
-		expectError(t, tr.run(RunOptions{Parallel: procs, Retries: 1, Targets: []Target{target}}), events.TestFailure, "3 of 9 tests failed")
+		expectError(t, tr.run(RunOptions{Parallel: procs, Retries: 1, Targets: []Target{target}}), events.TestFailure,
+			"3 of 9 tests failed")
 		tr.expect(t, "asks: passed", "fails: failed", "flakes: flaky", "measures: passed", "panics: failed",
 			"prints 100%: passed", "skips: skipped", "steps first: failed", "steps second: not-run")
 
@@ -63,12 +65,14 @@ func TestEveryKindOfResultIsToldApart(t *testing.T) {
 		if strings.Contains(log, "about to fail") {
 			t.Errorf("a spec's log has another's output:\n%s", log)
 		}
-		if got := tr.spec(t, "measures").Measurements; !slices.Equal(got, []events.Measurement{{Name: "startup/p99", Value: 1.5, Unit: "s", Limit: 5}}) {
+		got := tr.spec(t, "measures").Measurements
+		if !slices.Equal(got, []events.Measurement{{Name: "startup/p99", Value: 1.5, Unit: "s", Limit: 5}}) {
 			t.Errorf("measurements: %v", got)
 		}
 		// What is said before the report must not be taken back by it. Only a retry does that.
 		for _, e := range tr.heard {
-			if e.Spec != nil && e.Spec.Name != "flakes" && e.Spec.Status != events.Running && e.Spec.Status != tr.spec(t, e.Spec.Name).Status {
+			if e.Spec != nil && e.Spec.Name != "flakes" && e.Spec.Status != events.Running &&
+				e.Spec.Status != tr.spec(t, e.Spec.Name).Status {
 				t.Errorf("%s was first called %s", e.Spec.Name, e.Spec.Status)
 			}
 		}
@@ -94,7 +98,9 @@ func (tr *trial) stopAt(last string, ready func() bool, kill bool, options RunOp
 
 func TestAnInterruptNamesTheRunningSpecAndCountsTheRest(t *testing.T) {
 	eachMode(t, func(t *testing.T, procs int, stream bool) {
-		tr := newTrial(t, fakesuite.Shape{Stream: stream, Specs: []fakesuite.Node{{Ordered: true, Children: specs("a", "", "b", fakesuite.Hang, "c", "")}}})
+		tr := newTrial(t, fakesuite.Shape{
+			Stream: stream, Specs: []fakesuite.Node{{Ordered: true, Children: specs("a", "", "b", fakesuite.Hang, "c", "")}},
+		})
 		err := tr.stopAt("b", func() bool { return true }, false, RunOptions{Parallel: procs})
 		expectError(t, err, "", "time is up, while running:\n  b")
 		if !errors.Is(err, errTime) {
@@ -109,7 +115,9 @@ func TestAKilledSuiteKeepsItsFinishedSpecs(t *testing.T) {
 		tr := newTrial(t, fakesuite.Shape{Stream: stream, Specs: append(specs("a", "", "b", fakesuite.Fail, "c", fakesuite.Skip),
 			fakesuite.Node{Text: "d", Serial: true, Do: fakesuite.Freeze, Line: 9})}, "--ginkgo.seed=1")
 		if procs == 1 {
-			tr = newTrial(t, fakesuite.Shape{Stream: stream, Specs: inOrder(specs("a", "", "b", fakesuite.Fail, "c", fakesuite.Skip, "d", fakesuite.Freeze))})
+			tr = newTrial(t, fakesuite.Shape{
+				Stream: stream, Specs: inOrder(specs("a", "", "b", fakesuite.Fail, "c", fakesuite.Skip, "d", fakesuite.Freeze)),
+			})
 		}
 		err := tr.stopAt("d", func() bool { return tr.result().Count(events.NotRun) <= 1 }, true, RunOptions{Parallel: procs})
 		if procs > 1 && !stream {
@@ -128,7 +136,15 @@ func TestAKilledSuiteKeepsItsFinishedSpecs(t *testing.T) {
 
 func TestAParallelSpecThatIgnoresTheInterruptIsNamed(t *testing.T) {
 	t.Parallel()
-	tr := newTrial(t, fakesuite.Shape{Specs: []fakesuite.Node{{Text: "all", Labels: []string{"x"}, Children: []fakesuite.Node{{Text: "deaf", Do: fakesuite.Deaf}, {Text: "later", Serial: true}}}}})
+	tr := newTrial(t, fakesuite.Shape{
+		Specs: []fakesuite.Node{
+			{
+				Text: "all", Labels: []string{"x"}, Children: []fakesuite.Node{
+					{Text: "deaf", Do: fakesuite.Deaf}, {Text: "later", Serial: true},
+				},
+			},
+		},
+	})
 	kill := make(chan struct{})
 	ctx, stop := context.WithCancelCause(proc.WithScope(t.Context(), proc.Scope{Grace: time.Hour, Kill: kill}))
 	plan, done := tr.plan(Selection{}, Shard{}), make(chan error)
@@ -149,15 +165,28 @@ func TestAnyDisagreementFails(t *testing.T) {
 		want  string
 		specs []string
 	}{
-		"exit 0 in mid-suite": {fakesuite.Shape{Specs: inOrder(specs("a", "", "b", fakesuite.Exit, "c", ""))}, "wrote no report, although it exited with 0", []string{"a: passed", "b: failed", "c: not-run"}},
-		"exit 0 after a pass": {fakesuite.Shape{Specs: specs("a", ""), AfterSuite: fakesuite.Exit}, "wrote no report", []string{"a: passed"}},
-		"exit 0 after a fail": {fakesuite.Shape{Specs: specs("a", fakesuite.Fail), Exit: &zero}, "exited with 0 although specs failed", []string{"a: failed"}},
-		"exit 7 after a pass": {fakesuite.Shape{Specs: specs("a", ""), Exit: &seven}, "no spec failed, yet the suite: exit 7", []string{"a: passed"}},
-		"BeforeSuite fails":   {fakesuite.Shape{Specs: specs("a", ""), BeforeSuite: fakesuite.Fail}, "BeforeSuite failed", []string{"a: not-run"}},
-		"AfterSuite fails":    {fakesuite.Shape{Specs: specs("a", ""), AfterSuite: fakesuite.Fail}, "AfterSuite failed", []string{"a: passed"}},
-		"BeforeSuite skips":   {fakesuite.Shape{Specs: specs("a", ""), BeforeSuite: fakesuite.Skip}, "no test ran", []string{"a: skipped"}},
-		"every spec skips":    {fakesuite.Shape{Specs: specs("a", fakesuite.Skip)}, "no test ran", []string{"a: skipped"}},
-		"an unplanned spec":   {fakesuite.Shape{Specs: specs("a", ""), Extra: specs("z", "")}, "not planned: z", []string{"a: passed"}},
+		"exit 0 in mid-suite": {
+			fakesuite.Shape{Specs: inOrder(specs("a", "", "b", fakesuite.Exit, "c", ""))}, "wrote no report, although it exited with 0",
+			[]string{"a: passed", "b: failed", "c: not-run"},
+		},
+		"exit 0 after a pass": {
+			fakesuite.Shape{Specs: specs("a", ""), AfterSuite: fakesuite.Exit}, "wrote no report", []string{"a: passed"},
+		},
+		"exit 0 after a fail": {
+			fakesuite.Shape{Specs: specs("a", fakesuite.Fail), Exit: &zero}, "exited with 0 although specs failed", []string{"a: failed"},
+		},
+		"exit 7 after a pass": {
+			fakesuite.Shape{Specs: specs("a", ""), Exit: &seven}, "no spec failed, yet the suite: exit 7", []string{"a: passed"},
+		},
+		"BeforeSuite fails": {
+			fakesuite.Shape{Specs: specs("a", ""), BeforeSuite: fakesuite.Fail}, "BeforeSuite failed", []string{"a: not-run"},
+		},
+		"AfterSuite fails": {
+			fakesuite.Shape{Specs: specs("a", ""), AfterSuite: fakesuite.Fail}, "AfterSuite failed", []string{"a: passed"},
+		},
+		"BeforeSuite skips": {fakesuite.Shape{Specs: specs("a", ""), BeforeSuite: fakesuite.Skip}, "no test ran", []string{"a: skipped"}},
+		"every spec skips":  {fakesuite.Shape{Specs: specs("a", fakesuite.Skip)}, "no test ran", []string{"a: skipped"}},
+		"an unplanned spec": {fakesuite.Shape{Specs: specs("a", ""), Extra: specs("z", "")}, "not planned: z", []string{"a: passed"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -188,7 +217,8 @@ func TestTheSuiteGetsTheRunsTimeAndItsPatternsUnchanged(t *testing.T) {
 				defer cancel()
 				least, most = limit-30*time.Minute, limit
 			}
-			must(t, tr.runPlan(ctx, tr.plan(Selection{Focus: []string{focus, ""}, Skip: []string{skip}}, Shard{}), RunOptions{Parallel: procs}))
+			must(t, tr.runPlan(ctx, tr.plan(Selection{Focus: []string{focus, ""}, Skip: []string{skip}}, Shard{}),
+				RunOptions{Parallel: procs}))
 			args := tr.file.Trace()[0].Args
 			if !slices.Contains(args, "--ginkgo.focus="+focus) || !slices.Contains(args, "--ginkgo.skip="+skip) {
 				t.Errorf("the patterns were changed: %q", args)
@@ -217,7 +247,9 @@ func TestAStrayThatHoldsTheOutputIsKilledAndReported(t *testing.T) {
 func TestAFloodOfOutputGoesToTheLogOnly(t *testing.T) {
 	t.Parallel()
 	const size = 8 << 20
-	tr := newTrial(t, fakesuite.Shape{Specs: inOrder(append([]fakesuite.Node{{Text: "a", Do: fakesuite.Flood, Bytes: size}}, specs("b", "")...))})
+	tr := newTrial(t, fakesuite.Shape{
+		Specs: inOrder(append([]fakesuite.Node{{Text: "a", Do: fakesuite.Flood, Bytes: size}}, specs("b", "")...)),
+	})
 	expectError(t, tr.run(RunOptions{}), events.TestFailure)
 	tr.expect(t, "a: failed", "b: passed")
 	a := tr.spec(t, "a")

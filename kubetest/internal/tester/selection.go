@@ -91,7 +91,8 @@ func checkLabelFilter(filter string) error {
 		if detail, ok := errors.AsType[types.GinkgoError](err); ok {
 			why = detail.Message[strings.LastIndex(detail.Message, "\n")+1:]
 		}
-		return refuse(fmt.Sprintf("is not valid (%s); a filter looks like 'sig-apps && !(Slow || Serial)'", strings.TrimSpace(plaintext.Clean(why))), "")
+		return refuse(fmt.Sprintf("is not valid (%s); a filter looks like 'sig-apps && !(Slow || Serial)'",
+			strings.TrimSpace(plaintext.Clean(why))), "")
 	}
 	return nil
 }

@@ -31,7 +31,8 @@ func TestSplitArgs(t *testing.T) {
 	got, rest, problems := SplitArgs(Selection{Focus: []string{"a"}, LabelFilter: "x||y"}, strings.Fields(
 		`--ginkgo.focus=\[b\]=c -ginkgo.skip d --minStartupPods=8 --ginkgo.v --prefix p --ginkgo.label-filter=z`))
 	want := Selection{Focus: []string{"a", `\[b\]=c`}, Skip: []string{"d"}, LabelFilter: "(x||y) && (z)"}
-	if !reflect.DeepEqual(got, want) || !slices.Equal(rest, []string{"--minStartupPods=8", "--ginkgo.v", "--prefix", "p"}) || problems != nil {
+	if !reflect.DeepEqual(got, want) || !slices.Equal(rest, []string{"--minStartupPods=8", "--ginkgo.v", "--prefix", "p"}) ||
+		problems != nil {
 		t.Errorf("%+v, %q, %v", got, rest, problems)
 	}
 	for words, want := range map[string]string{
@@ -82,14 +83,16 @@ func TestShardSyntax(t *testing.T) {
 func TestParseSuite(t *testing.T) {
 	dir := t.TempDir()
 	for value, want := range map[string]Source{
-		"builtin": {}, "kubernetes": {Kubernetes: true}, fixture: {Binary: fixture}, dir: {Package: dir}, "example.com/x/e2e": {Package: "example.com/x/e2e"},
-		"node": {Node: true}, dir + "/...": {Package: dir + "/..."}, "example.com/x/...": {Package: "example.com/x/..."},
+		"builtin": {}, "kubernetes": {Kubernetes: true}, fixture: {Binary: fixture}, dir: {Package: dir},
+		"example.com/x/e2e": {Package: "example.com/x/e2e"},
+		"node":              {Node: true}, dir + "/...": {Package: dir + "/..."}, "example.com/x/...": {Package: "example.com/x/..."},
 	} {
 		if got, err := ParseSuite(value); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %+v, %v", value, got, err)
 		}
 	}
-	for value, want := range map[string]string{"kubernets": `"kubernetes"`, "./absent/...": "is not", "./absent.test": "is not", "plan.go": "its directory"} {
+	for value, want := range map[string]string{"kubernets": `"kubernetes"`, "./absent/...": "is not", "./absent.test": "is not",
+		"plan.go": "its directory"} {
 		_, err := ParseSuite(value)
 		expectError(t, err, events.Usage, want)
 	}

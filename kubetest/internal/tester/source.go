@@ -56,7 +56,8 @@ func ParseSuite(value string) (Source, error) {
 	case err != nil && nested && strings.Contains(strings.Trim(host, "."), "."):
 		return Source{Package: value}, nil
 	case err != nil:
-		return Source{}, driver.Usagef("--suite=%s is not builtin, kubernetes, node, a test binary or a Go package%s", value, suggest.Hint(value, []string{"builtin", "kubernetes", "node"}))
+		return Source{}, driver.Usagef("--suite=%s is not builtin, kubernetes, node, a test binary or a Go package%s",
+			value, suggest.Hint(value, []string{"builtin", "kubernetes", "node"}))
 	case strings.HasSuffix(value, ".go") && !info.IsDir():
 		return Source{}, driver.Usagef("--suite=%s is a source file; name its directory", value)
 	case !info.IsDir() && info.Mode()&0o111 == 0:
@@ -72,7 +73,8 @@ func ParseSuite(value string) (Source, error) {
 // Describe returns the commands that would build and run a suite, with names in capitals for what is not yet known.
 func Describe(source Source, selection Selection, parallel int) (lines []string) {
 	suite := &ginkgo.Suite{CLI: source.Ginkgo, Args: testflag.Parse(source.Args)}
-	switch suite.Program.Path = cmp.Or(source.Binary, "e2e.test"); {
+	suite.Program.Path = cmp.Or(source.Binary, "e2e.test")
+	switch {
 	case source.IsBuiltin():
 		suite.Program.Path, suite.DefaultProcs = builtinName, builtinProcs
 	case source.Package != "":

@@ -15,10 +15,13 @@ func (prog *program) identify() {
 	namesakes := map[string]int{}
 	for i, test := range prog.listing.Tests {
 		id := hash(prog.step.Name, prog.listing.Package, prog.listing.Description, test.Name)
-		if namesakes[test.Name]++; namesakes[test.Name] > 1 {
+		namesakes[test.Name]++
+		if namesakes[test.Name] > 1 {
 			id += fmt.Sprint("-", namesakes[test.Name])
 		}
-		prog.tests[i] = events.Test{ID: id, Step: prog.step.Name, Package: prog.listing.Package, Name: test.Name, Labels: test.Labels, Location: test.Location}
+		prog.tests[i] = events.Test{
+			ID: id, Step: prog.step.Name, Package: prog.listing.Package, Name: test.Name, Labels: test.Labels, Location: test.Location,
+		}
 	}
 }
 
@@ -42,7 +45,8 @@ func (prog *program) makeUnits(estimate func(events.Test) int64) (units []spread
 
 	firstNamed, firstIn := map[string]int{}, map[int]int{}
 	for i, test := range tests {
-		if leader[i] = i; !test.Selected {
+		leader[i] = i
+		if !test.Selected {
 			continue
 		}
 		if first, seen := firstNamed[test.Name]; seen {

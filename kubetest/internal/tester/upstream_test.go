@@ -30,7 +30,9 @@ func TestUpstreamsConformanceSpecsSplitExactly(t *testing.T) {
 			}
 			patterns := ginkgo.ExactFocus(listing.Description, namesOf(plan))
 			focus := regexp.MustCompile(strings.Join(patterns, "|"))
-			matched := slices.DeleteFunc(catalog(all.programs()).names(), func(name string) bool { return !focus.MatchString(listing.Description + " " + name) })
+			matched := slices.DeleteFunc(catalog(all.programs()).names(), func(name string) bool {
+				return !focus.MatchString(listing.Description + " " + name)
+			})
 			ran = append(ran, matched...)
 			if index > 1 && index < count {
 				continue // a dry run takes seconds

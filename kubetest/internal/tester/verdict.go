@@ -30,7 +30,8 @@ func newOutcome() outcome {
 
 func (o *outcome) add(f *testTree) {
 	root := f.states[0].shown
-	if o.shown[f.title] = append(o.shown[f.title], root); root.Status == events.Failed {
+	o.shown[f.title] = append(o.shown[f.title], root)
+	if root.Status == events.Failed {
 		o.lastFailure = root.Message
 	}
 	for _, rec := range f.states {
@@ -38,9 +39,11 @@ func (o *outcome) add(f *testTree) {
 		if test.Group {
 			continue
 		}
-		switch o.seen[test.ID] = true; test.Status {
+		o.seen[test.ID] = true
+		switch test.Status {
 		case events.Failed:
-			if o.failed[test.ID] = true; rec.cutShort {
+			o.failed[test.ID] = true
+			if rec.cutShort {
 				o.unfinished = append(o.unfinished, test.Name)
 			}
 		case events.NotRun:
@@ -62,7 +65,8 @@ func (r *stepRun) verdict(ctx context.Context) error {
 		if len(r.unfinished) > 0 {
 			stopped = fmt.Errorf("%w, while running:\n  %s", stopped, driver.Abridge(r.unfinished, 5*driver.MaxListed, "\n  "))
 		} else if len(r.unheard) > 0 {
-			stopped = fmt.Errorf("%w; the suite did not say what was running, and these have no result:\n  %s", stopped, driver.Abridge(r.unheard, driver.MaxListed, "\n  "))
+			stopped = fmt.Errorf("%w; the suite did not say what was running, and these have no result:\n  %s",
+				stopped, driver.Abridge(r.unheard, driver.MaxListed, "\n  "))
 		}
 		if len(problems) > 0 {
 			stopped = fmt.Errorf("%w\n%s", stopped, errors.Join(problems...).Error()) // as text, to shed their class

@@ -17,7 +17,8 @@ func casesOf(files []junit.File) (tests []events.Test) {
 	at, taken := map[junit.Case]int{}, map[string]int{}
 	for _, file := range files {
 		for _, c := range withoutParents(file.Cases) {
-			test := events.Test{Status: c.Status, Seconds: c.Seconds, Message: driver.Beginning(messageOf(c)), InJUnit: junit.OnDashboards(file.Name) && file.Err == nil}
+			test := events.Test{Status: c.Status, Seconds: c.Seconds, Message: driver.Beginning(messageOf(c))}
+			test.InJUnit = junit.OnDashboards(file.Name) && file.Err == nil
 			key := junit.Case{Suite: c.Suite, Class: c.Class, Name: c.Name}
 			if i, seen := at[key]; seen {
 				if junit.Worse(test.Status, tests[i].Status) {
@@ -29,7 +30,8 @@ func casesOf(files []junit.File) (tests []events.Test) {
 				continue
 			}
 			test.Name, test.Package = nameOf(c, file.Name), driver.Beginning(c.Suite)
-			if taken[test.Name]++; taken[test.Name] > 1 {
+			taken[test.Name]++
+			if taken[test.Name] > 1 {
 				test.Name = fmt.Sprintf("%s (%s)", test.Name, cmp.Or(c.Suite, fmt.Sprint(taken[test.Name])))
 			}
 			at[key], tests = len(tests), append(tests, test)

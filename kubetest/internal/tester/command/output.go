@@ -75,7 +75,8 @@ func telling(line []byte) bool {
 	for line = bytes.TrimLeft(line, blank); bytes.HasPrefix(line, []byte("\x1b[")); line = bytes.TrimLeft(line, blank) {
 		_, line, _ = bytes.Cut(line, []byte("m")) // a colour
 	}
-	for _, start := range [...]string{"--- ", "ok ", "ok\t", "? ", "?\t", "PASS", "FAIL", "Ran ", "=== SKIP: ", "DONE ", "testing: warning"} {
+	starts := [...]string{"--- ", "ok ", "ok\t", "? ", "?\t", "PASS", "FAIL", "Ran ", "=== SKIP: ", "DONE ", "testing: warning"}
+	for _, start := range starts {
 		if len(line) >= len(start) && line[0] == start[0] && string(line[:len(start)]) == start {
 			return true
 		}
@@ -128,7 +129,8 @@ func (r *reading) read(pkg, line string) {
 }
 
 func (run *goRun) add(name string, ran bool) {
-	if run.explained = true; run.inGinkgo {
+	run.explained = true
+	if run.inGinkgo {
 		run.inGinkgo = false
 		return
 	}

@@ -10,8 +10,9 @@ import (
 func TestWhatGoAndGinkgoSayOfTheirRuns(t *testing.T) {
 	const (
 		skips   = "=== RUN   TestA\n=== RUN   TestA/x\n--- PASS: TestA (0.00s)\n    --- SKIP: TestA/x (0.00s)\nPASS\nok  \tm/a\t0.002s\n"
-		noSpecs = "=== RUN   TestS\n\x1b[38;5;10m\x1b[1mRan 0 of 1 Specs in 0.000 seconds\x1b[0m\nSUCCESS!\n--- PASS: TestS (0.00s)\nPASS\nok  \tm/s\t0.01s\n"
-		none    = "testing: warning: no tests to run\nPASS\n"
+		noSpecs = "=== RUN   TestS\n\x1b[38;5;10m\x1b[1mRan 0 of 1 Specs in 0.000 seconds\x1b[0m\n" +
+			"SUCCESS!\n--- PASS: TestS (0.00s)\nPASS\nok  \tm/s\t0.01s\n"
+		none = "testing: warning: no tests to run\nPASS\n"
 	)
 	for output, want := range map[string]string{
 		"ok so far\nall good\n":                                    "",

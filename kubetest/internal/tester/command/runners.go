@@ -19,12 +19,14 @@ var (
 // readOtherRunners takes in pytest's last line, and the lines of TAP, which bats writes.
 func (r *reading) readOtherRunners(line []byte) {
 	const longestSummary = 400
-	switch line = bytes.TrimRight(line, "\r\n"); {
+	line = bytes.TrimRight(line, "\r\n")
+	switch {
 	case string(line) == "1..0":
 		r.note(false, string(line))
 	case (bytes.HasPrefix(line, []byte("ok ")) || bytes.HasPrefix(line, []byte("not ok "))) && tapResult.Match(line):
 		r.note(!tapSkip.Match(line), "")
-	case len(line) <= longestSummary && len(line) > 0 && strings.IndexByte("=\x1bn0123456789", line[0]) >= 0 && bytes.Contains(line, []byte(" in ")):
+	case len(line) <= longestSummary && len(line) > 0 && strings.IndexByte("=\x1bn0123456789", line[0]) >= 0 &&
+		bytes.Contains(line, []byte(" in ")):
 		m := pytestEnd.FindStringSubmatch(plaintext.Clean(string(line)))
 		if ran := m != nil && pytestRan.MatchString(m[1]); ran || m != nil && pytestIdle.MatchString(m[1]) {
 			r.note(ran, m[1])

@@ -8,7 +8,8 @@ import (
 func TestWhatPytestAndBatsSayOfTheirRuns(t *testing.T) {
 	const skips = `that every test skipped itself`
 	for output, want := range map[string]findings{
-		"===== 1 skipped, 4 deselected in 0.06s =====\n":                                         {empty: `"1 skipped, 4 deselected in 0.06s"`},
+		"===== 1 skipped, 4 deselected in 0.06s =====\n": {empty: `"1 skipped, 4 deselected in 0.06s"`},
+
 		"\x1b[33m== \x1b[33m\x1b[1m1 skipped\x1b[0m\x1b[33m in 0.04s\x1b[0m\x1b[33m ==\x1b[0m\n": {empty: `"1 skipped in 0.04s"`},
 		"no tests ran in 0.01s\n":                                    {empty: `"no tests ran in 0.01s"`},
 		"1/5 tests collected (4 deselected) in 0.02s\n":              {empty: `"1/5 tests collected (4 deselected) in 0.02s"`},

@@ -19,7 +19,8 @@ func (c *Crashes) Write(p []byte) (int, error) {
 
 func (c *Crashes) take(line []byte, begins bool) {
 	const mostReports, mostBytes = 16, 256 << 10
-	if begins && slices.ContainsFunc([]string{"panic: ", "fatal error: ", "SIGQUIT: "}, func(prefix string) bool { return bytes.HasPrefix(line, []byte(prefix)) }) {
+	opens := func(prefix string) bool { return bytes.HasPrefix(line, []byte(prefix)) }
+	if begins && slices.ContainsFunc([]string{"panic: ", "fatal error: ", "SIGQUIT: "}, opens) {
 		c.reports = append(c.reports[max(0, len(c.reports)-mostReports+1):], nil)
 	}
 	if last := len(c.reports) - 1; last >= 0 && len(c.reports[last]) < mostBytes {

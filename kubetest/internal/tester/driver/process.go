@@ -17,7 +17,8 @@ func (b Batch) Supervise(ctx context.Context, command proc.Command) error {
 	command.Leftovers, command.OnStray = proc.KillAll, func(name string) { strays = append(strays, name) }
 	err := proc.Run(ctx, command)
 	if len(strays) > 0 {
-		b.Recorder.Notice(fmt.Sprintf("killed the stray processes that %s left running: %s", command.Name, Abridge(strays, MaxListed, ", ")))
+		b.Recorder.Notice(fmt.Sprintf("killed the stray processes that %s left running: %s",
+			command.Name, Abridge(strays, MaxListed, ", ")))
 	}
 	return err
 }
@@ -53,7 +54,8 @@ func (h *Head) Write(p []byte) (int, error) {
 
 func (h *Head) String() string { return string(h.data) }
 
-var flagError = regexp.MustCompile(`(?m)^(?:flag provided but not defined|flag needs an argument|invalid (?:boolean )?value|unknown flag|stray words|unknown additional command line).*`)
+var flagError = regexp.MustCompile(`(?m)^(?:flag provided but not defined|flag needs an argument|invalid (?:boolean )?value|` +
+	`unknown flag|stray words|unknown additional command line).*`)
 
 // FlagError returns a test binary's complaint about a flag, or "". It comes
 // before the usage text, which fills the tail that an error shows.

@@ -15,11 +15,15 @@ func TestGomegasMessagesBeginWithTheirReason(t *testing.T) {
 	g := gomega.NewGomega(func(text string, _ ...int) { message = text })
 	wrapped := fmt.Errorf("get the widget: %w", errors.New("not found"))
 	for want, assert := range map[string]func(){
-		`Unexpected error: get the widget: not found`:                           func() { g.Expect(wrapped).NotTo(gomega.HaveOccurred()) },
-		`no pod: Expected success, but got an error: context deadline exceeded`: func() { g.Expect(context.DeadlineExceeded).To(gomega.Succeed(), "no pod") },
-		`Unexpected error: one\n    two`:                                        func() { g.Expect(errors.New("one\ntwo")).NotTo(gomega.HaveOccurred()) },
-		`Expected <int>: 1 to equal <int>: 2`:                                   func() { g.Expect(1).To(gomega.Equal(2)) },
-		`Expected <string>: a\n    b\nto be empty`:                              func() { g.Expect("a\nb").To(gomega.BeEmpty()) },
+		`Unexpected error: get the widget: not found`: func() { g.Expect(wrapped).NotTo(gomega.HaveOccurred()) },
+		`no pod: Expected success, but got an error: context deadline exceeded`: func() {
+			g.Expect(context.DeadlineExceeded).To(gomega.Succeed(), "no pod")
+		},
+		`Unexpected error: one\n    two`: func() {
+			g.Expect(errors.New("one\ntwo")).NotTo(gomega.HaveOccurred())
+		},
+		`Expected <int>: 1 to equal <int>: 2`:      func() { g.Expect(1).To(gomega.Equal(2)) },
+		`Expected <string>: a\n    b\nto be empty`: func() { g.Expect("a\nb").To(gomega.BeEmpty()) },
 		`Timed out after \S+ Expected success, but got an error: get the widget: not found`: func() {
 			g.Eventually(func() error { return wrapped }, "1ms").Should(gomega.Succeed())
 		},

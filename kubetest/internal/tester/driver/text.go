@@ -69,7 +69,8 @@ func Ending(text string) string {
 type Tail struct{ data []byte }
 
 func (t *Tail) Write(p []byte) (int, error) {
-	if t.data = append(t.data, p[max(0, len(p)-MaxText-1):]...); len(t.data) > 2*MaxText {
+	t.data = append(t.data, p[max(0, len(p)-MaxText-1):]...)
+	if len(t.data) > 2*MaxText {
 		t.data = append(t.data[:0], t.data[len(t.data)-MaxText-1:]...)
 	}
 	return len(p), nil

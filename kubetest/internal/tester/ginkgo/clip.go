@@ -62,7 +62,8 @@ func (c *clipper) copyString() {
 		}
 		room := min(len(chunk), keptBytes-(c.out.Len()-start))
 		c.out.Write(chunk[:room])
-		if tail = append(tail, chunk[room:]...); len(tail) > 2*keptBytes {
+		tail = append(tail, chunk[room:]...)
+		if len(tail) > 2*keptBytes {
 			tail, cut = append(tail[:0], tail[len(tail)-keptBytes:]...), true
 		}
 	}

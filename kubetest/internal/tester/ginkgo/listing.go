@@ -96,7 +96,8 @@ func (s *Suite) dryRun(ctx context.Context, filter driver.Filter, env driver.Env
 		l.arrange()
 		return l, nil
 	case err == nil:
-		return nil, driver.Usagef("the suite ignores --ginkgo.dry-run, so it cannot be listed; pass ginkgo.GinkgoConfiguration() on to RunSpecs")
+		return nil, driver.Usagef("the suite ignores --ginkgo.dry-run, so it cannot be listed; " +
+			"pass ginkgo.GinkgoConfiguration() on to RunSpecs")
 	case failed == nil && errors.Is(err, ErrNoReport) && env.Cluster != nil && s.Entry != nil:
 		return nil, errNoSpecsRun
 	case strings.Contains(complaint, "-ginkgo.dry-run"), failed == nil && s.Program.Package == "" && errors.Is(err, ErrNoReport):
@@ -156,8 +157,8 @@ func (s *Suite) describe() driver.Listing {
 	l := s.listing
 	listing := driver.Listing{Package: s.Program.Package, Description: l.report.Description, DefaultProcs: max(1, s.DefaultProcs)}
 	if l.hidesOrdered() {
-		listing.CoarseGroups = fmt.Sprintf("this suite's Ginkgo does not say which containers are Ordered, so some top-level ones stay whole; "+
-			"update it to 2.34, or pass Label(%q) to RunSpecs if none is", unorderedLabel)
+		listing.CoarseGroups = fmt.Sprintf("this suite's Ginkgo does not say which containers are Ordered, "+
+			"so some top-level ones stay whole; update it to 2.34, or pass Label(%q) to RunSpecs if none is", unorderedLabel)
 	}
 	for _, spec := range l.specs {
 		test := driver.Test{
@@ -166,7 +167,8 @@ func (s *Suite) describe() driver.Listing {
 		}
 		// Kubernetes has its tags in a spec's text.
 		test.Serial = test.HeldBack || slices.Contains(spec.labels, "Serial") || strings.Contains(spec.name, "[Serial]")
-		test.Labels = slices.DeleteFunc(append([]string{}, l.report.Labels...), func(label string) bool { return slices.Contains(spec.labels, label) })
+		test.Labels = slices.DeleteFunc(append([]string{}, l.report.Labels...),
+			func(label string) bool { return slices.Contains(spec.labels, label) })
 		test.Labels = append(test.Labels, spec.labels...)
 		if spec.whole != nil {
 			test.Group = spec.whole.number
@@ -197,5 +199,6 @@ func focusedError(listing driver.Listing) error {
 			focused = append(focused, fmt.Sprintf("%s (%s)", test.Name, test.Location))
 		}
 	}
-	return driver.Failuref("%s", strings.TrimSpace("focus was left in the source (FIt, FDescribe, Focus), so the other specs would not run; remove it with: ginkgo unfocus\n  "+driver.Abridge(focused, driver.MaxListed, "\n  ")))
+	const why = "focus was left in the source (FIt, FDescribe, Focus), so the other specs would not run; remove it with: ginkgo unfocus"
+	return driver.Failuref("%s", strings.TrimSpace(why+"\n  "+driver.Abridge(focused, driver.MaxListed, "\n  ")))
 }

@@ -55,7 +55,8 @@ func (t *tally) reconcile(exit error, report Report, unreadable error) error {
 			t.report(rec, events.Test{Status: events.Skipped, Message: driver.Beginning(t.suiteSkip)})
 		}
 	case len(missing) > 0:
-		problems = append(problems, driver.Failuref("the suite's report has no result for %d of %s", len(missing), driver.Count(len(t.records), "planned spec")))
+		problems = append(problems, driver.Failuref("the suite's report has no result for %d of %s",
+			len(missing), driver.Count(len(t.records), "planned spec")))
 	}
 	return errors.Join(problems...)
 }

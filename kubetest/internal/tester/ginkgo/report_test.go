@@ -25,7 +25,8 @@ func TestLongStringsKeepBothEndsAndStayValid(t *testing.T) {
 				if err = errors.Join(err, json.Unmarshal(clipped, &got)); err != nil {
 					t.Fatalf("%q times %d: %v", filler, size, err)
 				}
-				if len(clipped) > 4*keptBytes || !strings.HasPrefix(got[0], "first") || !strings.HasSuffix(got[0], "last") || got[1] != "next" || size == 10 && got[0] != text {
+				if len(clipped) > 4*keptBytes || !strings.HasPrefix(got[0], "first") || !strings.HasSuffix(got[0], "last") ||
+					got[1] != "next" || size == 10 && got[0] != text {
 					t.Fatalf("%q times %d became %d bytes: %.30q", filler, size, len(clipped), got)
 				}
 			}
@@ -42,7 +43,8 @@ func writeReport(t *testing.T, text string) string {
 }
 
 func TestAHugeReportIsReadInLittleMemory(t *testing.T) {
-	path := writeReport(t, `[{"SpecReports":[{"State":"failed","CapturedStdOutErr":"`+strings.Repeat("x", 50<<20)+`"}],"SuiteDescription":"d"}]`)
+	path := writeReport(t, `[{"SpecReports":[{"State":"failed","CapturedStdOutErr":"`+strings.Repeat("x",
+		50<<20)+`"}],"SuiteDescription":"d"}]`)
 	var before, after runtime.MemStats
 	var state State
 	runtime.ReadMemStats(&before)

@@ -65,7 +65,8 @@ func (s *Suite) commandLine(ctx context.Context, batch driver.Batch) commandLine
 		line.grace = batch.Grace / 2
 	} else if line.procs > 1 && s.CLI == "" {
 		s.tooOld.Do(func() {
-			batch.Recorder.Notice("running one spec at a time: the suite's Ginkgo is older than 2.3; put its own ginkgo CLI beside the binary")
+			batch.Recorder.Notice("running one spec at a time: the suite's Ginkgo is older than 2.3; " +
+				"put its own ginkgo CLI beside the binary")
 		})
 		line.procs = 1
 	}
@@ -110,7 +111,8 @@ func (s *Suite) runHere(ctx context.Context, batch driver.Batch, line commandLin
 		}
 		defer copyWorkerErrors(batch.Output, scratch)
 	} else if batch.Profiles != "" {
-		line.args = slices.Concat(line.args, testflag.Parse([]string{"-test.coverprofile=" + filepath.Join(batch.Profiles, filepath.Base(scratch))}))
+		profile := "-test.coverprofile=" + filepath.Join(batch.Profiles, filepath.Base(scratch))
+		line.args = slices.Concat(line.args, testflag.Parse([]string{profile}))
 	}
 	command := line.command(binary, s.CLI)
 	command.Name, command.Dir, command.Output = "the suite", s.Program.Dir, batch.Output
@@ -125,7 +127,8 @@ func (s *Suite) runHere(ctx context.Context, batch driver.Batch, line commandLin
 
 func (s *Suite) runOnNode(ctx context.Context, batch driver.Batch, line commandLine) error {
 	return batch.Cluster.Node(ctx, deployers.NodeTest{
-		Suite: s.Program.Path, Ginkgo: s.CLI, Procs: line.procs, Settings: line.settings(), Args: append(line.filters, line.args.Words()...),
+		Suite: s.Program.Path, Ginkgo: s.CLI, Procs: line.procs, Settings: line.settings(),
+		Args:   append(line.filters, line.args.Words()...),
 		Report: line.report, LogDir: filepath.Join(batch.Artifacts, "logs", "node-suite"), Output: batch.Output,
 	})
 }

@@ -145,7 +145,8 @@ func (t *tally) Running(key Key, elapsed time.Duration) {
 func (t *tally) Open(key Key) io.Writer {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.printing = t.take(key, printed); t.printing == nil {
+	t.printing = t.take(key, printed)
+	if t.printing == nil {
 		return io.Discard
 	}
 	t.printing.logged, t.log = true, t.batch.Recorder.Log(t.printing.key)
@@ -189,7 +190,8 @@ func (t *tally) reported(spec Spec) {
 	if !rec.logged {
 		log := t.batch.Recorder.Log(rec.key)
 		defer log.Close()
-		fmt.Fprintf(log, "%s\n%s\n%s%s%s: %s\n", spec.Title(), spec.LeafNodeLocation, spec.CapturedStdOutErr, spec.CapturedGinkgoWriterOutput, spec.State, spec.Failure.Text())
+		fmt.Fprintf(log, "%s\n%s\n%s%s%s: %s\n", spec.Title(), spec.LeafNodeLocation, spec.CapturedStdOutErr,
+			spec.CapturedGinkgoWriterOutput, spec.State, spec.Failure.Text())
 	}
 	rec.final, rec.stack = true, t.suite.stackOf(spec.Failure)
 	t.report(rec, t.suite.resultOf(spec))

@@ -47,7 +47,8 @@ var (
 	header   = regexp.MustCompile(`(?:•|↺|\+|R|S)(?: \[([A-Z][A-Z0-9 -]*)\])?(?: DURING REPETITION #\d+)? \[([\d.]+) seconds\]$`)
 	progress = regexp.MustCompile(`^\s*(.*) \(Spec Runtime: ([^)]*)\)$`)
 	verdict  = regexp.MustCompile(`^  \[(?:FAILED|PANICKED|TIMEDOUT|INTERRUPTED|ABORTED|SKIPPED)\] (.*)`)
-	nodeMark = regexp.MustCompile(`(?:^TOP-LEVEL )?\[(?:It|(?:Just)?(?:Before|After)(?:Each|All)|Report(?:Before|After)Each|DeferCleanup(?: \(\w+\))?)\]`)
+	nodeMark = regexp.MustCompile(`(?:^TOP-LEVEL )?\[(?:It|(?:Just)?(?:Before|After)(?:Each|All)|` +
+		`Report(?:Before|After)Each|DeferCleanup(?: \(\w+\))?)\]`)
 )
 
 // Plain returns a title without what Ginkgo's output adds to it or folds in it.
@@ -142,7 +143,8 @@ func (t *Transcript) take() {
 
 func (t *Transcript) readTitle(line string) {
 	if t.parallel && t.ending == nil {
-		if t.ending = parseHeader([]byte(line)); t.ending == nil {
+		t.ending = parseHeader([]byte(line))
+		if t.ending == nil {
 			t.title = nil
 		}
 		return
@@ -183,7 +185,10 @@ func (t *Transcript) watchProgress(line string) {
 func (t *Transcript) quote(line []byte) {
 	if m := verdict.FindSubmatch(line); m != nil {
 		t.ending.Message, t.quoting = string(m[1]), true
-	} else if t.quoting = t.quoting && !bytes.HasPrefix(line, []byte("  In [")); t.quoting && len(t.ending.Message) < maxMessage {
+		return
+	}
+	t.quoting = t.quoting && !bytes.HasPrefix(line, []byte("  In ["))
+	if t.quoting && len(t.ending.Message) < maxMessage {
 		t.ending.Message += "\n" + strings.TrimPrefix(string(line), "  ")
 	}
 }

@@ -97,7 +97,8 @@ func (c cache) trim(limit int64) {
 	}
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, file := range files {
-		if limit -= file.Size(); limit < 0 {
+		limit -= file.Size()
+		if limit < 0 {
 			_ = os.Remove(filepath.Join(string(c), file.Name()))
 		}
 	}

@@ -68,7 +68,8 @@ func Compile(ctx context.Context, o Options) (Build, error) {
 	}
 	flags := o.flags(goflags)
 	const fields = "Dir,ImportPath,Module,TestGoFiles,XTestGoFiles,IgnoredGoFiles,Error"
-	packages, err := list(ctx, goCommand(slices.Concat([]string{"list", "-e", "-find", "-json=" + fields}, flags, []string{"--", target})...))
+	find := slices.Concat([]string{"list", "-e", "-find", "-json=" + fields}, flags, []string{"--", target})
+	packages, err := list(ctx, goCommand(find...))
 	if err != nil {
 		return Build{}, unlessStopped(ctx, events.Usage, fmt.Errorf("find the suite %s: %w", o.Pattern, err))
 	}
@@ -202,7 +203,8 @@ func rounds(packages []listed) (rounds [][]listed) {
 	taken := map[string]int{}
 	for _, p := range packages {
 		n := taken[p.binaryName()]
-		if taken[p.binaryName()]++; n == len(rounds) {
+		taken[p.binaryName()]++
+		if n == len(rounds) {
 			rounds = append(rounds, nil)
 		}
 		rounds[n] = append(rounds[n], p)

@@ -13,7 +13,8 @@ import (
 func TestABinaryIsLinkedAgainOnlyAfterAnEdit(t *testing.T) {
 	project, kept := t.TempDir(), t.TempDir()
 	compile := func(word string) os.FileInfo {
-		for name, text := range map[string]string{"go.mod": "module example.com/m/v2\n", "m_test.go": `package m; import "testing"; func TestA(*testing.T) { println("` + word + `") }`} {
+		for name, text := range map[string]string{"go.mod": "module example.com/m/v2\n",
+			"m_test.go": `package m; import "testing"; func TestA(*testing.T) { println("` + word + `") }`} {
 			if err := os.WriteFile(filepath.Join(project, name), []byte(text), 0o644); err != nil {
 				t.Fatal(err)
 			}

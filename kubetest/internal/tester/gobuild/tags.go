@@ -41,7 +41,8 @@ func leftOut(packages []listed, root string, tree bool) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("a build tag leaves out %s; to run the tests there, add --tags=%s", driver.Abridge(names, 3, ", "), strings.Join(slices.Sorted(maps.Keys(needed)), ","))
+	return fmt.Sprintf("a build tag leaves out %s; to run the tests there, add --tags=%s",
+		driver.Abridge(names, 3, ", "), strings.Join(slices.Sorted(maps.Keys(needed)), ","))
 }
 
 // filesOutside returns the files that "./..." reaches under root, but for those of the known directories.
@@ -57,7 +58,8 @@ func filesOutside(root string, known map[string]bool) (files []string) {
 			}
 			return nil
 		}
-		if _, err := os.Stat(filepath.Join(path, "go.mod")); err == nil || name == "testdata" || name == "vendor" || name[0] == '.' || name[0] == '_' {
+		_, missing := os.Stat(filepath.Join(path, "go.mod"))
+		if missing == nil || name == "testdata" || name == "vendor" || name[0] == '.' || name[0] == '_' {
 			return fs.SkipDir
 		}
 		return nil
@@ -66,7 +68,8 @@ func filesOutside(root string, known map[string]bool) (files []string) {
 }
 
 // platformTags are those that the machine decides, not the user.
-const platformTags = " ignore cgo gc gccgo race unix aix android darwin dragonfly freebsd illumos ios js linux netbsd openbsd plan9 solaris wasip1 windows" +
+const platformTags = " ignore cgo gc gccgo race unix aix android darwin dragonfly freebsd illumos ios js" +
+	" linux netbsd openbsd plan9 solaris wasip1 windows" +
 	" 386 amd64 arm arm64 loong64 mips mips64 mips64le mipsle ppc64 ppc64le riscv64 s390x wasm "
 
 // neededTags returns the tags that a test file's //go:build line asks for.

@@ -45,7 +45,8 @@ func newChooser(filter driver.Filter, args testflag.Args) (c chooser, err error)
 }
 
 func (c chooser) test(name string) (selected bool, sub subtestFilter) {
-	if selected = c.matches(name); !selected && c.unskipped(name) {
+	selected = c.matches(name)
+	if !selected && c.unskipped(name) {
 		sub.run = rests(c.focus, name)
 		selected = len(sub.run) > 0
 	}

@@ -105,7 +105,8 @@ func (e *entries) likelyErrors(dir string) (likely []*entry) {
 func sourceLine(path string, number int) (line []byte, found bool) {
 	data, _ := os.ReadFile(path) // a binary may have come without its source
 	for line := range bytes.Lines(data) {
-		if number--; number == 0 {
+		number--
+		if number == 0 {
 			return line, true
 		}
 	}

@@ -41,7 +41,9 @@ func (p *Package) List(_ context.Context, filter driver.Filter, env driver.Envir
 	listing := driver.Listing{Package: p.Program.Package}
 	p.subtests = make([]subtestFilter, len(p.Functions))
 	for i, f := range p.Functions {
-		test := driver.Test{Name: f.Name, Title: f.Name, Labels: []string{}, Location: fmt.Sprintf("%s:%d", p.Program.Locate(f.File), f.Line)}
+		test := driver.Test{
+			Name: f.Name, Title: f.Name, Labels: []string{}, Location: fmt.Sprintf("%s:%d", p.Program.Locate(f.File), f.Line),
+		}
 		test.Selected, p.subtests[i] = choose.test(f.Name)
 		listing.Tests = append(listing.Tests, test)
 	}
@@ -76,7 +78,8 @@ func (p *Package) take(tests []int) (taken int, flags []string) {
 	}
 	if len(tests) == len(p.Functions) && !slices.ContainsFunc(p.subtests, subtestFilter.narrows) {
 		// All of them need no list, however many they are.
-		if taken, whole = len(tests), nil; len(p.Others) > 0 {
+		taken, whole = len(tests), nil
+		if len(p.Others) > 0 {
 			skip = []string{"^(" + strings.Join(p.Others, "|") + ")$"}
 		}
 	}

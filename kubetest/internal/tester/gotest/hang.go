@@ -38,6 +38,9 @@ func (t *transcript) timedOut(hung []*test, dump string) {
 	if slices.Contains(hung, nil) {
 		hung = slices.DeleteFunc(slices.Clone(running), func(test *test) bool { return test.paused || test.open > test.waiting })
 	}
+	if len(hung) == 0 { // some test must fail, or the binary would be started for ever
+		hung = running
+	}
 	for _, test := range hung {
 		if test != t.current {
 			_, _ = io.WriteString(test.log, dump)

@@ -134,7 +134,8 @@ func (t *transcript) frame(line string) bool {
 	if m[1] == "RUN" {
 		t.begin(m[2])
 	}
-	switch t.current = t.byName[m[2]+m[4]]; {
+	t.current = t.byName[m[2]+m[4]]
+	switch {
 	case t.current == nil:
 	case t.current.result.Status != events.Running:
 		t.current = nil

@@ -109,7 +109,8 @@ func (d *Dir) adopt(path string) (file File, err error) {
 		}
 	}
 	file.Name, _ = filepath.Rel(d.Root, path)
-	if file.Report, file.Err = Read(path); errors.Is(file.Err, ErrMalformed) && OnDashboards(path) {
+	file.Report, file.Err = Read(path)
+	if errors.Is(file.Err, ErrMalformed) && OnDashboards(path) {
 		renamed := freeName(path, ".malformed")
 		d.Notice(fmt.Sprintf("%s is malformed, and was renamed %s so that dashboards pass over it", file.Name, filepath.Base(renamed)))
 		return file, errors.Join(err, os.Rename(path, renamed))

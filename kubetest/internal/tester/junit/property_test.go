@@ -16,7 +16,9 @@ import (
 
 // noise returns what a test might print, with much that a writer must escape.
 func noise(random *rand.Rand, pieces int) string {
-	alphabet := []string{`"`, "'", "&", "<", ">", "\n", "\t", ";", "#", "&#", "&amp;", "]]", "é", "😀", "key", " ", "\x1b[31m", "\b", "\x00", "\xff"}
+	alphabet := []string{
+		`"`, "'", "&", "<", ">", "\n", "\t", ";", "#", "&#", "&amp;", "]]", "é", "😀", "key", " ", "\x1b[31m", "\b", "\x00", "\xff",
+	}
 	var text strings.Builder
 	for range random.IntN(pieces + 1) {
 		text.WriteString(alphabet[random.IntN(len(alphabet))])
@@ -35,7 +37,8 @@ func byHand(text func(string) string) func(*testing.T, []written) string {
 	return func(t *testing.T, cases []written) string {
 		report := `<?xml version="1.0" encoding="UTF-8"?><testsuite>`
 		for _, c := range cases {
-			outcome := map[events.Status]string{events.Failed: "<failure>" + text(c.output) + "</failure>", events.Skipped: "<skipped/>"}[c.Status]
+			outcome := map[events.Status]string{events.Failed: "<failure>" + text(c.output) + "</failure>",
+				events.Skipped: "<skipped/>"}[c.Status]
 			report += fmt.Sprintf(`<testcase name="%s">%s<system-out>%s</system-out></testcase>`, escaped(c.Name), outcome, text(c.output))
 		}
 		return save(t, report+"</testsuite>")
@@ -95,7 +98,8 @@ func TestWhateverAWriterProducesIsRead(t *testing.T) {
 				cases = append(cases, written{Case{Name: fmt.Sprintf(`é <"%d"> &#27; 😀`, i), Status: status}, noise(random, 3000)})
 			}
 			got, err := readAll(write(t, cases))
-			if err != nil || !slices.EqualFunc(got, cases, func(a Case, b written) bool { return a.Name == b.Name && a.Status == b.Status }) {
+			if err != nil || !slices.EqualFunc(got, cases,
+				func(a Case, b written) bool { return a.Name == b.Name && a.Status == b.Status }) {
 				t.Fatalf("%s, seed %d: %d of %d cases were read: %v", name, seed, len(got), len(cases), err)
 			}
 		}

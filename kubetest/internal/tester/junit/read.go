@@ -158,7 +158,9 @@ func (p *parser) start(start xml.StartElement) error {
 	case !p.rooted:
 		return fmt.Errorf("its root is <%s>, not <testsuites>", name)
 	case name == "testcase":
-		e.isCase, e.owner = true, &Case{Suite: e.suite, Class: attr("classname"), Name: attr("name"), Status: statusOf(cmp.Or(attr("status"), attr("result")))}
+		e.isCase, e.owner = true, &Case{
+			Suite: e.suite, Class: attr("classname"), Name: attr("name"), Status: statusOf(cmp.Or(attr("status"), attr("result"))),
+		}
 		if seconds, err := strconv.ParseFloat(attr("time"), 64); err == nil && seconds > 0 && !math.IsInf(seconds, 0) {
 			e.owner.Seconds = seconds
 		}
@@ -189,7 +191,8 @@ func (p *parser) end() {
 		p.report.Setup = append(p.report.Setup, Case{Suite: e.suite, Name: outside, Status: events.Passed})
 	case e.outcome == events.Failed && e.owner == nil:
 		p.add(Case{Suite: e.suite, Name: outside, Status: events.Failed, Message: message})
-	case e.outcome != "" && e.owner != nil && (rank(e.outcome) > rank(e.owner.Status) || e.outcome == e.owner.Status && e.owner.Message == ""):
+	case e.outcome != "" && e.owner != nil &&
+		(rank(e.outcome) > rank(e.owner.Status) || e.outcome == e.owner.Status && e.owner.Message == ""):
 		e.owner.Status, e.owner.Message = e.outcome, message
 	}
 }

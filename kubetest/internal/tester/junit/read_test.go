@@ -63,20 +63,31 @@ func TestAFileThatIsCutAnywhereIsMalformed(t *testing.T) {
 func TestDialects(t *testing.T) {
 	long := strings.Repeat("é&amp;&#27;[0m\b&#x1F600;", 5000)
 	for name, c := range map[string]struct{ cases, want string }{
-		"a status attribute":        {`<testcase name="a" status="failed"/><testcase name="b" status="notrun"/><testcase name="c" status="run"/>`, "a failed|b skipped|c passed"},
-		"a failure attribute":       {`<testcase name="a" failure="no"/>`, "a failed no"},
-		"a suite's own error":       {`<error message="no setup"/><testcase name="a"/>`, "(outside any test) failed no setup|a passed"},
-		"a skip and an error":       {`<testcase name="a"><error message="teardown"/><skipped/></testcase>`, "a failed teardown"},
-		"a case within a case":      {`<testcase name="a"><testcase name="b"><failure/></testcase></testcase>`, "b failed|a passed"},
-		"a reason after the source": {"<testcase name='a'><failure message='2 != 1'>def a():\nE 2 != 1</failure></testcase>", "a failed 2 != 1\ndef a():\nE 2 != 1"},
-		"Surefire's flake":          {`<testcase name="a"><flakyFailure message="once"/></testcase>`, "a flaky once"},
-		"Surefire's reruns":         {`<testcase name="a"><failure message="first"/><rerunFailure message="second"/></testcase>`, "a failed first"},
-		"failed, then passed":       {`<testcase name="a"><failure>once</failure></testcase><testcase name="a"/>`, "a flaky once"},
-		"passed, then failed":       {`<testcase name="a"/><testcase name="a"><failure/></testcase>`, "a failed"},
-		"failed, then skipped":      {`<testcase name="a"><failure/></testcase><testcase name="a"><skipped/></testcase>`, "a failed"},
-		"namesakes of two classes":  {`<testcase classname="x" name="a"><failure/></testcase><testcase classname="y" name="a"/>`, "a failed|a passed"},
-		"control characters":        {"<testcase name='&#27;[32ma\x1b[0m'><failure>\b&#x0;\xff&amp;#27;</failure></testcase>", `a failed \x08\x00` + "\uFFFD&#27;"},
-		"long output":               {`<testcase name="a"><system-out>` + long + `</system-out></testcase>`, "a passed"},
+		"a status attribute": {
+			`<testcase name="a" status="failed"/><testcase name="b" status="notrun"/><testcase name="c" status="run"/>`,
+			"a failed|b skipped|c passed",
+		},
+		"a failure attribute":  {`<testcase name="a" failure="no"/>`, "a failed no"},
+		"a suite's own error":  {`<error message="no setup"/><testcase name="a"/>`, "(outside any test) failed no setup|a passed"},
+		"a skip and an error":  {`<testcase name="a"><error message="teardown"/><skipped/></testcase>`, "a failed teardown"},
+		"a case within a case": {`<testcase name="a"><testcase name="b"><failure/></testcase></testcase>`, "b failed|a passed"},
+		"a reason after the source": {
+			"<testcase name='a'><failure message='2 != 1'>def a():\nE 2 != 1</failure></testcase>", "a failed 2 != 1\ndef a():\nE 2 != 1",
+		},
+		"Surefire's flake": {`<testcase name="a"><flakyFailure message="once"/></testcase>`, "a flaky once"},
+		"Surefire's reruns": {
+			`<testcase name="a"><failure message="first"/><rerunFailure message="second"/></testcase>`, "a failed first",
+		},
+		"failed, then passed":  {`<testcase name="a"><failure>once</failure></testcase><testcase name="a"/>`, "a flaky once"},
+		"passed, then failed":  {`<testcase name="a"/><testcase name="a"><failure/></testcase>`, "a failed"},
+		"failed, then skipped": {`<testcase name="a"><failure/></testcase><testcase name="a"><skipped/></testcase>`, "a failed"},
+		"namesakes of two classes": {
+			`<testcase classname="x" name="a"><failure/></testcase><testcase classname="y" name="a"/>`, "a failed|a passed",
+		},
+		"control characters": {
+			"<testcase name='&#27;[32ma\x1b[0m'><failure>\b&#x0;\xff&amp;#27;</failure></testcase>", `a failed \x08\x00` + "\uFFFD&#27;",
+		},
+		"long output": {`<testcase name="a"><system-out>` + long + `</system-out></testcase>`, "a passed"},
 	} {
 		cases, err := readAll(save(t, "<testsuite>"+c.cases+"</testsuite>"))
 		var got []string

@@ -54,7 +54,9 @@ func Check(text string) *Fault {
 		if strings.Contains(text, `\`) || strings.Contains(text, "(?") {
 			literal = ""
 		}
-		return &Fault{Why: "is not a valid Go regular expression (" + strings.TrimPrefix(err.Error(), "error parsing regexp: ") + ")", Fixed: literal}
+		return &Fault{
+			Why: "is not a valid Go regular expression (" + strings.TrimPrefix(err.Error(), "error parsing regexp: ") + ")", Fixed: literal,
+		}
 	}
 	if len(whys) == 0 {
 		return nil

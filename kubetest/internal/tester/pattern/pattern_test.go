@@ -4,8 +4,10 @@ import "testing"
 
 func TestSoundPatternsAreAccepted(t *testing.T) {
 	for _, text := range []string{
-		`\[Conformance\]`, `\[Slow\]|\[Feature:.+\]`, `\[Driver:.gcepd\]`, `\[Conformance]`, `[Ss]ervice`, `[a-z]+`, `[A-Za-z0-9_-]`, `[abc]`, `[aeiou]`,
-		`[^\]]`, `[^Slow]`, `[[:alpha:]]`, `[0-9a-fxX]`, `\Q[Slow]\E`, `.`, `.*`, `^.*$`, `(?i).*`, `^$`, `doesn’t`, `say "hi"`, `(alpha|)beta`, `a\|`, `$HOME, \d`,
+		`\[Conformance\]`, `\[Slow\]|\[Feature:.+\]`, `\[Driver:.gcepd\]`, `\[Conformance]`, `[Ss]ervice`, `[a-z]+`, `[A-Za-z0-9_-]`,
+		`[abc]`, `[aeiou]`,
+		`[^\]]`, `[^Slow]`, `[[:alpha:]]`, `[0-9a-fxX]`, `\Q[Slow]\E`, `.`, `.*`, `^.*$`, `(?i).*`, `^$`, `doesn’t`, `say "hi"`,
+		`(alpha|)beta`, `a\|`, `$HOME, \d`,
 	} {
 		if fault := Check(text); fault != nil {
 			t.Errorf("%s: %+v", text, fault)

@@ -40,7 +40,8 @@ func (s Suite) Check(text string) *Fault {
 		fault = s.misfit(text)
 	}
 	if fault != nil && fault.Fixed != "" {
-		fault.Why += fmt.Sprintf(": it matches %d of %d tests, and the corrected form %d", s.Count(text), len(s.Names), s.Count(fault.Fixed))
+		fault.Why += fmt.Sprintf(": it matches %d of %d tests, and the corrected form %d",
+			s.Count(text), len(s.Names), s.Count(fault.Fixed))
 	}
 	return fault
 }

@@ -11,7 +11,9 @@ import (
 func someUnits(n int) (units []Unit, total int64) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for i := range n {
-		units = append(units, Unit{ID: fmt.Sprint(random.Uint64()), Tests: []int{i}, Millis: 1 + int64(1000*random.ExpFloat64()), Serial: i%10 == 0, Bytes: 10})
+		units = append(units, Unit{
+			ID: fmt.Sprint(random.Uint64()), Tests: []int{i}, Millis: 1 + int64(1000*random.ExpFloat64()), Serial: i%10 == 0, Bytes: 10,
+		})
 		total += units[i].Millis
 	}
 	return units, total
