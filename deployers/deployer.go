@@ -6,6 +6,7 @@ package deployers
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"time"
 
@@ -23,6 +24,9 @@ type Deployer interface {
 	// else. It is repeatable, and an absent cluster is success.
 	Down(ctx context.Context, ref Ref) error
 }
+
+// ErrBuild is wrapped by an Up that builds Kubernetes first, and fails at that.
+var ErrBuild = errors.New("the build failed")
 
 // Ref identifies a cluster. It is fixed and saved before Up, so that another
 // process can undo an Up that never returned.

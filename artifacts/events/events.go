@@ -56,6 +56,15 @@ type Run struct {
 	Matrix  []string `json:"matrix,omitempty"`
 	// Merged lists the IDs of the runs that a merged report was made of.
 	Merged []string `json:"merged,omitempty"`
+	// Rows is set for a run whose dashboards know its steps by the names of another runner.
+	Rows *Rows `json:"rows,omitempty"`
+}
+
+// Rows names the suite and the cases of junit_runner.xml.
+type Rows struct {
+	Suite string `json:"suite"`
+	// Names has the case of each step, or "" for none. Other steps have a case only if they fail.
+	Names map[string]string `json:"names"`
 }
 
 // Variant is how one variant of a matrix fared.

@@ -90,6 +90,7 @@ func (s state) judge(exit error) (o outcome) {
 		if step.Failure != nil && step.Name == "Down" {
 			o.DownFailure = cmp.Or(*step.Failure, "no reason was given")
 		} else if step.Failure != nil {
+			o.BuildFailed = step.Name == "Build"
 			o.Failure = fmt.Sprintf("its %s failed: %s\n%s", step.Name, *step.Failure, o.Failure)
 		}
 	}

@@ -46,7 +46,8 @@ type outcome struct {
 	// Unfinished says that the program runs, or was killed together with its parent.
 	Unfinished bool
 	// Failure says why the program failed, if it did.
-	Failure string
+	Failure     string
+	BuildFailed bool
 	// Removed says that its Down succeeded, or that it made nothing.
 	Removed bool
 	// DownFailure says why its Down failed, and ReportedTo is the run that was told so.

@@ -143,6 +143,9 @@ func endedEarly(ref deployers.Ref, when string) error {
 	if err != nil {
 		ended.Failure = "it was never started; see " + dir.path(logFile)
 	}
+	if ended.BuildFailed {
+		return fmt.Errorf("%w: %s: %s", deployers.ErrBuild, ref.Deployment, ended.Failure)
+	}
 	if !dir.has(junitFile) { // it says what is wrong with its flags first, and then prints pages of help
 		log, _ := os.ReadFile(dir.path(logFile))
 		if first, _, helps := strings.Cut(string(log), "\nUsage:"); helps {

@@ -53,6 +53,9 @@ func (a App) Run(ctx context.Context, argv []string) int {
 	a.redactor = rundir.NewRedactor(a.Env, argv)
 	root := a.rootCommand(argv)
 	root.SetArgs(argv[1:])
+	if filepath.Base(argv[0]) == "kubetest2" {
+		root.SetArgs(append([]string{"kubetest2"}, argv[1:]...))
+	}
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
 	err := root.ExecuteContext(ctx)

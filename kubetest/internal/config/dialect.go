@@ -49,6 +49,8 @@ type Translation struct {
 	ChecksSelection bool
 	// Env joins the environment of every process.
 	Env []string
+	// Rerun, if set, is the command that repeats the job, since the document cannot spell it.
+	Rerun []string
 	// Extend adds what no setting stands for, once the job has its release and its steps.
 	Extend func(*job.Job)
 	// Replaces reports whether the job removes a recorded cluster of its own name by itself.

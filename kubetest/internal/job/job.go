@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/bucket"
 	"github.com/kubetest/kubetest/internal/owners"
@@ -50,6 +51,8 @@ type Job struct {
 	Upload   *bucket.URL
 	UploadAs bucket.Job
 
+	// Rows, if set, names the steps in junit_runner.xml.
+	Rows     *events.Rows
 	Metadata map[string]string
 	// MetadataFiles are JSON files of the run directory that join Metadata at the end.
 	MetadataFiles []string

@@ -197,7 +197,7 @@ func announce(r *run) {
 	j := r.job
 	r.runner.Emit(events.Event{Run: &events.Run{
 		Schema: events.Schema, ID: r.journal.ID, Version: r.environment.Version,
-		Args: j.Args, Rerun: j.Rerun.Anywhere, Tests: j.HasTests(), Variant: j.Variant, Matrix: j.Matrix,
+		Args: j.Args, Rerun: j.Rerun.Anywhere, Tests: j.HasTests(), Variant: j.Variant, Matrix: j.Matrix, Rows: j.Rows,
 	}})
 	if dir, ok := r.runner.Recorder.(*rundir.Dir); ok && dir.Diverted() != "" {
 		r.runner.Noticef("%s", dir.Diverted())

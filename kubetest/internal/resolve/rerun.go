@@ -17,6 +17,9 @@ import (
 
 // rerun spells the document again, without what selects tests or publishes results. kept are the job's clusters, if it had such.
 func (r *resolver) rerun(asGiven *config.Document, kept []ledger.Record) job.Rerun {
+	if r.dialect.Rerun != nil {
+		return job.Rerun{Anywhere: r.dialect.Rerun}
+	}
 	program := config.Portable(r.request.Args[0])
 	if filepath.IsAbs(program) {
 		program = filepath.Base(program)

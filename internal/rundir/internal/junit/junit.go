@@ -25,7 +25,10 @@ func textLimit(failures int) int {
 // Runner returns junit_runner.xml: a case for each step, and a failing one for
 // each class of problem. Dashboards know its rows by these names.
 func Runner(r events.Result) []byte {
-	const classname = "e2e.go"
+	suite, classname := "kubetest", "e2e.go"
+	if rows := r.Run.Rows; rows != nil {
+		suite, classname, r.Steps = rows.Suite, rows.Suite, renamed(r.Steps, rows.Names)
+	}
 	var cases []testCase
 	names := caseNames{}
 	limit, failing := textLimit(len(r.Steps)), false
@@ -63,7 +66,18 @@ func Runner(r events.Result) []byte {
 		failure := newOutcome(string(class), strings.Join(messages[class], "\n"), mostText)
 		cases = append(cases, testCase{Name: problemName(class), Classname: classname, Time: seconds(0), Failure: failure})
 	}
-	return render("kubetest", r, r.Seconds, cases)
+	return render(suite, r, r.Seconds, cases)
+}
+
+func renamed(steps []events.Step, names map[string]string) (rows []events.Step) {
+	for _, step := range steps {
+		name, named := names[step.Name]
+		if name != "" || !named && step.Status != events.Passed && step.Status != events.Skipped {
+			step.Name = cmp.Or(name, step.Name)
+			rows = append(rows, step)
+		}
+	}
+	return rows
 }
 
 func problemName(class events.Class) string {
