@@ -5,9 +5,9 @@ import (
 	"io"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/kubetest/kubetest/internal/environ"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -51,15 +51,7 @@ type Host struct {
 }
 
 // Getenv returns the value of a variable in Env.
-func (h Host) Getenv(name string) string {
-	value := ""
-	for _, entry := range h.Env {
-		if v, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = v
-		}
-	}
-	return value
-}
+func (h Host) Getenv(name string) string { return environ.Get(h.Env, name) }
 
 // Addon makes an add-on available as --addons=Name.
 type Addon struct {

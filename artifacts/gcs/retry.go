@@ -12,7 +12,8 @@ import (
 
 	"cloud.google.com/go/storage"
 	"google.golang.org/api/googleapi"
-	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/kubetest/kubetest/internal/retry"
 )
 
 const attempts = 10
@@ -21,23 +22,8 @@ const attempts = 10
 // call alive for a while is cancelled; each gets longer, in case the line is just
 // slow. The context of the one that succeeds stays alive, for a body to be read under.
 func (s *store) retry(ctx context.Context, attempt func(ctx context.Context, alive func()) error) error {
-	var last error
-	n := 0
-	pauses := wait.Backoff{Duration: s.backoff / 2, Factor: 2, Jitter: 1, Steps: attempts, Cap: 8 * s.backoff}
-	err := pauses.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		n++
-		switch last = unlessStalled(ctx, time.Duration(n)*s.stall, attempt); {
-		case last == nil || !transient(last):
-			return true, last
-		case n == attempts:
-			return true, fmt.Errorf("gave up after %d attempts: %w", n, last)
-		}
-		return false, nil
-	})
-	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("%w; last failure: %w", context.Cause(ctx), last)
-	}
-	return err
+	policy := retry.Policy{Attempts: attempts, Pause: s.backoff / 2, Longest: 8 * s.backoff, Transient: transient}
+	return policy.Do(ctx, func(n int) error { return unlessStalled(ctx, time.Duration(n)*s.stall, attempt) })
 }
 
 func unlessStalled(ctx context.Context, patience time.Duration, attempt func(ctx context.Context, alive func()) error) error {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/atomicfile"
+	"github.com/kubetest/kubetest/internal/environ"
 	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/signals/proc"
 )
@@ -84,7 +85,7 @@ func (s *session) environment() []string {
 }
 
 func (s *session) getenv(name string) string {
-	return deployers.Host{Env: s.environment()}.Getenv(name)
+	return environ.Get(s.environment(), name)
 }
 
 func (s *session) hosted(command proc.Command) proc.Command {

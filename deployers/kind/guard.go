@@ -18,6 +18,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/kindnode"
+	"github.com/kubetest/kubetest/internal/environ"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -89,7 +90,7 @@ exec %s "$@"
 	if err := unix.Access(path, unix.X_OK); err != nil {
 		return nil, fmt.Errorf("%s cannot be executed (%w): set KUBETEST_HOME to a file system without noexec", path, err)
 	}
-	return append(slices.Clone(engine.Env), "PATH="+string(g)+":"+deployers.Host{Env: engine.Env}.Getenv("PATH")), nil
+	return append(slices.Clone(engine.Env), "PATH="+string(g)+":"+environ.Get(engine.Env, "PATH")), nil
 }
 
 // close returns once nothing more can be created.

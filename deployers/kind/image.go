@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"golang.org/x/mod/semver"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/kindnode"
+	"github.com/kubetest/kubetest/internal/retry"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -124,15 +124,10 @@ func (d deployer) ensureImage(ctx context.Context, engine kindnode.Engine, image
 	d.host.Log.Info("pulling " + image)
 	pull := engine.Command("pull", qualified(image))
 	pull.Output = d.host.Output
-	var failure error
-	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Steps: 3}
-	err := wait.ExponentialBackoffWithContext(ctx, backoff, func(ctx context.Context) (bool, error) {
-		failure = proc.Run(ctx, pull)
-		return failure == nil, nil
-	})
+	err := retry.Policy{Attempts: 3, Pause: time.Second}.Do(ctx, func(int) error { return proc.Run(ctx, pull) })
 	if err == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return fmt.Errorf("get the node image %s: %w\nkind publishes images for some versions only (see its release notes): "+
-		"choose one of those, name an image with --option %s=NAME, or make one with --build", image, failure, option)
+		"choose one of those, name an image with --option %s=NAME, or make one with --build", image, err, option)
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/kubetest/kubetest/internal/environ"
 )
 
 // LookPath finds a program as a shell in dir with the environment env would.
@@ -14,13 +16,7 @@ func LookPath(program, dir string, env []string) (string, error) {
 	} else if strings.Contains(program, "/") {
 		return exec.LookPath(filepath.Join(dir, program))
 	}
-	var search string
-	for _, entry := range env {
-		if value, found := strings.CutPrefix(entry, "PATH="); found {
-			search = value
-		}
-	}
-	for _, entry := range filepath.SplitList(search) {
+	for _, entry := range filepath.SplitList(environ.Get(env, "PATH")) {
 		if path, err := exec.LookPath(filepath.Join(entry, program)); err == nil && filepath.IsAbs(entry) {
 			return path, nil
 		}

@@ -5,7 +5,6 @@ package cloud
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"net"
 	"net/http"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/internal/linger"
+	"github.com/kubetest/kubetest/internal/retry"
 )
 
 const (
@@ -44,29 +44,18 @@ func (b Backoff) Brief() Backoff {
 
 // Retry repeats call while it fails in a way that transient accepts.
 func (b Backoff) Retry(ctx context.Context, transient func(error) bool, call func(context.Context) error) error {
-	var last error
-	attempt := 0
-	err := repeat(ctx, wait.Backoff{Duration: b.interval / 4, Factor: 2, Jitter: 1, Cap: 10 * b.interval}, func() (bool, error) {
+	unanswered := false
+	policy := retry.Policy{
+		Attempts: b.attempts, Pause: b.interval / 4, Longest: 10 * b.interval,
+		Transient: func(err error) bool { return unanswered || transient(err) },
+	}
+	return policy.Do(ctx, func(int) error {
 		bounded, cancel := context.WithTimeout(ctx, CallTime)
 		defer cancel()
 		err := call(bounded)
-		switch attempt++; {
-		case err == nil:
-			return true, nil
-		case ctx.Err() != nil:
-			return false, context.Cause(ctx)
-		case bounded.Err() == nil && !transient(err):
-			return false, err
-		case attempt == b.attempts:
-			return false, fmt.Errorf("%w (tried %d times)", err, attempt)
-		}
-		last = err
-		return false, nil
+		unanswered = bounded.Err() != nil
+		return err
 	})
-	if err != nil && ctx.Err() != nil && last != nil {
-		return fmt.Errorf("%w; last saw: %s", err, last.Error())
-	}
-	return err
 }
 
 // Change is Retry for a call that creates or alters something.
@@ -78,14 +67,9 @@ func (b Backoff) Change(ctx context.Context, transient func(error) bool, call fu
 	})
 }
 
-// Poll repeats check until it is done or fails.
+// Poll repeats check until it is done or fails. It returns the error of check, or the cause of ctx's end.
 func (b Backoff) Poll(ctx context.Context, check func() (done bool, err error)) error {
-	return repeat(ctx, wait.Backoff{Duration: b.interval, Factor: 1.25, Cap: 5 * b.interval}, check)
-}
-
-// repeat returns the error of check, or the cause of ctx's end.
-func repeat(ctx context.Context, pauses wait.Backoff, check func() (done bool, err error)) error {
-	pauses.Steps = math.MaxInt
+	pauses := wait.Backoff{Duration: b.interval, Factor: 1.25, Steps: math.MaxInt, Cap: 5 * b.interval}
 	var failure error
 	ended := pauses.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (done bool, _ error) {
 		if ctx.Err() == nil {

@@ -15,6 +15,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/internal/environ"
 	"github.com/kubetest/kubetest/internal/suggest"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
@@ -49,7 +50,7 @@ type Deployer struct {
 }
 
 // Getenv returns the value of a variable in Env.
-func (e Environment) Getenv(name string) string { return deployers.Host{Env: e.Env}.Getenv(name) }
+func (e Environment) Getenv(name string) string { return environ.Get(e.Env, name) }
 
 // Deployer finds a deployment by name: a built-in one, else a plugin on PATH.
 func (e Environment) Deployer(name string) (Deployer, error) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/bucket"
+	"github.com/kubetest/kubetest/internal/environ"
 )
 
 // DefaultVersion is what runs when --extract is not given.
@@ -82,14 +83,7 @@ func (f Fetcher) environ(extra ...string) []string {
 	return append(append([]string{}, f.Env...), extra...)
 }
 
-func (f Fetcher) getenv(name string) (value string) {
-	for _, entry := range f.environ() {
-		if v, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = v
-		}
-	}
-	return value
-}
+func (f Fetcher) getenv(name string) string { return environ.Get(f.environ(), name) }
 
 // fingerprint is a short name for a list of facts.
 func fingerprint(facts ...string) string {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/internal/environ"
 	"github.com/kubetest/kubetest/internal/rundir"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/config"
@@ -114,7 +115,7 @@ func (q *Request) load(patches ...*config.Document) *resolver {
 }
 
 func (q *Request) getenv(name string) string {
-	return deployers.Host{Env: q.Environment.Env}.Getenv(name)
+	return environ.Get(q.Environment.Env, name)
 }
 
 func (r *resolver) notice(format string, args ...any) {

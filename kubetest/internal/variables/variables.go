@@ -5,20 +5,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kubetest/kubetest/internal/environ"
 )
 
 // Set holds NAME=VALUE entries, of which the last of a name counts.
 type Set []string
 
 // Lookup returns a variable's value.
-func (s Set) Lookup(name string) (value string, found bool) {
-	for _, entry := range slices.Backward(s) {
-		if value, found = strings.CutPrefix(entry, name+"="); found {
-			return value, true
-		}
-	}
-	return "", false
-}
+func (s Set) Lookup(name string) (value string, found bool) { return environ.Lookup(s, name) }
 
 // Get returns a variable's value, or "".
 func (s Set) Get(name string) string {

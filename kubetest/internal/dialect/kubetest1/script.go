@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/internal/environ"
+	"github.com/kubetest/kubetest/internal/retry"
 	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
@@ -115,7 +115,7 @@ func fill(words, env []string) (filled []string) {
 	for _, word := range words {
 		complete := true
 		word = os.Expand(word, func(name string) string {
-			value := deployers.Host{Env: env}.Getenv(name)
+			value := environ.Get(env, name)
 			complete = complete && value != ""
 			return value
 		})
@@ -175,13 +175,9 @@ func (s script) run(ctx context.Context, t runner.Task, site *steps.Site, tests 
 	if err := s.addCleanups(ctx, site, script.wanted); err != nil {
 		return err
 	}
-	var last error
-	err := wait.ExponentialBackoffWithContext(ctx, wait.Backoff{Steps: max(1, s.Attempts), Duration: attemptPause}, func(ctx context.Context) (bool, error) {
-		last = proc.Run(ctx, command)
-		return last == nil, nil
-	})
+	err := retry.Policy{Attempts: s.Attempts, Pause: attemptPause}.Do(ctx, func(int) error { return proc.Run(ctx, command) })
 	if err != nil {
-		return cmp.Or(last, err)
+		return err
 	}
 	err = s.export(c, command.Env, func(name string, words, env []string) (string, error) {
 		value, err := proc.Text(ctx, proc.Command{Path: words[0], Args: words[1:], Dir: command.Dir, Env: env, Output: t.Output})

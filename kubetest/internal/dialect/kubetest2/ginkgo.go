@@ -16,7 +16,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/pflag"
 
-	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/internal/environ"
 	"github.com/kubetest/kubetest/kubetest/internal/config"
 	"github.com/kubetest/kubetest/kubetest/internal/release"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
@@ -145,7 +145,7 @@ func (g *ginkgoTester) link(t runner.Task, site *steps.Site) (string, error) {
 	for _, name := range []string{"e2e.test", "ginkgo", "kubectl"} {
 		wanted := name
 		if g.built {
-			wanted = filepath.Join(deployers.Host{Env: env}.Getenv("KUBETEST2_RUN_DIR"), name)
+			wanted = filepath.Join(environ.Get(env, "KUBETEST2_RUN_DIR"), name)
 		}
 		found, err := proc.LookPath(wanted, "", env)
 		if err == nil {
