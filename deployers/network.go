@@ -7,3 +7,10 @@ import "context"
 type KubeProxyUser interface {
 	UseKubeProxy(ctx context.Context, ref Ref, path string) error
 }
+
+// NetworkEnterer lets commands of this machine reach a cluster's pods, Services and their names.
+type NetworkEnterer interface {
+	// EnterNetwork returns the words to put before such a command, or why this machine cannot run one. It
+	// needs no cluster yet. With lasting, what a successful command leaves running keeps that network.
+	EnterNetwork(ctx context.Context, ref Ref, lasting bool) ([]string, error)
+}

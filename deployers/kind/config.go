@@ -65,6 +65,10 @@ func configFor(ref deployers.Ref, want deployers.Spec) (*v1alpha4.Cluster, error
 		config.KubeadmConfigPatches = append(config.KubeadmConfigPatches, patientElections)
 	}
 
+	if len(config.ContainerdConfigPatches)+len(config.ContainerdConfigPatchesJSON6902) == 0 {
+		config.ContainerdConfigPatches = []string{hostsPatch}
+	}
+
 	image := chooseImage(ref, want)
 	for i := range config.Nodes {
 		node := &config.Nodes[i]

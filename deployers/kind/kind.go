@@ -8,7 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/deployers/internal/daemon"
 	"github.com/kubetest/kubetest/deployers/internal/upgradefault"
+	"github.com/kubetest/kubetest/internal/pull"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -25,6 +27,7 @@ const (
 	optionLoad           = "load"
 	optionKubeconfigCopy = "kubeconfig-copy"
 	optionReadyTime      = "ready-time"
+	optionMirror         = "registry-mirror"
 	optionLogTime        = "log-time"
 	optionLogSize        = "log-size"
 )
@@ -48,15 +51,17 @@ func Definition() deployers.Definition {
 				Key: optionReadyTime, Check: deployers.IsDuration,
 				Help: "how long each component may take to become ready after kubeadm (default 2m)",
 			},
+			{Key: optionMirror, Help: "the URL of the registry that serves every image, by its path", Check: pull.CheckMirror},
 			{Key: optionLogTime, Default: "1m", Help: "how long collecting one node's logs may take", Check: deployers.IsDuration},
 			{Key: optionLogSize, Default: "512Mi", Help: "how much of one node's logs is kept", Check: checkWith(parseSize)},
 			upgradefault.Option(),
 		},
-		Roles: []proc.Role{
+		Roles: append([]proc.Role{
 			{Name: createRole, Main: create},
 			{Name: buildRole, Main: buildImage},
 			{Name: guardRole, Main: guard},
-		},
+			daemon.Role(cacheRole, serveCache),
+		}, wayIn().Roles()...),
 		DownTime: 3 * time.Minute,
 		New:      func(host deployers.Host) deployers.Deployer { return deployer{host: host, procRoot: "/proc"} },
 	}

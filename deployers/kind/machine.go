@@ -13,7 +13,7 @@ import (
 )
 
 // checkMachine looks at the limits of this machine, if that is where the nodes will run.
-func (d deployer) checkMachine(engine daemon, nodes int) []deployers.Check {
+func (d deployer) checkMachine(engine engineInfo, nodes int) []deployers.Check {
 	if !engine.local {
 		return nil
 	}

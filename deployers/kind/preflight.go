@@ -72,8 +72,8 @@ func misused(name, detail, remedy string) deployers.Check {
 	return check
 }
 
-// daemon is what an engine says of itself.
-type daemon struct {
+// engineInfo is what an engine says of itself.
+type engineInfo struct {
 	version string
 	// storage is where it keeps containers. It is a path of this machine only if local.
 	storage string
@@ -82,14 +82,14 @@ type daemon struct {
 	desktop bool
 }
 
-func (d deployer) checkEngine(ctx context.Context) (kindnode.Engine, daemon, deployers.Check) {
+func (d deployer) checkEngine(ctx context.Context) (kindnode.Engine, engineInfo, deployers.Check) {
 	const name = "container engine"
 	engine, err := kindnode.Detect(ctx, d.host.Env)
 	if errors.Is(err, kindnode.ErrNoEngine) {
-		return engine, daemon{}, failed(name, err.Error(), "install Docker or Podman, or use --deployment=local, which needs neither")
+		return engine, engineInfo{}, failed(name, err.Error(), "install Docker or Podman, or use --deployment=local, which needs neither")
 	}
 	if err != nil {
-		return engine, daemon{}, failed(name, err.Error(), "correct or unset "+kindnode.ProviderVariable)
+		return engine, engineInfo{}, failed(name, err.Error(), "correct or unset "+kindnode.ProviderVariable)
 	}
 
 	format := "{{.ServerVersion}}\n{{.Name}}\n"
@@ -109,11 +109,11 @@ func (d deployer) checkEngine(ctx context.Context) (kindnode.Engine, daemon, dep
 		err = fmt.Errorf("%s info: %s", engine.Name, strings.TrimSpace(complaints.String()))
 	}
 	if err != nil {
-		return engine, daemon{}, failed(name, err.Error(), daemonRemedy(engine.Name, err))
+		return engine, engineInfo{}, failed(name, err.Error(), daemonRemedy(engine.Name, err))
 	}
 	facts := append(strings.Split(answer, "\n"), "", "")
 	hostname, _ := os.Hostname()
-	found := daemon{version: facts[0], storage: facts[2], local: facts[1] == hostname, desktop: facts[1] == "docker-desktop"}
+	found := engineInfo{version: facts[0], storage: facts[2], local: facts[1] == hostname, desktop: facts[1] == "docker-desktop"}
 	return engine, found, deployers.Check{Name: name, Detail: engine.Name + " " + found.version}
 }
 

@@ -113,6 +113,9 @@ func (d deployer) equip(ctx context.Context, engine kindnode.Engine, ref deploye
 	case <-configured:
 	}
 	nodes, err := engine.Nodes(ctx, ref)
+	if err == nil {
+		err = d.pullThroughCache(ctx, engine, ref, nodes, want.CacheDir)
+	}
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ func (d deployer) Watch(ctx context.Context, ref deployers.Ref) error {
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
+	defer cacheOf(ref).ShowNotices(d.host.Log)
 	var waiting sync.WaitGroup
 	defer waiting.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -33,6 +34,7 @@ func (d deployer) Watch(ctx context.Context, ref deployers.Ref) error {
 	var first map[string]string // each container's process, as it was first seen
 	ended := make(chan struct{})
 	for failures := 0; ; {
+		cacheOf(ref).ShowNotices(d.host.Log)
 		before := powerMarks(ref)
 		now, err := processes(ctx, engine, ref)
 		switch {

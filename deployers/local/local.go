@@ -32,7 +32,7 @@ func Definition() deployers.Definition {
 		Summary:   "a real control plane with hollow nodes, in seconds, without containers",
 		Options:   options(),
 		ReadyTime: 2 * time.Minute,
-		Roles:     append(pods.Roles(), daemon.Role(role, serve)),
+		Roles:     slices.Concat(pods.Roles(), wayIn().Roles(), []proc.Role{daemon.Role(role, serve)}),
 		New:       func(host deployers.Host) deployers.Deployer { return deployer{host} },
 	}
 }

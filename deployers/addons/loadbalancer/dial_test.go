@@ -7,11 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubetest/kubetest/deployers/internal/kindnode"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
 func localTunnel(ctx context.Context, address string) (stream, error) {
-	return openTunnel(ctx, proc.Command{Path: "perl", Args: []string{"-e", tunnelScript, address}})
+	return kindnode.Tunnel(func(args ...string) proc.Command { return proc.Command{Path: args[0], Args: args[1:]} }).Dial(ctx, address)
 }
 
 func TestATunnelCarriesEveryByte(t *testing.T) {

@@ -65,11 +65,12 @@ func (h noticeHandler) Handle(ctx context.Context, record slog.Record) error {
 
 // WatchAloud is Watch that also passes the daemon's notices on to a log.
 func (d Daemon) WatchAloud(ctx context.Context, log *slog.Logger) error {
-	defer d.showNotices(log)
-	return d.watch(ctx, func() { d.showNotices(log) })
+	defer d.ShowNotices(log)
+	return d.watch(ctx, func() { d.ShowNotices(log) })
 }
 
-func (d Daemon) showNotices(log *slog.Logger) {
+// ShowNotices passes on to a log those that nobody has shown yet.
+func (d Daemon) ShowNotices(log *slog.Logger) {
 	entries, _ := os.ReadDir(d.noticeDir())
 	for _, entry := range entries {
 		warning := strings.HasPrefix(entry.Name(), "warning-")

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/netip"
 	"syscall"
 	"time"
@@ -40,7 +39,7 @@ const (
 )
 
 // Dial makes a connection in the namespace's place. The network is "tcp" or "udp". An error refuses the connection.
-type Dial func(ctx context.Context, network string, address netip.AddrPort) (net.Conn, error)
+type Dial func(ctx context.Context, network string, address netip.AddrPort) (io.ReadWriteCloser, error)
 
 // Serve answers on a socket of Uplink until ctx ends, and closes it.
 func Serve(ctx context.Context, uplink io.ReadWriteCloser, dial Dial) error {
@@ -140,7 +139,7 @@ func forwardUDP(ctx context.Context, r *udp.ForwarderRequest, dial Dial) {
 		}
 		end := func() { _, _ = client.Close(), server.Close() }
 		idle := time.AfterFunc(udpIdle, end)
-		pass := func(from, to net.Conn) {
+		pass := func(from io.Reader, to io.Writer) {
 			defer end()
 			for data := make([]byte, largestPacket); ; idle.Reset(udpIdle) {
 				n, err := from.Read(data)

@@ -2,6 +2,9 @@
 # Usage: mirror.sh REGISTRY...
 # Makes containerd ask the node itself about a tag before it asks one of these registries.
 # The node answers for the images that were loaded, so pulling one finds what is already there.
+#
+# Usage: mirror.sh --cache ADDRESS prefer|only
+# Makes containerd ask a cache about every registry that has no settings of its own.
 set -euo pipefail
 address=127.0.0.1:10999 config=/etc/containerd/config.toml
 
@@ -35,7 +38,7 @@ set_config_path() {
   local table='[plugins."io.containerd.grpc.v1.cri".registry]'
   grep -qE '^version *= *2' $config || table='[plugins."io.containerd.cri.v1.images".registry]'
   if grep -qF registry.mirrors $config; then
-    echo 'containerdConfigPatches sets the deprecated registry.mirrors, which cannot be combined with loaded images:' \
+    echo 'containerdConfigPatches sets the deprecated registry.mirrors, which rules out loaded images and a mirror:' \
       'use config_path, as https://kind.sigs.k8s.io/docs/user/local-registry/ shows' >&2
     exit 1
   fi
@@ -47,16 +50,31 @@ set_config_path() {
 
 # A node that is still booting cannot be given units yet.
 systemctl is-system-running --wait >/dev/null 2>&1 || until systemctl is-active --quiet containerd; do sleep 0.2; done
-systemctl is-active --quiet kubetest-mirror.socket || install_server
+if [[ $1 != --cache ]]; then
+  systemctl is-active --quiet kubetest-mirror.socket || install_server
+elif [[ $3 == prefer ]] && grep -qF registry.mirrors $config; then
+  exit 0
+fi
 
 configured=$(sed -nE 's/^ *config_path *= *.([^:"]+).*/\1/p' $config)
 dir=${configured:-/etc/containerd/certs.d}
 if [[ $(findmnt --raw --noheadings --output TARGET) == *$'\n'$dir* ]]; then
+  [[ $1 != --cache || $3 == only ]] || exit 0 # a copy would miss what the user adds later
   # These are the user's own files, mounted into the node, so a copy is changed.
   cp -rLT "$dir" /etc/containerd/kubetest.d
   dir=/etc/containerd/kubetest.d
 fi
 [[ $dir == "$configured" ]] || set_config_path "$dir"
+
+if [[ $1 == --cache ]]; then
+  mkdir -p "$dir/_default"
+  if [[ $3 == only ]]; then
+    printf 'server = "http://%s"\n' "$2" >"$dir/_default/hosts.toml"
+  elif [[ ! -e $dir/_default/hosts.toml ]]; then
+    printf '[host."http://%s"]\n' "$2" >"$dir/_default/hosts.toml"
+  fi
+  exit 0
+fi
 
 for registry; do
   hosts=$dir/$registry/hosts.toml

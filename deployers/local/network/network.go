@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -112,7 +113,7 @@ var errNothingThere = errors.New("nothing in the cluster has this address")
 
 // dialOut makes a connection that nothing inside has taken. The cluster's own
 // addresses never leave it, since they could be a stranger's on the user's network.
-func (n *Network) dialOut(ctx context.Context, network string, to netip.AddrPort) (net.Conn, error) {
+func (n *Network) dialOut(ctx context.Context, network string, to netip.AddrPort) (io.ReadWriteCloser, error) {
 	var dialer net.Dialer
 	proxy := n.proxy.Load()
 	switch address := to.Addr(); {

@@ -24,6 +24,7 @@ type Suite struct {
 	Args    []string `yaml:"args,omitempty" help:"further arguments for the test binaries"`
 
 	Home        Home          `yaml:"home,omitempty" help:"private: its HOME is new, and has the cluster in .kube/config"`
+	Network     Network       `yaml:"network,omitempty" help:"cluster: it reaches pods, Services and their DNS names"`
 	Parallel    int           `yaml:"parallel,omitempty" help:"Ginkgo processes, in place of the job's ginkgo-parallel"`
 	TestTimeout time.Duration `yaml:"test-timeout,omitempty" help:"the longest that one test may take, in place of the job's"`
 
@@ -58,11 +59,11 @@ func (a *Suite) Check(j job.Job, s job.Step) error {
 	if err == nil && source.Node && deployer.New != nil && !cluster.Can[deployers.NodeTester](deployer, j.Clusters.Options) {
 		return errors.New("the " + deployer.Name + " deployer cannot run the node suite, which needs a real node; use --deployment=kind")
 	}
-	return cmp.Or(err, a.Home.check())
+	return cmp.Or(err, a.Home.check(), a.Network.check(j))
 }
 
 func (a *Suite) choices() testChoices {
-	return testChoices{words: a.Args, home: a.Home, parallel: a.Parallel, timeout: a.TestTimeout}
+	return testChoices{words: a.Args, home: a.Home, network: a.Network, parallel: a.Parallel, timeout: a.TestTimeout}
 }
 
 // Sources returns those of the job's suites.

@@ -31,6 +31,7 @@ type tools struct {
 type testChoices struct {
 	words    []string // that no shell reads, unless one is among them
 	home     Home
+	network  Network
 	parallel int
 	timeout  time.Duration
 }
@@ -108,7 +109,12 @@ func (ts *testStep) openOn(ctx context.Context, t runner.Task, site *Site, name 
 	if err != nil {
 		return tester.Target{}, err
 	}
+	wrapper, err := ts.action.choices().network.wrapper(ctx, t, site, false)
+	if err != nil {
+		return tester.Target{}, err
+	}
 	target, stop := watchedTarget(ctx, t, site.Cluster)
+	target.Wrapper = wrapper
 	target.Name, target.Kubeconfig, target.Kubectl, target.Node = name, access.kubeconfig, access.kubectl, have.node
 	target.Env, target.Variables = access.env, access.variables
 	target.OwnTest = have.own

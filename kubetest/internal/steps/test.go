@@ -13,6 +13,7 @@ import (
 type Test struct {
 	Command Command `yaml:"test" help:"a command that is a test"`
 	Home    Home    `yaml:"home,omitempty" help:"private: its HOME is new, and has the cluster in .kube/config"`
+	Network Network `yaml:"network,omitempty" help:"cluster: it reaches pods, Services and their DNS names"`
 	// Unfiltered keeps --focus and the like from leaving it out.
 	Unfiltered bool `yaml:"-"`
 }
@@ -21,10 +22,12 @@ func (a *Test) Title() string { return "test " + a.Command.title() }
 func (a *Test) IsTest() bool  { return true }
 
 func (a *Test) Check(j job.Job, s job.Step) error {
-	return cmp.Or(a.Home.check(), a.Command.check(j, s))
+	return cmp.Or(a.Home.check(), a.Network.check(j), a.Command.check(j, s))
 }
 
-func (a *Test) choices() testChoices { return testChoices{words: a.Command, home: a.Home} }
+func (a *Test) choices() testChoices {
+	return testChoices{words: a.Command, home: a.Home, network: a.Network}
+}
 
 func (a *Test) list(s job.Step) (tester.Step, error) {
 	command := &tester.Command{Name: s.Name, Path: a.Command[0], Args: a.Command[1:], Dir: s.Dir, Unfiltered: a.Unfiltered}

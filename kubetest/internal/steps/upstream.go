@@ -64,7 +64,11 @@ func (ts *Tests) followServer(ctx context.Context, t runner.Task) (changed bool,
 }
 
 // simulateForUpstream gives hollow nodes the rules that upstream's suite needs, until restore is called.
+// Where images are pulled it needs none.
 func simulateForUpstream(ctx context.Context, t runner.Task, c *cluster.Handle) (restore func(), err error) {
+	if c.Ref().Options.Bool("pull") {
+		return func() {}, nil
+	}
 	own := c.Spec.Simulate
 	restore = func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), job.TeardownGrace)

@@ -65,6 +65,7 @@ type Target struct {
 	Name, Kubeconfig string
 	Env              []string      // the tester's whole environment
 	Variables        variables.Set // as in a Step
+	Wrapper          []string      // if set, is put before each command that runs tests
 	Kubectl          string        // may be empty
 	Control          wire.Handler  // answers a suite's requests; may be nil
 	// Dead, if not nil, yields or is closed when the cluster has died.
@@ -81,7 +82,7 @@ type Target struct {
 
 func (t Target) environment(output io.Writer) driver.Environment {
 	cluster := &driver.Cluster{Kubeconfig: t.Kubeconfig, Kubectl: t.Kubectl, Control: t.Control, Node: t.Node, OwnTest: t.OwnTest}
-	return driver.Environment{Env: t.Env, Variables: t.Variables, Output: output, Cluster: cluster}
+	return driver.Environment{Wrapper: t.Wrapper, Env: t.Env, Variables: t.Variables, Output: output, Cluster: cluster}
 }
 
 // RunOptions says how to run a step.

@@ -36,7 +36,9 @@ type Filter struct {
 
 // Environment is where a tester's processes run.
 type Environment struct {
-	Env []string
+	// Wrapper, if set, is put before each command that runs tests.
+	Wrapper []string
+	Env     []string
 	// Variables are those of Env that $(NAME) stands for in arguments.
 	Variables variables.Set
 	Output    io.Writer

@@ -15,7 +15,7 @@ import (
 func (b Batch) Supervise(ctx context.Context, command proc.Command) error {
 	var strays []string
 	command.Leftovers, command.OnStray = proc.KillAll, func(name string) { strays = append(strays, name) }
-	err := proc.Run(ctx, command)
+	err := proc.Run(ctx, command.Through(b.Wrapper))
 	if len(strays) > 0 {
 		b.Recorder.Notice(fmt.Sprintf("killed the stray processes that %s left running: %s",
 			command.Name, Abridge(strays, MaxListed, ", ")))

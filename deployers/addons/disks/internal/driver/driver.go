@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
-	"github.com/kubetest/kubetest/deployers/addons/disks/internal/relay"
 	"github.com/kubetest/kubetest/deployers/addons/disks/internal/store"
+	"github.com/kubetest/kubetest/deployers/internal/noderelay"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -35,11 +35,11 @@ func Serve(ctx context.Context, log *slog.Logger, node Node, socket string, disk
 	registration.RegisterRegistrationServer(server, registrar{log: log, refused: refused})
 	csi.RegisterIdentityServer(server, identity{})
 	csi.RegisterNodeServer(server, nodeService{node: node, disks: disks})
-	listener := relay.NewListener()
+	listener := noderelay.NewListener()
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 
-	command := node.Command(relay.Args(socket)...)
+	command := node.Command(noderelay.Args(socket)...)
 	command.Name = "the relay"
 	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
 		began := time.Now()
@@ -59,7 +59,7 @@ func Serve(ctx context.Context, log *slog.Logger, node Node, socket string, disk
 
 // relayUntil ends the relay when the kubelet has refused the driver, as it does while its API server
 // is away. It tries again only when the socket is made anew, which the next relay does.
-func relayUntil(ctx context.Context, refused <-chan struct{}, listener *relay.Listener, command proc.Command) error {
+func relayUntil(ctx context.Context, refused <-chan struct{}, listener *noderelay.Listener, command proc.Command) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {

@@ -1,7 +1,6 @@
-// Package relay serves a Unix socket inside a node from outside it, over the
-// stdin and stdout of one command. So the CSI driver needs no image, no binary
-// built for the node and no route from the node to this machine.
-package relay
+// Package noderelay serves a socket inside a node from outside it, over the stdin and stdout of one command.
+// So a server needs no image, no binary built for the node and no route from the node to this machine.
+package noderelay
 
 import (
 	"context"
@@ -20,10 +19,14 @@ import (
 //go:embed relay.pl
 var script string
 
-// maxFrame is the most that either side sends at once.
-const maxFrame = 32 << 10
+const (
+	// maxFrame is the most that either side sends at once.
+	maxFrame = 32 << 10
+	// fullOutbox holds back a server that sends a large file.
+	fullOutbox = 16 << 20
+)
 
-// Args returns the command line that listens on socket, for running in the node.
+// Args returns the command line that listens on socket, for running in the node. That is a path, or ADDRESS:PORT.
 func Args(socket string) []string { return []string{"perl", "-e", script, socket} }
 
 // Listener yields the connections made to the socket in the node. The client must speak first.
@@ -75,9 +78,9 @@ func (l *Listener) Run(ctx context.Context, command proc.Command) error {
 		ended <- proc.Run(ctx, command)
 		_ = errors.Join(stdin.Close(), stdout.Close())
 	}()
-	s := &session{open: map[uint32]net.Conn{}, queued: make(chan struct{}, 1)}
+	s := &session{toNode: toNode, open: map[uint32]net.Conn{}, queued: make(chan struct{}, 1)}
 	var flushing sync.WaitGroup
-	flushing.Go(func() { s.flush(toNode) })
+	flushing.Go(s.flush)
 	err = s.receive(fromNode, l)
 	_ = errors.Join(toNode.Close(), fromNode.Close())
 	s.hangUp()
@@ -87,14 +90,17 @@ func (l *Listener) Run(ctx context.Context, command proc.Command) error {
 
 // session is one run of the script.
 type session struct {
+	toNode  io.Writer
 	open    map[uint32]net.Conn // our end of each connection; only receive uses it
 	senders sync.WaitGroup
 
 	// The script does not read while it writes, so a sender that waited for it
-	// could deadlock with receive. gRPC's flow control bounds the outbox.
+	// could deadlock with receive. Senders wait only at a size that gRPC's flow control never allows.
 	mu     sync.Mutex
 	outbox []byte
 	queued chan struct{}
+	// writing is held while frames are on their way to the node.
+	writing sync.Mutex
 }
 
 func (s *session) receive(fromNode io.Reader, l *Listener) error {
@@ -148,6 +154,7 @@ func (s *session) send(number uint32, conn net.Conn) {
 		binary.BigEndian.PutUint32(frame[4:], uint32(n))
 		s.mu.Lock()
 		s.outbox = append(s.outbox, frame[:8+n]...)
+		full := len(s.outbox) > fullOutbox
 		s.mu.Unlock()
 		select {
 		case s.queued <- struct{}{}:
@@ -156,17 +163,26 @@ func (s *session) send(number uint32, conn net.Conn) {
 		if n == 0 {
 			return
 		}
+		if full {
+			s.write()
+		}
 	}
 }
 
-func (s *session) flush(toNode io.Writer) {
+func (s *session) flush() {
 	for range s.queued {
-		s.mu.Lock()
-		frames := s.outbox
-		s.outbox = nil
-		s.mu.Unlock()
-		_, _ = toNode.Write(frames) // a dead relay ends receive
+		s.write()
 	}
+}
+
+func (s *session) write() {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.mu.Lock()
+	frames := s.outbox
+	s.outbox = nil
+	s.mu.Unlock()
+	_, _ = s.toNode.Write(frames) // a dead relay ends receive
 }
 
 func (s *session) hangUp() {

@@ -1,9 +1,10 @@
-# Listens on the Unix socket $ARGV[0] and carries every connection over stdin
+# Listens on $ARGV[0], a path or ADDRESS:PORT, and carries every connection over stdin
 # and stdout, until stdin ends. It uses only what Debian's perl-base holds.
 # A frame is a connection's number, a length and that many bytes; no bytes
 # means that the connection is closed.
 use strict;
 use IO::Select;
+use IO::Socket::INET;
 use IO::Socket::UNIX;
 
 $SIG{PIPE} = 'IGNORE';
@@ -11,8 +12,10 @@ $| = 1;
 binmode STDIN;
 binmode STDOUT;
 umask 077;
-unlink $ARGV[0];
-my $listener = IO::Socket::UNIX->new(Local => $ARGV[0], Listen => 128) or die "listen on $ARGV[0]: $!\n";
+my $listener = $ARGV[0] =~ /^[0-9.]+:[0-9]+$/
+    ? IO::Socket::INET->new(LocalAddr => $ARGV[0], Listen => 128, ReuseAddr => 1)
+    : do { unlink $ARGV[0]; IO::Socket::UNIX->new(Local => $ARGV[0], Listen => 128) };
+$listener or die "listen on $ARGV[0]: $!\n";
 my $open = IO::Select->new(\*STDIN, $listener);
 my ($count, $input, %socket, %number) = (0, '');
 
