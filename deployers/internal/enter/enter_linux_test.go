@@ -2,6 +2,7 @@ package enter_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -11,12 +12,14 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/enter"
 	"github.com/kubetest/kubetest/signals/proc"
+	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
 // way leads to a cluster whose every address is the server that its Ref names.
@@ -88,5 +91,55 @@ func TestACommandInside(t *testing.T) {
 		if got := fmt.Sprintf("%s[%d]", output, command.ProcessState.ExitCode()); !strings.HasSuffix(got, c.want) {
 			t.Errorf("%q: got %q, want %q", c.command, got, c.want)
 		}
+	}
+}
+
+func TestWhatALastingCommandLeavesRunningKeepsTheNetwork(t *testing.T) {
+	prefix, err := way().Prefix(t.Context(), deployers.Ref{Name: serve(t, "127.0.0.1", "pod")}, true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir, owner, getter := t.TempDir(), rand.Text(), proc.Self("get", "192.0.2.7")
+	const script = `(until [ -e go ]; do sleep 0.01; done; "$@" >partial 2>&1; mv partial answer) &`
+	command := proc.Command{
+		Path: "sh", Args: append([]string{"-c", script, "sh", getter.Path}, getter.Args...), Dir: dir,
+		Leftovers: proc.KeepOnSuccess, Owner: owner,
+	}
+	defer func() { _ = proc.Reap(context.Background(), owner) }()
+	if err := errors.Join(proc.Run(t.Context(), command.Through(prefix)), os.WriteFile(filepath.Join(dir, "go"), nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	var answer []byte
+	clitest.Eventually(t, "the answer", func() bool {
+		answer, err = os.ReadFile(filepath.Join(dir, "answer"))
+		return err == nil
+	})
+	if string(answer) != "pod" {
+		t.Errorf("got %q", answer)
+	}
+}
+
+func TestACommandInsideIsInterruptedOnce(t *testing.T) {
+	prefix, err := way().Prefix(t.Context(), deployers.Ref{Name: "unused"}, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	var strays []string
+	dir := t.TempDir()
+	command := proc.Command{
+		Path: "sh", Args: []string{"-c", `trap 'echo interrupted; exit 9' INT; touch began; while :; do sleep 0.01; done`}, Dir: dir,
+		Leftovers: proc.KillAll, OnStray: func(name string) { strays = append(strays, name) },
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- proc.Run(ctx, command.Through(prefix)) }()
+	clitest.Eventually(t, "the command to begin", func() bool {
+		_, err := os.Stat(filepath.Join(dir, "began"))
+		return err == nil
+	})
+	interrupt()
+	if failure, ok := errors.AsType[*proc.Error](<-ended); !ok || failure.ExitCode != 9 || failure.Tail != "interrupted" || strays != nil {
+		t.Errorf("it ended with %#v, and left %q", failure, strays)
 	}
 }

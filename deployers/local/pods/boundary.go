@@ -36,6 +36,12 @@ func unenforced(pod *corev1.PodSpec, c *corev1.Container) (asked []string) {
 	for name := range limits { // those of device plugins too
 		asked = append(asked, "the limit on "+string(name))
 	}
+	for _, volume := range pod.Volumes {
+		mounted := slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name })
+		if mounted && volume.EmptyDir != nil && volume.EmptyDir.SizeLimit != nil {
+			asked = append(asked, "the sizeLimit of "+volume.Name)
+		}
+	}
 	for what, is := range map[string]bool{
 		"privileged":            isTrue(own.Privileged),
 		"hostPID":               pod.HostPID,
