@@ -34,7 +34,9 @@ func cacheOf(ref deployers.Ref) daemon.Daemon { return daemon.Daemon{Ref: ref, R
 
 // pullThroughCache has the nodes ask the cache that all clusters share before they ask a registry. With a mirror they ask
 // nothing else. Without one the cache is only a help, so nodes whose own settings leave no room for it do without.
-func (d deployer) pullThroughCache(ctx context.Context, engine kindnode.Engine, ref deployers.Ref, nodes []kindnode.Node, dir string) error {
+func (d deployer) pullThroughCache(
+	ctx context.Context, engine kindnode.Engine, ref deployers.Ref, nodes []kindnode.Node, dir string,
+) error {
 	mode := "prefer"
 	if ref.Options[optionMirror] != "" {
 		mode = "only"

@@ -102,7 +102,9 @@ func (f fixture) awaitPod(t *testing.T, name, want string) (pod *corev1.Pod) {
 			state = "gone"
 		case err != nil:
 			return err
-		case slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == "Ready" && c.Status == "True" }):
+		case slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == "Ready" && c.Status == "True"
+		}):
 			state = "Ready"
 		case pod.Status.StartTime != nil:
 			state = string(pod.Status.Phase)
@@ -118,7 +120,8 @@ func (f fixture) awaitPod(t *testing.T, name, want string) (pod *corev1.Pod) {
 func (f fixture) rbac(t *testing.T) {
 	config := must(kube.Config(f.ref.Kubeconfig()))(t)
 	config.Impersonate = rest.ImpersonationConfig{UserName: "nobody"}
-	if _, err := kubernetes.NewForConfigOrDie(config).CoreV1().Secrets("").List(t.Context(), metav1.ListOptions{}); !apierrors.IsForbidden(err) {
+	if _, err := kubernetes.NewForConfigOrDie(config).CoreV1().Secrets("").List(t.Context(),
+		metav1.ListOptions{}); !apierrors.IsForbidden(err) {
 		t.Errorf("a user without roles listed secrets: %v", err)
 	}
 }
@@ -164,7 +167,8 @@ func (f fixture) volumes(t *testing.T) {
 		}))
 	}
 	check(t, kube.Until(ctx, "the claim to be bound", func(ctx context.Context) error {
-		if claim := must(f.client.CoreV1().PersistentVolumeClaims("default").Get(ctx, "disk", metav1.GetOptions{}))(t); claim.Status.Phase != corev1.ClaimBound {
+		if claim := must(f.client.CoreV1().PersistentVolumeClaims("default").Get(ctx,
+			"disk", metav1.GetOptions{}))(t); claim.Status.Phase != corev1.ClaimBound {
 			return errors.New(string(claim.Status.Phase))
 		}
 		return nil
@@ -182,7 +186,8 @@ func (f fixture) volumes(t *testing.T) {
 		return errors.New("none")
 	}))
 	f.awaitPod(t, "mounter", "Pending")
-	must(f.client.StorageV1().VolumeAttachments().Patch(ctx, attachment, types.MergePatchType, []byte(`{"status":{"attached":true}}`), metav1.PatchOptions{}, "status"))(t)
+	must(f.client.StorageV1().VolumeAttachments().Patch(ctx, attachment, types.MergePatchType,
+		[]byte(`{"status":{"attached":true}}`), metav1.PatchOptions{}, "status"))(t)
 	f.awaitPod(t, "mounter", "Ready")
 	check(t, f.client.CoreV1().Pods("default").Delete(ctx, "mounter", *metav1.NewDeleteOptions(0)))
 	inUse("[]")
@@ -190,7 +195,8 @@ func (f fixture) volumes(t *testing.T) {
 
 func (f fixture) stopNode(t *testing.T) {
 	ctx, stopper := patient(t), deployertest.As[deployers.NodeStopper](t, f.deployer, f.ref)
-	must(f.client.CoreV1().Nodes().Patch(ctx, "node-1", types.MergePatchType, []byte(`{"metadata":{"labels":{"mine":"yes"}}}`), metav1.PatchOptions{}))(t)
+	must(f.client.CoreV1().Nodes().Patch(ctx, "node-1", types.MergePatchType,
+		[]byte(`{"metadata":{"labels":{"mine":"yes"}}}`), metav1.PatchOptions{}))(t)
 	f.createPod(t, "stranded", "node-1")
 	f.awaitPod(t, "stranded", "Ready")
 	check(t, stopper.StopNode(ctx, f.ref, "node-1"))
@@ -243,7 +249,9 @@ func (f fixture) deploy(t *testing.T, name string) {
 	must(f.client.AppsV1().Deployments("default").Create(t.Context(), &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "pause"}}},
+			ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{
+				Containers: []corev1.Container{{Name: "c", Image: "pause"}},
+			},
 		}},
 	}, metav1.CreateOptions{}))(t)
 }

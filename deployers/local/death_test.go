@@ -59,8 +59,10 @@ func (f fixture) orphaned(t *testing.T) {
 // start runs Up in a state directory whose path is too long for a socket, and awkward in flags.
 func start(t *testing.T, c deployertest.Config) (fixture, error) {
 	f := fixture{deployer: c.Definition.New(deployertest.Host(t)), ref: deployers.Ref{
-		Name: "awkward", ID: "awkward" + strconv.Itoa(os.Getpid()) + strings.ToLower(strings.NewReplacer("/", "", "_", "", "-", "").Replace(t.Name())),
-		StateDir: filepath.Join(t.TempDir(), "a, b#%"+strings.Repeat("long", 40)), Options: c.Options.WithDefaults(local.Definition().Options),
+		Name:     "awkward",
+		ID:       "awkward" + strconv.Itoa(os.Getpid()) + strings.ToLower(strings.NewReplacer("/", "", "_", "", "-", "").Replace(t.Name())),
+		StateDir: filepath.Join(t.TempDir(), "a, b#%"+strings.Repeat("long", 40)),
+		Options:  c.Options.WithDefaults(local.Definition().Options),
 	}}
 	check(t, os.Mkdir(f.ref.StateDir, 0o700))
 	t.Cleanup(func() { check(t, f.deployer.Down(context.Background(), f.ref)) })
@@ -73,7 +75,8 @@ func TestAComponentThatDiesFailsUpWithItsLastWords(t *testing.T) {
 	for _, component := range []string{"apiserver", "scheduler"} {
 		t.Run(component, func(t *testing.T) {
 			f, err := start(t, config(t, deployers.Options{component + "-flags": "--no-such-flag"}))
-			if err == nil || !strings.Contains(err.Error(), "kube-"+component+": exit 1") || !strings.Contains(err.Error(), "no-such-flag") {
+			if err == nil || !strings.Contains(err.Error(), "kube-"+component+": exit 1") ||
+				!strings.Contains(err.Error(), "no-such-flag") {
 				t.Errorf("Up: %v", err)
 			}
 			logs := t.TempDir()
@@ -89,7 +92,8 @@ func TestAClusterWithTheUsersSettings(t *testing.T) {
 	t.Parallel()
 	c := config(t, usersOptions(t))
 	loser := filepath.Join(t.TempDir(), "loser")
-	script := "#!/bin/sh\nif mkdir \"$0.lost\"; then echo 'bind: address already in use'; exit 1; fi\nexec '" + c.Spec.Binaries["kube-apiserver"] + "' \"$@\"\n"
+	script := "#!/bin/sh\nif mkdir \"$0.lost\"; then echo 'bind: address already in use'; exit 1; fi\n" +
+		"exec '" + c.Spec.Binaries["kube-apiserver"] + "' \"$@\"\n"
 	syscall.ForkLock.RLock() // a fork that inherited the open file would make it busy
 	err := os.WriteFile(loser, []byte(script), 0o755)
 	syscall.ForkLock.RUnlock()

@@ -22,15 +22,25 @@ func options() []deployers.Option {
 		deployers.Option{Key: optionPull, Help: "pull and really run each image that no simulate rule matches", Check: deployers.IsBool},
 		deployers.Option{Key: optionMirror, Help: "the URL of the registry that serves every image, by its path", Check: pull.CheckMirror},
 		deployers.Option{Key: "feature-gates", Help: "feature gates for every component: NAME=BOOL, comma-separated"},
-		deployers.Option{Key: "apiserver-flags", Help: "more flags for kube-apiserver, space-separated", Check: checkFlags(controlplane.APIServer)},
-		deployers.Option{Key: "controller-manager-flags", Help: "more flags for kube-controller-manager, space-separated", Check: checkFlags(controlplane.ControllerManager)},
-		deployers.Option{Key: "scheduler-flags", Help: "more flags for kube-scheduler, space-separated", Check: checkFlags(controlplane.Scheduler)},
+		deployers.Option{
+			Key: "apiserver-flags", Help: "more flags for kube-apiserver, space-separated", Check: checkFlags(controlplane.APIServer),
+		},
+		deployers.Option{
+			Key: "controller-manager-flags", Help: "more flags for kube-controller-manager, space-separated",
+			Check: checkFlags(controlplane.ControllerManager),
+		},
+		deployers.Option{
+			Key: "scheduler-flags", Help: "more flags for kube-scheduler, space-separated", Check: checkFlags(controlplane.Scheduler),
+		},
 		deployers.Option{Key: "scheduler-config", Help: "a KubeSchedulerConfiguration; kubetest adds the kubeconfig", Path: true},
 		deployers.Option{
-			Key:  "disable-controllers",
-			Help: "controllers that do not run, comma-separated: names such as deployment or garbagecollector, all for the whole controller manager, or scheduler",
+			Key: "disable-controllers",
+			Help: "controllers that do not run, comma-separated: names such as deployment or garbagecollector, " +
+				"all for the whole controller manager, or scheduler",
 		},
-		deployers.Option{Key: "audit-log", Help: "record who made each request, in audit.log among the cluster's logs", Check: deployers.IsBool},
+		deployers.Option{
+			Key: "audit-log", Help: "record who made each request, in audit.log among the cluster's logs", Check: deployers.IsBool,
+		},
 		deployers.Option{Key: "audit-policy", Help: "an audit policy of your own; it implies audit-log", Path: true},
 		upgradefault.Option(),
 		deployers.Option{
@@ -111,7 +121,8 @@ func componentFlags(options deployers.Options) (map[string][]string, error) {
 // absolute completes the path in a flag that names a file, since the components run in another directory.
 func absolute(word string) (string, error) {
 	name, value, _ := strings.Cut(word, "=")
-	namesFile := strings.HasSuffix(name, "file") || strings.HasSuffix(name, "-config") && name != "--runtime-config" || name == "--audit-log-path"
+	namesFile := strings.HasSuffix(name, "file") || strings.HasSuffix(name, "-config") && name != "--runtime-config" ||
+		name == "--audit-log-path"
 	if !namesFile || value == "" || value == "-" {
 		return word, nil
 	}

@@ -27,10 +27,12 @@ import (
 func (f fixture) identities(t *testing.T) {
 	f.deploy(t, "audited")
 	f.awaitDeployment(t, "audited")
-	node := must(f.client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{LabelSelector: "app=audited"}))(t).Items[0].Spec.NodeName
+	node := must(
+		f.client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{LabelSelector: "app=audited"}))(t).Items[0].Spec.NodeName
 	want := []string{
 		"create deployments/ by kubernetes-admin [kubeadm:cluster-admins system:authenticated]",
-		"create pods/ by system:serviceaccount:kube-system:replicaset-controller [system:serviceaccounts system:serviceaccounts:kube-system system:authenticated]",
+		"create pods/ by system:serviceaccount:kube-system:replicaset-controller [system:serviceaccounts " +
+			"system:serviceaccounts:kube-system system:authenticated]",
 		"create serviceaccounts/token by system:kube-controller-manager [system:authenticated]",
 		"create pods/binding by system:kube-scheduler [system:authenticated]",
 		"update pods/status by system:node:" + node + " [system:nodes system:authenticated]",
@@ -47,7 +49,8 @@ func (f fixture) identities(t *testing.T) {
 				ObjectRef struct{ Resource, Subresource string }
 			}
 			if json.Unmarshal([]byte(line), &event) == nil { // the last line may be unfinished
-				seen := fmt.Sprintf("%s %s/%s by %s %v", event.Verb, event.ObjectRef.Resource, event.ObjectRef.Subresource, event.User.Username, event.User.Groups)
+				seen := fmt.Sprintf("%s %s/%s by %s %v", event.Verb, event.ObjectRef.Resource,
+					event.ObjectRef.Subresource, event.User.Username, event.User.Groups)
 				want = slices.DeleteFunc(want, func(wanted string) bool { return wanted == seen })
 			}
 		}
@@ -77,7 +80,8 @@ func usersOptions(t *testing.T) deployers.Options {
 		return path
 	}
 	return deployers.Options{
-		"apiserver-flags":          "--token-auth-file=" + write("tokens.csv", "secret,somebody,1") + " --authorization-mode=Node,RBAC --enable-admission-plugins=AlwaysPullImages",
+		"apiserver-flags": "--token-auth-file=" + write("tokens.csv",
+			"secret,somebody,1") + " --authorization-mode=Node,RBAC --enable-admission-plugins=AlwaysPullImages",
 		"controller-manager-flags": "--use-service-account-credentials=true --controllers=*,-serviceaccount,-nodelifecycle",
 		"scheduler-flags":          "--config=" + write("scheduler.yaml", packing),
 		"disable-controllers":      "deployment",
@@ -87,7 +91,8 @@ func usersOptions(t *testing.T) deployers.Options {
 
 func (f fixture) usersTokens(t *testing.T) {
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: "secret"}}
-	if user := must(f.client.AuthenticationV1().TokenReviews().Create(t.Context(), review, metav1.CreateOptions{}))(t).Status.User; user.Username != "somebody" {
+	if user := must(f.client.AuthenticationV1().TokenReviews().Create(t.Context(),
+		review, metav1.CreateOptions{}))(t).Status.User; user.Username != "somebody" {
 		t.Errorf("the user's token is that of %+v", user)
 	}
 }
@@ -98,7 +103,9 @@ func (f fixture) usersProfile(t *testing.T) {
 		must(f.client.CoreV1().Pods("default").Create(t.Context(), &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Spec: corev1.PodSpec{SchedulerName: "packer", Containers: []corev1.Container{{
-				Name: "c", Image: "pause:3.10", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}},
+				Name: "c", Image: "pause:3.10", Resources: corev1.ResourceRequirements{
+					Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")},
+				},
 			}}},
 		}, metav1.CreateOptions{}))(t)
 		pod := f.awaitPod(t, name, "Ready")
@@ -114,7 +121,9 @@ func (f fixture) usersProfile(t *testing.T) {
 func (f fixture) disabledController(t *testing.T) {
 	f.deploy(t, "ignored")
 	// Another controller acts on a later object meanwhile.
-	must(f.client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "later"}}, metav1.CreateOptions{}))(t)
+	must(f.client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{
+		ObjectMeta: metav1.ObjectMeta{Name: "later"},
+	}, metav1.CreateOptions{}))(t)
 	check(t, kube.Until(patient(t), "the root certificate", func(ctx context.Context) error {
 		_, err := f.client.CoreV1().ConfigMaps("later").Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
 		return err
@@ -131,7 +140,8 @@ func TestAnAPIServerAloneEndsWhenItExpires(t *testing.T) {
 	var f fixture
 	f.ref, _, f.deployer = deployertest.Up(t, c)
 	f.client = must(kube.Client(f.ref.Kubeconfig()))(t)
-	if nodes := must(f.client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{}))(t).Items; len(nodes) > 0 || f.pid(t, "kube-scheduler") != 0 || f.pid(t, "kube-controller-manager") != 0 {
+	if nodes := must(f.client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{}))(t).Items; len(nodes) > 0 ||
+		f.pid(t, "kube-scheduler") != 0 || f.pid(t, "kube-controller-manager") != 0 {
 		t.Errorf("it has a controller, a scheduler or %d nodes", len(nodes))
 	}
 	f.createPod(t, "admitted", "")

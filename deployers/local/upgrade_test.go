@@ -23,7 +23,8 @@ func (f fixture) failedUpgrades(t *testing.T) {
 	upgrader := deployertest.As[deployers.Upgrader](t, f.deployer, f.ref)
 	to := deployers.Upgrade{Spec: deployers.Spec{Binaries: maps.Clone(config(t, nil).Spec.Binaries)}}
 	to.Spec.Binaries["kube-apiserver"] = must(exec.LookPath("false"))(t)
-	if err := upgrader.Upgrade(patient(t), f.ref, to); err == nil || !strings.Contains(err.Error(), "upgrade kube-apiserver on control-plane-2") {
+	if err := upgrader.Upgrade(patient(t), f.ref, to); err == nil ||
+		!strings.Contains(err.Error(), "upgrade kube-apiserver on control-plane-2") {
 		t.Errorf("an upgrade to a broken API server: %v", err)
 	}
 	f.awaitPod(t, "second", "Ready") // the old one is back
@@ -39,9 +40,13 @@ func (f fixture) failedUpgrades(t *testing.T) {
 func (f fixture) drain(t *testing.T) {
 	f.deploy(t, "guarded")
 	f.awaitDeployment(t, "guarded")
-	selector, budgets := &metav1.LabelSelector{MatchLabels: map[string]string{"app": "guarded"}}, f.client.PolicyV1().PodDisruptionBudgets("default")
+	selector, budgets := &metav1.LabelSelector{
+		MatchLabels: map[string]string{"app": "guarded"},
+	}, f.client.PolicyV1().PodDisruptionBudgets("default")
 	must(budgets.Create(t.Context(), &policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Name: "keep-one"}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: selector, MinAvailable: new(intstr.FromInt32(1))},
+		ObjectMeta: metav1.ObjectMeta{Name: "keep-one"}, Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector: selector, MinAvailable: new(intstr.FromInt32(1)),
+		},
 	}, metav1.CreateOptions{}))(t)
 	pod := must(f.client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{LabelSelector: "app=guarded"}))(t).Items[0]
 

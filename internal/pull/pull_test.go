@@ -207,10 +207,12 @@ func TestLogins(t *testing.T) {
 		{"{}", auths("https://index.docker.io/v1/", "right"), false},
 	} {
 		w.Logins = must(pull.ParseLogins([]byte(c.secret)))
-		if err := os.WriteFile(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"), []byte(`{"auths": `+c.docker+`}`), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"),
+			[]byte(`{"auths": `+c.docker+`}`), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := w.Image(t.Context(), "app:1", "amd64"); c.works != (err == nil) || err != nil && !strings.Contains(err.Error(), "denied") {
+		if _, err := w.Image(t.Context(), "app:1", "amd64"); c.works != (err == nil) ||
+			err != nil && !strings.Contains(err.Error(), "denied") {
 			t.Errorf("%+v: %v", c, err)
 		}
 	}

@@ -45,7 +45,8 @@ steps:
 - apply: web.yaml
 - {test: ./inside.sh, network: cluster, timeout: 3m}
 `, filepath.Join(clitest.Root(t), app), clitest.Build(t, app, "pods-app", "-tags=netgo")))
-	s.Run("--up", "--test", "--down", "--nodes=1").Expect(0, "not enforced on local, for the container web of default/web: the limit on memory")
+	s.Run("--up", "--test", "--down", "--nodes=1").Expect(0,
+		"not enforced on local, for the container web of default/web: the limit on memory")
 	if got := s.Read("answer"); got != "200 web" {
 		t.Errorf("the Service answered %q", got)
 	}

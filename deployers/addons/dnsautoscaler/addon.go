@@ -43,8 +43,14 @@ func Addon() deployers.Addon {
 		Feature:     control.DNSAutoscaler,
 		Deployments: []string{"local", "kubemark", "kind"},
 		Options: []deployers.Option{
-			{Key: imageOption, Default: "registry.k8s.io/cpa/cluster-proportional-autoscaler:v1.11.0", Help: "the autoscaler's image, where pods are real"},
-			{Key: faultOption, Check: deployers.OneOf(ignoresConfig), Help: "break the add-on, to prove that a suite can fail: " + ignoresConfig},
+			{
+				Key: imageOption, Default: "registry.k8s.io/cpa/cluster-proportional-autoscaler:v1.11.0",
+				Help: "the autoscaler's image, where pods are real",
+			},
+			{
+				Key: faultOption, Check: deployers.OneOf(ignoresConfig),
+				Help: "break the add-on, to prove that a suite can fail: " + ignoresConfig,
+			},
 		},
 		Roles: []proc.Role{daemon.Role(name, serve)},
 		New:   func(host deployers.Host) deployers.Installer { return installer{host} },

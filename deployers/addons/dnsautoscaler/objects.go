@@ -36,7 +36,8 @@ func ensureTarget(ctx context.Context, client kubernetes.Interface, hollow bool)
 	case len(found.Items) == 1:
 		return found.Items[0].Name, nil
 	case len(found.Items) > 1 || !hollow:
-		return "", fmt.Errorf("%s needs one Deployment labelled %s=%s in %s, and there are %d", name, appLabel, dnsApp, namespace, len(found.Items))
+		return "", fmt.Errorf("%s needs one Deployment labelled %s=%s in %s, and there are %d",
+			name, appLabel, dnsApp, namespace, len(found.Items))
 	}
 	dns := deployment("coredns", dnsApp, corev1.Container{Name: "coredns", Image: "kubetest.invalid/coredns"})
 	simulate(dns)

@@ -45,9 +45,18 @@ func Addon() deployers.Addon {
 		Deployments: []string{"local", "kubemark", "kind"},
 		Options: []deployers.Option{
 			{Key: lagOption, Default: "1s", Check: deployers.IsDuration, Help: "how long a new port refuses traffic after it is published"},
-			{Key: ingressOption, Default: "ip", Check: deployers.OneOf("ip", "hostname"), Help: "what a Service's status gets: ip, or hostname as on AWS"},
-			{Key: routeOption, Default: "auto", Check: deployers.OneOf("auto", routeDirect, routeExec), Help: "how to reach kind's nodes: direct, exec (through the container engine) or auto"},
-			{Key: faultOption, Check: deployers.OneOf(neverServes), Help: "break the add-on, to prove that a suite can fail: " + neverServes},
+			{
+				Key: ingressOption, Default: "ip", Check: deployers.OneOf("ip", "hostname"),
+				Help: "what a Service's status gets: ip, or hostname as on AWS",
+			},
+			{
+				Key: routeOption, Default: "auto", Check: deployers.OneOf("auto", routeDirect, routeExec),
+				Help: "how to reach kind's nodes: direct, exec (through the container engine) or auto",
+			},
+			{
+				Key: faultOption, Check: deployers.OneOf(neverServes),
+				Help: "break the add-on, to prove that a suite can fail: " + neverServes,
+			},
 		},
 		Roles: []proc.Role{daemon.Role(name, serve)},
 		New:   func(host deployers.Host) deployers.Installer { return installer{host} },

@@ -166,7 +166,8 @@ func TestSharesTheOnlyLoopbackAddress(t *testing.T) {
 	if got, err := exchange(ensure(t, p, newService(port)), []byte("hello")); string(got) != "hello" {
 		t.Errorf("got %q, %v", got, err)
 	}
-	if _, err := p.EnsureLoadBalancer(t.Context(), "", newService(port), nil); !strings.Contains(fmt.Sprint(err), "give the Service another") {
+	if _, err := p.EnsureLoadBalancer(t.Context(), "", newService(port),
+		nil); !strings.Contains(fmt.Sprint(err), "give the Service another") {
 		t.Errorf("a second Service on the port: %v", err)
 	}
 }

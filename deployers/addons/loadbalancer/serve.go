@@ -39,7 +39,8 @@ func serve(ctx context.Context, self *daemon.Self, config settings) error {
 	} else if cloud.dial, err = kindDialer(ctx, self.Ref, config.Route); err != nil {
 		return err
 	}
-	controller, err := service.New(balancerCloud{cloud}, client, factory.Core().V1().Services(), factory.Core().V1().Nodes(), "kubetest", featuregate.NewFeatureGate())
+	controller, err := service.New(balancerCloud{cloud}, client, factory.Core().V1().Services(),
+		factory.Core().V1().Nodes(), "kubetest", featuregate.NewFeatureGate())
 	if err != nil {
 		return err
 	}

@@ -131,7 +131,8 @@ func (d Daemon) death() error {
 	if s, _ := d.status(); s.Failure != "" {
 		return errors.New(s.Failure)
 	}
-	err := fmt.Errorf("the %s daemon of the cluster %s has died; remove the cluster with: kubetest --down --cluster=%[2]s", d.Role, d.Ref.Name)
+	err := fmt.Errorf("the %s daemon of the cluster %s has died; remove the cluster with: kubetest --down --cluster=%[2]s",
+		d.Role, d.Ref.Name)
 	if tail := proc.Tail(d.logPath()); tail != "" {
 		return fmt.Errorf("%w\n%s", err, tail)
 	}

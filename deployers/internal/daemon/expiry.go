@@ -42,7 +42,8 @@ func (d Daemon) awaitEnd(ctx context.Context, jobPath string) error {
 			return true, fmt.Errorf("the state of the cluster %s was deleted", d.Ref.Name)
 		}
 		if expires, err := d.expiry(); err == nil && !expires.IsZero() && time.Now().After(expires) {
-			return true, fmt.Errorf("the cluster %s expired at %s and has ended; bring up a new one", d.Ref.Name, expires.Format(time.RFC3339))
+			return true, fmt.Errorf("the cluster %s expired at %s and has ended; bring up a new one",
+				d.Ref.Name, expires.Format(time.RFC3339))
 		}
 		return false, nil
 	})

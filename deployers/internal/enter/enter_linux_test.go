@@ -71,14 +71,17 @@ func serve(t *testing.T, host, answer string) string {
 }
 
 func TestACommandInside(t *testing.T) {
-	cluster, getter := serve(t, "127.0.0.1", "pod "), proc.Self("get", "192.0.2.7", serve(t, "127.0.0.1", "api "), serve(t, "127.1.2.3", "balancer"))
+	cluster, getter := serve(t, "127.0.0.1", "pod "), proc.Self("get", "192.0.2.7",
+		serve(t, "127.0.0.1", "api "), serve(t, "127.1.2.3", "balancer"))
 	for _, c := range []struct {
 		cluster string
 		command []string
 		want    string
 	}{
 		{cluster, append([]string{getter.Path}, getter.Args...), "pod api balancer[0]"},
-		{cluster, []string{"sh", "-c", "id -u; grep CapAmb /proc/self/status; exit 7"}, fmt.Sprint(os.Getuid(), "\nCapAmb:\t0000000000000000\n[7]")},
+		{cluster, []string{
+			"sh", "-c", "id -u; grep CapAmb /proc/self/status; exit 7",
+		}, fmt.Sprint(os.Getuid(), "\nCapAmb:\t0000000000000000\n[7]")},
 		{cluster, []string{"cat", "/etc/resolv.conf"}, "nameserver 192.0.2.10\noptions ndots:5\n[0]"},
 		{"", []string{"true"}, "it is gone\nthe command was not started\n[1]"},
 	} {

@@ -38,7 +38,9 @@ func (w Way) serveUplink(ctx context.Context, _ []string) error {
 	if err != nil {
 		return fmt.Errorf("cannot reach the cluster's network: %w", err)
 	}
-	uplink, listeners, err := setUpCommand(command, settings{Args: j.Args, Files: resolverFiles(cluster, os.DirFS("/")), Ports: loopbackPorts()})
+	uplink, listeners, err := setUpCommand(command, settings{
+		Args: j.Args, Files: resolverFiles(cluster, os.DirFS("/")), Ports: loopbackPorts(),
+	})
 	if err != nil {
 		return fmt.Errorf("cannot enter the cluster's network: %w", err)
 	}

@@ -31,7 +31,9 @@ func (w Way) role(part string) string { return w.Deployment + "-network-" + part
 // Roles are the jobs that the binary must dispatch for a Way.
 func (w Way) Roles() []proc.Role {
 	return []proc.Role{
-		{Name: w.role("wrapper"), Main: w.wrap}, {Name: w.role("command"), Main: becomeCommand}, {Name: w.role("uplink"), Main: w.serveUplink},
+		{Name: w.role("wrapper"), Main: w.wrap},
+		{Name: w.role("command"), Main: becomeCommand},
+		{Name: w.role("uplink"), Main: w.serveUplink},
 	}
 }
 

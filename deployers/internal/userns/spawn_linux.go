@@ -48,7 +48,9 @@ func Widest() (Mapping, error) {
 
 // Spawn runs a role with every capability in a new user namespace, and in those that attr names. The
 // role must do nothing until it has read a message from Parent, whose other end is returned.
-func (m Mapping) Spawn(ctx context.Context, role string, streams [3]*os.File, attr syscall.SysProcAttr) (*os.Process, *net.UnixConn, error) {
+func (m Mapping) Spawn(
+	ctx context.Context, role string, streams [3]*os.File, attr syscall.SysProcAttr,
+) (*os.Process, *net.UnixConn, error) {
 	attr.Cloneflags |= unix.CLONE_NEWUSER
 	for capability := range uintptr(capabilities) { // any user but 0 would lose them in exec
 		attr.AmbientCaps = append(attr.AmbientCaps, capability)

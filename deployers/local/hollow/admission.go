@@ -102,7 +102,9 @@ func refusal(pod *corev1.Pod, node *corev1.Node, wanted *demand, others []*deman
 		return why
 	}
 	if os, set := pod.Labels[corev1.LabelOSStable]; set && os != "linux" {
-		return complaint{"PodOSSelectorNodeLabelDoesNotMatch", "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label"}
+		return complaint{
+			"PodOSSelectorNodeLabelDoesNotMatch", "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label",
+		}
 	}
 	if pod.Spec.OS != nil && pod.Spec.OS.Name != corev1.Linux {
 		return complaint{"PodOSNotSupported", "Failed to admit pod as the OS field doesn't match node OS"}
@@ -129,7 +131,8 @@ func refusal(pod *corev1.Pod, node *corev1.Node, wanted *demand, others []*deman
 func resizeRefusal(node *corev1.Node, wanted *demand, others []*demand) complaint {
 	for _, name := range []corev1.ResourceName{corev1.ResourceMemory, corev1.ResourceCPU} {
 		if capacity := amount(name, node.Status.Allocatable[name]); wanted.amounts[name] > capacity {
-			return complaint{corev1.PodReasonInfeasible, fmt.Sprintf("Node didn't have enough capacity: %s, requested: %d, capacity: %d", name, wanted.amounts[name], capacity)}
+			return complaint{corev1.PodReasonInfeasible, fmt.Sprintf("Node didn't have enough capacity: %s, requested: %d, capacity: %d",
+				name, wanted.amounts[name], capacity)}
 		}
 	}
 	if why := shortage(node, wanted, others); why.reason != "" {
@@ -151,7 +154,8 @@ func shortage(node *corev1.Node, wanted *demand, others []*demand) complaint {
 			used += other.amounts[name]
 		}
 		if capacity := amount(name, allocatable); wanted.amounts[name] > capacity-used {
-			return complaint{"OutOf" + string(name), fmt.Sprintf("Node didn't have enough resource: %s, requested: %d, used: %d, capacity: %d", name, wanted.amounts[name], used, capacity)}
+			return complaint{"OutOf" + string(name), fmt.Sprintf(
+				"Node didn't have enough resource: %s, requested: %d, used: %d, capacity: %d", name, wanted.amounts[name], used, capacity)}
 		}
 	}
 	return complaint{}
@@ -176,7 +180,8 @@ func forbiddenSysctl(pod *corev1.Pod) complaint {
 	}
 	for _, sysctl := range pod.Spec.SecurityContext.Sysctls {
 		switch strings.ReplaceAll(sysctl.Name, "/", ".") {
-		case "kernel.shm_rmid_forced", "net.ipv4.ip_local_port_range", "net.ipv4.ip_local_reserved_ports", "net.ipv4.ip_unprivileged_port_start",
+		case "kernel.shm_rmid_forced", "net.ipv4.ip_local_port_range",
+			"net.ipv4.ip_local_reserved_ports", "net.ipv4.ip_unprivileged_port_start",
 			"net.ipv4.ping_group_range", "net.ipv4.tcp_fin_timeout", "net.ipv4.tcp_keepalive_intvl", "net.ipv4.tcp_keepalive_probes",
 			"net.ipv4.tcp_keepalive_time", "net.ipv4.tcp_rmem", "net.ipv4.tcp_syncookies", "net.ipv4.tcp_wmem":
 		default:

@@ -71,7 +71,8 @@ func TestOnlyWhatIsWellKnownIsSimulatedUndeclared(t *testing.T) {
 
 func TestDeclarationsDecide(t *testing.T) {
 	const (
-		job    = `spec: {restartPolicy: Never, containers: [{name: migrate, image: "docker.io/bitnami/postgres:16", command: [sh, -c, exit 3]}]}`
+		job = `spec: {restartPolicy: Never, containers: [{name: migrate, image: "docker.io/bitnami/postgres:16", ` +
+			`command: [sh, -c, exit 3]}]}`
 		server = `spec: {containers: [{name: db, image: postgres}]}`
 		waiter = `spec: {initContainers: [{name: wait, image: busybox, command: [sh, -c, "while true; do break; done"]}]}`
 	)
@@ -89,7 +90,10 @@ func TestDeclarationsDecide(t *testing.T) {
 		{"[{container: migrate, image: redis, exit: 1}, {exit: 2}]", job, "exits 2"},
 		{"[{command: '*exit 3', exit: 3}]", job, "exits 3"},
 		{"[{container: wait, exit: 1}]", waiter, "exits 1"},
-		{"[{labels: {app: broken}, waiting: ImagePullBackOff}]", "metadata: {labels: {app: broken}}\n" + server, "waits with ImagePullBackOff"},
+		{
+			"[{labels: {app: broken}, waiting: ImagePullBackOff}]", "metadata: {labels: {app: broken}}\n" + server,
+			"waits with ImagePullBackOff",
+		},
 		{"[{labels: {app: '*'}}]", server, waits},
 		{"[{namespace: 'e2e-*'}]", "metadata: {namespace: e2e-1}\n" + server, forever},
 		{"[{exit: 2}]", annotation("kubetest.io/hollow-run: forever") + job, forever},
@@ -109,7 +113,8 @@ func TestDeclarationsDecide(t *testing.T) {
 func TestImageNames(t *testing.T) {
 	for image, valid := range map[string]bool{
 		"nginx": true, "Registry.Example:5000/a/b__c-d:V1.2_3": true, "[::1]:5000/a": true, "a@sha256:" + strings.Repeat("0", 64): true,
-		"Nginx": false, "nginx:": false, ":1.0": false, "a//b": false, "https://example.com/a": false, "a:<no value>": false, "a@sha256:12": false,
+		"Nginx": false, "nginx:": false, ":1.0": false, "a//b": false,
+		"https://example.com/a": false, "a:<no value>": false, "a@sha256:12": false,
 	} {
 		if imageGrammar().MatchString(image) != valid {
 			t.Errorf("%s: want valid=%v", image, valid)

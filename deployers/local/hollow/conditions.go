@@ -48,7 +48,9 @@ func (t *turn) conditions(phase corev1.PodPhase) []corev1.PodCondition {
 	case phase == corev1.PodSucceeded:
 		add(corev1.PodInitialized, true, over)
 	case len(incomplete) > 0:
-		add(corev1.PodInitialized, false, complaint{"ContainersNotInitialized", fmt.Sprintf("containers with incomplete status: %v", incomplete)})
+		add(corev1.PodInitialized, false, complaint{
+			"ContainersNotInitialized", fmt.Sprintf("containers with incomplete status: %v", incomplete),
+		})
 	default:
 		add(corev1.PodInitialized, true, complaint{})
 	}
@@ -101,7 +103,9 @@ func foreignConditions(pod *corev1.Pod) []corev1.PodCondition {
 }
 
 func newCondition(pod *corev1.Pod, kind corev1.PodConditionType, holds bool, why complaint, now time.Time) corev1.PodCondition {
-	c := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, Reason: why.reason, Message: why.message, LastTransitionTime: stamp(now)}
+	c := corev1.PodCondition{
+		Type: kind, Status: corev1.ConditionFalse, Reason: why.reason, Message: why.message, LastTransitionTime: stamp(now),
+	}
 	if holds {
 		c.Status = corev1.ConditionTrue
 	}

@@ -61,7 +61,10 @@ func Options() []deployers.Option {
 		{Key: "node-cpu", Default: "4", Help: "a hollow node's CPUs", Check: checkQuantity},
 		{Key: "node-memory", Default: "16Gi", Help: "a hollow node's memory", Check: checkQuantity},
 		{Key: "node-pods", Default: "110", Help: "the most pods that a hollow node takes", Check: Between(1, maxPods)},
-		{Key: "node-lease-interval", Help: "how often a hollow node renews its lease; by default 10s, or on local 1s for each 100 nodes if that is longer", Check: checkLeaseInterval},
+		{
+			Key: "node-lease-interval", Check: checkLeaseInterval,
+			Help: "how often a hollow node renews its lease; by default 10s, or on local 1s for each 100 nodes if that is longer",
+		},
 		{Key: "pod-start-latency", Default: "0s", Help: "how long a hollow node takes to start a pod", Check: deployers.IsDuration},
 	}
 }

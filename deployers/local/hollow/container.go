@@ -163,8 +163,10 @@ func (t *turn) keepRunning(ctx context.Context, m member) error {
 	for m.process == nil && !t.restartingAll && (m.ended == nil || t.willRestart(m)) {
 		if m.ended != nil && !t.reached(m.endedAt.Add(m.backOff)) {
 			pod := fullName(t.pod)
-			if m.wait(complaint{"CrashLoopBackOff", fmt.Sprintf("back-off %v restarting failed container=%s pod=%s", m.backOff, m.name, pod)}) {
-				t.host.event(t.pod, &m, corev1.EventTypeWarning, "BackOff", fmt.Sprintf("Back-off restarting failed container %s in pod %s", m.name, pod))
+			message := fmt.Sprintf("back-off %v restarting failed container=%s pod=%s", m.backOff, m.name, pod)
+			if m.wait(complaint{"CrashLoopBackOff", message}) {
+				t.host.event(t.pod, &m, corev1.EventTypeWarning, "BackOff",
+					fmt.Sprintf("Back-off restarting failed container %s in pod %s", m.name, pod))
 			}
 			return nil
 		}
@@ -250,7 +252,8 @@ func restartPolicy(pod *corev1.Pod, c *corev1.Container) corev1.RestartPolicy {
 // restartAction returns the action of the first restart rule that matches an exit code, if any does.
 func restartAction(c *corev1.Container, code int32) corev1.ContainerRestartRuleAction {
 	for _, rule := range c.RestartPolicyRules {
-		if on := rule.ExitCodes; on != nil && slices.Contains(on.Values, code) == (on.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn) {
+		if on := rule.ExitCodes; on != nil &&
+			slices.Contains(on.Values, code) == (on.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn) {
 			return rule.Action
 		}
 	}

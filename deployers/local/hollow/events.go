@@ -31,7 +31,10 @@ func (t *tenant) event(pod *corev1.Pod, m *member, kind, reason, message string)
 	}
 	about := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 	if m != nil {
-		list := map[role]string{mainContainer: "containers", initContainer: "initContainers", sidecarContainer: "initContainers", ephemeralContainer: "ephemeralContainers"}
+		list := map[role]string{
+			mainContainer: "containers", initContainer: "initContainers", sidecarContainer: "initContainers",
+			ephemeralContainer: "ephemeralContainers",
+		}
 		about.FieldPath = fmt.Sprintf("spec.%s{%s}", list[m.role], m.name)
 	}
 	t.fleet.events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kubelet", Host: t.node}).Event(about, kind, reason, message)
@@ -63,5 +66,6 @@ func (s eventSink) Update(e *corev1.Event) (*corev1.Event, error) {
 }
 
 func (s eventSink) Patch(e *corev1.Event, patch []byte) (*corev1.Event, error) {
-	return s.client.CoreV1().Events(e.Namespace).Patch(kube.AsNode(s.life, e.Source.Host), e.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	return s.client.CoreV1().Events(e.Namespace).Patch(kube.AsNode(s.life, e.Source.Host),
+		e.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 }

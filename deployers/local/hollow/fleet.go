@@ -64,7 +64,8 @@ func New(client kubernetes.Interface, config Config, log *slog.Logger) *Fleet {
 		nodeQueue: newQueue[string](), leaseQueue: newQueue[string](), podQueue: newQueue[*tenant](),
 		normalEvents: flowcontrol.NewTokenBucketPassiveRateLimiter(eventsPerSecond, eventBurst),
 		warnings:     flowcontrol.NewTokenBucketPassiveRateLimiter(eventsPerSecond, eventBurst),
-		nodes:        cache.NewSharedIndexInformer(cache.NewListWatchFromClient(core, "nodes", "", fields.Everything()), &corev1.Node{}, 0, nil),
+		nodes: cache.NewSharedIndexInformer(cache.NewListWatchFromClient(core, "nodes", "", fields.Everything()),
+			&corev1.Node{}, 0, nil),
 		pods: cache.NewSharedIndexInformer(
 			cache.NewListWatchFromClient(core, "pods", "", fields.OneTermNotEqualSelector("spec.nodeName", "")), &corev1.Pod{}, 0, nil),
 	}
@@ -141,7 +142,9 @@ func synced(handler cache.ResourceEventHandlerRegistration) error {
 	return nil
 }
 
-func work[Key comparable](ctx context.Context, f *Fleet, queue workqueue.TypedRateLimitingInterface[Key], sync func(context.Context, Key) error) {
+func work[Key comparable](
+	ctx context.Context, f *Fleet, queue workqueue.TypedRateLimitingInterface[Key], sync func(context.Context, Key) error,
+) {
 	for {
 		key, closed := queue.Get()
 		if closed || ctx.Err() != nil {

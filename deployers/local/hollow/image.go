@@ -13,7 +13,8 @@ var imageGrammar = sync.OnceValue(func() *regexp.Regexp {
 		registry  = `(?:[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(?::[0-9]+)?`
 		component = `[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*`
 	)
-	return regexp.MustCompile(`^(?:` + registry + `/)?` + component + `(?:/` + component + `)*(?::\w[\w.-]*)?(?:@[a-z0-9]+:[0-9a-f]{32,})?$`)
+	return regexp.MustCompile(
+		`^(?:` + registry + `/)?` + component + `(?:/` + component + `)*(?::\w[\w.-]*)?(?:@[a-z0-9]+:[0-9a-f]{32,})?$`)
 })
 
 // splitImage returns an image's repository, as Docker Hub's short form is spelled out, and its tag.

@@ -17,7 +17,8 @@ import (
 func (t *tenant) launch(ctx context.Context, pod *corev1.Pod, m member, now time.Time) (run, error) {
 	image := m.spec.Image
 	if !imageGrammar().MatchString(image) {
-		return run{}, complaint{"InvalidImageName", fmt.Sprintf("Failed to apply default image tag %q: couldn't parse image name %[1]q: invalid reference format", image)}
+		return run{}, complaint{"InvalidImageName", fmt.Sprintf(
+			"Failed to apply default image tag %q: couldn't parse image name %[1]q: invalid reference format", image)}
 	}
 	simulation := t.fleet.currentSimulation()
 	if runtime := t.fleet.runtime; runtime != nil {

@@ -54,7 +54,10 @@ func (f *Fleet) renewLease(ctx context.Context, name string) error {
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	}
 	lease.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: name, UID: m.uid}}
-	lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &name, LeaseDurationSeconds: new(int32(f.config.LeaseDuration().Seconds())), RenewTime: new(metav1.NewMicroTime(began))}
+	lease.Spec = coordinationv1.LeaseSpec{
+		HolderIdentity: &name, LeaseDurationSeconds: new(int32(f.config.LeaseDuration().Seconds())),
+		RenewTime: new(metav1.NewMicroTime(began)),
+	}
 
 	var err error
 	if lease.ResourceVersion != "" {

@@ -160,7 +160,8 @@ func (t *tenant) report(ctx context.Context, pod *corev1.Pod, status *corev1.Pod
 	}
 	pod.Status = *status
 	err := t.fleet.client.CoreV1().RESTClient().Put().UseProtobufAsDefault().
-		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("status").Body(pod).Do(kube.AsNode(ctx, pod.Spec.NodeName)).Error()
+		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("status").Body(pod).
+		Do(kube.AsNode(ctx, pod.Spec.NodeName)).Error()
 	return ignoreNotFound(err)
 }
 

@@ -33,7 +33,8 @@ func (t *turn) status() *corev1.PodStatus {
 		hadTurn := m.role == mainContainer && (t.initialized || len(t.pod.Spec.InitContainers) == 0) || i == 0
 		if ended(status.Phase) && hadTurn && s.State.Waiting != nil {
 			s.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
-				ExitCode: killedCode, Reason: "ContainerStatusUnknown", Message: "The container could not be located when the pod was terminated",
+				ExitCode: killedCode, Reason: "ContainerStatusUnknown",
+				Message: "The container could not be located when the pod was terminated",
 			}}
 		}
 		switch m.role {

@@ -19,7 +19,8 @@ func knownProgram(pod *corev1.Pod, c *corev1.Container) (behaviour, bool) {
 	repository, _ := splitImage(c.Image)
 	words := slices.Concat(c.Command, c.Args)
 	// A private "nginx" may be anything, so these names count only where their makers publish them, or in a mirror of that.
-	official := path.Base(path.Dir(repository)) == "library" || strings.HasPrefix(repository, "registry.k8s.io/") || strings.HasPrefix(repository, "k8s.gcr.io/")
+	official := path.Base(path.Dir(repository)) == "library" ||
+		strings.HasPrefix(repository, "registry.k8s.io/") || strings.HasPrefix(repository, "k8s.gcr.io/")
 	switch name := path.Base(repository); {
 	case strings.HasPrefix(repository, placeholders):
 		return behaviour{forever: true}, true
@@ -30,7 +31,8 @@ func knownProgram(pod *corev1.Pod, c *corev1.Container) (behaviour, bool) {
 	case name == "busybox" && official:
 		return busybox(pod, words)
 	default:
-		return behaviour{forever: true}, official && len(words) == 0 && slices.Contains([]string{"nginx", "httpd", "redis", "memcached", "coredns"}, name)
+		return behaviour{forever: true}, official && len(words) == 0 &&
+			slices.Contains([]string{"nginx", "httpd", "redis", "memcached", "coredns"}, name)
 	}
 }
 
@@ -54,7 +56,8 @@ func agnhost(c *corev1.Container) (behaviour, bool) {
 		return behaviour{forever: true}, true
 	case "serve-hostname":
 		return behaviour{forever: true, stopAfter: time.Minute}, true
-	case "pause", "test-webserver", "porter", "nettest", "webhook", "crd-conversion-webhook", "guestbook", "grpc-health-checking", "no-snat-test", "fake-gitserver":
+	case "pause", "test-webserver", "porter", "nettest", "webhook", "crd-conversion-webhook", "guestbook", "grpc-health-checking",
+		"no-snat-test", "fake-gitserver":
 		return behaviour{forever: true, stopCode: goSignalCode}, true
 	}
 	return behaviour{}, false

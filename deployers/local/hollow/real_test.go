@@ -43,7 +43,9 @@ func TestProbesOfARealContainerKeepTheirThresholds(t *testing.T) {
 	}{
 		"ready soon after the first success, and unready after two failures": {
 			corev1.Container{ReadinessProbe: probe(2)}, time.Second,
-			[]moment{{0, true, false, false}, {2 * time.Second, true, true, false}, {49 * time.Second, true, true, false}, {51 * time.Second, true, false, false}},
+			[]moment{{0, true, false, false}, {
+				2 * time.Second, true, true, false,
+			}, {49 * time.Second, true, true, false}, {51 * time.Second, true, false, false}},
 		},
 		"dead after three failures": {
 			corev1.Container{LivenessProbe: probe(3)}, 0,

@@ -71,7 +71,9 @@ func checkConfig(ctx context.Context, client kubernetes.Interface, pod *corev1.P
 		}
 	}
 	if user, nonRoot := runsAs(pod, c); nonRoot != nil && *nonRoot && user != nil && *user == 0 {
-		return complaint{configError, fmt.Sprintf("container's runAsUser breaks non-root policy (pod: %q, container: %s)", fullName(pod), c.Name)}
+		return complaint{
+			configError, fmt.Sprintf("container's runAsUser breaks non-root policy (pod: %q, container: %s)", fullName(pod), c.Name),
+		}
 	}
 	return nil
 }

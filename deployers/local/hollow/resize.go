@@ -45,6 +45,7 @@ func (t *turn) resize(ctx context.Context) error {
 func resizeRestarts(m member) bool {
 	return slices.ContainsFunc(m.spec.ResizePolicy, func(policy corev1.ContainerResizePolicy) bool {
 		name, old, asked := policy.ResourceName, m.resources, m.spec.Resources
-		return policy.RestartPolicy == corev1.RestartContainer && (!old.Requests[name].Equal(asked.Requests[name]) || !old.Limits[name].Equal(asked.Limits[name]))
+		return policy.RestartPolicy == corev1.RestartContainer &&
+			(!old.Requests[name].Equal(asked.Requests[name]) || !old.Limits[name].Equal(asked.Limits[name]))
 	})
 }

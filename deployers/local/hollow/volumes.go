@@ -62,7 +62,9 @@ func (f *Fleet) attachables(ctx context.Context, pod *corev1.Pod) ([]corev1.Uniq
 		}
 		name, err := f.attachable(ctx, pod.Namespace, claim)
 		if apierrors.IsNotFound(err) || errors.Is(err, errUnbound) {
-			return nil, complaint{failedMount, fmt.Sprintf("Unable to attach or mount volumes: error processing PVC %s/%s: %v", pod.Namespace, claim, err)}
+			return nil, complaint{
+				failedMount, fmt.Sprintf("Unable to attach or mount volumes: error processing PVC %s/%s: %v", pod.Namespace, claim, err),
+			}
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the claim %s: %w", claim, err)

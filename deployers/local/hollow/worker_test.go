@@ -47,7 +47,9 @@ func newStage(t *testing.T, rules, spec string) *stage {
 func (s *stage) restart() { s.worker = &worker{host: s, features: featuresOf("v1.36.0", nil)} }
 
 func (*stage) reserve(_ context.Context, pod *corev1.Pod, purpose purpose) (complaint, error) {
-	node := &corev1.Node{Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{"cpu": resource.MustParse("3"), "pods": resource.MustParse("2")}}}
+	node := &corev1.Node{
+		Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{"cpu": resource.MustParse("3"), "pods": resource.MustParse("2")}},
+	}
 	others := []*demand{{amounts: map[corev1.ResourceName]int64{"cpu": 1000}, ports: []corev1.ContainerPort{{HostPort: 80}}}}
 	if purpose == forResize {
 		return resizeRefusal(node, demandOf(pod), others), nil
@@ -128,17 +130,27 @@ func TestAPodsLife(t *testing.T) {
 		{"[{ready-after: 2s}]", mine, "0 Running up; 2 Ready up"},
 		{"[{unready: true}]", mine, "0 Running up"},
 		{"[{exit: 1, after: 5s}]", "restartPolicy: Never, " + mine, "0 Ready up; 5 Failed 1"},
-		{"[{exit: 3}]", "restartPolicy: OnFailure, " + mine, "0 Running CrashLoopBackOff+; 10 Running CrashLoopBackOff++; 30 Running CrashLoopBackOff+++"},
+		{
+			"[{exit: 3}]", "restartPolicy: OnFailure, " + mine,
+			"0 Running CrashLoopBackOff+; 10 Running CrashLoopBackOff++; 30 Running CrashLoopBackOff+++",
+		},
 		{"[{exit: 1}]", "restartPolicy: Never, " + setUp + mine, "0 Failed 1 PodInitializing"},
 		{"[{container: i, after: 3s}, {}]", setUp + mine, "0 Pending up PodInitializing; 3 Ready 0 up"},
-		{"[{container: s, stop-after: 4s}, {after: 5s}]", "restartPolicy: Never, " + sidecar + mine, "0 Pending up PodInitializing; 2 Ready up up; 7 Running up 0; 11 Succeeded 0 0"},
+		{
+			"[{container: s, stop-after: 4s}, {after: 5s}]", "restartPolicy: Never, " + sidecar + mine,
+			"0 Pending up PodInitializing; 2 Ready up up; 7 Running up 0; 11 Succeeded 0 0",
+		},
 		{"true", "activeDeadlineSeconds: 5, " + mine, "0 Ready up; 5 FailedDeadlineExceeded 0"},
 		{"true", "readinessGates: [{conditionType: gate}], " + mine, "0 Running up"},
-		{"true", "containers: [{name: c, image: mine, lifecycle: {postStart: {sleep: {seconds: 3}}}}, {name: d, image: mine}]", "0 Pending ContainerCreating ContainerCreating; 3 Ready up up"},
+		{
+			"true", "containers: [{name: c, image: mine, lifecycle: {postStart: {sleep: {seconds: 3}}}}, {name: d, image: mine}]",
+			"0 Pending ContainerCreating ContainerCreating; 3 Ready up up",
+		},
 		{"[{exit: 1}]", "containers: [{name: c, image: mine, restartPolicy: Never}]", "0 Failed 1"},
 		{
 			"[{container: i, after: 5s}, {exit: 42, after: 40s}]",
-			"restartPolicy: Never, " + setUp + "containers: [{name: c, image: mine, restartPolicy: Never, restartPolicyRules: [{action: RestartAllContainers, exitCodes: {operator: In, values: [42]}}]}]",
+			"restartPolicy: Never, " + setUp + "containers: [{name: c, image: mine, restartPolicy: Never, " +
+				"restartPolicyRules: [{action: RestartAllContainers, exitCodes: {operator: In, values: [42]}}]}]",
 			"0 Pending up PodInitializing; 5 Ready 0 up; 45 Pending up+ 42; 50 Ready 0+ up+",
 		},
 		{"true", "containers: [{name: c, resources: {requests: {cpu: 2100m}}}]", "0 FailedOutOfcpu"},
@@ -169,21 +181,28 @@ func TestChangesToAPod(t *testing.T) {
 		change      func(*corev1.Pod)
 		want        string
 	}{
-		"a server stops":            {"true", mine, deletion(30), "0 Succeeded 0"},
-		"work is cut short":         {"[{after: 1h}]", "restartPolicy: Never, " + mine, deletion(30), "0 Failed 143"},
-		"the hook comes first":      {"false", hooked, deletion(30), "20 Succeeded 0"},
-		"the grace ends the hook":   {"false", hooked, deletion(5), "5 Succeeded 0"},
-		"process 1 ignores TERM":    {"false", sleeper, deletion(30), "30 Failed 137"},
-		"and gets two seconds":      {"false", sleeper, deletion(5), "7 Failed 137"},
-		"the sidecar stops last":    {"[{container: c, stop-after: 3s}, {stop-after: 1s}]", sidecar + mine, deletion(30), "3 Running up 0; 4 Succeeded 0 0"},
-		"it never started":          {"false", mine, deletion(30), "0 Failed 137"},
-		"it is declared at last":    {"false", mine, func(p *corev1.Pod) { p.Annotations[SimulateAnnotation] = "true" }, "0 Ready up"},
-		"a new image":               {"true", mine, func(p *corev1.Pod) { p.Spec.Containers[0].Image = "other" }, "0 Ready up+"},
-		"a new image is undeclared": {"false", "containers: [{name: c, image: nginx}]", func(p *corev1.Pod) { p.Spec.Containers[0].Image = "other" }, "0 Running NotSimulated"},
-		"a resize in place":         {"true", mine, resize("2"), ""},
-		"a resize with a restart":   {"true", "containers: [{name: c, image: mine, resizePolicy: [{resourceName: cpu, restartPolicy: RestartContainer}]}]", resize("2"), "0 Ready up+"},
-		"a resize has to wait":      {"true", mine, resize("3"), "0 Ready Deferred up"},
-		"a resize can never fit":    {"true", mine, resize("4"), "0 Ready Infeasible up"},
+		"a server stops":          {"true", mine, deletion(30), "0 Succeeded 0"},
+		"work is cut short":       {"[{after: 1h}]", "restartPolicy: Never, " + mine, deletion(30), "0 Failed 143"},
+		"the hook comes first":    {"false", hooked, deletion(30), "20 Succeeded 0"},
+		"the grace ends the hook": {"false", hooked, deletion(5), "5 Succeeded 0"},
+		"process 1 ignores TERM":  {"false", sleeper, deletion(30), "30 Failed 137"},
+		"and gets two seconds":    {"false", sleeper, deletion(5), "7 Failed 137"},
+		"the sidecar stops last": {
+			"[{container: c, stop-after: 3s}, {stop-after: 1s}]", sidecar + mine, deletion(30), "3 Running up 0; 4 Succeeded 0 0",
+		},
+		"it never started":       {"false", mine, deletion(30), "0 Failed 137"},
+		"it is declared at last": {"false", mine, func(p *corev1.Pod) { p.Annotations[SimulateAnnotation] = "true" }, "0 Ready up"},
+		"a new image":            {"true", mine, func(p *corev1.Pod) { p.Spec.Containers[0].Image = "other" }, "0 Ready up+"},
+		"a new image is undeclared": {"false", "containers: [{name: c, image: nginx}]", func(p *corev1.Pod) {
+			p.Spec.Containers[0].Image = "other"
+		}, "0 Running NotSimulated"},
+		"a resize in place": {"true", mine, resize("2"), ""},
+		"a resize with a restart": {
+			"true", "containers: [{name: c, image: mine, resizePolicy: [{resourceName: cpu, restartPolicy: RestartContainer}]}]",
+			resize("2"), "0 Ready up+",
+		},
+		"a resize has to wait":   {"true", mine, resize("3"), "0 Ready Deferred up"},
+		"a resize can never fit": {"true", mine, resize("4"), "0 Ready Infeasible up"},
 	} {
 		// A fleet that takes over from another must do the same.
 		for _, restarted := range []bool{false, true} {

@@ -136,7 +136,8 @@ func (n *Network) publishDNS(ctx context.Context) error {
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{Name: name, Protocol: protocol, Port: dnsPort})
 		slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &name, Protocol: &protocol, Port: new(int32(dnsPort))})
 	}
-	if _, err := n.config.Client.DiscoveryV1().EndpointSlices(metav1.NamespaceSystem).Create(ctx, slice, metav1.CreateOptions{}); err != nil {
+	endpoints := n.config.Client.DiscoveryV1().EndpointSlices(metav1.NamespaceSystem)
+	if _, err := endpoints.Create(ctx, slice, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	_, err := n.config.Client.CoreV1().Services(metav1.NamespaceSystem).Create(ctx, service, metav1.CreateOptions{})

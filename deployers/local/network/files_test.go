@@ -17,9 +17,10 @@ func TestResolvConf(t *testing.T) {
 		`{}`:                   search + server + "options ndots:5\n",
 		`{hostNetwork: true}`:  "search lan" + server,
 		`{dnsPolicy: Default}`: "search lan" + server,
-		`{hostNetwork: true, dnsPolicy: ClusterFirstWithHostNet}`:                                   search + server + "options ndots:5\n",
-		`{dnsConfig: {searches: [lan, more], options: [{name: ndots, value: "2"}, {name: edns0}]}}`: search + " more" + server + "options ndots:2 edns0\n",
-		`{dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.53]}}`:                                 "nameserver 192.0.2.53\n",
+		`{hostNetwork: true, dnsPolicy: ClusterFirstWithHostNet}`:            search + server + "options ndots:5\n",
+		`{dnsConfig: {searches: [lan, more]}}`:                               search + " more" + server + "options ndots:5\n",
+		`{dnsConfig: {options: [{name: ndots, value: "2"}, {name: edns0}]}}`: search + server + "options ndots:2 edns0\n",
+		`{dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.53]}}`:          "nameserver 192.0.2.53\n",
 	} {
 		pod := new(corev1.Pod)
 		pod.Namespace = "shop"

@@ -66,7 +66,9 @@ func openTrial(ctx context.Context, within string) (*sandbox.Host, trial, error)
 			return host, t, err
 		}
 	}
-	t.Sandbox, err = host.Start(ctx, sandbox.Config{Dir: filepath.Join(dir, "pod"), Hostname: "check", Address: gateway.Next(), Gateway: gateway})
+	t.Sandbox, err = host.Start(ctx, sandbox.Config{
+		Dir: filepath.Join(dir, "pod"), Hostname: "check", Address: gateway.Next(), Gateway: gateway,
+	})
 	return host, t, err
 }
 

@@ -18,7 +18,8 @@ func TestPreflightTriesTheNamespaces(t *testing.T) {
 	const insideVariable = "KUBETEST_TEST_IN_NAMESPACE"
 	preflight := func(name string, images ...string) []deployers.Check {
 		ref := deployers.Ref{Name: name, Options: deployers.Options{}.WithDefaults(local.Definition().Options)}
-		checks := deployertest.As[deployers.Preflighter](t, local.Definition().New(deployertest.Host(t)), ref).Preflight(t.Context(), ref, deployers.Spec{Images: images})
+		checks := deployertest.As[deployers.Preflighter](t, local.Definition().New(deployertest.Host(t)),
+			ref).Preflight(t.Context(), ref, deployers.Spec{Images: images})
 		return slices.DeleteFunc(checks, func(c deployers.Check) bool { return c.Name != "namespaces" })
 	}
 	if os.Getenv(insideVariable) == "" {
@@ -28,8 +29,10 @@ func TestPreflightTriesTheNamespaces(t *testing.T) {
 		test := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run=^"+t.Name()+"$", "-test.v")
 		test.Env = append(os.Environ(), insideVariable+"=1")
 		test.SysProcAttr = &syscall.SysProcAttr{
-			Cloneflags:  syscall.CLONE_NEWUSER,
-			UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
+			Cloneflags: syscall.CLONE_NEWUSER,
+			UidMappings: []syscall.SysProcIDMap{
+				{HostID: os.Geteuid(), Size: 1},
+			}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
 		}
 		if output, err := test.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS") {
 			t.Errorf("%v\n%s", err, output)
@@ -40,7 +43,8 @@ func TestPreflightTriesTheNamespaces(t *testing.T) {
 		t.Fatalf("%s is set outside the test's own namespace", insideVariable)
 	}
 	check(t, os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0))
-	if checks := preflight("run", "app"); len(checks) != 1 || !checks[0].Failed || !strings.Contains(checks[0].Remedy, "sysctl -w user.max_user_namespaces=") {
+	if checks := preflight("run", "app"); len(checks) != 1 || !checks[0].Failed ||
+		!strings.Contains(checks[0].Remedy, "sysctl -w user.max_user_namespaces=") {
 		t.Errorf("a run with an image: %+v", checks)
 	}
 	if checks := preflight(""); len(checks) != 1 || checks[0].Failed || checks[0].Remedy == "" {

@@ -64,7 +64,8 @@ func (c *claims) open(ctx context.Context, namespace, name string) (string, erro
 		return "", err
 	}
 	if !isDisk(volume) {
-		return "", fmt.Errorf("the PersistentVolume %s is not of the add-on disks; host paths and CSI drivers need --deployment=kind", volume.Name)
+		return "", fmt.Errorf("the PersistentVolume %s is not of the add-on disks; host paths and CSI drivers need --deployment=kind",
+			volume.Name)
 	}
 	c.watch()
 	return c.dirOf(volume), os.MkdirAll(c.dirOf(volume), 0o755)

@@ -73,8 +73,10 @@ containers:
   - {name: CPUS, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}`)
 	f.await(t, "env", "phase: Succeeded")
 	report := f.logs(t, "env", corev1.PodLogOptions{})
-	expect(t, report, `"Args":["from-map+hidden","$(JOINED)","$(UNSET)","10.0.0.77"]`, `"Dir":"/work"`, `"GID":2000,"Host":"env","PID":1,"UID":1000`,
-		`"BUILD=first"`, `"M_B=mine"`, `"APP=env"`, `"IP=10.64.`, `"MEMORY=64"`, `"CPUS=4"`, `"MY_DB_SERVICE_PORT_SQL=5432"`, `"MY_DB_PORT=tcp://10.0.0.77:5432"`)
+	expect(t, report, `"Args":["from-map+hidden","$(JOINED)","$(UNSET)","10.0.0.77"]`,
+		`"Dir":"/work"`, `"GID":2000,"Host":"env","PID":1,"UID":1000`,
+		`"BUILD=first"`, `"M_B=mine"`, `"APP=env"`, `"IP=10.64.`, `"MEMORY=64"`, `"CPUS=4"`, `"MY_DB_SERVICE_PORT_SQL=5432"`,
+		`"MY_DB_PORT=tcp://10.0.0.77:5432"`)
 	if strings.Contains(report, "KUBETEST") {
 		t.Errorf("the daemon's environment reached the container: %s", report)
 	}
@@ -106,13 +108,16 @@ containers:
   - {name: scratch, mountPath: /scratch}
   - {name: all, mountPath: /all}`)
 	f.await(t, "files", ready)
-	expect(t, f.in(t, "files", "cat", "/scratch/map/a", "/etc/a", "/scratch/part/note", "/all/deep/key", "/all/labels"), `old old init secret app="files"`)
+	expect(t, f.in(t, "files", "cat", "/scratch/map/a", "/etc/a", "/scratch/part/note", "/all/deep/key", "/all/labels"),
+		`old old init secret app="files"`)
 	expect(t, f.in(t, "files", "write", "/scratch/map/c", "x"), "read-only file system")
 	expect(t, f.in(t, "files", "write", "/new", "x"), "read-only file system")
 
 	core, ctx := f.client.CoreV1(), t.Context()
-	must(core.ConfigMaps("default").Patch(ctx, "files", types.MergePatchType, []byte(`{"data":{"a":"new ","b":null}}`), metav1.PatchOptions{}))(t)
-	must(core.Pods("default").Patch(ctx, "files", types.MergePatchType, []byte(`{"metadata":{"labels":{"more":"yes"}}}`), metav1.PatchOptions{}))(t)
+	must(core.ConfigMaps("default").Patch(ctx, "files", types.MergePatchType,
+		[]byte(`{"data":{"a":"new ","b":null}}`), metav1.PatchOptions{}))(t)
+	must(core.Pods("default").Patch(ctx, "files", types.MergePatchType,
+		[]byte(`{"metadata":{"labels":{"more":"yes"}}}`), metav1.PatchOptions{}))(t)
 	f.create(t, `{apiVersion: v1, kind: Secret, metadata: {name: late}, stringData: {key: "late "}}`)
 	eventually(t, func() string {
 		return f.in(t, "files", "cat", "/scratch/map/a", "/etc/a", "/late/key", "/all/labels", "/scratch/map/b")
@@ -123,7 +128,8 @@ func (f fixture) account(t *testing.T) {
 	f.create(t, `
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: reader}}
 ---
-{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader}, rules: [{apiGroups: [""], resources: [configmaps], verbs: [list]}]}
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader},
+  rules: [{apiGroups: [""], resources: [configmaps], verbs: [list]}]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -191,11 +197,23 @@ func (f fixture) mistakes(t *testing.T) {
 	defer f.await(t, "grouped", "phase: Succeeded")
 	for name, c := range map[string]struct{ spec, reason, cause string }{
 		"command": {`containers: [{command: [/managr]}]`, "StartError", `exec: "/managr": stat /managr: no such file or directory`},
-		"root":    {`containers: [{image: "root:1", securityContext: {runAsNonRoot: true}}]`, "CreateContainerConfigError", "container has runAsNonRoot and image will run as root"},
-		"secret":  {`{volumes: [{name: v, secret: {secretName: typo}}], containers: [{volumeMounts: [{name: v, mountPath: /v}]}]}`, "FailedMount", `"typo" not found`},
-		"host":    {`{volumes: [{name: v, hostPath: {path: /v}}], containers: [{volumeMounts: [{name: v, mountPath: /v}]}]}`, "FailedMount", "--deployment=kind"},
-		"mode":    {`{` + private + `}`, "Error", "open /v/ca.crt: permission denied"},
-		"owner":   {`{restartPolicy: Never, containers: [{args: [write, /new, x], terminationMessagePolicy: FallbackToLogsOnError}]}`, "Error", "open /new: permission denied"},
+		"root": {
+			`containers: [{image: "root:1", securityContext: {runAsNonRoot: true}}]`, "CreateContainerConfigError",
+			"container has runAsNonRoot and image will run as root",
+		},
+		"secret": {
+			`{volumes: [{name: v, secret: {secretName: typo}}], containers: [{volumeMounts: [{name: v, mountPath: /v}]}]}`, "FailedMount",
+			`"typo" not found`,
+		},
+		"host": {
+			`{volumes: [{name: v, hostPath: {path: /v}}], containers: [{volumeMounts: [{name: v, mountPath: /v}]}]}`, "FailedMount",
+			"--deployment=kind",
+		},
+		"mode": {`{` + private + `}`, "Error", "open /v/ca.crt: permission denied"},
+		"owner": {
+			`{restartPolicy: Never, containers: [{args: [write, /new, x], terminationMessagePolicy: FallbackToLogsOnError}]}`, "Error",
+			"open /new: permission denied",
+		},
 	} {
 		f.run(t, "wrong-"+name, c.spec)
 		defer f.await(t, "wrong-"+name, c.reason, c.cause)
@@ -273,7 +291,8 @@ func (f fixture) killed(t *testing.T) {
 	expect(t, containers(), "<1 containers>")
 	// A pod that has finished costs no process.
 	eventually(t, func() string {
-		live := must(f.client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{FieldSelector: "status.phase=Running"}))(t).Items
+		live := must(
+			f.client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{FieldSelector: "status.phase=Running"}))(t).Items
 		live = slices.DeleteFunc(live, func(p corev1.Pod) bool { return p.Spec.Containers[0].Image == "pause" })
 		return fmt.Sprintf("<%d spare sandboxes>", len(f.processes(t, "pod-sandbox"))-len(live)-1) // wrong-root waits in one
 	}, "<0 spare sandboxes>")

@@ -198,7 +198,9 @@ func (f fixture) await(t *testing.T, pod string, wanted ...string) {
 			return err.Error()
 		}
 		text := strings.Join(strings.Fields(string(must(yaml.Marshal(object.Status))(t))), " ")
-		for _, event := range must(f.client.CoreV1().Events("default").List(t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + pod}))(t).Items {
+		for _, event := range must(f.client.CoreV1().Events("default").List(t.Context(), metav1.ListOptions{
+			FieldSelector: "involvedObject.name=" + pod,
+		}))(t).Items {
 			text += "\n" + event.Reason + ": " + event.Message
 		}
 		return text

@@ -45,7 +45,9 @@ func newKubelet(runtime *Runtime) (*kubelet, error) {
 	routes.Handle("/attach/{namespace}/{pod}/{container}", refusing(k.serveAttach))
 	routes.Handle("/portForward/{namespace}/{pod}", refusing(k.servePortForward))
 	routes.Handle("/", refusing(func(http.ResponseWriter, *http.Request) error { return errNotReal }))
-	k.server = &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute, BaseContext: func(net.Listener) context.Context { return k.life }}
+	k.server = &http.Server{
+		Handler: routes, ReadHeaderTimeout: time.Minute, BaseContext: func(net.Listener) context.Context { return k.life },
+	}
 	go func() {
 		_ = k.server.Serve(tls.NewListener(k, &tls.Config{Certificates: []tls.Certificate{certificate}}))
 	}()
@@ -122,7 +124,8 @@ func (k *kubelet) containerOf(r *http.Request, previous bool) (*container, error
 	}
 	name := r.PathValue("container")
 	who := fmt.Sprintf("container %q in pod %q", name, object.Name)
-	statuses := slices.Concat(object.Status.InitContainerStatuses, object.Status.ContainerStatuses, object.Status.EphemeralContainerStatuses)
+	statuses := slices.Concat(object.Status.InitContainerStatuses,
+		object.Status.ContainerStatuses, object.Status.EphemeralContainerStatuses)
 	at := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == name })
 	if at < 0 {
 		return nil, fmt.Errorf("%s is not available", who)

@@ -19,12 +19,14 @@ import (
 
 func (f fixture) network(t *testing.T) {
 	f.create(t, `
-{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: NodePort, selector: {app: web}, ports: [{port: 80, targetPort: 8080, nodePort: 30080}]}}
+{apiVersion: v1, kind: Service, metadata: {name: web},
+  spec: {type: NodePort, selector: {app: web}, ports: [{port: 80, targetPort: 8080, nodePort: 30080}]}}
 ---
 {apiVersion: v1, kind: Service, metadata: {name: each}, spec: {clusterIP: None, selector: {app: web}}}
 ---
 {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny}, spec: {podSelector: {}}}`)
-	f.run(t, "web", `{hostname: one, subdomain: each, containers: [{ports: [{containerPort: 8080, hostPort: 81}], readinessProbe: {tcpSocket: {port: 8080}}}]}`)
+	f.run(t, "web", `{hostname: one, subdomain: each, containers: [{ports: [{containerPort: 8080, hostPort: 81}], `+
+		`readinessProbe: {tcpSocket: {port: 8080}}}]}`)
 	f.run(t, "client", `containers: [{}]`)
 	f.await(t, "web", ready)
 	f.await(t, "client", ready)
@@ -67,11 +69,13 @@ func (f fixture) claims(t *testing.T) {
 apiVersion: v1
 kind: PersistentVolume
 metadata: {name: data}
-spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], csi: {driver: disks.kubetest.io, volumeHandle: ../one}, claimRef: {namespace: default, name: data}}
+spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], csi: {driver: disks.kubetest.io, volumeHandle: ../one},
+  claimRef: {namespace: default, name: data}}
 ---
 {apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: disks.kubetest.io}, spec: {attachRequired: false}}
 ---
-{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {volumeName: data, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+  spec: {volumeName: data, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
 	const pod = `{restartPolicy: Never, securityContext: {fsGroup: 9}, volumes: [{name: v, persistentVolumeClaim: {claimName: data}}],
   containers: [{args: [%s], volumeMounts: [{name: v, mountPath: /v, subPath: part}]}]}`
 	f.run(t, "writer", fmt.Sprintf(pod, "write, /v/note, kept"))
@@ -95,6 +99,7 @@ containers: [{image: "example.com/private/app:1", args: [report], securityContex
 	f.await(t, "pulled", "phase: Succeeded", "imageID: example.com/private/app@sha256:", `Pulled: Successfully pulled image`)
 	expect(t, f.logs(t, "pulled", corev1.PodLogOptions{}), "BUILD=pulled")
 	f.noticed(t, "not enforced on local, for the container main of default/pulled: privileged, the limit on cpu")
-	f.await(t, "denied", "reason: ImagePullBackOff", "Failed: Error: ErrImagePull", `Failed to pull image "example.com/private/app:1"`, "access denied")
+	f.await(t, "denied", "reason: ImagePullBackOff", "Failed: Error: ErrImagePull",
+		`Failed to pull image "example.com/private/app:1"`, "access denied")
 	f.await(t, "never", "reason: ErrImageNeverPull")
 }

@@ -83,7 +83,8 @@ func (p *pod) user(container string, own *corev1.SecurityContext, image *images.
 		where := fmt.Sprintf("(pod: \"%s_%s(%s)\", container: %s)", p.object.Name, p.object.Namespace, p.object.UID, container)
 		switch number, err := strconv.Atoi(cmp.Or(name, "0")); {
 		case err != nil:
-			return images.User{}, fmt.Errorf("container has runAsNonRoot and image has non-numeric user (%s), cannot verify user is non-root %s", name, where)
+			return images.User{}, fmt.Errorf(
+				"container has runAsNonRoot and image has non-numeric user (%s), cannot verify user is non-root %s", name, where)
 		case number == 0 && uid != nil:
 			return images.User{}, fmt.Errorf("container's runAsUser breaks non-root policy %s", where)
 		case number == 0:
@@ -140,7 +141,8 @@ func capabilities(security *corev1.SecurityContext) []string {
 	if isTrue(security.Privileged) {
 		return []string{"ALL"}
 	}
-	kept := strings.Fields("CHOWN DAC_OVERRIDE FSETID FOWNER MKNOD NET_RAW SETGID SETUID SETFCAP SETPCAP NET_BIND_SERVICE SYS_CHROOT KILL AUDIT_WRITE")
+	kept := strings.Fields(
+		"CHOWN DAC_OVERRIDE FSETID FOWNER MKNOD NET_RAW SETGID SETUID SETFCAP SETPCAP NET_BIND_SERVICE SYS_CHROOT KILL AUDIT_WRITE")
 	changes := cmp.Or(security.Capabilities, &corev1.Capabilities{})
 	for _, dropped := range changes.Drop {
 		kept = slices.DeleteFunc(kept, func(name string) bool {
@@ -158,19 +160,21 @@ func (p *pod) mounts(c *corev1.Container, env *variables, readOnlyRoot bool) ([]
 	for _, m := range c.VolumeMounts {
 		subPath := cmp.Or(m.SubPath, env.expand(m.SubPathExpr))
 		if subPath != "" && !filepath.IsLocal(subPath) {
-			return nil, fmt.Errorf("failed to prepare subPath for volumeMount %q of container %q: %q leads out of the volume", m.Name, c.Name, subPath)
+			return nil, fmt.Errorf("failed to prepare subPath for volumeMount %q of container %q: %q leads out of the volume",
+				m.Name, c.Name, subPath)
 		}
 		source, writable := p.volumes.Source(m.Name)
 		mounts = append(mounts, sandbox.Mount{
 			Source: source, SubPath: subPath, Target: path.Join("/", m.MountPath), ReadOnly: m.ReadOnly || !writable,
 		})
 	}
+	messagePath := path.Join("/", cmp.Or(c.TerminationMessagePath, corev1.TerminationMessagePathDefault))
 	for _, usual := range []sandbox.Mount{
 		{Source: path.Join(etcDir, "hosts"), Target: "/etc/hosts"},
 		{Source: path.Join(etcDir, "hostname"), Target: "/etc/hostname", ReadOnly: readOnlyRoot},
 		{Source: path.Join(etcDir, "resolv.conf"), Target: "/etc/resolv.conf", ReadOnly: readOnlyRoot},
 		{Source: sharedDir, Target: "/dev/shm"},
-		{Source: path.Join(messagesDir, c.Name), Target: path.Join("/", cmp.Or(c.TerminationMessagePath, corev1.TerminationMessagePathDefault))},
+		{Source: path.Join(messagesDir, c.Name), Target: messagePath},
 	} {
 		if !slices.ContainsFunc(mounts, func(m sandbox.Mount) bool { return m.Target == usual.Target }) {
 			mounts = append(mounts, usual)

@@ -65,7 +65,8 @@ func (k *kubelet) serveExec(w http.ResponseWriter, r *http.Request) error {
 	options, err := remotecommand.NewOptions(r)
 	if err == nil {
 		args := r.URL.Query()[corev1.ExecCommandParam]
-		remotecommand.ServeExec(w, r, streamer{k, r}, "", "", "", args, options, idleTime, creationTime, remotecommand.SupportedStreamingProtocols)
+		remotecommand.ServeExec(w, r, streamer{k, r}, "", "", "", args, options,
+			idleTime, creationTime, remotecommand.SupportedStreamingProtocols)
 	}
 	return err
 }
@@ -73,7 +74,8 @@ func (k *kubelet) serveExec(w http.ResponseWriter, r *http.Request) error {
 func (k *kubelet) serveAttach(w http.ResponseWriter, r *http.Request) error {
 	options, err := remotecommand.NewOptions(r)
 	if err == nil {
-		remotecommand.ServeAttach(w, r, streamer{k, r}, "", "", "", options, idleTime, creationTime, remotecommand.SupportedStreamingProtocols)
+		remotecommand.ServeAttach(w, r, streamer{k, r}, "", "", "", options,
+			idleTime, creationTime, remotecommand.SupportedStreamingProtocols)
 	}
 	return err
 }
@@ -120,7 +122,8 @@ func (s streamer) AttachContainer(ctx context.Context, _, _, _ string, in io.Rea
 func (k *kubelet) servePortForward(w http.ResponseWriter, r *http.Request) error {
 	options, err := portforward.NewV4Options(r)
 	if err == nil {
-		portforward.ServePortForward(w, r, streamer{k, r}, r.PathValue("pod"), "", options, idleTime, creationTime, portforward.SupportedProtocols)
+		portforward.ServePortForward(w, r, streamer{k, r}, r.PathValue("pod"),
+			"", options, idleTime, creationTime, portforward.SupportedProtocols)
 	}
 	return err
 }

@@ -22,7 +22,9 @@ func TestExpansion(t *testing.T) {
 }
 
 func TestStopSignal(t *testing.T) {
-	for name, want := range map[string]syscall.Signal{"": syscall.SIGTERM, "SIGQUIT": syscall.SIGQUIT, "int": syscall.SIGINT, "1": syscall.SIGHUP} {
+	for name, want := range map[string]syscall.Signal{
+		"": syscall.SIGTERM, "SIGQUIT": syscall.SIGQUIT, "int": syscall.SIGINT, "1": syscall.SIGHUP,
+	} {
 		if got := stopSignal(&corev1.Container{}, name); got != want {
 			t.Errorf("%q: got %v, want %v", name, got, want)
 		}

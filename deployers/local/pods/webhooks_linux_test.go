@@ -34,7 +34,8 @@ webhooks:
   rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [limitranges]}]`))
 	admit := func(name string) func() string {
 		return func() string {
-			return f.kubectl(t, `{"apiVersion":"v1","kind":"LimitRange","metadata":{"name":"`+name+`"}}`, "create", "--raw=/api/v1/namespaces/default/limitranges?dryRun=All", "-f", "-")
+			return f.kubectl(t, `{"apiVersion":"v1","kind":"LimitRange","metadata":{"name":"`+name+`"}}`,
+				"create", "--raw=/api/v1/namespaces/default/limitranges?dryRun=All", "-f", "-")
 		}
 	}
 	eventually(t, admit("good"), "the Service default/hook has no ready endpoint")
@@ -63,14 +64,17 @@ spec:
   - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
   conversion:
     strategy: Webhook
-    webhook: {conversionReviewVersions: [v1], clientConfig: {caBundle: $CA, service: {namespace: default, name: hook, port: 8443, path: /convert}}}
+    webhook: {conversionReviewVersions: [v1],
+      clientConfig: {caBundle: $CA, service: {namespace: default, name: hook, port: 8443, path: /convert}}}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata: {name: v1.served.example.com}
-spec: {group: served.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, caBundle: $CA, service: {namespace: default, name: hook, port: 8443}}`))
+spec: {group: served.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, caBundle: $CA,
+  service: {namespace: default, name: hook, port: 8443}}`))
 	eventually(t, func() string {
-		return f.kubectl(t, `{"apiVersion":"example.com/v2","kind":"Thing","metadata":{"name":"a"}}`, "create", "--raw=/apis/example.com/v2/things?dryRun=All", "-f", "-")
+		return f.kubectl(t, `{"apiVersion":"example.com/v2","kind":"Thing","metadata":{"name":"a"}}`,
+			"create", "--raw=/apis/example.com/v2/things?dryRun=All", "-f", "-")
 	}, `"convertedBy":"hook"`)
 	eventually(t, func() string { return f.kubectl(t, "", "get", "--raw=/apis/served.example.com/v1") }, `"user":"kubernetes-admin"`)
 }
@@ -78,7 +82,8 @@ spec: {group: served.example.com, version: v1, groupPriorityMinimum: 1, versionP
 func (f fixture) machine(t *testing.T) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = fmt.Fprint(w, `{"kind":"APIResourceList","apiVersion":"v1","groupVersion":"machine.example.com/v1","resources":[],"from":"this machine"}`)
+		_, _ = fmt.Fprint(w,
+			`{"kind":"APIResourceList","apiVersion":"v1","groupVersion":"machine.example.com/v1","resources":[],"from":"this machine"}`)
 	}))
 	defer server.Close()
 	f.create(t, fmt.Sprintf(`
@@ -87,7 +92,8 @@ func (f fixture) machine(t *testing.T) {
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata: {name: v1.machine.example.com}
-spec: {group: machine.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {namespace: default, name: machine, port: %d}}`,
+spec: {group: machine.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true,
+  service: {namespace: default, name: machine, port: %d}}`,
 		server.Listener.Addr().(*net.TCPAddr).Port))
 	eventually(t, func() string { return f.kubectl(t, "", "get", "--raw=/apis/machine.example.com/v1") }, "this machine")
 	f.kubectl(t, "", "delete", "apiservice", "v1.machine.example.com")

@@ -83,10 +83,13 @@ func regularFiles(t *testing.T, root string) (files []string) {
 
 func TestLayersApplyInOrder(t *testing.T) {
 	image := load(t,
-		[]entry{file("./gone/a", "1"), file("emptied/old", "2"), file("usr/lib/a", "3"), link(tar.TypeSymlink, "lib", "/usr/lib"), file("was/dir", "4")},
+		[]entry{file("./gone/a", "1"), file("emptied/old", "2"), file("usr/lib/a",
+			"3"), link(tar.TypeSymlink, "lib", "/usr/lib"), file("was/dir", "4")},
 		[]entry{
 			file(".wh.gone", ""), file("emptied/new", "5"), file("emptied/.wh..wh..opq", ""),
-			file("lib/b", "6"), link(tar.TypeLink, "hard", "lib/a"), file("was", "7"), {Header: tar.Header{Typeflag: tar.TypeChar, Name: "dev/zero"}},
+			file("lib/b", "6"), link(tar.TypeLink, "hard", "lib/a"), file("was", "7"), {
+				Header: tar.Header{Typeflag: tar.TypeChar, Name: "dev/zero"},
+			},
 		})
 	want := []string{"emptied/new=5", "hard=3", "usr/lib/a=3", "usr/lib/b=6", "was=7"}
 	if got := regularFiles(t, image.Root); !slices.Equal(got, want) {
@@ -163,7 +166,9 @@ func TestUsersAndTheirRights(t *testing.T) {
 		{Header: tar.Header{Typeflag: tar.TypeDir, Name: "shared", Mode: 0o770, Gid: 20}},
 		{Header: tar.Header{Name: "private", Mode: 0o744}},
 	})
-	for who, want := range map[string][2]int{"": {0, 0}, "app": {10, 20}, "10": {10, 20}, "app:staff": {10, 50}, "99": {99, 0}, "99:7": {99, 7}} {
+	for who, want := range map[string][2]int{
+		"": {0, 0}, "app": {10, 20}, "10": {10, 20}, "app:staff": {10, 50}, "99": {99, 0}, "99:7": {99, 7},
+	} {
 		if user, err := image.User(who); err != nil || [2]int{user.UID, user.GID} != want {
 			t.Errorf("%q: got %+v, %v, want %v", who, user, err, want)
 		}

@@ -29,7 +29,8 @@ func TestOnlyTheEndIsKept(t *testing.T) {
 	var log Log
 	log.Record(strings.NewReader("first\n" + strings.Repeat(strings.Repeat("x", 1023)+"\n", 2*limit/1024) + "last\n"))
 	var got strings.Builder
-	if err := log.Copy(t.Context(), &got, Options{}); err != nil || got.Len() > limit || got.Len() < limit/2 || !strings.HasSuffix(got.String(), "x\nlast\n") {
+	if err := log.Copy(t.Context(), &got, Options{}); err != nil || got.Len() > limit ||
+		got.Len() < limit/2 || !strings.HasSuffix(got.String(), "x\nlast\n") {
 		t.Errorf("%d bytes, %v", got.Len(), err)
 	}
 }

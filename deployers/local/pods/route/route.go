@@ -66,9 +66,12 @@ func (r Router) throughService(ctx context.Context, target netip.AddrPort) (neti
 		return p.Port == int32(target.Port()) && p.Protocol == corev1.ProtocolTCP
 	})
 	if at < 0 {
-		return target, fmt.Errorf("connection refused: the Service %s/%s has no TCP port %d", service.Namespace, service.Name, target.Port())
+		return target, fmt.Errorf("connection refused: the Service %s/%s has no TCP port %d",
+			service.Namespace, service.Name, target.Port())
 	}
-	list, err := r.Client.DiscoveryV1().EndpointSlices(service.Namespace).List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service.Name})
+	list, err := r.Client.DiscoveryV1().EndpointSlices(service.Namespace).List(ctx, metav1.ListOptions{
+		LabelSelector: discoveryv1.LabelServiceName + "=" + service.Name,
+	})
 	if err != nil {
 		return target, err
 	}
@@ -83,7 +86,9 @@ func (r Router) throughService(ctx context.Context, target netip.AddrPort) (neti
 func backends(list []discoveryv1.EndpointSlice, portName string) []netip.AddrPort {
 	var ready, terminating []netip.AddrPort
 	for _, slice := range list {
-		at := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return p.Port != nil && ptr.Deref(p.Name, "") == portName })
+		at := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool {
+			return p.Port != nil && ptr.Deref(p.Name, "") == portName
+		})
 		if at < 0 {
 			continue
 		}

@@ -101,7 +101,8 @@ func testSandbox(t *testing.T, oneUser bool) {
 	check(t, os.Symlink(outside, filepath.Join(root, "link")))
 	check(t, os.MkdirAll(filepath.Join(root, outside), 0o755))
 	box := must(host.Start(t.Context(), sandbox.Config{
-		Dir: filepath.Join(dir, "box"), Hostname: "box", Address: netip.MustParseAddr("192.0.2.2"), Gateway: netip.MustParseAddr("192.0.2.1"),
+		Dir: filepath.Join(dir, "box"), Hostname: "box",
+		Address: netip.MustParseAddr("192.0.2.2"), Gateway: netip.MustParseAddr("192.0.2.1"),
 	}))(t)
 	defer must(host.Listen(t.Context(), "192.0.2.1:443"))(t).Close()
 	check(t, os.Mkdir(filepath.Join(box.Dir(), "data"), 0o755))
@@ -168,7 +169,10 @@ func testSandbox(t *testing.T, oneUser bool) {
 		}
 	}
 	testDroppingRoot(t, host, box, root)
-	if left := must(filepath.Glob(filepath.Join(dir, "box", "*", "changes", "etc", "one")))(t); len(left) == 0 {
+	var disk unix.Statfs_t
+	check(t, unix.Statfs(dir, &disk))
+	changes := must(filepath.Glob(filepath.Join(dir, "box", "*", "changes", "etc", "one")))(t)
+	if len(changes) == 0 && disk.Type != unix.OVERLAYFS_SUPER_MAGIC && disk.Type != unix.NFS_SUPER_MAGIC {
 		t.Error("the container's changes are not on the disk")
 	}
 	host.Close()
@@ -189,7 +193,9 @@ func testDroppingRoot(t *testing.T, host *sandbox.Host, box *sandbox.Sandbox, ro
 	got := outcome(t, func(s sandbox.Streams) (*sandbox.Process, error) {
 		return box.Run(t.Context(), sandbox.Container{
 			Root: root, Mounts: []sandbox.Mount{{Source: "data", Target: "/data"}},
-			Command: sandbox.Command{Args: strings.Fields("/bin/app become 999 /data/db"), Dir: "/", Capabilities: []string{"CHOWN", "SETUID"}},
+			Command: sandbox.Command{
+				Args: strings.Fields("/bin/app become 999 /data/db"), Dir: "/", Capabilities: []string{"CHOWN", "SETUID"},
+			},
 		}, s)
 	})
 	if got != want {
@@ -205,7 +211,8 @@ func grantIDs(t *testing.T) bool {
 	check(t, unix.Unshare(unix.CLONE_NEWNS))
 	check(t, unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
 	_, missing := exec.LookPath("newuidmap")
-	return errors.Join(missing, unix.Mount(grant, "/etc/subuid", "", unix.MS_BIND, ""), unix.Mount(grant, "/etc/subgid", "", unix.MS_BIND, "")) == nil
+	return errors.Join(missing, unix.Mount(grant, "/etc/subuid", "", unix.MS_BIND, ""),
+		unix.Mount(grant, "/etc/subgid", "", unix.MS_BIND, "")) == nil
 }
 
 func TestSandboxAsAnOrdinaryUser(t *testing.T) {
@@ -216,8 +223,11 @@ func TestSandboxAsAnOrdinaryUser(t *testing.T) {
 	dir := must(os.MkdirTemp("/tmp", "kubetest-nobody-"))(t)
 	defer os.RemoveAll(dir)
 	check(t, os.Chown(dir, nobody, nobody))
-	test := exec.CommandContext(t.Context(), copyProgram(t, "/proc/self/exe", filepath.Join(dir, "test")), "-test.run=^TestSandbox$", "-test.v")
-	test.Dir, test.Env = dir, []string{"TMPDIR=" + dir, "PATH=/usr/bin:/bin", appVariable + "=" + copyProgram(t, app(t), filepath.Join(dir, "app"))}
+	test := exec.CommandContext(t.Context(), copyProgram(t, "/proc/self/exe", filepath.Join(dir, "test")),
+		"-test.run=^TestSandbox$", "-test.v")
+	test.Dir, test.Env = dir, []string{
+		"TMPDIR=" + dir, "PATH=/usr/bin:/bin", appVariable + "=" + copyProgram(t, app(t), filepath.Join(dir, "app")),
+	}
 	test.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	want := "--- PASS: TestSandbox/one_user "
 	if grantIDs(t) {

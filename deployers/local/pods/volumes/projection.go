@@ -53,7 +53,9 @@ func projectionOf(source string, v corev1.VolumeSource) (*projection, error) {
 		p.mode, only.Secret = v.Secret.DefaultMode, &corev1.SecretProjection{Items: v.Secret.Items, Optional: v.Secret.Optional}
 		only.Secret.Name = v.Secret.SecretName
 	case v.ConfigMap != nil:
-		p.mode, only.ConfigMap = v.ConfigMap.DefaultMode, &corev1.ConfigMapProjection{Items: v.ConfigMap.Items, Optional: v.ConfigMap.Optional}
+		p.mode, only.ConfigMap = v.ConfigMap.DefaultMode, &corev1.ConfigMapProjection{
+			Items: v.ConfigMap.Items, Optional: v.ConfigMap.Optional,
+		}
 		only.ConfigMap.Name = v.ConfigMap.Name
 	case v.DownwardAPI != nil:
 		p.mode, only.DownwardAPI = v.DownwardAPI.DefaultMode, &corev1.DownwardAPIProjection{Items: v.DownwardAPI.Items}
@@ -81,12 +83,14 @@ func (s *Set) refresh(ctx context.Context, p *projection) error {
 			err = pick(data, failure, source.Secret.Items, source.Secret.Optional, "references non-existent secret key", add)
 		case source.ConfigMap != nil:
 			data, failure := kube.Reference{Kind: kube.ConfigMap, Name: source.ConfigMap.Name}.Read(ctx, s.Client, pod.Namespace)
-			err = pick(data, failure, source.ConfigMap.Items, source.ConfigMap.Optional, "configmap references non-existent config key", add)
+			err = pick(data, failure, source.ConfigMap.Items, source.ConfigMap.Optional,
+				"configmap references non-existent config key", add)
 		case source.DownwardAPI != nil:
 			err = s.downward(pod, source.DownwardAPI.Items, add)
 		case source.ServiceAccountToken != nil:
 			err = s.renewToken(ctx, pod, p, source.ServiceAccountToken)
-			add(source.ServiceAccountToken.Path, p.tokens[source.ServiceAccountToken.Path].text, usual) // a kubelet lets the pod's user read it
+			add(source.ServiceAccountToken.Path, p.tokens[source.ServiceAccountToken.Path].text,
+				usual) // a kubelet lets the pod's user read it
 		default:
 			err = errUnsupported
 		}
@@ -148,7 +152,8 @@ func (s *Set) renewToken(ctx context.Context, pod *corev1.Pod, p *projection, so
 	if source.Audience != "" {
 		request.Spec.Audiences = []string{source.Audience}
 	}
-	granted, err := s.Client.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
+	granted, err := s.Client.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx,
+		pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
 	if err != nil {
 		return fmt.Errorf("failed to fetch token: %w", err)
 	}

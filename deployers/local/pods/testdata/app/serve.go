@@ -26,7 +26,8 @@ func serve() {
 	http.HandleFunc("/convert", convert)
 	http.HandleFunc("/apis/served.example.com/v1", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"kind":"APIResourceList","apiVersion":"v1","groupVersion":"served.example.com/v1","resources":[],"user":%q}`, r.Header.Get("X-Remote-User"))
+		fmt.Fprintf(w, `{"kind":"APIResourceList","apiVersion":"v1","groupVersion":"served.example.com/v1","resources":[],"user":%q}`,
+			r.Header.Get("X-Remote-User"))
 	})
 	plain := &http.Server{Addr: ":8080", Protocols: new(http.Protocols)}
 	plain.Protocols.SetHTTP1(true)
@@ -72,7 +73,9 @@ func (r review) answer(w http.ResponseWriter, response map[string]any) {
 func admit(w http.ResponseWriter, r *http.Request) {
 	var asked review
 	check(json.NewDecoder(r.Body).Decode(&asked))
-	asked.answer(w, map[string]any{"allowed": asked.Request.Name != "bad", "status": map[string]any{"message": "judged by " + os.Getenv("HOSTNAME")}})
+	asked.answer(w, map[string]any{
+		"allowed": asked.Request.Name != "bad", "status": map[string]any{"message": "judged by " + os.Getenv("HOSTNAME")},
+	})
 }
 
 func convert(w http.ResponseWriter, r *http.Request) {
