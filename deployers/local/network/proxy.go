@@ -15,7 +15,11 @@ import (
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
-const httpsPort = 443
+const (
+	httpsPort = 443
+	// proxyStartTime is far above a real start. It only turns a hang into a message.
+	proxyStartTime = time.Minute
+)
 
 // proxySettings leave alone all that belongs to the whole machine, open no port, and pass a change on at once.
 const proxySettings = `apiVersion: kubeproxy.config.k8s.io/v1alpha1
@@ -71,7 +75,7 @@ func (n *Network) UseProxy(path string) {
 	p := &proxy{path: path, stop: stop, done: make(chan struct{})}
 	p.starting, p.settle = context.WithCancel(ctx)
 	n.proxy.Store(p)
-	go n.probeProxy(p.starting)
+	go n.probeProxy(p)
 	go func() {
 		defer close(p.done)
 		defer stop()
@@ -82,17 +86,26 @@ func (n *Network) UseProxy(path string) {
 }
 
 // probeProxy connects to the Service "kubernetes", so that dialOut sees when kube-proxy redirects it.
-func (n *Network) probeProxy(ctx context.Context) {
+func (n *Network) probeProxy(p *proxy) {
+	defer p.settle()
+	ctx, cancel := context.WithTimeout(p.starting, proxyStartTime)
+	defer cancel()
 	for ticks := time.Tick(50 * time.Millisecond); ctx.Err() == nil; <-ticks {
 		if conn, err := n.Dial(ctx, "tcp", netip.AddrPortFrom(n.config.API(), httpsPort)); err == nil {
 			_ = conn.Close()
 		}
 	}
+	if p.starting.Err() == nil {
+		n.config.Notices.Warn(fmt.Sprintf("pods cannot reach the addresses of Services: kube-proxy has set no rules in %v:\n%s",
+			proxyStartTime, proc.Tail(n.proxyLog())))
+	}
 }
+
+func (n *Network) proxyLog() string { return filepath.Join(n.config.LogDir, "kube-proxy.log") }
 
 // keepProxy starts again a kube-proxy that has worked: it exits when its node is removed.
 func (n *Network) keepProxy(ctx context.Context, p *proxy) error {
-	settings, logPath := filepath.Join(n.config.Dir, "kube-proxy.yaml"), filepath.Join(n.config.LogDir, "kube-proxy.log")
+	settings, logPath := filepath.Join(n.config.Dir, "kube-proxy.yaml"), n.proxyLog()
 	if err := os.WriteFile(settings, fmt.Appendf(nil, proxySettings, n.config.Kubeconfig, n.config.Pods), 0o600); err != nil {
 		return err
 	}
