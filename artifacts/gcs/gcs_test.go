@@ -38,12 +38,14 @@ func runWith(t *testing.T, files map[string]string) bucket.Run {
 		}
 	}
 	list := func(context.Context) ([]string, error) { return slices.Sorted(maps.Keys(files)), nil }
-	return bucket.Run{Dir: dir, Files: list, Job: bucket.Job{Name: "e2e", BuildID: "7"}, Started: time.Unix(100, 0), Finished: time.Unix(160, 0), Result: bucket.Success}
+	return bucket.Run{Dir: dir, Files: list, Job: bucket.Job{Name: "e2e", BuildID: "7"},
+		Started: time.Unix(100, 0), Finished: time.Unix(160, 0), Result: bucket.Success}
 }
 
 func TestUploadSurvivesEveryFault(t *testing.T) {
 	server, store, target := emulated(t)
-	server.Inject(buckettest.FailFirst(buckettest.Stall, buckettest.Unavailable, buckettest.Reset, buckettest.LostAnswer, buckettest.Garbled))
+	server.Inject(buckettest.FailFirst(buckettest.Stall, buckettest.Unavailable,
+		buckettest.Reset, buckettest.LostAnswer, buckettest.Garbled))
 	type file struct{ Content, Type string }
 	const text = "text/plain; charset=utf-8"
 	artifacts := map[string]file{
@@ -59,7 +61,8 @@ func TestUploadSurvivesEveryFault(t *testing.T) {
 		"ci/logs/e2e/latest-build.txt": {"7", text},
 		"ci/logs/e2e/7/build-log.txt":  {"console\n", text},
 		"ci/logs/e2e/7/started.json":   {`{"timestamp":100}`, "application/json"},
-		"ci/logs/e2e/7/finished.json":  {`{"timestamp":160,"passed":true,"result":"SUCCESS","revision":"v1","metadata":{"revision":"v1"}}`, "application/json"},
+		"ci/logs/e2e/7/finished.json": {`{"timestamp":160,"passed":true,"result":"SUCCESS","revision":"v1","metadata":{"revision":"v1"}}`,
+			"application/json"},
 	}
 	for name, f := range artifacts {
 		contents[name], want["ci/logs/e2e/7/artifacts/"+name] = f.Content, f
@@ -82,7 +85,8 @@ func TestUploadSurvivesEveryFault(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("bucket (-want +got):\n%.3000s", diff)
 	}
-	if order := server.Written(); !strings.HasSuffix(order[0], "/started.json") || !strings.HasSuffix(order[len(order)-1], "/finished.json") {
+	if order := server.Written(); !strings.HasSuffix(order[0], "/started.json") ||
+		!strings.HasSuffix(order[len(order)-1], "/finished.json") {
 		t.Errorf("order of writes: %v", order)
 	}
 	if _, err := os.Stat(filepath.Join(run.Dir, "finished.json")); err == nil {
@@ -97,10 +101,13 @@ func TestLayouts(t *testing.T) {
 		rest  []string
 	}{
 		"outside Prow": {nil, "logs/kubetest/100000000", []string{"logs/kubetest/latest-build.txt"}},
-		"odd names":    {map[string]string{"JOB_NAME": "../a/b\n", "BUILD_NUMBER": ".."}, "logs/.._a_b%0A/_..", []string{"logs/.._a_b%0A/latest-build.txt"}},
-		"batch":        {map[string]string{"JOB_TYPE": "batch", "JOB_NAME": "j", "BUILD_ID": "7"}, "pr-logs/pull/batch/j/7", []string{"pr-logs/directory/j/latest-build.txt"}},
+		"odd names": {map[string]string{"JOB_NAME": "../a/b\n", "BUILD_NUMBER": ".."},
+			"logs/.._a_b%0A/_..", []string{"logs/.._a_b%0A/latest-build.txt"}},
+		"batch": {map[string]string{"JOB_TYPE": "batch", "JOB_NAME": "j", "BUILD_ID": "7"},
+			"pr-logs/pull/batch/j/7", []string{"pr-logs/directory/j/latest-build.txt"}},
 		"presubmit": {
-			map[string]string{"JOB_TYPE": "presubmit", "JOB_NAME": "j", "BUILD_ID": "7", "REPO_OWNER": "o", "REPO_NAME": "r", "PULL_NUMBER": "12", "PULL_REFS": "main:a,12:b"},
+			map[string]string{"JOB_TYPE": "presubmit", "JOB_NAME": "j", "BUILD_ID": "7", "REPO_OWNER": "o",
+				"REPO_NAME": "r", "PULL_NUMBER": "12", "PULL_REFS": "main:a,12:b"},
 			"pr-logs/pull/o_r/12/j/7",
 			[]string{"pr-logs/directory/j/7.txt", "pr-logs/directory/j/latest-build.txt", "pr-logs/pull/o_r/12/j/latest-build.txt"},
 		},
@@ -116,7 +123,8 @@ func TestLayouts(t *testing.T) {
 				t.Fatal(err)
 			}
 			objects := server.Objects()
-			want := slices.Sorted(slices.Values(append(c.rest, c.build+"/started.json", c.build+"/finished.json", c.build+"/build-log.txt")))
+			want := slices.Sorted(slices.Values(append(c.rest, c.build+"/started.json",
+				c.build+"/finished.json", c.build+"/build-log.txt")))
 			if diff := cmp.Diff(want, slices.Sorted(maps.Keys(objects))); diff != "" {
 				t.Fatal(diff)
 			}
@@ -130,7 +138,8 @@ func TestLayouts(t *testing.T) {
 				Pull  string
 				Repos map[string]string
 			}
-			if err := json.Unmarshal(objects[c.build+"/started.json"].Content, &started); err != nil || started.Pull != "12" || started.Repos["o/r"] != "main:a,12:b" {
+			if err := json.Unmarshal(objects[c.build+"/started.json"].Content, &started); err != nil ||
+				started.Pull != "12" || started.Repos["o/r"] != "main:a,12:b" {
 				t.Errorf("started.json = %+v, %v", started, err)
 			}
 		})
@@ -138,7 +147,8 @@ func TestLayouts(t *testing.T) {
 }
 
 func TestIncompleteUploadIsNotFinished(t *testing.T) {
-	for fault, want := range map[buckettest.Fault]string{buckettest.Forbidden: "403", buckettest.Unavailable: "gave up after 10", buckettest.Garbled: "gave up after 10"} {
+	for fault, want := range map[buckettest.Fault]string{buckettest.Forbidden: "403",
+		buckettest.Unavailable: "gave up after 10", buckettest.Garbled: "gave up after 10"} {
 		server, store, target := emulated(t)
 		server.Inject(func(object string, _ int) buckettest.Fault {
 			if strings.HasSuffix(object, "/a.log") {
@@ -148,7 +158,8 @@ func TestIncompleteUploadIsNotFinished(t *testing.T) {
 		})
 		run := runWith(t, map[string]string{"a.log": "a", "z/b.log": "b"})
 		_, err := bucket.Upload(t.Context(), store, target, run)
-		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "1 of 2 files") || !strings.Contains(err.Error(), run.Dir) {
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "1 of 2 files") ||
+			!strings.Contains(err.Error(), run.Dir) {
 			t.Errorf("fault %d: %v", fault, err)
 		}
 		objects := server.Objects()
@@ -189,7 +200,8 @@ func TestOpen(t *testing.T) {
 
 func TestList(t *testing.T) {
 	server, store, target := emulated(t)
-	for _, name := range []string{"e2e/7/finished.json", "e2e/7/artifacts/result.json", "e2e/10/started.json", "e2e/latest.txt", "e2e2/1/a"} {
+	for _, name := range []string{"e2e/7/finished.json", "e2e/7/artifacts/result.json",
+		"e2e/10/started.json", "e2e/latest.txt", "e2e2/1/a"} {
 		if err := bucket.PutText(t.Context(), store, target.Join(name), "x"); err != nil {
 			t.Fatal(err)
 		}

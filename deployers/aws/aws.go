@@ -23,20 +23,37 @@ func Definition() deployers.Definition {
 	return deployers.Definition{
 		Name: name, Summary: "kubeadm on Amazon EC2 instances", DownTime: 30 * time.Minute,
 		Options: slices.Concat([]deployers.Option{
-			{Key: "region", Check: like(`[a-z]+(-[a-z]+)+-[0-9]+`, "a region such as us-west-2"), Help: "the region (default: that of the zones, else the SDK's, else " + defaultRegion + ")"},
-			{Key: "zone", Check: like(`(\s*[a-z]+(-[a-z]+)+-[0-9]+[a-z]\s*(,|$))+`, "zones such as us-west-2a"), Help: "zones, comma-separated; the next is tried when one is out of capacity"},
+			{
+				Key: "region", Check: like(`[a-z]+(-[a-z]+)+-[0-9]+`, "a region such as us-west-2"),
+				Help: "the region (default: that of the zones, else the SDK's, else " + defaultRegion + ")",
+			},
+			{
+				Key: "zone", Check: like(`(\s*[a-z]+(-[a-z]+)+-[0-9]+[a-z]\s*(,|$))+`, "zones such as us-west-2a"),
+				Help: "zones, comma-separated; the next is tried when one is out of capacity",
+			},
 			{Key: "node-size", Default: "m6i.large", Help: "the workers' instance type"},
 			{Key: "master-size", Default: "m6i.large", Help: "the control plane's instance type"},
-			{Key: "node-image", Check: like(`ami-[0-9a-f]+`, "an AMI's ID"), Help: "the workers' AMI (default: the newest of image-family)"},
-			{Key: "master-image", Check: like(`ami-[0-9a-f]+`, "an AMI's ID"), Help: "the control plane's AMI (default: the newest of image-family)"},
-			{Key: "image-family", Default: "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-*", Help: "a pattern for the names of images that have cloud-init, and apt or containerd"},
+			{
+				Key: "node-image", Check: like(`ami-[0-9a-f]+`, "an AMI's ID"),
+				Help: "the workers' AMI (default: the newest of image-family)",
+			},
+			{
+				Key: "master-image", Check: like(`ami-[0-9a-f]+`, "an AMI's ID"),
+				Help: "the control plane's AMI (default: the newest of image-family)",
+			},
+			{
+				Key: "image-family", Default: "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-*",
+				Help: "a pattern for the names of images that have cloud-init, and apt or containerd",
+			},
 			{Key: "image-project", Default: "099720109477", Help: "the account that owns those images; the default is Canonical's"},
 			{Key: "ssh-key", Help: "the EC2 key pair that may log in"},
 		}, cloud.Options(), kubeadm.Options(), boskos.Options()),
 		New: func(host deployers.Host) deployers.Deployer {
-			return deployer{Leaser: boskos.Leaser{Host: host, DefaultType: "aws-account"}, Deployer: kubeadm.Deployer{Host: host, Connect: func(ctx context.Context, ref deployers.Ref) (kubeadm.Cloud, error) {
-				return connect(ctx, host, ref)
-			}}}
+			open := func(ctx context.Context, ref deployers.Ref) (kubeadm.Cloud, error) { return connect(ctx, host, ref) }
+			return deployer{
+				Leaser:   boskos.Leaser{Host: host, DefaultType: "aws-account"},
+				Deployer: kubeadm.Deployer{Host: host, Connect: open},
+			}
 		},
 	}
 }

@@ -89,7 +89,8 @@ func (a *account) subnets(ctx context.Context, filters ...types.Filter) (items [
 
 func (a *account) gateways(ctx context.Context, filters ...types.Filter) (items []item, err error) {
 	pages := ec2.NewDescribeInternetGatewaysPaginator(a.ec2, &ec2.DescribeInternetGatewaysInput{Filters: filters})
-	found, err := list(ctx, a, pages, func(page *ec2.DescribeInternetGatewaysOutput) []types.InternetGateway { return page.InternetGateways })
+	found, err := list(ctx, a, pages,
+		func(page *ec2.DescribeInternetGatewaysOutput) []types.InternetGateway { return page.InternetGateways })
 	for _, r := range found {
 		id := r.InternetGatewayId
 		var calls []func(context.Context) error
@@ -147,7 +148,8 @@ func (a *account) targetGroups(ctx context.Context) (items []item, err error) {
 
 func (a *account) profiles(ctx context.Context) (items []item, err error) {
 	pages := iam.NewListInstanceProfilesPaginator(a.iam, &iam.ListInstanceProfilesInput{PathPrefix: new(a.iamPath())})
-	found, err := list(ctx, a, pages, func(page *iam.ListInstanceProfilesOutput) []iamtypes.InstanceProfile { return page.InstanceProfiles })
+	found, err := list(ctx, a, pages,
+		func(page *iam.ListInstanceProfilesOutput) []iamtypes.InstanceProfile { return page.InstanceProfiles })
 	for _, r := range found {
 		name := r.InstanceProfileName
 		var calls []func(context.Context) error

@@ -88,8 +88,8 @@ func (a *account) createGateway(ctx context.Context, vpc string) error {
 		table, err = a.mainRouteTable(ctx, vpc)
 	}
 	if err == nil {
-		err = apply(ctx, a, a.ec2.CreateRoute,
-			&ec2.CreateRouteInput{RouteTableId: table, DestinationCidrBlock: new(cloud.Anywhere), GatewayId: &gateway}, "RouteAlreadyExists")
+		route := &ec2.CreateRouteInput{RouteTableId: table, DestinationCidrBlock: new(cloud.Anywhere), GatewayId: &gateway}
+		err = apply(ctx, a, a.ec2.CreateRoute, route, "RouteAlreadyExists")
 	}
 	if err != nil {
 		return fmt.Errorf("create the internet gateway: %w", err)
@@ -99,7 +99,8 @@ func (a *account) createGateway(ctx context.Context, vpc string) error {
 
 func (a *account) mainRouteTable(ctx context.Context, vpc string) (id *string, err error) {
 	errUnseen := errors.New("the VPC has no route table")
-	err = a.backoff.Retry(ctx, func(err error) bool { return errors.Is(err, errUnseen) || transient(err) }, func(ctx context.Context) error {
+	again := func(err error) bool { return errors.Is(err, errUnseen) || transient(err) }
+	err = a.backoff.Retry(ctx, again, func(ctx context.Context) error {
 		found, err := a.ec2.DescribeRouteTables(ctx, &ec2.DescribeRouteTablesInput{Filters: []types.Filter{filter("vpc-id", vpc)}})
 		if err != nil {
 			return err

@@ -86,7 +86,8 @@ func (a *account) simulate(ctx context.Context, caller arn.ARN) (denied, doubtfu
 		"Roles":    {ResourceArns: named("role")},
 		"Profiles": {ResourceArns: named("instance-profile")},
 		"Resources": {ContextEntries: []iamtypes.ContextEntry{{
-			ContextKeyName: new("aws:RequestedRegion"), ContextKeyType: iamtypes.ContextKeyTypeEnumString, ContextKeyValues: []string{a.region},
+			ContextKeyName: new("aws:RequestedRegion"), ContextKeyType: iamtypes.ContextKeyTypeEnumString,
+			ContextKeyValues: []string{a.region},
 		}}},
 	}
 	for _, statement := range policy.Statement {

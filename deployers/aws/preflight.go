@@ -48,7 +48,8 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 	images, noImages := a.findImages(ctx)
 	return slices.Concat(checks, []deployers.Check{
 		{Name: "credentials", Detail: "account " + caller.AccountID + ", in " + a.region},
-		cloud.Finding("zones", strings.Join(zones, ", "), noZones, "check the options region and zone, and the permissions in docs/clouds.md"),
+		cloud.Finding("zones", strings.Join(zones, ", "), noZones,
+			"check the options region and zone, and the permissions in docs/clouds.md"),
 		cloud.Finding("image", images.Worker.ID, noImages, "check the options image-project, image-family, node-image and master-image"),
 	}, a.checkRoom(ctx, want), a.checkPermissions(ctx, caller))
 }
@@ -90,8 +91,10 @@ func (a *account) quotas(ctx context.Context, cpus int) ([]cloud.Quota, error) {
 			used += int(orZero(cpu.CoreCount) * orZero(cpu.ThreadsPerCore))
 		}
 	}
-	return []cloud.Quota{{Name: "VPCs", Limit: vpcLimit, Used: len(vpcs), Need: 1}, {Name: "vCPUs", Limit: cpuLimit, Used: used, Need: cpus}},
-		cmp.Or(noVPCLimit, noCPULimit, noVPCs, noInstances)
+	return []cloud.Quota{
+		{Name: "VPCs", Limit: vpcLimit, Used: len(vpcs), Need: 1},
+		{Name: "vCPUs", Limit: cpuLimit, Used: used, Need: cpus},
+	}, cmp.Or(noVPCLimit, noCPULimit, noVPCs, noInstances)
 }
 
 // limit returns the quota that applies to the account in the region.

@@ -85,7 +85,8 @@ func (a *account) userData(ctx context.Context, m kubeadm.Machine, script string
 // keyURL returns a signed URL that reads a replica's key. EC2's client has no presigner for this call.
 func (a *account) keyURL(ctx context.Context, m kubeadm.Machine) (string, error) {
 	options := a.ec2.Options()
-	endpoint, err := options.EndpointResolverV2.ResolveEndpoint(ctx, ec2.EndpointParameters{Region: &a.region, Endpoint: options.BaseEndpoint})
+	endpoint, err := options.EndpointResolverV2.ResolveEndpoint(ctx,
+		ec2.EndpointParameters{Region: &a.region, Endpoint: options.BaseEndpoint})
 	if err != nil {
 		return "", err
 	}

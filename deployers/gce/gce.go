@@ -22,10 +22,20 @@ func Definition() deployers.Definition {
 		Name: name, Summary: "kubeadm on Google Compute Engine instances", DownTime: 20 * time.Minute,
 		Options: slices.Concat(google.Options(), kubeadm.Options(), []deployers.Option{
 			{Key: "master-size", Default: "e2-standard-2", Check: google.IsName, Help: "the control plane's machine type"},
-			{Key: optionAccount, Check: isAccount, Help: "the account that the cloud controller and the disk driver act as, or default for the project's (default: none, and neither is installed)"},
-			{Key: "node-image", Check: isImage, Help: "the workers' image, by its name in image-project (default: the newest of image-family)"},
+			{
+				Key: optionAccount, Check: isAccount,
+				Help: "the account that the cloud controller and the disk driver act as, or default for the project's " +
+					"(default: none, and neither is installed)",
+			},
+			{
+				Key: "node-image", Check: isImage,
+				Help: "the workers' image, by its name in image-project (default: the newest of image-family)",
+			},
 			{Key: "master-image", Check: isImage, Help: "the control plane's image (default: the newest of image-family)"},
-			{Key: "image-family", Default: "ubuntu-2404-lts-amd64", Check: isImage, Help: "a family of images that have systemd, and apt or containerd"},
+			{
+				Key: "image-family", Default: "ubuntu-2404-lts-amd64", Check: isImage,
+				Help: "a family of images that have systemd, and apt or containerd",
+			},
 			{Key: "image-project", Default: "ubuntu-os-cloud", Help: "the project that holds the images"},
 		}),
 		New: func(host deployers.Host) deployers.Deployer {

@@ -38,7 +38,8 @@ func (c instances) Launch(ctx context.Context, m kubeadm.Machine, script string)
 			accounts = []*compute.ServiceAccount{{Email: email, Scopes: []string{"https://www.googleapis.com/auth/compute"}}}
 		}
 	}
-	disk := &compute.AttachedDiskInitializeParams{SourceImage: image, DiskSizeGb: int64(c.Ref.Options.Int(cloud.OptionDiskSize)), Labels: mark}
+	disk := &compute.AttachedDiskInitializeParams{SourceImage: image,
+		DiskSizeGb: int64(c.Ref.Options.Int(cloud.OptionDiskSize)), Labels: mark}
 	if kind := google.DiskType(size); kind != "" {
 		disk.DiskType = "zones/" + m.Zone + "/diskTypes/" + kind
 	}

@@ -22,19 +22,23 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 		return checks
 	}
 	images, err := instances{project}.findImages(ctx)
-	checks = append(checks, cloud.Finding("image", images.Worker, err, "check the options image-project, image-family, node-image and master-image"))
+	checks = append(checks,
+		cloud.Finding("image", images.Worker, err, "check the options image-project, image-family, node-image and master-image"))
 	return append(checks, project.CheckDemand(ctx, place, google.Demand{
 		Machines: map[string]int{"master-size": 1, "node-size": cloud.Workers(want)}, Balancers: 1, Account: ref.Options[optionAccount],
 		Permissions: slices.Concat(
-			google.Permissions("compute.instances", "create", "get", "setMetadata", "setLabels", "setTags", "setServiceAccount", "start", "stop", "use"),
+			google.Permissions("compute.instances", "create", "get", "setMetadata",
+				"setLabels", "setTags", "setServiceAccount", "start", "stop", "use"),
 			google.Permissions("compute.disks", "create", "setLabels"), google.Permissions("compute.addresses", "create", "get", "use"),
-			google.Permissions("compute.targetPools", "create", "use", "addInstance", "removeInstance"), google.Permissions("compute.forwardingRules", "create")),
+			google.Permissions("compute.targetPools", "create", "use", "addInstance", "removeInstance"),
+			google.Permissions("compute.forwardingRules", "create")),
 	})...)
 }
 
 // checkAccount explains what a control plane without a service account does without.
 func checkAccount(options deployers.Options) deployers.Check {
-	const name, remedy = "service account", "set --option " + optionAccount + "=EMAIL, or =default for the project's default account, which reaches the whole project"
+	const name, remedy = "service account", "set --option " + optionAccount + "=EMAIL, or =default for the project's " +
+		"default account, which reaches the whole project"
 	needing := kubeadm.NeedingCredentials(options)
 	switch {
 	case options[optionAccount] != "":

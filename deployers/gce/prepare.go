@@ -84,9 +84,10 @@ func (c instances) Parts(version string) (kubeadm.Parts, error) {
 		CloudConfig: fmt.Sprintf("[global]\nproject-id = %s\nnetwork-project-id = %s\nnetwork-name = %s\nsubnetwork-name = %s\n"+
 			"node-tags = %s\nnode-instance-prefix = %[5]s\nmultizone = true\n",
 			c.ID, cmp.Or(c.Ref.Options["network-project"], c.ID), path.Base(s.Place.Network), path.Base(s.Place.Subnetwork), c.Prefix()),
-		Driver:         "pd.csi.storage.gke.io",
-		DriverImage:    images + "gcp-compute-persistent-disk-csi-driver:v1.22.1",
-		ControllerArgs: []string{"--endpoint=unix:/csi/csi.sock", "--run-node-service=false", "--extra-labels=" + cloud.MarkOf(c.Ref).Pairs()},
-		NodeArgs:       []string{"--endpoint=unix:/csi/csi.sock", "--run-controller-service=false", "--node-name=$(CSI_NODE_NAME)"},
+		Driver:      "pd.csi.storage.gke.io",
+		DriverImage: images + "gcp-compute-persistent-disk-csi-driver:v1.22.1",
+		ControllerArgs: []string{"--endpoint=unix:/csi/csi.sock", "--run-node-service=false",
+			"--extra-labels=" + cloud.MarkOf(c.Ref).Pairs()},
+		NodeArgs: []string{"--endpoint=unix:/csi/csi.sock", "--run-controller-service=false", "--node-name=$(CSI_NODE_NAME)"},
 	}, err
 }

@@ -30,14 +30,24 @@ func Definition() deployers.Definition {
 		Name: name, Summary: "a Google Kubernetes Engine cluster", DownTime: 40 * time.Minute,
 		Roles: []proc.Role{{Name: tokenRole, Main: printCredential}},
 		Options: append(google.Options(),
-			deployers.Option{Key: "release-channel", Check: deployers.OneOf("rapid", "regular", "stable", "extended", noChannel), Help: "the release channel (default: GKE's)"},
-			deployers.Option{Key: "cluster-version", Help: "a GKE version, such as 1.34 or latest (default: that of --extract, else GKE's)"},
+			deployers.Option{
+				Key: "release-channel", Check: deployers.OneOf("rapid", "regular", "stable", "extended", noChannel),
+				Help: "the release channel (default: GKE's)",
+			},
+			deployers.Option{
+				Key:  "cluster-version",
+				Help: "a GKE version, such as 1.34 or latest (default: that of --extract, else GKE's)",
+			},
 			deployers.Option{Key: "node-image", Help: "the nodes' image type, such as cos or ubuntu (default: GKE's)"},
-			deployers.Option{Key: "pod-range", Check: google.IsName, Help: "the subnetwork's secondary range for pods; a shared VPC needs it"},
+			deployers.Option{
+				Key: "pod-range", Check: google.IsName,
+				Help: "the subnetwork's secondary range for pods; a shared VPC needs it",
+			},
 			deployers.Option{Key: "service-range", Check: google.IsName, Help: "the subnetwork's secondary range for Services"},
 		),
 		New: func(host deployers.Host) deployers.Deployer {
-			return deployer{host: host, Leaser: boskos.Leaser{Host: host, DefaultType: "gke-project"}, Abilities: google.Abilities{Host: host}}
+			return deployer{host: host, Leaser: boskos.Leaser{Host: host, DefaultType: "gke-project"},
+				Abilities: google.Abilities{Host: host}}
 		},
 	}
 }
@@ -51,10 +61,14 @@ type deployer struct {
 func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deployers.Spec) []deployers.Check {
 	project, place, checks := google.Preflight(ctx, d.Leaser, ref)
 	if ref.Options["network-project"] != "" && ref.Options["pod-range"] == "" {
-		checks = append(checks, cloud.Finding("pod-range", "", errors.New("GKE cannot add ranges to a shared VPC"), "name a secondary range with --option pod-range"))
+		checks = append(checks, cloud.Finding("pod-range", "", errors.New("GKE cannot add ranges to a shared VPC"),
+			"name a secondary range with --option pod-range"))
 	}
 	if ref.Options["release-channel"] == noChannel {
-		checks = append(checks, deployers.Check{Name: "channel", Detail: "GKE has deprecated clusters without a channel, so it will choose one", Remedy: "drop --option release-channel, or name a channel"})
+		checks = append(checks, deployers.Check{
+			Name: "channel", Detail: "GKE has deprecated clusters without a channel, so it will choose one",
+			Remedy: "drop --option release-channel, or name a channel",
+		})
 	}
 	if project == nil {
 		return checks
@@ -64,10 +78,12 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 	if err == nil {
 		version, err = e.findVersion(ctx, place.Region, wantedVersion(ref, want))
 	}
-	checks = append(checks, cloud.Finding("version", version, err, "check that the Kubernetes Engine API is enabled, and the options cluster-version and release-channel"))
+	checks = append(checks, cloud.Finding("version", version, err,
+		"check that the Kubernetes Engine API is enabled, and the options cluster-version and release-channel"))
 	return append(checks, project.CheckDemand(ctx, place, google.Demand{
 		Machines: map[string]int{"node-size": cloud.Workers(want)}, Account: "default",
-		Permissions: append(google.Permissions("container.clusters", "create", "get", "list", "update", "delete"), "container.operations.get", "container.nodes.list"),
+		Permissions: append(google.Permissions("container.clusters", "create", "get", "list", "update", "delete"),
+			"container.operations.get", "container.nodes.list"),
 	})...)
 }
 

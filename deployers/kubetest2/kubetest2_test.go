@@ -91,7 +91,8 @@ func TestOneProcessServesUpAndDown(t *testing.T) {
 	w := newWorld(t, "")
 	w.ref.Options["args"] = "--build --run-id='my run'"
 	cluster := w.up()
-	if !slices.Contains(cluster.Env, "KUBETEST2_RUN_ID=my run") || len(cluster.Env) != 3 || cluster.Metadata["deployer-version"] != "standin" {
+	if !slices.Contains(cluster.Env, "KUBETEST2_RUN_ID=my run") || len(cluster.Env) != 3 ||
+		cluster.Metadata["deployer-version"] != "standin" {
 		t.Errorf("the cluster is %+v", cluster)
 	}
 	check(t, w.CollectLogs(proc.WithScope(t.Context(), proc.Scope{Tag: "run"}), w.ref, w.Path("logs")))

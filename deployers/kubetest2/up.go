@@ -110,8 +110,8 @@ func (d deployer) cluster(ref deployers.Ref, home userKubeconfig, env []string) 
 	}
 
 	// The kind deployer names ~/.kube/config even when kind has written the file of KUBECONFIG.
-	candidates := filepath.SplitList(tester.Getenv("KUBECONFIG") + ":" + cmp.Or(ref.Options["kubeconfig-variable"], dir.path(kubeconfigFile)))
-	for _, path := range candidates {
+	given := cmp.Or(ref.Options["kubeconfig-variable"], dir.path(kubeconfigFile))
+	for _, path := range filepath.SplitList(tester.Getenv("KUBECONFIG") + ":" + given) {
 		if path != home.Path && exists(path) {
 			return cluster, adopt(path, ref)
 		}

@@ -46,7 +46,8 @@ func newJob(t *testing.T, args string) *job {
 	j := &job{Sandbox: clitest.New(t), t: t}
 	temp := t.TempDir()
 	j.context = map[string]string{
-		"inputs.args": args, "inputs.name": "e2e (v1.34, linux/amd64)", "runner.temp": temp, "github.run_id": "7", "github.run_attempt": "1",
+		"inputs.args": args, "inputs.name": "e2e (v1.34, linux/amd64)",
+		"runner.temp": temp, "github.run_id": "7", "github.run_attempt": "1",
 		"steps.binary.outputs.cache-hit": "true",
 	}
 	j.Write(filepath.Join(j.Bin, "kubetest-deployer-stub"), deployer)

@@ -69,6 +69,7 @@ func TestAFailedDownOfKubetest2IsALeak(t *testing.T) {
 
 func TestAMissingKubetest2ProgramIsWrongUsage(t *testing.T) {
 	w := newWorld(t)
-	w.Run("--deployment=kubetest2-absent", "--up", "--down", "--", "true").Expect(2, "go install sigs.k8s.io/kubetest2/kubetest2-absent@latest")
+	w.Run("--deployment=kubetest2-absent", "--up", "--down", "--", "true").Expect(2,
+		"go install sigs.k8s.io/kubetest2/kubetest2-absent@latest")
 	w.assertNothingLeft()
 }

@@ -47,7 +47,8 @@ func CheckQuotas(quotas []Quota) deployers.Check {
 // CheckPermissions fails if any is missing.
 func CheckPermissions(name string, missing []string) deployers.Check {
 	if len(missing) > 0 {
-		return Finding(name, "", errors.New("these credentials lack "+strings.Join(missing, ", ")), "grant the permissions in docs/clouds.md")
+		return Finding(name, "", errors.New("these credentials lack "+strings.Join(missing, ", ")),
+			"grant the permissions in docs/clouds.md")
 	}
 	return deployers.Check{Name: name, Detail: "granted"}
 }

@@ -27,7 +27,10 @@ const Anywhere = "0.0.0.0/0"
 func Options() []deployers.Option {
 	return []deployers.Option{
 		{Key: "endpoint", Check: IsURL, Help: "the URL of the cloud's API, in place of the public one"},
-		{Key: OptionAPIFrom, Check: areRanges(0), Help: "the IPv4 ranges that may reach the API server, comma-separated; include your own (default: all)"},
+		{
+			Key: OptionAPIFrom, Check: areRanges(0),
+			Help: "the IPv4 ranges that may reach the API server, comma-separated; include your own (default: all)",
+		},
 		{Key: OptionNodePortsFrom, Check: areRanges(0), Help: "the IPv4 ranges that may reach NodePorts, comma-separated (default: none)"},
 		{Key: OptionDiskSize, Default: "50", Check: deployers.AtLeast(20), Help: "the size of each machine's disk, in GiB"},
 		{Key: OptionSSHFrom, Check: areRanges(8), Help: "the IPv4 ranges that may reach the nodes by SSH, comma-separated (default: none)"},

@@ -18,7 +18,8 @@ func InSomeZone(log *slog.Logger, what string, zones []string, create func(zone 
 		case !errors.Is(err, ErrStockout):
 			return err
 		case i == len(zones)-1:
-			return fmt.Errorf("no room for %s in %s; list other zones in --option zone, or choose another size: %w", what, strings.Join(zones, ", "), err)
+			return fmt.Errorf("no room for %s in %s; list other zones in --option zone, or choose another size: %w",
+				what, strings.Join(zones, ", "), err)
 		}
 		log.Warn(fmt.Sprintf("%s has no room for %s; trying %s", zone, what, zones[i+1]))
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -205,4 +207,17 @@ func TestAWSLeasesAnAccountWithItsKey(t *testing.T) {
 	mentions(t, fmt.Sprint(w.deployer().Down(bounded(t), stateless)), "the key of the leased account lent")
 	check(t, errors.Join(w.deployer().Down(bounded(t), ref), leaser.Release(bounded(t), *ref.Lease)))
 	equal(t, "after Down", w.fake.Inventory(), nil)
+}
+
+func TestAnotherServersPageIsNoEmptyAccount(t *testing.T) {
+	inEach(t, []string{"gce", "aws"}, func(t *testing.T, w *world) {
+		portal := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, "<html><body>Please sign in</body></html>")
+		}))
+		defer portal.Close()
+		w.options["endpoint"] = portal.URL
+		if err := w.deployer().Down(bounded(t), w.ref(t, "subject")); err == nil {
+			t.Error("Down found nothing, and called that success")
+		}
+	})
 }

@@ -122,7 +122,8 @@ func (p *Project) CreateNetwork(ctx context.Context, place Place, withAPI bool) 
 		})
 	}
 	for _, rule := range p.firewallRules(withAPI) {
-		rule.Name, rule.Description, rule.Network, rule.TargetTags = p.Prefix()+"-"+rule.Name, description, place.Network, []string{p.Prefix()}
+		rule.Name, rule.Description = p.Prefix()+"-"+rule.Name, description
+		rule.Network, rule.TargetTags = place.Network, []string{p.Prefix()}
 		tasks = append(tasks, func(ctx context.Context) error {
 			return Create(ctx, p, "firewall rule "+rule.Name, p.Compute.Firewalls.Insert(p.networkProject(), rule))
 		})
@@ -132,7 +133,9 @@ func (p *Project) CreateNetwork(ctx context.Context, place Place, withAPI bool) 
 
 // firewallRules let the nodes reach one another, and open what the options ask for.
 func (p *Project) firewallRules(withAPI bool) []*compute.Firewall {
-	rules := []*compute.Firewall{{Name: "internal", SourceTags: []string{p.Prefix()}, Allowed: []*compute.FirewallAllowed{{IPProtocol: "all"}}}}
+	rules := []*compute.Firewall{
+		{Name: "internal", SourceTags: []string{p.Prefix()}, Allowed: []*compute.FirewallAllowed{{IPProtocol: "all"}}},
+	}
 	open := func(name string, from []string, ports string, protocols ...string) {
 		if len(from) == 0 { // a rule without ranges would admit everybody
 			return

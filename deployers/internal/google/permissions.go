@@ -57,7 +57,8 @@ func (p *Project) grantedInProject(ctx context.Context, project string, wanted [
 	if err != nil {
 		return nil, err
 	}
-	reply, err := Get(ctx, p, api.Projects.TestIamPermissions(project, &cloudresourcemanager.TestIamPermissionsRequest{Permissions: wanted}))
+	reply, err := Get(ctx, p,
+		api.Projects.TestIamPermissions(project, &cloudresourcemanager.TestIamPermissionsRequest{Permissions: wanted}))
 	if err != nil {
 		return nil, err
 	}
@@ -84,5 +85,6 @@ func judgePermissions(name, api, resource string, wanted, granted []string, err 
 	if err != nil {
 		return cloud.Unchecked(name, err, "enable "+api+".googleapis.com to have it checked")
 	}
-	return cloud.CheckPermissions(name, slices.DeleteFunc(wanted, func(permission string) bool { return slices.Contains(granted, permission) }))
+	return cloud.CheckPermissions(name,
+		slices.DeleteFunc(wanted, func(permission string) bool { return slices.Contains(granted, permission) }))
 }

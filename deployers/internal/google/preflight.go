@@ -33,7 +33,8 @@ func Preflight(ctx context.Context, leaser boskos.Leaser, ref deployers.Ref) (*P
 		place, err = p.Locate(ctx)
 	}
 	checks = append(checks, cloud.Finding("project", boskos.Project(ref)+", in "+strings.Join(place.Zones, ", "), err,
-		"check the options project, region, zone and network, that the Compute Engine API is enabled, and the permissions in docs/clouds.md"))
+		"check the options project, region, zone and network, that the Compute Engine API is enabled, and the permissions "+
+			"in docs/clouds.md"))
 	if err != nil {
 		return nil, place, checks
 	}

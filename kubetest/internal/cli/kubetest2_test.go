@@ -19,12 +19,15 @@ func TestPlansOfKubetest2(t *testing.T) {
 		texts []string
 	}{
 		{"kops -v 2 --up --build --create-args='--zones a' --down --test kops --dry-run -- --parallel=25 ';'", 0, []string{
-			"-v 2 '--create-args=--zones a' --run-id=prow", "--build", "--up --test=kubetest --down", "kubetest2-tester-kops --parallel=25 ';'",
+			"-v 2 '--create-args=--zones a' --run-id=prow", "--build",
+			"--up --test=kubetest --down", "kubetest2-tester-kops --parallel=25 ';'",
 		}},
-		{"noop --test=node --rundir-in-artifacts --artifacts /a --dry-run", 0, []string{"KUBETEST2_RUN_DIR=/a/_rundir/prow", "phases=none"}},
+		{"noop --test=node --rundir-in-artifacts --artifacts /a --dry-run", 0,
+			[]string{"KUBETEST2_RUN_DIR=/a/_rundir/prow", "phases=none"}},
 		{"kind --up --dry-run", 0, []string{"KUBECONFIG=/home/u/.kube/config"}},
 		{ginkgo, 0, []string{"release/latest.txt", "--provider=skeleton"}},
-		{ginkgo + "--test-package-dir ci/fast --test-package-marker=latest-fast.txt", 0, []string{"https://dl.k8s.io/ci/fast/latest-fast.txt"}},
+		{ginkgo + "--test-package-dir ci/fast --test-package-marker=latest-fast.txt",
+			0, []string{"https://dl.k8s.io/ci/fast/latest-fast.txt"}},
 		{ginkgo + `--parallel 3 --provider=gce --test-args='--a="b c"' --ginkgo-args='-p --flake-attempts 2'`, 0, []string{
 			"--procs=3", "--ginkgo.flake-attempts 2 --provider=gce '--a=b c'",
 		}},

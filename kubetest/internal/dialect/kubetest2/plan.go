@@ -172,7 +172,8 @@ func (c *command) expanded(env []string) []string {
 
 func (c *command) Runnable(site *steps.Site, tests *steps.Tests) runner.Runnable {
 	describe := func() runner.Description {
-		return runner.Description{Does: "run a command"}.With(proc.Command{Path: c.words[0], Args: c.words[1:], Env: site.DryVariables(nil)})
+		command := proc.Command{Path: c.words[0], Args: c.words[1:], Env: site.DryVariables(nil)}
+		return runner.Description{Does: "run a command"}.With(command)
 	}
 	return runner.Runnable{Name: c.name, Describe: describe, Run: func(ctx context.Context, t runner.Task) error {
 		if err := os.MkdirAll(c.plan.runDir, 0o755); err != nil {

@@ -63,7 +63,8 @@ func (k *Dialect) Translate(_ context.Context, d *config.Document, target config
 	}
 	for _, program := range programs {
 		if _, err := proc.LookPath(program, "", target.Environment.Env); err != nil && !d.DryRun.Value {
-			problems.Addf("%s is not on PATH; install it. For one of kubetest2's own, run: go install sigs.k8s.io/kubetest2/%[1]s@latest", program)
+			problems.Addf("%s is not on PATH; install it. For one of kubetest2's own, run: go install sigs.k8s.io/kubetest2/%[1]s@latest",
+				program)
 		}
 	}
 	return config.Translation{
@@ -106,7 +107,9 @@ func (l *line) options(getenv func(string) string) config.Pairs {
 		kubeconfig = cmp.Or(kubeconfig, filepath.Join(getenv("HOME"), ".kube", "config"))
 	}
 	pairs := config.Pairs{
-		{Key: "args", Value: shellquote.Join(l.programArgs()...)}, {Key: "phases", Value: phases}, {Key: "kubeconfig-variable", Value: kubeconfig},
+		{Key: "args", Value: shellquote.Join(l.programArgs()...)},
+		{Key: "phases", Value: phases},
+		{Key: "kubeconfig-variable", Value: kubeconfig},
 	}
 	for i := range pairs {
 		pairs[i].Source = config.FromFlag
@@ -133,18 +136,21 @@ func (l *line) extend(j *job.Job, target config.Target) {
 	switch l.tester {
 	case "":
 	case "ginkgo":
-		add(true, testName, testName, &steps.Suite{Pattern: "kubernetes", Args: append([]string{"--report-dir=" + j.Dump}, l.ginkgo.args...)})
+		add(true, testName, testName,
+			&steps.Suite{Pattern: "kubernetes", Args: append([]string{"--report-dir=" + j.Dump}, l.ginkgo.args...)})
 		test := &j.Steps[len(j.Steps)-1]
 		test.Env, test.Timeout = l.ginkgo.env, l.ginkgo.timeout
 	case "exec":
 		add(true, testName, testName, &command{plan: p, name: testName, words: l.testerArgs})
 	default:
-		add(true, testName, testName, &command{plan: p, name: testName, words: append([]string{prefix + "tester-" + l.tester}, l.testerArgs...)})
+		add(true, testName, testName,
+			&command{plan: p, name: testName, words: append([]string{prefix + "tester-" + l.tester}, l.testerArgs...)})
 	}
 	add(l.noTestRow, testName, "", nil)
 	add(len(l.postTestCmd) > 0, "PostTestCmd", "PostTestCmd", &command{plan: p, name: "PostTestCmd", words: l.postTestCmd})
 	add(l.down, "TearDown", "Down", nil)
-	j.Env = append(j.Env, "KUBETEST2_RUN_DIR="+l.runDir, "KUBETEST2_RUN_ID="+l.runID, "PATH="+l.runDir+":"+target.Environment.Getenv("PATH"))
+	j.Env = append(j.Env, "KUBETEST2_RUN_DIR="+l.runDir, "KUBETEST2_RUN_ID="+l.runID,
+		"PATH="+l.runDir+":"+target.Environment.Getenv("PATH"))
 	if l.deployer == "noop" {
 		j.Metadata["deployer-version"] = p.version
 	}
