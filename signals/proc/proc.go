@@ -104,6 +104,11 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Cause }
 
+// OutOfSpace reports whether a full disk caused an error. A compiler says so only in its output.
+func OutOfSpace(err error) bool {
+	return strings.Contains(err.Error(), syscall.ENOSPC.Error()) || strings.Contains(err.Error(), syscall.EDQUOT.Error())
+}
+
 // child is a started command, direct or supervised.
 type child interface {
 	// signal goes to the command's process group.

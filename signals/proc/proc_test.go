@@ -129,7 +129,7 @@ func TestOnlyASuccessfulProvisionerKeepsItsLeftovers(t *testing.T) {
 			_ = Run(t.Context(), c)
 			wantKept, wantStrays := 0, 1
 			if leftovers == KeepOnSuccess && exit == "0" {
-				wantKept, wantStrays = 2, 0 // the process and its keeper
+				wantKept, wantStrays = 2, 0 // the process and its resident
 			}
 			if kept := tagged(t, owner); len(kept) != wantKept || strays != wantStrays {
 				t.Errorf("exit %s: kept %v and killed %d", exit, kept, strays)

@@ -47,7 +47,7 @@ func Dispatch(argv []string, roles ...Role) (code int, handled bool) {
 	if len(argv) < 3 || argv[1] != roleWord && argv[1] != ownRoleWord {
 		return 0, false
 	}
-	roles = append([]Role{{Name: supervisorRole, Main: supervise}, {Name: keeperRole, Main: keep}}, roles...)
+	roles = append([]Role{{Name: supervisorRole, Main: supervise}, {Name: residentRole, Main: reside}}, roles...)
 	at := slices.IndexFunc(roles, func(role Role) bool { return role.Name == argv[2] })
 	if at < 0 {
 		fmt.Fprintf(os.Stderr, "this binary has no role %q\n", argv[2])

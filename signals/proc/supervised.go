@@ -19,26 +19,26 @@ const supervisorRole = "supervisor"
 const (
 	ordersFD = iota + 3
 	reportsFD
-	firstOutputFD // the reading ends of the command's output, for a keeper
+	firstOutputFD // the reading ends of the command's output, for a resident
 )
 
 // job is the first message to a supervisor; orders follow, each a signal. Gob carries
 // arguments byte for byte, and they stay out of the supervisor's command line.
 type job struct {
-	Path      string
-	Args, Env []string
-	Dir       string
-	Leftovers Leftovers
-	Linger    time.Duration
-	Tag       string // carried by the command's descendants alone
-	Outputs   int    // how many descriptors there are from firstOutputFD
-	KeeperEnv []string
+	Path        string
+	Args, Env   []string
+	Dir         string
+	Leftovers   Leftovers
+	Linger      time.Duration
+	Tag         string // carried by the command's descendants alone
+	Outputs     int    // how many descriptors there are from firstOutputFD
+	ResidentEnv []string
 }
 
 // report is the supervisor's only answer.
 type report struct {
 	Outcome    outcome
-	Keeps      bool // the supervisor stays, as a keeper
+	Keeps      bool // the supervisor stays, as a resident
 	Err        string
 	NotStarted bool
 }
@@ -60,7 +60,7 @@ func startSupervised(cmd *exec.Cmd, c Command, scope Scope, output *output) (chi
 		outputs = output.duplicates()
 		defer closeAll(outputs)
 		j.Env, j.Outputs = withTags(cmd.Env, c.Owner, c.Part, j.Tag), len(outputs)
-		j.KeeperEnv = withTags(nil, c.Owner, supervisorTag(c.Owner), c.Part, supervisorTag(c.Part))
+		j.ResidentEnv = withTags(nil, c.Owner, supervisorTag(c.Owner), c.Part, supervisorTag(c.Part))
 	case KillGroup:
 		j.Env = withTags(cmd.Env)
 	default:
@@ -99,7 +99,7 @@ func (s supervised) wait() (outcome, error) {
 	var r report
 	lost := gob.NewDecoder(s.reports).Decode(&r)
 	if r.Keeps {
-		_, _ = io.Copy(io.Discard, s.reports) // it closes when the keeper has its tags
+		_, _ = io.Copy(io.Discard, s.reports) // it closes when the resident has its tags
 		go func() { _ = s.supervisor.Wait() }()
 		return r.Outcome, nil
 	}

@@ -32,7 +32,7 @@ func supervise(context.Context, []string) error {
 	if err := gob.NewEncoder(reports).Encode(r); !r.Keeps {
 		return err
 	}
-	return j.becomeKeeper()
+	return j.becomeResident()
 }
 
 func (j job) run(orders *gob.Decoder) (report, error) {

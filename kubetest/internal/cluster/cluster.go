@@ -83,6 +83,7 @@ type Handle struct {
 	version  string       // of its API server
 	gone     bool         // Down succeeded
 	owes     bool         // a cleanup could not start
+	damaged  error        // why some layers could not be read
 	extended bool         // it would end by itself later than its record says
 	changing atomic.Int32 // calls that change it and have not returned
 	copies   atomic.Int32 // of its kubeconfig
@@ -170,7 +171,7 @@ func (c *Handle) Open(ctx context.Context, alone bool) (err error) {
 		return fmt.Errorf("cluster %s: %w", c.name, err)
 	}
 	c.entry = entry
-	_ = c.readLayers() // one that is damaged must not stop a removal, and TakeTurn reports it
+	c.damaged = c.readLayers() // which must not stop a removal
 	c.hideSecrets()
 	return nil
 }

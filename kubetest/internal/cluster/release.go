@@ -75,6 +75,9 @@ func (c *Handle) Release(ctx context.Context, rerun []string) {
 func (c *Handle) release(ctx context.Context, rerun []string) error {
 	defer c.entry.Close()
 	c.lease.stop()
+	if c.damaged != nil && c.outcome != untouched && c.outcome != kept {
+		c.manager.Reporter.Problem(events.Leaked, fmt.Errorf("a cleanup of cluster %s may not have run: %w", c.name, c.damaged))
+	}
 	switch {
 	case c.outcome == untouched:
 		c.announceKept(rerun)

@@ -156,6 +156,11 @@ func TestACleanupThatCannotStartStaysInTheLedger(t *testing.T) {
 			{edit: "touch new", run: "-- note test", exit: 4},
 			{edit: mend, run: "-- note test", calls: "unmake make test"},
 		}},
+		"and one that cannot be read is named": {file, []move{
+			{run: "--up", calls: "up make"},
+			{edit: "for layer in $KUBETEST_HOME/clusters/*/layers/*; do : >$layer; done", run: "-- note test", exit: 3, says: "is damaged"},
+			{run: "--down", calls: "down", exit: 4, says: "may not have run"},
+		}},
 		"but one that fails runs once": {file, []move{
 			{edit: mend, run: "EXIT=false --up --down", calls: "up make unmake down", exit: 1},
 			{run: "--down", says: "nothing to remove"},

@@ -223,19 +223,33 @@ func (c counting) WriteReports() error {
 	return nil
 }
 
-func TestTheReportsCostLinearTimeAndLagByAtMostASecond(t *testing.T) {
+func TestTheReportsCostLinearTime(t *testing.T) {
 	try(t, Options{}, func(r trial) {
 		var written []int
 		r.Recorder = counting{r.Recorder, &written}
 		r.run(slices.Repeat([]Stage{{takes("quick", 0, nil)}}, 1000), nil)
-		time.Sleep(reportDelay)
-		synctest.Wait()
 		total := 0
 		for _, steps := range written {
 			total += steps
 		}
-		if total > 13*1000 || written[len(written)-1] != 1000 || written[9] != 10 {
+		if total > 13*1000 || written[len(written)-1] < 900 || written[eagerReports-1] != eagerReports {
 			t.Errorf("the reports were written at %v steps", written)
 		}
+	})
+}
+
+func TestTheReportsAreNotRewrittenWhileAStepRuns(t *testing.T) {
+	try(t, Options{}, func(r trial) {
+		var written []int
+		r.Recorder = counting{r.Recorder, &written}
+		test := Runnable{Name: "test", Run: func(ctx context.Context, task Task) error {
+			before := len(written)
+			err := task.RunStep(ctx, takes("upgrade", time.Hour, nil))
+			if len(written) != before {
+				t.Error("the reports were written under a test")
+			}
+			return err
+		}}
+		r.run(append(slices.Repeat([]Stage{{takes("quick", 0, nil)}}, 100), Stage{test}), nil)
 	})
 }

@@ -82,6 +82,8 @@ func (r *Runner) wants(s Runnable) bool {
 
 // RunStep runs one step within its limit, with a log of its own, and records how it ended.
 func (r *Runner) RunStep(ctx context.Context, s Runnable) error {
+	r.stepBegins()
+	defer r.stepEnds()
 	event := r.stepEvent(s, events.Running)
 	log, closeLog := r.openLog(&event)
 	r.Emit(events.Event{Step: new(event)})
@@ -118,7 +120,6 @@ func (r *Runner) RunStep(ctx context.Context, s Runnable) error {
 		r.unfinished.Store(true)
 	}
 	r.Emit(events.Event{Step: &event})
-	r.updateReportsSoon()
 	return err
 }
 

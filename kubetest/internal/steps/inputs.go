@@ -31,8 +31,8 @@ type objectStep interface {
 	Drift(ctx context.Context, t runner.Task, site *Site, s job.Step) (string, error)
 }
 
-// inputs finds out what steps depend on.
-type inputs struct {
+// inspector finds out what steps depend on.
+type inspector struct {
 	project string
 	taker   snapshot.Taker
 	images  *Images
@@ -45,7 +45,7 @@ type reading struct {
 }
 
 // read returns the state of a step's inputs. taken holds snapshots that are new enough, and gets the others.
-func (in inputs) read(ctx context.Context, t runner.Task, site *Site, s job.Step, taken map[string]snapshot.Snapshot) (reading, error) {
+func (in inspector) read(ctx context.Context, t runner.Task, site *Site, s job.Step, taken map[string]snapshot.Snapshot) (reading, error) {
 	r := reading{files: taken}
 	var err error
 	switch action := s.Action.(type) {

@@ -51,7 +51,7 @@ func (st *stack) layered(site *Site, s job.Step, setUp bool, step runner.Runnabl
 		var before reading
 		var unread error
 		if keyed {
-			before, unread = st.inputs.read(ctx, t, site, s, map[string]snapshot.Snapshot{})
+			before, unread = st.inspector.read(ctx, t, site, s, map[string]snapshot.Snapshot{})
 		}
 		earlier, repeats := site.repeats[s.Name]
 		if err := push(c, layer, earlier); err != nil {
@@ -103,7 +103,7 @@ func failed(ctx context.Context, c *cluster.Handle, layer ledger.Layer, onTop bo
 func (st *stack) confirm(
 	ctx context.Context, t runner.Task, site *Site, s job.Step, before reading, began time.Time,
 ) (*ledger.Key, string) {
-	after, err := st.inputs.read(ctx, t, site, s, map[string]snapshot.Snapshot{})
+	after, err := st.inspector.read(ctx, t, site, s, map[string]snapshot.Snapshot{})
 	if err != nil {
 		return nil, "its inputs could not be read: " + err.Error()
 	}
@@ -112,7 +112,7 @@ func (st *stack) confirm(
 			before.Files[path] = after.Files[path]
 		}
 	}
-	if why := after.differs(before.Key, began, st.inputs.project); why != "" {
+	if why := after.differs(before.Key, began, st.inspector.project); why != "" {
 		return nil, why + " while it ran"
 	}
 	return &after.Key, ""

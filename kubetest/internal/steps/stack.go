@@ -19,7 +19,7 @@ import (
 // stack makes a kept cluster what a new one would be. Each step that began on the cluster left a layer in the ledger.
 // The lowest layers whose inputs are known to be the same are kept; the others are undone from the top, and their steps run again.
 type stack struct {
-	inputs inputs
+	inspector inspector
 	// setUp holds the layered steps before the first test.
 	setUp []job.Step
 	// shares says that no later step changes the cluster, so that other commands can test it meanwhile.
@@ -30,9 +30,9 @@ func newStack(j job.Job, environment cluster.Environment, images *Images) *stack
 	cacheDir := environment.Fetcher.CacheDir
 	taker := snapshot.Taker{CacheDir: filepath.Join(cacheDir, "snapshots"), Skip: []string{cacheDir, environment.Ledger.Home}}
 	return &stack{
-		inputs: inputs{project: environment.Project, taker: taker, images: images},
-		setUp:  slices.DeleteFunc(slices.Clone(j.SetUp), func(s job.Step) bool { return !isLayered(s) }),
-		shares: !slices.ContainsFunc(j.Steps, isLayered),
+		inspector: inspector{project: environment.Project, taker: taker, images: images},
+		setUp:     slices.DeleteFunc(slices.Clone(j.SetUp), func(s job.Step) bool { return !isLayered(s) }),
+		shares:    !slices.ContainsFunc(j.Steps, isLayered),
 	}
 }
 
@@ -77,7 +77,7 @@ func (st *stack) rewind(ctx context.Context, t runner.Task, site *Site) error {
 	if err != nil {
 		return err
 	}
-	changes := len(d.undo) > 0 || d.kept < len(st.setUp) || d.baseChanged || !maps.Equal(c.Record().Images, st.inputs.images.ids())
+	changes := len(d.undo) > 0 || d.kept < len(st.setUp) || d.baseChanged || !maps.Equal(c.Record().Images, st.inspector.images.ids())
 	if !changes && st.shares {
 		c.EndTurn()
 	} else if waited, err := c.AwaitOthers(ctx, t); err != nil {
@@ -161,11 +161,11 @@ func (st *stack) whyRepeat(
 	if layer.Definition != definition(s) {
 		return "the step changed"
 	}
-	now, err := st.inputs.read(ctx, t, site, s, taken)
+	now, err := st.inspector.read(ctx, t, site, s, taken)
 	if err != nil {
 		return "its inputs cannot be read: " + err.Error()
 	}
-	why := now.differs(*layer.Key, layer.Began, st.inputs.project)
+	why := now.differs(*layer.Key, layer.Began, st.inspector.project)
 	if action, ok := s.Action.(objectStep); ok && why == "" {
 		if why, err = action.Drift(ctx, t, site, s); err != nil {
 			return "its objects cannot be read: " + err.Error()
@@ -209,7 +209,7 @@ func (st *stack) refusal(c *cluster.Handle, d difference) error {
 			return c.Unlike("has had the step %q, which the job no longer has, and no cleanup undoes it", layer.Step)
 		}
 	}
-	wanted := st.inputs.images.ids()
+	wanted := st.inspector.images.ids()
 	for _, name := range slices.Sorted(maps.Keys(c.Record().Images)) {
 		if _, stays := wanted[name]; !stays {
 			return c.Unlike("was given the image %s, which the job no longer has", name)

@@ -217,5 +217,8 @@ func unlessStopped(ctx context.Context, class events.Class, err error) error {
 	if ctx.Err() != nil {
 		return err
 	}
+	if err != nil && proc.OutOfSpace(err) {
+		class = events.Infrastructure
+	}
 	return events.Classify(class, err)
 }

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/kubetest/kubetest/artifacts/events"
+	"github.com/kubetest/kubetest/signals/proc"
 )
 
 func TestABinaryIsLinkedAgainOnlyAfterAnEdit(t *testing.T) {
@@ -58,5 +61,16 @@ func TestTagsAddToThoseOfGOFLAGS(t *testing.T) {
 	got := Options{Tags: "e2e, slow", Race: true}.flags("-mod=mod --tags=own,other")
 	if !slices.Equal(got, []string{"-tags=own,other,e2e,slow", "-race"}) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestACompilerOutOfSpaceIsNotTheUsersFailure(t *testing.T) {
+	for tail, want := range map[string]events.Class{
+		"undefined: x": events.TestFailure, "copying a.out: no space left on device": events.Infrastructure,
+	} {
+		err := unlessStopped(t.Context(), events.TestFailure, &proc.Error{Name: "go", ExitCode: 1, Tail: tail})
+		if got := events.ClassOf(err, ""); got != want {
+			t.Errorf("%q is %q, want %q", tail, got, want)
+		}
 	}
 }

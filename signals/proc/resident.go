@@ -11,24 +11,24 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const keeperRole = "keeper"
+const residentRole = "resident"
 
-// becomeKeeper turns a supervisor whose command left processes running into
-// their keeper. Executing anew keeps the children and changes the tags, so that
-// the keeper belongs to the command's owner and no longer to the run.
-func (j job) becomeKeeper() error {
+// becomeResident turns a supervisor whose command left processes running into
+// their resident. Executing anew keeps the children and changes the tags, so that
+// the resident belongs to the command's owner and no longer to the run.
+func (j job) becomeResident() error {
 	for fd := ordersFD; fd < firstOutputFD+j.Outputs; fd++ {
 		if fd != reportsFD {
 			_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFD, 0)
 		}
 	}
-	keeper := ownRole(keeperRole, strconv.Itoa(j.Outputs))
-	return syscall.Exec(keeper.Path, append([]string{keeper.Path}, keeper.Args...), j.KeeperEnv)
+	resident := ownRole(residentRole, strconv.Itoa(j.Outputs))
+	return syscall.Exec(resident.Path, append([]string{resident.Path}, resident.Args...), j.ResidentEnv)
 }
 
-// keep is the keeper role. It stays the ancestor by which Reap finds the kept
+// reside is the resident role. It stays the ancestor by which Reap finds the kept
 // processes, and reads what they print, which would otherwise kill them with SIGPIPE.
-func keep(_ context.Context, args []string) error {
+func reside(_ context.Context, args []string) error {
 	if len(args) != 1 {
 		return errors.New("want the number of output pipes")
 	}
