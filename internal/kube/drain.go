@@ -34,9 +34,13 @@ func CheckReady(ctx context.Context, client kubernetes.Interface, names []string
 }
 
 // UpgradeNodes is UpgradeNode for each node in turn.
-func UpgradeNodes(ctx context.Context, client kubernetes.Interface, names []string, version string, upgrade func(ctx context.Context, name, version string) error) error {
+func UpgradeNodes(
+	ctx context.Context, client kubernetes.Interface, names []string, version string,
+	upgrade func(ctx context.Context, name, version string) error,
+) error {
 	for _, name := range names {
-		if err := UpgradeNode(ctx, client, name, version, func(ctx context.Context) error { return upgrade(ctx, name, version) }); err != nil {
+		err := UpgradeNode(ctx, client, name, version, func(ctx context.Context) error { return upgrade(ctx, name, version) })
+		if err != nil {
 			return err
 		}
 	}
@@ -140,7 +144,8 @@ func staysInDrain(pod *corev1.Pod) bool {
 
 func evict(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) error {
 	// A refusal can ask for a pause of ten seconds, which the client would sleep through.
-	err := client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0).
+	err := client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+		SubResource("eviction").MaxRetries(0).
 		Body(&policyv1.Eviction{
 			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 			DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},

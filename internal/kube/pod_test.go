@@ -21,8 +21,10 @@ func TestJudgePod(t *testing.T) {
 		`{phase: Succeeded}`: nil,
 		`{phase: Running, conditions: [{type: Ready, status: "True"}]}`: nil,
 		`{phase: Pending}`: {Reason: "Pending"},
-		`{phase: Failed, reason: Evicted, message: no room}`:                                          {Reason: "Evicted", Message: "no room", Final: true},
-		`{conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: full}]}`: {Reason: "Unschedulable", Message: "full"},
+		`{phase: Failed, reason: Evicted, message: no room}`: {Reason: "Evicted", Message: "no room", Final: true},
+		`{conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: full}]}`: {
+			Reason: "Unschedulable", Message: "full",
+		},
 		`{containerStatuses: [{name: a, state: {waiting: {reason: ImagePullBackOff, message: later}}}]}`: {
 			Container: "a", Reason: "ImagePullBackOff", Message: "later",
 		},

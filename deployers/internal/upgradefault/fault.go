@@ -28,8 +28,9 @@ const (
 // Option is the option that Inject obeys.
 func Option() deployers.Option {
 	return deployers.Option{
-		Key:  faultKey,
-		Help: "make an upgrade go wrong, to see that Feature:Upgrade notices: " + losesData + ", " + ignoresBudgets + " or both, comma-separated",
+		Key: faultKey,
+		Help: "make an upgrade go wrong, to see that Feature:Upgrade notices: " +
+			losesData + ", " + ignoresBudgets + " or both, comma-separated",
 		Check: func(value string) (err error) {
 			for _, fault := range (deployers.Options{faultKey: value}).List(faultKey) {
 				err = errors.Join(err, deployers.OneOf(losesData, ignoresBudgets)(fault))
@@ -51,13 +52,15 @@ func Inject(ctx context.Context, client kubernetes.Interface, options deployers.
 	}
 	if slices.Contains(faults, losesData) {
 		for _, namespace := range namespaces.Items {
-			err = errors.Join(err, client.CoreV1().Secrets(namespace.Name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+			secrets := client.CoreV1().Secrets(namespace.Name)
+			err = errors.Join(err, secrets.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
 		}
 	}
 	if slices.Contains(faults, ignoresBudgets) {
 		err = errors.Join(err, withoutNodes(ctx, client, func() (err error) {
 			for _, namespace := range namespaces.Items {
-				err = errors.Join(err, client.CoreV1().Pods(namespace.Name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+				pods := client.CoreV1().Pods(namespace.Name)
+				err = errors.Join(err, pods.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
 			}
 			return err
 		}))

@@ -74,7 +74,8 @@ func (r *rollout) addContainers(ctx context.Context) {
 		}
 		add(coreAddress(namespaceKind, "", it.Namespace), joined)
 		if it.located && strings.Contains(it.group(), ".") && !isBuiltIn(it.gvk()) {
-			add(address{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", "", it.Resource + "." + it.group()}, joined)
+			name := it.Resource + "." + it.group()
+			add(address{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", "", name}, joined)
 		}
 	}
 }
@@ -131,10 +132,10 @@ func conflictList(conflicts []error) error {
 	}
 	all := errors.Join(conflicts...)
 	if errors.Is(all, notOurs) {
-		lines = append(lines, "use other names or another namespace:, or give the step adopt: true, which puts the old values back at the end")
+		lines = append(lines, "use other names, or give the step adopt: true, which puts the old values back at the end")
 	}
 	if errors.Is(all, anotherRun) {
-		lines = append(lines, "wait for that run, or use another namespace:; if its machine is gone, delete what it left")
+		lines = append(lines, "wait for that run, or use other names; if its machine is gone, delete what it left")
 	}
 	return events.Classify(events.Usage, errors.New(strings.Join(lines, "\n")))
 }

@@ -214,7 +214,8 @@ func (in *installation) runHelm(ctx context.Context, release *rollout, deadline 
 	case err == nil || ctx.Err() != nil:
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	if look(ctx); len(hooks.unready()) > 0 {
+	look(ctx)
+	if len(hooks.unready()) > 0 {
 		return errors.Join(hooks.explain(ctx, "a hook failed: ", hooks.unready()), err)
 	}
 	return chartFault(ctx, err)

@@ -12,7 +12,8 @@ import (
 
 func hookPod(name, events, container string) string {
 	return fmt.Sprintf("\n---\n{apiVersion: v1, kind: Pod, metadata: {name: %s, annotations: {helm.sh/hook: %s, "+
-		"helm.sh/hook-delete-policy: 'before-hook-creation,hook-failed'}}, spec: {restartPolicy: Never, containers: [{name: c, %s}]}}", name, events, container)
+		"helm.sh/hook-delete-policy: 'before-hook-creation,hook-failed'}}, "+
+		"spec: {restartPolicy: Never, containers: [{name: c, %s}]}}", name, events, container)
 }
 
 // writeChart makes one that has a CRD, a dependency next to it, and these templates.
@@ -22,17 +23,19 @@ func (p project) writeChart(templates string) (project, Chart) {
 	}
 	p.Env = append(os.Environ(), "HELM_CACHE_HOME="+p.Dir+"/helm", "HELM_CONFIG_HOME="+p.Dir+"/helm", "HELM_DATA_HOME="+p.Dir+"/helm")
 	_, crd, _ := strings.Cut(widgets, "{name: one}}")
+	const db = "{name: db, version: 1.x, repository: 'file://../db'}"
 	for file, content := range map[string]string{
-		"shop/Chart.yaml":         "{apiVersion: v2, name: shop, version: 1.0.0, dependencies: [{name: db, version: 1.x, repository: 'file://../db'}]}",
+		"shop/Chart.yaml":         "{apiVersion: v2, name: shop, version: 1.0.0, dependencies: [" + db + "]}",
 		"shop/crds/widgets.yaml":  crd,
-		"shop/templates/all.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: shop}\ndata: {size: {{ .Values.size | quote }} }" + templates,
+		"shop/templates/all.yaml": configMap("shop") + "data: {size: {{ .Values.size | quote }} }" + templates,
 		"db/Chart.yaml":           "{apiVersion: v2, name: db, version: 1.2.0}",
 		"db/templates/db.yaml":    configMap("db"),
 		"small, really.yaml":      "size: small",
 	} {
 		write(p.t, p.Dir+"/"+file, p.named(content))
 	}
-	return p, Chart{Chart: helm.Chart{Ref: p.Dir + "/shop"}, Release: "shop", Values: helm.Values{Files: []string{p.Dir + "/small, really.yaml"}}}
+	values := helm.Values{Files: []string{p.Dir + "/small, really.yaml"}}
+	return p, Chart{Chart: helm.Chart{Ref: p.Dir + "/shop"}, Release: "shop", Values: values}
 }
 
 func (p project) install(name string, chart Chart) error {
@@ -41,7 +44,8 @@ func (p project) install(name string, chart Chart) error {
 
 func (p project) chart() {
 	ctx := p.t.Context()
-	p, chart := p.writeChart(deployment("", probe("readiness", "/healthz")) + hookPod("migrate", "post-install", "image: app, args: [--exit]") +
+	p, chart := p.writeChart(deployment("", probe("readiness", "/healthz")) +
+		hookPod("migrate", "post-install", "image: app, args: [--exit]") +
 		hookPod("a-fails", "test", "image: app, args: [--wrong]") + hookPod("b-passes", "test", "image: app, args: [--exit]") +
 		hookPod("c-simulated", "test", "image: simulated"))
 	digestOf := func() string {
@@ -61,7 +65,8 @@ func (p project) chart() {
 		simulated, err := test.Run(ctx, &log)
 		results = append(results, fmt.Sprintf("%s %t %t %.13s", test.Name, simulated, err == nil, log.String()))
 	}))
-	if got, want := strings.Join(results, "|"), "a-fails false false flag provided|b-passes false true this is the f|c-simulated true true "; got != want {
+	const want = "a-fails false false flag provided|b-passes false true this is the f|c-simulated true true "
+	if got := strings.Join(results, "|"); got != want {
 		p.t.Errorf("the tests gave %q, want %q", got, want)
 	}
 

@@ -83,7 +83,8 @@ func (r *rollout) runTest(ctx context.Context, log io.Writer) (simulated bool, e
 			if len(test.pods) > 1 || len(kube.ContainerStatuses(&pod)) > 1 {
 				_, _ = fmt.Fprintf(log, "--- pod %s, container %s\n", pod.Name, status.Name)
 			}
-			stream, failure := r.server.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: status.Name}).Stream(ctx)
+			options := &corev1.PodLogOptions{Container: status.Name}
+			stream, failure := r.server.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
 			if failure == nil {
 				_, failure = io.Copy(log, stream)
 				_ = stream.Close()

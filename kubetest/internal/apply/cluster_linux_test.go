@@ -47,13 +47,15 @@ type project struct {
 
 func TestOnACluster(t *testing.T) {
 	binaries := clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
-	spec := deployers.Spec{Binaries: binaries, Nodes: 3, Images: []string{"app"}, Simulate: deployers.Simulation{Rules: []deployers.SimulationRule{{Image: "simulated"}}}}
+	spec := deployers.Spec{Binaries: binaries, Nodes: 3, Images: []string{"app"}}
+	spec.Simulate.Rules = []deployers.SimulationRule{{Image: "simulated"}}
 	ref, cluster, deployer := deployertest.Up(t, deployertest.Config{Definition: local.Definition(), Spec: spec})
 	_, err := certificates.Addon().New(deployertest.Host(t)).Install(t.Context(), ref, spec, cluster)
 	check(t, err)
 	server, err := kube.Connect(ref.Kubeconfig())
 	check(t, err)
-	built, err := image.Builder{CacheDir: t.TempDir(), Env: os.Environ()}.Build(t.Context(), []image.Source{{Name: "app", Path: "testdata/app"}})
+	builder := image.Builder{CacheDir: t.TempDir(), Env: os.Environ()}
+	built, err := builder.Build(t.Context(), []image.Source{{Name: "app", Path: "testdata/app"}})
 	check(t, err)
 	check(t, deployertest.As[deployers.ImageLoader](t, deployer, ref).LoadImages(t.Context(), ref, built))
 
@@ -257,7 +259,8 @@ func workload(kind, name, spec, pod, container string) string {
 apiVersion: %s
 kind: %s
 metadata: {name: %s, namespace: NS}
-spec: {%s, template: {metadata: {labels: {app: %[3]s}}, spec: {%[5]s, containers: [{%[6]s, name: app}]}}}`, version, kind, name, spec, pod, container), "{, ", "{")
+spec: {%s, template: {metadata: {labels: {app: %[3]s}}, spec: {%[5]s, containers: [{%[6]s, name: app}]}}}`,
+		version, kind, name, spec, pod, container), "{, ", "{")
 }
 
 func deployment(pod, container string) string {
@@ -269,7 +272,8 @@ func probe(kind, path string) string {
 }
 
 func certificate(name, spec string) string {
-	return "\n---\napiVersion: cert-manager.io/v1\nkind: Certificate\nmetadata: {name: " + name + ", namespace: NS}\nspec: {secretName: " + name + ", " + spec + "}"
+	return "\n---\napiVersion: cert-manager.io/v1\nkind: Certificate\nmetadata: {name: " + name + ", namespace: NS}\n" +
+		"spec: {secretName: " + name + ", " + spec + "}"
 }
 
 func issuer(name, spec string) string {
@@ -299,9 +303,12 @@ apiVersion: v1
 kind: Service
 metadata: {name: hook, namespace: NS}
 spec: {selector: {app: app}, ports: [{port: 443, targetPort: 9443}]}` +
-		deployment("volumes: [{name: tls, secret: {secretName: serving}}]", "args: [--hook], volumeMounts: [{name: tls, mountPath: /tls}], "+probe("readiness", "/healthz")) +
-		certificate("serving", "dnsNames: [hook.NS.svc], issuerRef: {name: ca}, privateKey: {algorithm: ECDSA}") + issuer("ca", "ca: {secretName: root}") +
-		certificate("root", "commonName: root, isCA: true, issuerRef: {name: self}, privateKey: {algorithm: Ed25519}") + issuer("self", "selfSigned: {}") + `
+		deployment("volumes: [{name: tls, secret: {secretName: serving}}]",
+			"args: [--hook], volumeMounts: [{name: tls, mountPath: /tls}], "+probe("readiness", "/healthz")) +
+		certificate("serving", "dnsNames: [hook.NS.svc], issuerRef: {name: ca}, privateKey: {algorithm: ECDSA}") +
+		issuer("ca", "ca: {secretName: root}") +
+		certificate("root", "commonName: root, isCA: true, issuerRef: {name: self}, privateKey: {algorithm: Ed25519}") +
+		issuer("self", "selfSigned: {}") + `
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -311,7 +318,9 @@ spec:
   scope: Namespaced
   names: {kind: Widget, plural: widgets}
   conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: NS, name: hook}}}}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
+  versions:
+  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+  - {name: v1beta1, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}`
 }
 
 // faults gives manifests that cannot work, and then what their error must say.
@@ -343,12 +352,16 @@ func suspects() map[string][]string {
 	return map[string][]string{
 		"a wrong webhook path": {edited("path: /mutate", "path: /mutat"), "answers 404 for /mutat"},
 		"a wrong readiness":    {deployment("", probe("readiness", "/ready")), "statuscode: 404", "/ready", "this is the first build"},
-		"a wrong liveness":     {deployment("", probe("readiness", "/healthz")+", "+probe("liveness", "/live")), "/live on port 8080 answers 404"},
-		"a wrong Secret":       {edited("secretName: serving}", "secretName: servin}"), "the Certificates make root and serving", `the Secret "servin"`},
-		"a wrong variable":     {deployment("", "envFrom: [{configMapRef: {name: absent}}]"), `needs the ConfigMap "absent"`},
-		"a wrong account":      {deployment("serviceAccountName: absent", ""), `serviceaccount "absent" not found`},
-		"a wrong Service":      {edited("name: hook, path", "name: hok, path"), "hok does not exist"},
-		"a wrong Certificate":  {strings.ReplaceAll(operator(), "NS/serving", "NS/servin"), "/servin, which does not exist"},
+		"a wrong liveness": {
+			deployment("", probe("readiness", "/healthz")+", "+probe("liveness", "/live")), "/live on port 8080 answers 404",
+		},
+		"a wrong Secret": {
+			edited("secretName: serving}", "secretName: servin}"), "the Certificates make root and serving", `the Secret "servin"`,
+		},
+		"a wrong variable":    {deployment("", "envFrom: [{configMapRef: {name: absent}}]"), `needs the ConfigMap "absent"`},
+		"a wrong account":     {deployment("serviceAccountName: absent", ""), `serviceaccount "absent" not found`},
+		"a wrong Service":     {edited("name: hook, path", "name: hok, path"), "hok does not exist"},
+		"a wrong Certificate": {strings.ReplaceAll(operator(), "NS/serving", "NS/servin"), "/servin, which does not exist"},
 		"a claim": {
 			deployment("volumes: [{name: d, persistentVolumeClaim: {claimName: data}}]", "") + claim, "--addons=disks", "claim data",
 		},
@@ -380,8 +393,10 @@ func (p project) mended() {
 func (p project) everyWorkload() {
 	p.fails(workload("Job", "job", "", "", "args: [--wrong]"))
 	ready := probe("readiness", "/healthz")
-	p.apply(workload("StatefulSet", "set", "replicas: 2", "", ready) + workload("DaemonSet", "daemon", "", "", ready) + workload("Job", "job", "", "", "args: [--exit]") +
-		"\n---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: unused, namespace: NS}\nspec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
+	p.apply(workload("StatefulSet", "set", "replicas: 2", "", ready) + workload("DaemonSet", "daemon", "", "", ready) +
+		workload("Job", "job", "", "", "args: [--exit]") +
+		"\n---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: unused, namespace: NS}\n" +
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
 	var running, done int
 	for _, pod := range p.pods() {
 		if kube.PodReady(&pod) {
@@ -423,7 +438,8 @@ func (p project) removal() {
 	p.expect(maps+"theirs", `"uid"`)
 
 	write(p.t, p.Dir+"/kustomization.yaml", "resources: [absent.yaml]")
-	if err := p.Apply(ctx, Step{Name: "k", Path: ".", Timeout: patience}); events.ClassOf(err, "") != events.TestFailure || !strings.Contains(err.Error(), "absent.yaml") {
+	err := p.Apply(ctx, Step{Name: "k", Path: ".", Timeout: patience})
+	if events.ClassOf(err, "") != events.TestFailure || !strings.Contains(err.Error(), "absent.yaml") {
 		p.t.Errorf("a broken kustomization gave %v", err)
 	}
 }

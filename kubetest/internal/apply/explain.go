@@ -119,7 +119,9 @@ func (r *rollout) logLines(ctx context.Context, pod *corev1.Pod, container strin
 	}
 	for _, previous := range runs {
 		const tail = 400
-		options := &corev1.PodLogOptions{Container: container, Previous: previous, TailLines: new(int64(tail)), LimitBytes: new(int64(4 << 20))}
+		options := &corev1.PodLogOptions{
+			Container: container, Previous: previous, TailLines: new(int64(tail)), LimitBytes: new(int64(4 << 20)),
+		}
 		log, err := r.server.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
 		if err != nil || len(log) == 0 || kube.ContainerSimulated(statusOf(pod, container)) {
 			continue

@@ -42,7 +42,8 @@ func (r *rollout) probeHook(ctx context.Context, it *item, h hook) *problem {
 	// call returns what went wrong in calling one of the probe's webhooks, apart from any other error.
 	call := func(which string) (failure string, err error) {
 		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: probe, Labels: map[string]string{probe: which}}}
-		_, err = r.server.CoordinationV1().Leases(h.service().Namespace).Create(ctx, lease, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+		_, err = r.server.CoordinationV1().Leases(h.service().Namespace).Create(ctx, lease, dryRun)
 		if err == nil {
 			return "", nil
 		}
@@ -112,7 +113,9 @@ func probeConfiguration(probe string, target admissionv1.WebhookClientConfig) *a
 			ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{probe: which}},
 			Rules: []admissionv1.RuleWithOperations{{
 				Operations: []admissionv1.OperationType{admissionv1.Create},
-				Rule:       admissionv1.Rule{APIGroups: []string{"coordination.k8s.io"}, APIVersions: []string{"v1"}, Resources: []string{"leases"}},
+				Rule: admissionv1.Rule{
+					APIGroups: []string{"coordination.k8s.io"}, APIVersions: []string{"v1"}, Resources: []string{"leases"},
+				},
 			}},
 			SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(3)),
 			AdmissionReviewVersions: []string{"v1", "v1beta1"},

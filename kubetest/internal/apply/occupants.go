@@ -75,6 +75,7 @@ func addressOf(o *object) address {
 func (r removal) isOthers(ctx context.Context, o *object, depth int) bool {
 	const deepest = 10 // owners may form a cycle
 	a := addressOf(o)
+	certificate := certificateAddress(a.Namespace, o.GetAnnotations()[certManager+"/certificate-name"])
 	e, recorded := r.own[a.key()]
 	switch {
 	case o.GetDeletionTimestamp() != nil, recorded && r.holdOf(e, o).createdAlone():
@@ -83,7 +84,7 @@ func (r removal) isOthers(ctx context.Context, o *object, depth int) bool {
 		return false
 	case a.groupKind() == "Lease.coordination.k8s.io" && r.own.hasPod(a.Namespace, text(o, "spec.holderIdentity")):
 		return false
-	case a.groupKind() == "Secret" && r.own[certificateAddress(a.Namespace, o.GetAnnotations()[certManager+"/certificate-name"]).key()].UID != "":
+	case a.groupKind() == "Secret" && r.own[certificate.key()].UID != "":
 		return false
 	case len(o.GetOwnerReferences()) == 0 || depth == deepest:
 		return true
@@ -94,7 +95,8 @@ func (r removal) isOthers(ctx context.Context, o *object, depth int) bool {
 		if err != nil {
 			return !meta.IsNoMatchError(err)
 		}
-		if at.Resource = mapping.Resource.Resource; mapping.Scope.Name() == meta.RESTScopeNameNamespace {
+		at.Resource = mapping.Resource.Resource
+		if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
 			at.Namespace = a.Namespace
 		}
 		owner, err := r.get(ctx, at)

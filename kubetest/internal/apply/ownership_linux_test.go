@@ -34,7 +34,8 @@ func (p project) removeAll() {
 }
 
 func barePod(of string) string {
-	return "\n---\n{apiVersion: v1, kind: Pod, metadata: {name: db, namespace: NS}, spec: {containers: [{name: c, image: simulated, args: [" + of + "]}]}}"
+	return "\n---\n{apiVersion: v1, kind: Pod, metadata: {name: db, namespace: NS}, " +
+		"spec: {containers: [{name: c, image: simulated, args: [" + of + "]}]}}"
 }
 
 func (p project) theirs() {
@@ -79,7 +80,9 @@ func (p project) adoption() {
 	p.expect("/api/v1/namespaces/NS/secrets/db", `"password":"b3Vycw=="`)
 	second.removeAll()
 	now := p.kubectl("", "get", "--namespace=NS", "secrets,deployments", "--output=json")
-	for text, want := range map[string]bool{"dGhlaXJz": true, "meanwhile": true, "simulated:1": true, "added": false, "kubetest": false, `"env"`: false} {
+	for text, want := range map[string]bool{
+		"dGhlaXJz": true, "meanwhile": true, "simulated:1": true, "added": false, "kubetest": false, `"env"`: false,
+	} {
 		if strings.Contains(now, text) != want {
 			p.t.Errorf("want it %t that %q is in: %s", want, text, now)
 		}
@@ -102,7 +105,8 @@ func (p project) twoRuns() {
 
 func (p project) stays() {
 	p = p.asGuest()
-	claims := "volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]"
+	claims := "volumeClaimTemplates: [{metadata: {name: data}, " +
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]"
 	check(p.t, p.step(p.t.Context(), Step{Name: "crd", Namespace: p.namespace}, widgets))
 	check(p.t, p.step(p.t.Context(), Step{Name: "m", NoWait: true}, workload("StatefulSet", "set", claims, "", "image: simulated")))
 	p.kubectl(`{apiVersion: NS.example.com/v1, kind: Widget, metadata: {name: theirs, namespace: NS}}
@@ -111,7 +115,7 @@ func (p project) stays() {
  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, "create", "--filename=-")
 	p.kubectl("", "wait", "--namespace=NS", "--for=create", "--timeout=3m", "pvc/data-set-0")
 	p.removeAll()
-	p.expectSaid("CustomResourceDefinition widgets.NS.example.com stays, since it holds objects that kubetest did not apply: Widget NS/theirs")
+	p.expectSaid("widgets.NS.example.com stays, since it holds objects that kubetest did not apply: Widget NS/theirs")
 	p.expectSaid("Namespace NS stays")
 	left := p.kubectl("", "get", "--namespace=NS", "--output=name", "widgets.NS.example.com,pvc,statefulsets,pods")
 	if left != p.named("widget.NS.example.com/theirs\npersistentvolumeclaim/data-set-7\n") {
@@ -170,7 +174,8 @@ func (p project) killed(n int64, work func(context.Context, project)) {
 	}))
 	p.Kubeconfig = p.StateDir + "/doomed"
 	check(p.t, clientcmd.WriteToFile(api.Config{
-		CurrentContext: "c", Contexts: map[string]*api.Context{"c": {Cluster: "c"}}, Clusters: map[string]*api.Cluster{"c": {Server: server.URL}},
+		CurrentContext: "c", Contexts: map[string]*api.Context{"c": {Cluster: "c"}},
+		Clusters: map[string]*api.Cluster{"c": {Server: server.URL}},
 	}, p.Kubeconfig))
 	work(ctx, p)
 	server.Close()

@@ -41,7 +41,9 @@ func (r *rollout) failingProbe(ctx context.Context, pod *corev1.Pod, container s
 
 func settling(it *item, pod *corev1.Pod) *problem {
 	for _, s := range pod.Status.ContainerStatuses {
-		probed := slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == s.Name && c.ReadinessProbe != nil })
+		probed := slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+			return c.Name == s.Name && c.ReadinessProbe != nil
+		})
 		if probed || kube.ContainerSimulated(s) || s.State.Running == nil || time.Since(s.State.Running.StartedAt.Time) > 10*settleTime {
 			continue
 		}
@@ -60,7 +62,8 @@ func settling(it *item, pod *corev1.Pod) *problem {
 // A pod that cannot be reached through the API server gets the benefit of the doubt.
 func (r *rollout) wrongLivenessPath(ctx context.Context, it *item, pod *corev1.Pod) *problem {
 	for _, c := range pod.Spec.Containers {
-		if it.probed[pod.UID] || c.LivenessProbe == nil || c.LivenessProbe.HTTPGet == nil || kube.ContainerSimulated(statusOf(pod, c.Name)) {
+		simulated := kube.ContainerSimulated(statusOf(pod, c.Name))
+		if it.probed[pod.UID] || c.LivenessProbe == nil || c.LivenessProbe.HTTPGet == nil || simulated {
 			continue
 		}
 		get := c.LivenessProbe.HTTPGet

@@ -33,7 +33,8 @@ func (r *rollout) readiness(ctx context.Context, it *item) *problem {
 	case live.GetDeletionTimestamp() != nil:
 		return &problem{text: "it is being deleted"}
 	}
-	if it.live = live; it.stage == workloads {
+	it.live = live
+	if it.stage == workloads {
 		return r.workloadReadiness(ctx, it, live)
 	}
 	switch it.groupKind() {

@@ -245,7 +245,8 @@ func (s *session) undoRelease(ctx context.Context, known *record, e releaseEntry
 	return err
 }
 
-// readyUninstall notes the claims that Helm would leave. Helm deletes by name, so it returns an object that must be spared, if there is one.
+// readyUninstall notes the claims that Helm would leave. Helm deletes
+// by name, so it returns an object that must be spared, if there is one.
 func (s *session) readyUninstall(ctx context.Context, known *record, release helm.Release) (harmed string, err error) {
 	r := removal{session: s, own: newOwnObjects(known.entries(isUnwanted))}
 	mayBeOfIt := func(e entry) bool {

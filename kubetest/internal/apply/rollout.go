@@ -205,7 +205,9 @@ func (r *rollout) conclude(ctx context.Context) error {
 // judgeCrashes gives up on a container that has exited several times, the last time after a whole run
 // in which no other workload was still starting. Before that, it may be exiting until one of them is up.
 func (r *rollout) judgeCrashes() {
-	starting := slices.ContainsFunc(r.items, func(it *item) bool { return it.stage == workloads && it.problem != nil && it.problem.exits == 0 })
+	starting := slices.ContainsFunc(r.items, func(it *item) bool {
+		return it.stage == workloads && it.problem != nil && it.problem.exits == 0
+	})
 	for _, it := range r.items {
 		switch {
 		case it.problem == nil || it.problem.exits == 0:

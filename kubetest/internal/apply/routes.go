@@ -41,10 +41,12 @@ func (r *rollout) checkRoutes(ctx context.Context) {
 			selects := func(pod corev1.Pod) bool {
 				return labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels))
 			}
-			if len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName || !slices.ContainsFunc(it.pods, selects) {
+			leadsToPods := len(service.Spec.Selector) > 0 && service.Spec.Type != corev1.ServiceTypeExternalName
+			if !leadsToPods || !slices.ContainsFunc(it.pods, selects) {
 				continue
 			}
-			if routed = it; r.endpointsLag(ctx, &service) {
+			routed = it
+			if r.endpointsLag(ctx, &service) {
 				r.routes = nil
 				it.setProblem(&problem{text: "the endpoints of the Service " + service.Name + " have not followed its pods yet"})
 				return
@@ -75,9 +77,10 @@ func (s *session) endpointsLag(ctx context.Context, service *corev1.Service) boo
 		if slice.Labels[discoveryv1.LabelManagedBy] != "endpointslice-controller.k8s.io" {
 			continue
 		}
+		stalePorts := slices.ContainsFunc(slice.Ports, func(route discoveryv1.EndpointPort) bool { return isStale(route, service) })
 		for _, endpoint := range slice.Endpoints {
 			uid := ptr.Deref(endpoint.TargetRef, corev1.ObjectReference{}).UID
-			if !exists[uid] || slices.ContainsFunc(slice.Ports, func(route discoveryv1.EndpointPort) bool { return isStale(route, service) }) {
+			if !exists[uid] || stalePorts {
 				return true
 			}
 			listed[uid] = listed[uid] || ptr.Deref(endpoint.Conditions.Ready, true)

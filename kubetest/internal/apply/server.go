@@ -75,7 +75,8 @@ func (s *session) delete(ctx context.Context, a address, uid types.UID, version 
 	if version != "" {
 		only.ResourceVersion = &version
 	}
-	err := s.at(a).Delete(ctx, a.Name, metav1.DeleteOptions{Preconditions: only, PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	options := metav1.DeleteOptions{Preconditions: only, PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	err := s.at(a).Delete(ctx, a.Name, options)
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) && version == "" {
 		return nil
 	}

@@ -20,7 +20,8 @@ func (s *session) backends(ctx context.Context, service *corev1.Service) ([]core
 	if len(service.Spec.Selector) == 0 {
 		return nil, nil
 	}
-	pods, err := s.server.CoreV1().Pods(service.Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.Set(service.Spec.Selector).String()})
+	selected := metav1.ListOptions{LabelSelector: labels.Set(service.Spec.Selector).String()}
+	pods, err := s.server.CoreV1().Pods(service.Namespace).List(ctx, selected)
 	if err != nil {
 		return nil, err
 	}
@@ -70,9 +71,11 @@ func (r *rollout) blameSimulation(ctx context.Context) {
 	wasStuck := r.stuck
 	r.stuck = false
 	needy := r.filter(func(it *item) bool { return it.has(needsProgram) })
-	simulated := slices.Concat( // a Job is the likeliest to make what another pod needs
-		r.filter(func(it *item) bool { return it.runsOnce() && it.hasSimulated() }),
-		r.filter(func(it *item) bool { return !it.runsOnce() && it.hasSimulated() }))
+	// A Job, or an init container of a pod that waits, is the likeliest to make what is missing.
+	likely := func(it *item) bool { return it.runsOnce() || it.has(needsProgram) }
+	simulated := slices.Concat(
+		r.filter(func(it *item) bool { return likely(it) && it.hasSimulated() }),
+		r.filter(func(it *item) bool { return !likely(it) && it.hasSimulated() }))
 	if len(needy) == 0 || len(simulated) == 0 {
 		return
 	}

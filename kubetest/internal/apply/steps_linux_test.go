@@ -102,7 +102,8 @@ func (p project) slowStarts() {
 
 func (p project) vanishingJob() {
 	job := func(flag string) string {
-		return strings.Replace(workload("Job", "job", "", "", "args: ["+flag+"]"), "backoffLimit: 0", "backoffLimit: 0, ttlSecondsAfterFinished: 0", 1)
+		manifest := workload("Job", "job", "", "", "args: ["+flag+"]")
+		return strings.Replace(manifest, "backoffLimit: 0", "backoffLimit: 0, ttlSecondsAfterFinished: 0", 1)
 	}
 	for range 3 {
 		p.fails(job("--wrong"), "it failed")
@@ -142,12 +143,14 @@ webhooks:
 
 // simulatedJob needs a cluster on which no program runs.
 func (p project) simulatedJob() {
-	manifests := workload("Job", "maker", "", "", "image: simulated") + deployment("", "image: simulated, envFrom: [{secretRef: {name: made}}]")
+	manifests := workload("Job", "maker", "", "", "image: simulated") +
+		deployment("", "image: simulated, envFrom: [{secretRef: {name: made}}]")
 	p.fails(manifests, `needs the Secret "made"`, "these are simulated: Job NS/maker")
 }
 
 func (p project) noWait() {
-	check(p.t, p.step(p.t.Context(), Step{Name: "m", Namespace: p.namespace, NoWait: true}, deployment("nodeSelector: {gpu: big}", "")+widgets))
+	step := Step{Name: "m", Namespace: p.namespace, NoWait: true}
+	check(p.t, p.step(p.t.Context(), step, deployment("nodeSelector: {gpu: big}", "")+widgets))
 	p.expect("/apis/NS.example.com/v1/namespaces/NS/widgets/one", `"uid"`)
 	p.expectDrift("m", "")
 }

@@ -104,7 +104,8 @@ func (r *rollout) hookAnswers(ctx context.Context, it *item, live *object, h hoo
 		return r.refusal(ctx, err), false
 	case len(service.Spec.Selector) == 0:
 	case len(pods) == 0:
-		return &problem{text: fmt.Sprintf("no pod has the labels %s of %s", labels.Set(service.Spec.Selector), at), kind: needsProgram}, false
+		why := fmt.Sprintf("no pod has the labels %s of %s", labels.Set(service.Spec.Selector), at)
+		return &problem{text: why, kind: needsProgram}, false
 	case ready < 0:
 		return &problem{text: at.String() + " has no ready pod"}, false
 	case kube.PodSimulated(&pods[ready]):

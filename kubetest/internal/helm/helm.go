@@ -113,7 +113,8 @@ func (p Program) Install(ctx context.Context, r Release, chart string, values Va
 		return err
 	}
 	notes, err := p.on(ctx, r, "upgrade", slices.Concat(values.args(), force, []string{
-		chart, "--install", "--reset-values", "--skip-crds", "--history-max=0", "--description=" + description, "--timeout=" + timeout.String(),
+		chart, "--install", "--reset-values", "--skip-crds", "--history-max=0",
+		"--description=" + description, "--timeout=" + timeout.String(),
 	})...)
 	_, _ = p.Output.Write(notes)
 	return err
@@ -177,7 +178,8 @@ func (p Program) Uninstall(ctx context.Context, r Release, hooks bool) error {
 func (p Program) Rollback(ctx context.Context, r Release, revision int, hooks bool) error {
 	force, err := p.forceConflicts(ctx)
 	if err == nil {
-		_, err = p.on(ctx, r, "rollback", append(force, strconv.Itoa(revision), hookTime, "--history-max=0", fmt.Sprint("--no-hooks=", !hooks))...)
+		args := append(force, strconv.Itoa(revision), hookTime, "--history-max=0", fmt.Sprint("--no-hooks=", !hooks))
+		_, err = p.on(ctx, r, "rollback", args...)
 	}
 	return err
 }

@@ -223,6 +223,11 @@ func (p Packer) packDir(ctx context.Context, chain []string, scratch string) (st
 	return p.produce(ctx, scratch, []string{"package"}, linked)
 }
 
+// archiveSet holds the paths of the dependencies that lie packed in a chart.
+type archiveSet map[archiveID]string
+
+type archiveID struct{ name, version string }
+
 // subcharts returns what belongs in a chart's directory charts, by name. An archive that is there already serves if its version is right.
 func (p Packer) subcharts(ctx context.Context, chain []string, wanted []dependency, scratch string) (map[string]string, error) {
 	dir := chain[len(chain)-1]
@@ -230,14 +235,14 @@ func (p Packer) subcharts(ctx context.Context, chain []string, wanted []dependen
 	if err != nil {
 		return nil, err
 	}
-	found, archives := map[string]string{}, map[[2]string]string{} // the latter by name and version
-	vendored, _ := os.ReadDir(filepath.Join(dir, "charts"))        // there may be none
+	found, archives := map[string]string{}, archiveSet{}
+	vendored, _ := os.ReadDir(filepath.Join(dir, "charts")) // there may be none
 	for _, file := range vendored {
 		found[file.Name()] = filepath.Join(dir, "charts", file.Name())
 		for _, d := range wanted {
 			version, isOfIt := strings.CutPrefix(strings.TrimSuffix(file.Name(), ".tgz"), d.Name+"-")
 			if _, malformed := semver.NewVersion(version); isOfIt && malformed == nil && d.Repository != "" {
-				archives[[2]string{d.Name, version}] = filepath.Join(dir, "charts", file.Name())
+				archives[archiveID{d.Name, version}] = filepath.Join(dir, "charts", file.Name())
 				delete(found, file.Name())
 			}
 		}
@@ -258,15 +263,15 @@ func (p Packer) subcharts(ctx context.Context, chain []string, wanted []dependen
 	return found, nil
 }
 
-func (p Packer) dependency(ctx context.Context, chain []string, d dependency, archives map[[2]string]string, scratch string) (string, error) {
+func (p Packer) dependency(ctx context.Context, chain []string, d dependency, archives archiveSet, scratch string) (string, error) {
 	if path, isLocal := strings.CutPrefix(d.Repository, "file://"); isLocal {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(chain[len(chain)-1], path)
 		}
 		return p.packDir(ctx, append(slices.Clip(chain), path), scratch)
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(archives), func(a, b [2]string) int { return strings.Compare(b[1], a[1]) }) {
-		if id[0] == d.Name && d.allows(id[1]) {
+	for _, id := range slices.SortedFunc(maps.Keys(archives), func(a, b archiveID) int { return strings.Compare(b.version, a.version) }) {
+		if id.name == d.Name && d.allows(id.version) {
 			return archives[id], nil
 		}
 	}

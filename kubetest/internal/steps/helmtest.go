@@ -19,7 +19,7 @@ import (
 // HelmTest runs the test hooks of a release. It is one planned test, whose subtests are the pods.
 type HelmTest struct {
 	Release   string `yaml:"helm-test" help:"a Helm release whose test pods to run"`
-	Namespace string `yaml:"namespace,omitempty" help:"the namespace of the step's objects or release; apply and helm make it if it is missing"`
+	Namespace string `yaml:"namespace,omitempty" help:"the release's namespace"`
 }
 
 func (a *HelmTest) Title() string { return "helm-test " + a.Release }
@@ -94,7 +94,8 @@ func runChartTest(ctx context.Context, test apply.ChartTest, batch driver.Batch)
 	case err != nil:
 		result.Status, result.Message = events.Failed, driver.Beginning(err.Error())
 	case simulated:
-		result.Status, result.Message = events.Skipped, "its pod was only simulated; give its image with --image, or use --pull or --deployment=kind"
+		result.Status = events.Skipped
+		result.Message = "its pod was only simulated; give its image with --image, or use --pull or --deployment=kind"
 	default:
 		result.Status = events.Passed
 	}
