@@ -59,6 +59,7 @@ func (p project) chart() {
 	p.expect(ownMaps+"db", `"uid"`)
 	p.expectDrift("install", "")
 
+	p.kubectl(hookPod("a-fails", "test", "image: simulated"), "create", "--namespace=NS", "--filename=-") // as helm test leaves one
 	var results []string
 	check(p.t, p.TestRelease(ctx, Step{Name: "test", Namespace: p.namespace, Timeout: patience}, "shop", func(test ChartTest) {
 		var log strings.Builder
@@ -104,6 +105,11 @@ func (p project) sharedChart() {
 	if got := held(); got != untouched || strings.Contains(p.read(ownMaps+"db"), "helm") {
 		p.t.Fatalf("after an adoption the namespace holds %s, and: %s", got, p.read(ownMaps+"db"))
 	}
+
+	// An uninstalled release has left this, just as the chart would make it.
+	p.kubectl("", "label", "--namespace=NS", "configmap/db", "app.kubernetes.io/managed-by=Helm")
+	p.kubectl("", "annotate", "--namespace=NS", "configmap/db", releaseNameKey+"=shop", releaseNamespaceKey+"=NS")
+	p.expectIn(first.install("install", chart), "ConfigMap NS/db: it is not ours")
 
 	p.kubectl("", "delete", "--namespace=NS", "configmap/db")
 	var both sync.WaitGroup

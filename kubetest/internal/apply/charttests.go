@@ -74,6 +74,14 @@ func hookWeight(o *object) int {
 
 func (r *rollout) runTest(ctx context.Context, log io.Writer) (simulated bool, err error) {
 	test := r.items[0]
+	r.locate(ctx, r.items)
+	if test.located {
+		// What an earlier helm test has left is not ours to delete, and its result is not today's.
+		if left, _ := r.get(ctx, test.address); left != nil {
+			test.Name = generatedName(test.Name + "-")
+			test.manifest.SetName(test.Name)
+		}
+	}
 	err = r.applyAll(ctx)
 	for _, pod := range test.pods {
 		for _, status := range kube.ContainerStatuses(&pod) {

@@ -144,8 +144,7 @@ func newItems(objects []*object, m mode) (items []*item) {
 	crds, seen := map[string]*item{}, map[string]bool{}
 	for _, o := range slices.Backward(objects) {
 		if o.GetName() == "" { // as the server would name it, but the record must have the name first
-			prefix := o.GetGenerateName()
-			o.SetName(prefix[:min(len(prefix), 58)] + rand.String(5))
+			o.SetName(generatedName(o.GetGenerateName()))
 		}
 		it := newItem(addressOf(o), m, o)
 		if seen[it.key()] {
@@ -165,6 +164,8 @@ func newItems(objects []*object, m mode) (items []*item) {
 	slices.SortStableFunc(items, func(a, b *item) int { return cmp.Compare(a.stage, b.stage) })
 	return items
 }
+
+func generatedName(prefix string) string { return prefix[:min(len(prefix), 58)] + rand.String(5) }
 
 func (it *item) setProblem(p *problem) {
 	if p != nil && p.kind != pending && it.suspectSince.IsZero() {

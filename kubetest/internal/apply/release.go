@@ -32,6 +32,9 @@ func (r *record) releasesOf(chosen func(step string) bool) []releaseEntry {
 	return slices.DeleteFunc(slices.Clone(r.Releases), func(e releaseEntry) bool { return !chosen(e.Step) })
 }
 
+// takenKey marks an object that was there before the release that now has it.
+const takenKey = "kubetest.io/taken-by"
+
 // lockOf is the ConfigMap that stands for a release on a shared cluster. Runs hold it as they would any
 // object, so whoever creates it installs the release, and whoever holds it last undoes that.
 func lockOf(release helm.Release) address {
@@ -78,13 +81,17 @@ func (in *installation) claim(ctx context.Context, ground, release *rollout, upg
 		case isHook:
 			conflicts[i] = fmt.Errorf("%s: %w", it, conflict("it is not ours, and Helm would delete it to make room for a hook"))
 		default:
-			adopted[i] = newItem(it.address, sent, in.asHelmMarksIt(it.manifest))
+			// Helm would take over even what is just as the chart has it, such as a claim that an earlier release has left.
+			manifest := in.asHelmMarksIt(it.manifest)
+			annotate(manifest, takenKey, in.release.String())
+			adopted[i] = newItem(it.address, sent, manifest)
 		}
 	})
 	if err := conflictList(conflicts); err != nil {
 		return e, nil, err
 	}
-	ground.items = append(ground.items, slices.DeleteFunc(adopted, func(it *item) bool { return it == nil })...)
+	// Of two items of one object, addContainers keeps the first.
+	ground.items = append(slices.DeleteFunc(adopted, func(it *item) bool { return it == nil }), ground.items...)
 	ground.step.NoWait = true // the release as a whole is waited for
 	in.ensureOwnNamespace(ground, release)
 	ground.addContainers(ctx)
@@ -95,7 +102,8 @@ func (in *installation) claim(ctx context.Context, ground, release *rollout, upg
 func (in *installation) ensureOwnNamespace(ground, release *rollout) {
 	at := coreAddress(namespaceKind, "", in.release.Namespace)
 	isIt := func(it *item) bool { return it.key() == at.key() }
-	if i := slices.IndexFunc(release.items, isIt); i >= 0 {
+	adopted := slices.ContainsFunc(ground.items, func(it *item) bool { return isIt(it) && it.mode == sent })
+	if i := slices.IndexFunc(release.items, isIt); i >= 0 && !adopted {
 		ground.items = append(slices.DeleteFunc(ground.items, isIt), newItem(at, sent, in.asHelmMarksIt(release.items[i].manifest)))
 	}
 }
