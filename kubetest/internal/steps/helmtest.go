@@ -33,6 +33,8 @@ func (a *HelmTest) Check(j job.Job, s job.Step) error {
 	return err
 }
 
+func (a *HelmTest) choices() testChoices { return testChoices{} }
+
 func (a *HelmTest) list(s job.Step) (tester.Step, error) {
 	return tester.Step{Command: &tester.Command{Name: s.Name}}, nil
 }
