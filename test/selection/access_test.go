@@ -37,6 +37,9 @@ func TestTestsGetTheClusterTheirOwnWay(t *testing.T) {
 	tr.Write("kubetest.yaml", `
 env: {WORD: hello}
 steps:
+  - run: [sh, -c, 'test ~/.kube/config -ef $(KUBECONFIG)']
+    cleanup: [sh, -c, 'test ~/.kube/config -ef $(KUBECONFIG)']
+    home: private
   - suite: .
     args: [-kubeconfig=$(KUBECONFIG)]
     home: private

@@ -23,17 +23,19 @@ import (
 func (a App) addCompletion(cmd *cobra.Command) {
 	const noFiles = cobra.ShellCompDirectiveNoFileComp
 	// A flag that has separators takes several values in one word, of which the last is completed.
-	register := func(flag, separators string, directive cobra.ShellCompDirective, values func(*cobra.Command, cluster.Environment) []string) {
-		_ = cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, _ []string, typed string) (matches []string, _ cobra.ShellCompDirective) {
-			m, _ := a.Environment()
-			done := typed[:strings.LastIndexAny(typed, separators)+1]
-			for _, value := range values(cmd, m) {
-				if strings.HasPrefix(done+value, typed) {
-					matches = append(matches, done+value)
+	register := func(flag, separators string, directive cobra.ShellCompDirective,
+		values func(*cobra.Command, cluster.Environment) []string) {
+		_ = cmd.RegisterFlagCompletionFunc(flag,
+			func(cmd *cobra.Command, _ []string, typed string) (matches []string, _ cobra.ShellCompDirective) {
+				m, _ := a.Environment()
+				done := typed[:strings.LastIndexAny(typed, separators)+1]
+				for _, value := range values(cmd, m) {
+					if strings.HasPrefix(done+value, typed) {
+						matches = append(matches, done+value)
+					}
 				}
-			}
-			return matches, directive
-		}) // it fails only where cmd has no such flag
+				return matches, directive
+			}) // it fails only where cmd has no such flag
 	}
 	register("deployment", "", noFiles, func(_ *cobra.Command, m cluster.Environment) []string { return m.DeployerNames() })
 	register("cluster", "", noFiles, keptNames)

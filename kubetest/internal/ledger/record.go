@@ -114,6 +114,8 @@ type Cleanup struct {
 	Dir     string   `json:"dir"`
 	// Env is added to the environment of a test.
 	Env []string `json:"env,omitempty"`
+	// Home is its step's key of that name.
+	Home string `json:"home,omitempty"`
 	// Failure is the class of its failure. If it is empty, that does not fail the run.
 	Failure events.Class `json:"failure,omitempty"`
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,6 +74,12 @@ type access struct {
 	kubectl    string
 	// variables are those of env that kubetest and the job give, which $(NAME) stands for.
 	variables variables.Set
+}
+
+// remove removes the step's files. What it cannot remove goes with the cluster.
+func (a access) remove() {
+	_ = os.Remove(a.kubeconfig)
+	_ = os.RemoveAll(a.homeDir())
 }
 
 // command returns the process for a command of the step.

@@ -1,11 +1,11 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -22,6 +22,7 @@ type RunCommand struct {
 	Command Command `yaml:"run" help:"a command that later steps depend on"`
 	Cleanup Command `yaml:"cleanup,omitempty" help:"a command that undoes it before it is repeated, and before Down"`
 	Inputs  Paths   `yaml:"inputs,omitempty" help:"the files and directories that it reads (default: the whole project)"`
+	Home    Home    `yaml:"home,omitempty" help:"private: its HOME is new, and has the cluster in .kube/config"`
 }
 
 // Paths is a list that differs from none when it is empty.
@@ -37,7 +38,7 @@ func (a *RunCommand) Check(j job.Job, s job.Step) error {
 	if a.Cleanup != nil && (len(a.Cleanup) == 0 || a.Cleanup[0] == "") {
 		return errors.New("its cleanup is empty; give a command, or drop the key")
 	}
-	return a.Command.check(j, s)
+	return cmp.Or(a.Home.check(), a.Command.check(j, s))
 }
 
 func (a *RunCommand) On(site *Site, s job.Step) runner.Runnable {
@@ -50,7 +51,7 @@ func (a *RunCommand) On(site *Site, s job.Step) runner.Runnable {
 			noteMisspelled(t, a.Command)
 			ctx, stop := site.Cluster.Watch(ctx, t)
 			defer stop()
-			return usersFault(ctx, site.Cluster, site.execute(ctx, t, a.Command, s.Dir, s.Env, processTag(site, s)))
+			return usersFault(ctx, site.Cluster, site.execute(ctx, t, invocation{a.Command, s.Dir, s.Env, a.Home}, processTag(site, s)))
 		},
 	}
 }
@@ -63,7 +64,7 @@ func (a *RunCommand) cleanup(site *Site, s job.Step) *ledger.Cleanup {
 	dir, _ := filepath.Abs(s.Dir) // the run has a working directory
 	return &ledger.Cleanup{
 		Name: cluster.CleanupPrefix + s.Name, Command: a.Cleanup, Dir: dir,
-		Env: slices.Concat(site.Env, s.Env), Failure: events.TestFailure,
+		Env: slices.Concat(site.Env, s.Env), Home: string(a.Home), Failure: events.TestFailure,
 	}
 }
 
@@ -72,16 +73,27 @@ func processTag(site *Site, s job.Step) string {
 	return fmt.Sprintf("%s/%.8x", site.Cluster.Ref().ID, sha256.Sum256([]byte(s.Name)))
 }
 
+// invocation is a command, with what its step says of where it runs.
+type invocation struct {
+	words Command
+	dir   string
+	env   []string
+	home  Home
+}
+
 // execute runs a command on the cluster. What it leaves running is kept under the tag or, without one, killed.
-func (site *Site) execute(ctx context.Context, t runner.Task, words Command, dir string, env []string, tag string) error {
-	access, err := site.reach(t, site.FindKubectl(ctx, t, false), env)
+func (site *Site) execute(ctx context.Context, t runner.Task, call invocation, tag string) error {
+	access, err := site.reach(t, site.FindKubectl(ctx, t, false), call.env)
+	if err == nil {
+		access, err = access.at(call.home)
+	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", proc.ErrNotStarted, err)
 	}
-	command := access.command(words, dir)
+	command := access.command(call.words, call.dir)
 	command.Output, command.Leftovers = t.Output, proc.KillAll
 	if tag == "" {
-		defer os.Remove(access.kubeconfig) //nolint:errcheck // else it goes with the cluster
+		defer access.remove()
 	} else {
 		command.Leftovers, command.Owner, command.Part = proc.KeepOnSuccess, site.Cluster.Ref().ID, tag
 	}

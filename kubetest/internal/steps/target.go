@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -124,7 +123,7 @@ func (ts *testStep) openOn(ctx context.Context, t runner.Task, site *Site, name 
 	defer ts.mu.Unlock()
 	ts.open[name] = openTarget{site, sync.OnceFunc(func() {
 		stop()
-		_ = errors.Join(os.Remove(access.kubeconfig), os.RemoveAll(access.homeDir())) // else they go with the cluster
+		access.remove()
 		if have.restore != nil {
 			have.restore()
 		}

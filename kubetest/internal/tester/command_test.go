@@ -53,19 +53,29 @@ func TestACommandIsJudgedByItsStatusAndItsOwnReports(t *testing.T) {
 		script, problem string
 		specs           []string
 	}{
-		"no report":        {`true`, "", []string{"cmd: passed"}},
-		"exit 3":           {`echo oops; exit 3`, "exit 3\noops", []string{"cmd: failed"}},
-		"passes":           {`mkdir sub; echo "$PASSING" >sub/junit_a.xml`, "", []string{"a: passed"}},
-		"passes, exit 1":   {`echo "$PASSING" >junit.xml; exit 1`, "exit 1", []string{"cmd: failed", "a: passed"}},
-		"fails, exit 0":    {`echo "$FAILING" >junit.xml`, "exited with 0, but its JUnit has 1 failed test: b", []string{"a: passed", "b: failed"}},
-		"any name, twice":  {`echo "$FAILING" >results; echo "$FAILING" >TEST-x.xml`, "1 failed test", []string{"a: passed", "b: failed"}},
-		"only printed":     {`echo "$FAILING"; echo '<coverage/>' >coverage.xml`, "", []string{"cmd: passed"}},
-		"written late":     {`{ sleep .2; echo "$FAILING" >junit.xml; } &`, "1 failed test", []string{"a: passed", "b: failed"}},
-		"only counts":      {`echo '<testsuite errors="1"/>' >junit.xml`, "counts failures", []string{"cmd: failed"}},
-		"no case":          {`echo '<testsuites/>' >junit.xml`, "no test ran", []string{"cmd: failed"}},
-		"only setup":       {`echo '<testsuite><testcase name="[BeforeSuite]"/><testcase name="a"><skipped/></testcase></testsuite>' >junit.xml`, "no test ran", []string{"cmd: failed", "a: skipped"}},
-		"only a parent":    {`echo '<testsuite><testcase classname="p" name="TestA"/><testcase classname="p" name="TestA/x"><skipped/></testcase></testsuite>' >junit.xml`, "no test ran", []string{"cmd: failed", "p: TestA/x: skipped"}},
-		"a rerun passes":   {`echo '<testsuite failures="1"><testcase name="a"><failure/></testcase><testcase name="a"/></testsuite>' >junit.xml`, "", []string{"a: flaky"}},
+		"no report":      {`true`, "", []string{"cmd: passed"}},
+		"exit 3":         {`echo oops; exit 3`, "exit 3\noops", []string{"cmd: failed"}},
+		"passes":         {`mkdir sub; echo "$PASSING" >sub/junit_a.xml`, "", []string{"a: passed"}},
+		"passes, exit 1": {`echo "$PASSING" >junit.xml; exit 1`, "exit 1", []string{"cmd: failed", "a: passed"}},
+		"fails, exit 0": {
+			`echo "$FAILING" >junit.xml`, "exited with 0, but its JUnit has 1 failed test: b", []string{"a: passed", "b: failed"},
+		},
+		"any name, twice": {`echo "$FAILING" >results; echo "$FAILING" >TEST-x.xml`, "1 failed test", []string{"a: passed", "b: failed"}},
+		"only printed":    {`echo "$FAILING"; echo '<coverage/>' >coverage.xml`, "", []string{"cmd: passed"}},
+		"written late":    {`{ sleep .2; echo "$FAILING" >junit.xml; } &`, "1 failed test", []string{"a: passed", "b: failed"}},
+		"only counts":     {`echo '<testsuite errors="1"/>' >junit.xml`, "counts failures", []string{"cmd: failed"}},
+		"no case":         {`echo '<testsuites/>' >junit.xml`, "no test ran", []string{"cmd: failed"}},
+		"only setup": {
+			`echo '<testsuite><testcase name="[BeforeSuite]"/><testcase name="a"><skipped/></testcase></testsuite>' >junit.xml`,
+			"no test ran", []string{"cmd: failed", "a: skipped"},
+		},
+		"only a parent": {
+			`echo '<testsuite><testcase classname="p" name="TestA"/><testcase classname="p" name="TestA/x"><skipped/></testcase></testsuite>' >junit.xml`, "no test ran", []string{"cmd: failed", "p: TestA/x: skipped"},
+		},
+		"a rerun passes": {
+			`echo '<testsuite failures="1"><testcase name="a"><failure/></testcase><testcase name="a"/></testsuite>' >junit.xml`, "",
+			[]string{"a: flaky"},
+		},
 		"empty file":       {`: >junit.xml`, "malformed", []string{"cmd: failed"}},
 		"stale, rewritten": {`echo "$FAILING" >junit_stale.xml`, "1 failed test", []string{"a: passed", "b: failed"}},
 		"under our name":   {`echo "$FAILING" >junit_runner.xml`, "1 failed test", []string{"a: passed", "b: failed"}},
@@ -103,7 +113,8 @@ func TestAHalfWrittenReportIsMovedOutOfDashboardsWay(t *testing.T) {
 	t.Parallel()
 	d := newRunDir(t)
 	expectError(t, d.script(t, `printf '<testsuite><testc' >junit.xml`, RunOptions{}), events.TestFailure, "junit.xml", "half-written")
-	if left, _ := filepath.Glob(filepath.Join(d.path, "junit*.xml")); len(left) > 0 || d.read(t, "junit.xml.malformed") != "<testsuite><testc" {
+	left, _ := filepath.Glob(filepath.Join(d.path, "junit*.xml"))
+	if len(left) > 0 || d.read(t, "junit.xml.malformed") != "<testsuite><testc" {
 		t.Errorf("dashboards would read %q", left)
 	}
 }
@@ -111,7 +122,8 @@ func TestAHalfWrittenReportIsMovedOutOfDashboardsWay(t *testing.T) {
 func TestAnOverwrittenReportIsKept(t *testing.T) {
 	t.Parallel()
 	d := newRunDir(t)
-	errs := d.job(t, PlanOptions{}, RunOptions{}, d.shell("first", `printf %s "$FAILING" >junit.xml`), d.shell("second", `printf %s "$PASSING" >junit.xml`))
+	errs := d.job(t, PlanOptions{}, RunOptions{}, d.shell("first", `printf %s "$FAILING" >junit.xml`),
+		d.shell("second", `printf %s "$PASSING" >junit.xml`))
 	expectError(t, errs["first"], events.TestFailure)
 	must(t, errs["second"])
 	d.expect(t, "a: passed", "b: failed", "a: passed")
@@ -156,9 +168,15 @@ func TestARetryClearsOnlyTheFailuresThatItRanAgain(t *testing.T) {
 		first, second string
 		tests         []string
 	}{
-		"left out":    {a + `<testcase name="b"><failure/></testcase>`, a, []string{"a: passed", "b: failed"}},
-		"skipped":     {a + `<testcase name="b"><failure/></testcase>`, a + `<testcase name="b"><skipped/></testcase>`, []string{"a: passed", "b: failed"}},
-		"a setup":     {`<testcase name="[BeforeSuite]"><failure/></testcase>`, `<testcase name="[BeforeSuite]"/>` + a, []string{"[BeforeSuite]: flaky", "a: passed"}},
+		"left out": {a + `<testcase name="b"><failure/></testcase>`, a, []string{"a: passed", "b: failed"}},
+		"skipped": {
+			a + `<testcase name="b"><failure/></testcase>`, a + `<testcase name="b"><skipped/></testcase>`,
+			[]string{"a: passed", "b: failed"},
+		},
+		"a setup": {
+			`<testcase name="[BeforeSuite]"><failure/></testcase>`, `<testcase name="[BeforeSuite]"/>` + a,
+			[]string{"[BeforeSuite]: flaky", "a: passed"},
+		},
 		"the suite's": {`<error/>`, a, []string{"(outside any test): flaky", "a: passed"}},
 		"a parent":    {parent + `><failure/></testcase>` + child, parent + `/>` + child, []string{"TestA: flaky", "TestA/x: passed"}},
 	} {
@@ -229,7 +247,8 @@ func TestSkips(t *testing.T) { t.Skip("no cluster") }
 	} {
 		d := newRunDir(t)
 		err := d.script(t, `cd "$M" && `+script, RunOptions{Repeat: 2, Targets: []Target{d.plainTarget("only", "M="+module)}})
-		if message := d.spec(t, "cmd").Message; passes != (err == nil) || !passes && !strings.Contains(message, "every test skipped itself") {
+		message := d.spec(t, "cmd").Message
+		if passes != (err == nil) || !passes && !strings.Contains(message, "every test skipped itself") {
 			t.Errorf("%s: got %v: %s", script, err, message)
 		}
 	}

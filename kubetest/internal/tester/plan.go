@@ -139,7 +139,8 @@ func (p *Plan) filter(s *plannedStep) driver.Filter {
 		return p.options.Selection.filter()
 	}
 	selection := p.options.Selection.within(s.Suite)
-	if filter := selection.filter(); len(selection.Check()) == 0 && (!selection.byName() || len(filter.Focus)+len(filter.Skip)+len(filter.Labels) > 0) {
+	filter := selection.filter()
+	if len(selection.Check()) == 0 && (!selection.byName() || len(filter.Focus)+len(filter.Skip)+len(filter.Labels) > 0) {
 		return filter
 	}
 	// A suite that gets no filter may apply one of its own, as upstream's does. A misread pattern is held against every name.
@@ -225,7 +226,8 @@ func (p *Plan) Empty() error {
 	if p.shard == nil || slices.ContainsFunc(p.steps, (*plannedStep).hasTests) {
 		return nil
 	}
-	return driver.Failuref("%w: shard %d/%d is empty, since the %d selected tests do not divide that far; use fewer shards", ErrNoneRan, p.shard.Index, p.shard.Count, p.shard.Total)
+	return driver.Failuref("%w: shard %d/%d is empty, since the %d selected tests do not divide that far; use fewer shards",
+		ErrNoneRan, p.shard.Index, p.shard.Count, p.shard.Total)
 }
 
 func (s *plannedStep) hasTests() bool {
@@ -257,7 +259,8 @@ func (p *Plan) Abandon(sink events.Sink, why string) {
 	p.Announce(sink)
 	for _, prog := range p.programs() {
 		for _, test := range prog.planned() {
-			if test.Status, test.Message = events.NotRun, why; !prog.step.begun {
+			test.Status, test.Message = events.NotRun, why
+			if !prog.step.begun {
 				sink.Emit(events.Event{Spec: &test})
 			}
 		}

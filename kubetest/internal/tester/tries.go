@@ -148,7 +148,8 @@ func (f *testTree) set(rec *testState, state events.Test) {
 	if rec.lost || state.Status == events.Running && (wasRunning || rec.earlier.Status != "") {
 		return
 	}
-	if state = afterRetry(rec.earlier, state); !reflect.DeepEqual(state, rec.shown) {
+	state = afterRetry(rec.earlier, state)
+	if !reflect.DeepEqual(state, rec.shown) {
 		rec.shown = state
 		f.round.Dir.Emit(events.Event{Spec: &state})
 	}
