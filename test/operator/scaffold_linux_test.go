@@ -7,6 +7,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/kubetest/kubetest/testutil/clitest"
 	"github.com/kubetest/kubetest/testutil/operatortest"
 )
 
@@ -24,7 +25,9 @@ until log | grep "Starting workers"; do sleep 0.2; done
 func TestAScaffoldedProjectPassesUnedited(t *testing.T) {
 	s := operatortest.Scaffolded(t)
 	s.Write("smoke.sh", smoke)
-	s.Run("--deployment="+cmp.Or(os.Getenv("KUBETEST_TEST_DEPLOYMENT"), "local"), "--nodes=1", "--timeout=15m",
-		"--up", "--down", "--image", "controller:latest=./cmd:/manager", "--addons=certificates", "--apply=config/default", "--", "./smoke.sh").Expect(0)
+	s.Run("init").Expect(0, "./test/e2e builds and deploys the project itself")
+	s.Write("kubetest.yaml", s.Read("kubetest.yaml")+"  - test: ./smoke.sh\n")
+	s.Run("--deployment="+cmp.Or(os.Getenv("KUBETEST_TEST_DEPLOYMENT"), "local"), "--extract="+clitest.DefaultVersion, "--nodes=1",
+		"--timeout=15m", "--up", "--test", "--down").Expect(0, "suite ./internal/...")
 	s.AssertClean()
 }

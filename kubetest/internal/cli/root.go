@@ -28,7 +28,7 @@ func (a App) rootCommand(argv []string) *cobra.Command {
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
 		a.listCommand(argv), a.clustersCommand(), a.kubeconfigCommand(), a.execCommand(), a.resetCommand(argv), a.upgradeCommand(argv),
-		a.resizeCommand(), a.bisectCommand(argv), a.sweepCommand(), a.reportCommand(), a.historyCommand(),
+		a.initCommand(), a.resizeCommand(), a.bisectCommand(argv), a.sweepCommand(), a.reportCommand(), a.historyCommand(),
 		a.fetchCommand(), a.cacheCommand(), a.ownersCommand(argv), a.doctorCommand(), a.kubetest2Command(argv), a.versionCommand(),
 	)
 	a.addHelp(root)

@@ -29,9 +29,7 @@ func isKo(name string) bool { return strings.HasPrefix(name, image.KoPrefix) }
 func (p *Proposal) chooseImages(t *tree) (images []builtImage) {
 	sources := t.sources()
 	var others []string
-	hasKo := false
 	for _, c := range p.install.containers {
-		hasKo = hasKo || isKo(c.Image)
 		known := slices.ContainsFunc(images, func(built builtImage) bool { return built.name == c.Image })
 		if known || isKo(c.Image) || slices.Contains(others, c.Image) {
 			continue
@@ -49,7 +47,7 @@ func (p *Proposal) chooseImages(t *tree) (images []builtImage) {
 		}
 		images = append(images, builtImage{c.Image, found})
 	}
-	if len(images) == 0 && !hasKo && len(sources) > 0 {
+	if len(images) == 0 && !p.install.usesKo() && len(sources) > 0 {
 		p.doubtf("It could not tell which image is built from %s, so none is built. Add it under images, by the name that your pods use.",
 			local(cmp.Or(sources[0].dockerfile, sources[0].program)))
 	}

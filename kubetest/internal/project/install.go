@@ -52,8 +52,7 @@ func (p *Proposal) chooseInstallation(t *tree) installation {
 	}
 	rank := func(way installation) int {
 		return slices.Index([]bool{
-			slices.ContainsFunc(way.containers, func(c container) bool { return isKo(c.Image) }),
-			way.release != "" && alike(way.release, t.name), way.release != "", path.Base(way.dir) == "default", true,
+			way.usesKo(), way.release != "" && alike(way.release, t.name), way.release != "", path.Base(way.dir) == "default", true,
 		}, true)
 	}
 	slices.SortStableFunc(ways, func(a, b installation) int { return cmp.Compare(rank(a), rank(b)) })
@@ -65,6 +64,10 @@ func (p *Proposal) chooseInstallation(t *tree) installation {
 		p.doubtf("It installs %s, and leaves out %s.", local(ways[0].dir), abridge(others))
 	}
 	return ways[0]
+}
+
+func (way *installation) usesKo() bool {
+	return slices.ContainsFunc(way.containers, func(c container) bool { return isKo(c.Image) })
 }
 
 func isYAML(file string) bool { return path.Ext(file) == ".yaml" || path.Ext(file) == ".yml" }

@@ -80,7 +80,11 @@ func (f *file) installation(way installation, programs []string) {
 	case way.release != "":
 		f.line(fmt.Sprintf("  - {helm: %s, release: %s, namespace: %s}", scalar(local(way.dir)), scalar(way.release), namespace), "")
 	case way.dir != "":
-		f.line("  - apply: "+scalar(local(way.dir)), "")
+		comment := ""
+		if way.usesKo() {
+			comment = "its ko:// images are built at each run"
+		}
+		f.line("  - apply: "+scalar(local(way.dir)), comment)
 	}
 	if len(programs) > 0 {
 		f.line("  - run: "+list(append([]string{"go", "build", "-o", "bin/"}, programs...)), "the programs that the tests run")

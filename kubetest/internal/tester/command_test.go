@@ -70,7 +70,9 @@ func TestACommandIsJudgedByItsStatusAndItsOwnReports(t *testing.T) {
 			"no test ran", []string{"cmd: failed", "a: skipped"},
 		},
 		"only a parent": {
-			`echo '<testsuite><testcase classname="p" name="TestA"/><testcase classname="p" name="TestA/x"><skipped/></testcase></testsuite>' >junit.xml`, "no test ran", []string{"cmd: failed", "p: TestA/x: skipped"},
+			`echo '<testsuite><testcase classname="p" name="TestA"/>` +
+				`<testcase classname="p" name="TestA/x"><skipped/></testcase></testsuite>' >junit.xml`,
+			"no test ran", []string{"cmd: failed", "p: TestA/x: skipped"},
 		},
 		"a rerun passes": {
 			`echo '<testsuite failures="1"><testcase name="a"><failure/></testcase><testcase name="a"/></testsuite>' >junit.xml`, "",
@@ -181,7 +183,8 @@ func TestARetryClearsOnlyTheFailuresThatItRanAgain(t *testing.T) {
 		"a parent":    {parent + `><failure/></testcase>` + child, parent + `/>` + child, []string{"TestA: flaky", "TestA/x: passed"}},
 	} {
 		d := newRunDir(t)
-		script := `if [ -e again ]; then cases=$SECOND; else touch again; cases=$FIRST; fi; echo "<testsuite>$cases</testsuite>" >report.xml`
+		script := `if [ -e again ]; then cases=$SECOND; else touch again; cases=$FIRST; fi; ` +
+			`echo "<testsuite>$cases</testsuite>" >report.xml`
 		err := d.script(t, script, RunOptions{Retries: 1, Targets: []Target{d.plainTarget("only", "FIRST="+c.first, "SECOND="+c.second)}})
 		if d.expect(t, c.tests...); (err != nil) != slices.Contains(c.tests, "b: failed") {
 			t.Errorf("%s: got %v", name, err)
