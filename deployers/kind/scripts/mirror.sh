@@ -69,9 +69,14 @@ fi
 if [[ $1 == --cache ]]; then
   mkdir -p "$dir/_default"
   if [[ $3 == only ]]; then
-    printf 'server = "http://%s"\n' "$2" >"$dir/_default/hosts.toml"
+    printf 'server = "http://%s"\n[host]\n' "$2" >"$dir/_default/hosts.toml"
   elif [[ ! -e $dir/_default/hosts.toml ]]; then
     printf '[host."http://%s"]\n' "$2" >"$dir/_default/hosts.toml"
+  fi
+  if [[ $(containerd --version) =~ \ v?1\.6\. ]]; then # which knows no _default
+    for registry in docker.io registry.k8s.io ghcr.io quay.io gcr.io public.ecr.aws mcr.microsoft.com; do
+      [[ -e $dir/$registry ]] || cp -r "$dir/_default" "$dir/$registry"
+    done
   fi
   exit 0
 fi
