@@ -115,5 +115,5 @@ func judgeCleanup(t runner.Task, cleanup ledger.Cleanup, err error) error {
 }
 
 func runCleanup(ctx context.Context, t runner.Task, site *Site, cleanup ledger.Cleanup) error {
-	return site.execute(ctx, t, invocation{cleanup.Command, cleanup.Dir, cleanup.Env, Home(cleanup.Home)}, "")
+	return site.execute(ctx, t, invocation{words: cleanup.Command, dir: cleanup.Dir, env: cleanup.Env, home: Home(cleanup.Home)}, "")
 }

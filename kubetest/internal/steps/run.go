@@ -23,6 +23,7 @@ type RunCommand struct {
 	Cleanup Command `yaml:"cleanup,omitempty" help:"a command that undoes it before it is repeated, and before Down"`
 	Inputs  Paths   `yaml:"inputs,omitempty" help:"the files and directories that it reads (default: the whole project)"`
 	Home    Home    `yaml:"home,omitempty" help:"private: its HOME is new, and has the cluster in .kube/config"`
+	Network Network `yaml:"network,omitempty" help:"cluster: it reaches pods, Services and their DNS names"`
 }
 
 // Paths is a list that differs from none when it is empty.
@@ -38,7 +39,7 @@ func (a *RunCommand) Check(j job.Job, s job.Step) error {
 	if a.Cleanup != nil && (len(a.Cleanup) == 0 || a.Cleanup[0] == "") {
 		return errors.New("its cleanup is empty; give a command, or drop the key")
 	}
-	return cmp.Or(a.Home.check(), a.Command.check(j, s))
+	return cmp.Or(a.Home.check(), a.Network.check(j), a.Command.check(j, s))
 }
 
 func (a *RunCommand) On(site *Site, s job.Step) runner.Runnable {
@@ -51,7 +52,12 @@ func (a *RunCommand) On(site *Site, s job.Step) runner.Runnable {
 			noteMisspelled(t, a.Command)
 			ctx, stop := site.Cluster.Watch(ctx, t)
 			defer stop()
-			return usersFault(ctx, site.Cluster, site.execute(ctx, t, invocation{a.Command, s.Dir, s.Env, a.Home}, processTag(site, s)))
+			wrapper, err := a.Network.wrapper(ctx, t, site, true)
+			if err != nil {
+				return err
+			}
+			call := invocation{words: a.Command, dir: s.Dir, env: s.Env, home: a.Home, wrapper: wrapper}
+			return usersFault(ctx, site.Cluster, site.execute(ctx, t, call, processTag(site, s)))
 		},
 	}
 }
@@ -79,6 +85,8 @@ type invocation struct {
 	dir   string
 	env   []string
 	home  Home
+	// wrapper, if set, is put before the command.
+	wrapper []string
 }
 
 // execute runs a command on the cluster. What it leaves running is kept under the tag or, without one, killed.
@@ -90,7 +98,7 @@ func (site *Site) execute(ctx context.Context, t runner.Task, call invocation, t
 	if err != nil {
 		return fmt.Errorf("%w: %w", proc.ErrNotStarted, err)
 	}
-	command := access.command(call.words, call.dir)
+	command := access.command(call.words, call.dir).Through(call.wrapper)
 	command.Output, command.Leftovers = t.Output, proc.KillAll
 	if tag == "" {
 		defer access.remove()
