@@ -32,3 +32,19 @@ type ImageLoader interface {
 	// its pull policy. An image replaces an earlier one of its name; running pods keep theirs.
 	LoadImages(ctx context.Context, ref Ref, images []Image) error
 }
+
+// ImageResolver looks into nodes whose pods report an image by the digest of a manifest.
+type ImageResolver interface {
+	// ImageID returns the digest of the configuration of the image NAME@DIGEST, or "" if the node does not have it.
+	ImageID(ctx context.Context, ref Ref, node, image string) (string, error)
+}
+
+// ImageReloader is a deployer whose own options put images into the nodes.
+type ImageReloader interface {
+	// HasImages reports whether ref's options name any. It does no I/O.
+	HasImages(ref Ref) bool
+	// ImagesKey changes when one of them does. The cluster need not be up.
+	ImagesKey(ctx context.Context, ref Ref) (string, error)
+	// ReloadImages loads those that have changed, and returns the name and the digest of each.
+	ReloadImages(ctx context.Context, ref Ref) ([]Image, error)
+}

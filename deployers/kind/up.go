@@ -3,7 +3,6 @@ package kind
 import (
 	"context"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
@@ -102,10 +101,15 @@ func (d deployer) create(ctx context.Context, ref deployers.Ref, want deployers.
 
 // equip loads the images and sets the firewall rule of each node, once configured is closed.
 func (d deployer) equip(ctx context.Context, engine kindnode.Engine, ref deployers.Ref, want deployers.Spec, config *v1alpha4.Cluster, configured <-chan struct{}) error {
-	defer os.RemoveAll(savedDir(ref))
-	archives, err := d.archivesToLoad(ctx, engine, ref)
+	sources, remove, err := sourcesToLoad(ctx, engine, ref)
 	if err != nil {
 		return err
+	}
+	defer remove()
+	for _, source := range sources {
+		if _, err := source.open(); err != nil {
+			return err
+		}
 	}
 	select {
 	case <-ctx.Done():
@@ -122,5 +126,6 @@ func (d deployer) equip(ctx context.Context, engine kindnode.Engine, ref deploye
 	for _, node := range nodes {
 		d.dropEarlyConnections(ctx, engine, node.Name, config)
 	}
-	return d.load(ctx, engine, nodes, archives, want.Images)
+	_, err = d.load(ctx, engine, nodes, sources, want.Images)
+	return err
 }

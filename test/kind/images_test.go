@@ -30,7 +30,7 @@ func buildImage(t *testing.T, name, content string) deployers.Image {
 	must(t, os.WriteFile(filepath.Join(dir, "content"), []byte(content), 0o644))
 	must(t, os.WriteFile(filepath.Join(dir, "Dockerfile"), []byte("FROM docker.io/envoyproxy/envoy:v1.36.2\nCOPY content /\n"), 0o644))
 	engine(t, "build", "--tag="+name, dir)
-	image := deployers.Image{Name: name, Archive: filepath.Join(dir, "image.tar")}
+	image := deployers.Image{Name: name, Digest: content, Archive: filepath.Join(dir, "image.tar")}
 	engine(t, "save", "--output", image.Archive, name)
 	engine(t, "rmi", "--no-prune", name)
 	return image
