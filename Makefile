@@ -55,7 +55,7 @@ test-kind: export KUBETEST_TESTBED_ENGINE ?= docker
 test-kind: build ## Test on real kind clusters, in the test bed with Docker (needs root)
 	go -C examples/controller mod download
 	hack/testbed/run go test -count=1 -tags testbed -p 1 -timeout 40m ./test/kind/...
-	hack/testbed/run go test -count=1 -tags testbed -timeout 20m -run OnKind ./test/operator
+	hack/testbed/run go test -count=1 -tags testbed -timeout 20m -run 'OnKind|RealEngine' ./test/operator ./kubetest/internal/image
 
 test-kind-podman: ## Run test-kind with Podman
 	KUBETEST_TESTBED_ENGINE=podman $(MAKE) test-kind
@@ -63,7 +63,7 @@ test-kind-podman: ## Run test-kind with Podman
 test-kind-containerd: export KUBETEST_TESTBED_ENGINE := docker-containerd
 test-kind-containerd: build ## Run the tests of test-kind that load images, with Docker's containerd image store
 	go -C examples/controller mod download
-	hack/testbed/run go test -count=1 -tags testbed -p 1 -timeout 40m -run 'Image|Breaking|AKeptCluster|OnKind' ./test/kind/... ./test/operator
+	hack/testbed/run go test -count=1 -tags testbed -p 1 -timeout 40m -run 'Image|Breaking|AKeptCluster|OnKind' ./test/kind/... ./test/operator ./kubetest/internal/image
 
 test-kind-more: build ## Run the slower tests on kind: faults, hollow nodes beside real ones, volumes, an upgrade, the node suite (needs root)
 	bin/kubetest fetch v1.34.3 kube-apiserver kube-controller-manager kube-scheduler kubectl kubelet kubemark e2e.test e2e_node.test ginkgo >/dev/null

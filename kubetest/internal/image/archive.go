@@ -21,6 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 )
 
 const (
@@ -34,7 +35,7 @@ var errTooLarge = errors.New("it unpacks to more than 32 GiB")
 func (b Builder) fromArchive(ctx context.Context, c *cache, file string) (deployers.Image, error) {
 	digest, err := digestOfFile(ctx, cmp.Or(indexIn(file), file))
 	if err != nil {
-		return deployers.Image{}, usagef("read it as an archive of docker save or an OCI layout: %w", err)
+		return deployers.Image{}, usage.Errorf("read it as an archive of docker save or an OCI layout: %w", err)
 	}
 	return c.image(ctx, digest, func() (content, error) { return b.readArchive(ctx, c, file) })
 }
@@ -51,7 +52,7 @@ func indexIn(dir string) string {
 func (b Builder) readArchive(ctx context.Context, c *cache, file string) (content, error) {
 	image, err := b.openArchive(ctx, c, file)
 	if err != nil {
-		return content{}, usagef("read it as an archive of docker save or an OCI layout: %w", err)
+		return content{}, usage.Errorf("read it as an archive of docker save or an OCI layout: %w", err)
 	}
 	return readImage(ctx, image, c.work())
 }
@@ -63,7 +64,7 @@ func readImage(ctx context.Context, image v1.Image, dir string) (content, error)
 		return content{}, err
 	}
 	if config.OS != "linux" {
-		return content{}, usagef("the image is for %s/%s, and the nodes run linux", config.OS, config.Architecture)
+		return content{}, usage.Errorf("the image is for %s/%s, and the nodes run linux", config.OS, config.Architecture)
 	}
 	read := content{arch: config.Architecture}
 	if read.config, err = image.RawConfigFile(); err != nil {
@@ -88,7 +89,7 @@ func readImage(ctx context.Context, image v1.Image, dir string) (content, error)
 		read.layers = append(read.layers, l)
 	}
 	if !slices.Equal(read.diffIDs(), config.RootFS.DiffIDs) {
-		return content{}, usagef("its layers do not match their digests; save the image again")
+		return content{}, usage.Errorf("its layers do not match their digests; save the image again")
 	}
 	return read, nil
 }

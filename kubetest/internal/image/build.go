@@ -16,6 +16,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 )
 
 // Builder makes images for Linux. Only CacheDir is required. Several processes may share it.
@@ -27,6 +28,8 @@ type Builder struct {
 	Arch string
 	// Mirror is the URL of a registry from which every image is pulled, if it is not empty.
 	Mirror string
+	// Cover builds the Go programs for coverage, unless they belong to a dependency.
+	Cover bool
 	// Env is the environment for go and the container engine; nil is our own.
 	Env []string
 	// Log's Info is the step's progress.
@@ -78,7 +81,7 @@ func (b Builder) build(ctx context.Context, given Source) (deployers.Image, erro
 	if err != nil {
 		return deployers.Image{}, err
 	}
-	cache, err := openCache(ctx, b.CacheDir, s, b.arch())
+	cache, err := openCache(ctx, b.CacheDir, s, b.arch(), fmt.Sprint(b.Cover))
 	if err != nil {
 		return deployers.Image{}, fmt.Errorf("use the cache (KUBETEST_CACHE moves it): %w", err)
 	}
@@ -98,7 +101,7 @@ func (b Builder) build(ctx context.Context, given Source) (deployers.Image, erro
 		image, err = b.fromRegistry(ctx, cache, s.Pull)
 	}
 	if err == nil && b.Arch != "" && image.Arch != b.Arch {
-		err = usagef("the image is for linux/%s, and the nodes run linux/%s", image.Arch, b.Arch)
+		err = usage.Errorf("the image is for linux/%s, and the nodes run linux/%s", image.Arch, b.Arch)
 	}
 	if err != nil {
 		return image, fmt.Errorf("build the image %s from %s: %w", s.Name, given.Origin(), err)

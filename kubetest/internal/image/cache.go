@@ -45,7 +45,7 @@ func openCache(ctx context.Context, root string, s Source, facts ...string) (*ca
 	if err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(root, fingerprint(append(facts, s.Name, s.Origin(), s.Target, s.Stage)...))
+	dir := filepath.Join(root, fingerprint(append(facts, s.Name, s.Origin(), s.Path, s.Target)...))
 	// Lock files are never removed, which would let two hold one.
 	c := &cache{s.Name, dir, flock.New(dir + ".lock")}
 	if err := os.MkdirAll(root, 0o755); err != nil {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -88,7 +89,7 @@ func (b Builder) fromEngine(ctx context.Context, c *cache, image string) (deploy
 	}
 	id, err := e.id(ctx, image)
 	if err != nil {
-		return deployers.Image{}, usagef("build or pull it first: %w", err)
+		return deployers.Image{}, usage.Errorf("build or pull it first: %w", err)
 	}
 	return b.fromID(ctx, c, e, id)
 }
@@ -129,8 +130,8 @@ func (e engine) build(ctx context.Context, s Source, arch, tag string) error {
 	if _, err := e.text(ctx, "build", "--load", "--help"); err == nil {
 		args = append(args, "--load")
 	}
-	if s.Stage != "" {
-		args = append(args, "--target="+s.Stage)
+	if s.Target != "" {
+		args = append(args, "--target="+s.Target)
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Args)) {
 		args = append(args, "--build-arg="+key+"="+s.Args[key])

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 )
 
 // filesLayer copies files and directories of this machine to their paths in the image. Links are followed,
@@ -26,7 +28,7 @@ func filesLayer(ctx context.Context, dir string, files map[string]string) (layer
 				to += filepath.Base(from)
 			}
 			if err := addTree(ctx, packed, from, path.Clean(to), nil); err != nil {
-				return usagef("copy %s into the image: %w", from, err)
+				return usage.Errorf("copy %s into the image: %w", from, err)
 			}
 		}
 		return packed.Close()

@@ -21,6 +21,8 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/podcover"
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -34,6 +36,9 @@ type program struct {
 	target string
 	env    []string
 	files  map[string]string
+	// covered says that it is built for coverage, and stopSignal is then what stops it.
+	covered    bool
+	stopSignal string
 }
 
 // fromGo builds a static program, and puts it and its files on a base.
@@ -44,12 +49,23 @@ func (b Builder) fromGo(ctx context.Context, c *cache, s Source) (deployers.Imag
 		return deployers.Image{}, err
 	}
 	binary := filepath.Join(c.dir, "program")
+	if b.Cover {
+		if p.dir, p.covered, err = b.coverable(ctx, p); err != nil {
+			return deployers.Image{}, err
+		}
+	}
 	if err := b.goBuild(ctx, c, p, binary); err != nil {
 		return deployers.Image{}, err
 	}
 	digest, err := digestOfFile(ctx, binary)
 	if err != nil {
 		return deployers.Image{}, err
+	}
+	if p.covered {
+		p.env = append(p.env, podcover.Variable(fingerprint(digest)))
+	}
+	if p.covered && s.Base == "" { // on a base, a container may run another program
+		p.stopSignal = podcover.StopSignal
 	}
 	var added []layer
 	if len(p.files) > 0 {
@@ -60,7 +76,7 @@ func (b Builder) fromGo(ctx context.Context, c *cache, s Source) (deployers.Imag
 		added = append(added, files)
 	}
 	input := fingerprint(base.id, digest, fmt.Sprint(content{layers: added}.diffIDs(), p.target, p.env))
-	return c.image(ctx, input, func() (content, error) {
+	image, err := c.image(ctx, input, func() (content, error) {
 		top, err := newLayer(c.work(), func(w io.Writer) error {
 			files := tar.NewWriter(w)
 			return errors.Join(addFile(files, p.target[1:], 0o755, binary), files.Close())
@@ -74,6 +90,16 @@ func (b Builder) fromGo(ctx context.Context, c *cache, s Source) (deployers.Imag
 		}
 		return p.on(below, append(added, top))
 	})
+	image.Covered = p.covered
+	return image, err
+}
+
+// coverable returns the program's directory as go spells it, and whether that is the user's own: go takes no overlay on a dependency.
+func (b Builder) coverable(ctx context.Context, p program) (dir string, own bool, err error) {
+	const format = "-f={{if .Module}}{{.Module.Main}}{{else}}true{{end}} {{.Dir}}"
+	answer, err := proc.Text(ctx, b.goCommand(p.from, "list", "-find", format, p.pattern))
+	isMain, dir, _ := strings.Cut(answer, " ")
+	return dir, isMain == "true", events.Classify(events.TestFailure, err)
 }
 
 func (b Builder) programOf(s Source) program {
@@ -85,7 +111,7 @@ func (b Builder) programOf(s Source) program {
 	if strings.HasPrefix(s.Name, KoPrefix) {
 		p.likeKo(s)
 	}
-	p.target = path.Clean(cmp.Or(s.Target, p.target))
+	p.target = path.Clean(cmp.Or(s.Path, p.target))
 	return p
 }
 
@@ -98,6 +124,7 @@ func (p program) on(base content, layers []layer) (content, error) {
 	base.layers = slices.Concat(base.layers, layers)
 	config.RootFS.DiffIDs, config.History = base.diffIDs(), nil
 	config.Config.Entrypoint, config.Config.Cmd = []string{p.target}, nil
+	config.Config.StopSignal = cmp.Or(p.stopSignal, config.Config.StopSignal)
 	config.Config.Env = append(config.Config.Env, p.env...)
 	for i, entry := range config.Config.Env {
 		if strings.HasPrefix(entry, "PATH=") && path.Dir(p.target) == koPrograms {
@@ -128,7 +155,17 @@ func (b Builder) goBuild(ctx context.Context, c *cache, p program, binary string
 			return err
 		}
 	}
-	build := b.goCommand(p.from, "build", "-o", binary, p.pattern)
+	var flags []string
+	patterns := []string{p.pattern}
+	if p.covered {
+		if flags, err = podcover.BuildFlags(p.dir, c.work()); err != nil {
+			return err
+		}
+		if strings.HasSuffix(p.pattern, ".go") && p.pattern == filepath.Base(p.pattern) {
+			patterns = append(patterns, podcover.File)
+		}
+	}
+	build := b.goCommand(p.from, slices.Concat([]string{"build", "-o", binary}, flags, patterns)...)
 	// A commit must not change the image, and symbols double the time of the link. The user's flags come last and win.
 	// An interrupted go leaves its temporary files, so they go where we remove them.
 	build.Env = append(build.Env, "GOFLAGS=-buildvcs=false -ldflags=-s "+own, "GOTMPDIR="+c.work())
@@ -137,7 +174,7 @@ func (b Builder) goBuild(ctx context.Context, c *cache, p program, binary string
 	}
 	linked, err := elf.Open(binary)
 	if err != nil {
-		return usagef("it is not a main package")
+		return usage.Errorf("it is not a main package")
 	}
 	stamp, err := stampOf(binary)
 	return errors.Join(err, linked.Close(), os.WriteFile(binary+".stamp", []byte(stamp), 0o644))

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 )
 
 // Check refuses a source that is not there. Relative paths start at dir.
@@ -30,22 +32,22 @@ func (s Source) locate(dir string) (Source, error) {
 		missing = cmp.Or(missing, err)
 		return file
 	})
-	if missing != nil && s.Target == "" && strings.Contains(s.Path, ":") {
+	if missing != nil && s.Path == "" && strings.Contains(s.Short, ":") {
 		missing = fmt.Errorf("%w; a program's path in the image starts with a slash, as in ./cmd:/manager", missing)
 	}
 	if err := cmp.Or(missing, found.complete()); err != nil {
-		return s, usagef("image %s: %w", s.Name, err)
+		return s, usage.Errorf("image %s: %w", s.Name, err)
 	}
 	return found, nil
 }
 
 // complete fills in what the files tell.
 func (s *Source) complete() error {
-	file := s.Path
-	s.Path = ""
+	file := s.Short
+	s.Short = ""
 	switch {
 	case file == "":
-	case s.Target != "":
+	case s.Path != "":
 		s.Go = file
 	case !isDir(file) && isDockerfile(file), dockerfileIn(file) != "":
 		s.Dockerfile = file

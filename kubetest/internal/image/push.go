@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 )
 
 // CheckRegistry checks a value of --image-registry. It must name its host, so that nothing goes to Docker Hub by accident.
@@ -19,7 +20,7 @@ func CheckRegistry(registry string) error {
 	host, _, _ := strings.Cut(registry, "/")
 	_, err := name.NewRepository(strings.TrimSuffix(registry, "/") + "/image")
 	if err != nil || strings.Contains(registry, "://") || !strings.ContainsAny(host, ".:") && host != "localhost" {
-		return usagef("--image-registry=%s: want HOST or HOST/PATH, such as registry.example.com/team", registry)
+		return usage.Errorf("--image-registry=%s: want HOST or HOST/PATH, such as registry.example.com/team", registry)
 	}
 	return nil
 }
@@ -46,5 +47,23 @@ func push(ctx context.Context, archive, to string) error {
 	if err != nil {
 		return err
 	}
-	return remote.Write(tag, image, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithUserAgent("kubetest"))
+	return remote.Write(tag, image, remoteOptions(ctx)...)
+}
+
+// PushedID asks the registry for the ID of the image NAME@DIGEST.
+func PushedID(ctx context.Context, reference string) (string, error) {
+	digest, err := name.NewDigest(reference)
+	if err != nil {
+		return "", err
+	}
+	image, err := remote.Image(digest, remoteOptions(ctx)...)
+	if err != nil {
+		return "", err
+	}
+	id, err := image.ConfigName()
+	return id.String(), err
+}
+
+func remoteOptions(ctx context.Context) []remote.Option {
+	return []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithUserAgent("kubetest")}
 }

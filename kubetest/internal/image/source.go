@@ -14,25 +14,25 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/suggest"
+	"github.com/kubetest/kubetest/kubetest/internal/usage"
 )
 
-// Source says what an image is made from. In YAML it is a mapping of these keys, or the short form PATH or PACKAGE:TARGET.
+// Source says what an image is made from. In YAML it is a mapping of these keys, or the short form SOURCE or PACKAGE:PATH.
 type Source struct {
 	// Name is how manifests refer to the image, such as controller:latest.
 	Name string `yaml:"-"`
-	// Path is the short form's: a Go main package, an archive, or a Dockerfile or its directory, whichever is found there.
-	Path string `yaml:"-"`
+	// Short is the short form's path: a Go main package, an archive, or a Dockerfile or its directory, whichever is found there.
+	Short string `yaml:"-"`
 
-	Go     string            `yaml:"go,omitempty" help:"a Go main package, or one .go file"`
-	Target string            `yaml:"path,omitempty" help:"with go: the program's path in the image"`
-	Base   string            `yaml:"base,omitempty" help:"with go: a registry's image to put the program on"`
-	Files  map[string]string `yaml:"files,omitempty" help:"with go: files or directories, and their paths in the image"`
+	Go    string            `yaml:"go,omitempty" help:"a Go main package, or one .go file"`
+	Path  string            `yaml:"path,omitempty" help:"with go: the program's path in the image"`
+	Base  string            `yaml:"base,omitempty" help:"with go: a registry's image to put the program on"`
+	Files map[string]string `yaml:"files,omitempty" help:"with go: files or directories, and their paths in the image"`
 
 	Dockerfile string            `yaml:"dockerfile,omitempty" help:"a Dockerfile, or its directory"`
 	Context    string            `yaml:"context,omitempty" help:"with dockerfile: the directory that COPY reads; by default the Dockerfile's"`
-	Stage      string            `yaml:"target,omitempty" help:"with dockerfile: the stage to build"`
+	Target     string            `yaml:"target,omitempty" help:"with dockerfile: the stage to build"`
 	Args       map[string]string `yaml:"args,omitempty" help:"with dockerfile: build arguments"`
 
 	Archive string `yaml:"archive,omitempty" help:"what docker save wrote, or an OCI layout"`
@@ -54,22 +54,22 @@ func Parse(imageName, text string) (Source, error) {
 	if !strings.HasPrefix(text, "{") {
 		s.setShort(text)
 	} else if err := yaml.Unmarshal([]byte(text), &s); err != nil {
-		return s, usagef("image %s: %w", imageName, err)
+		return s, usage.Errorf("image %s: %w", imageName, err)
 	}
 	return s, s.Validate()
 }
 
 func (s *Source) setShort(text string) {
-	s.Path = text
+	s.Short = text
 	if i := strings.LastIndex(text, ":/"); i >= 0 && !strings.Contains(text, "://") {
-		s.Path, s.Target = text[:i], text[i+1:]
+		s.Short, s.Path = text[:i], text[i+1:]
 	}
 }
 
 // String returns the text that Parse reads.
 func (s Source) String() string {
-	if s.Path != "" {
-		return strings.TrimSuffix(s.Path+":"+s.Target, ":")
+	if s.Short != "" {
+		return strings.TrimSuffix(s.Short+":"+s.Path, ":")
 	}
 	var node yaml.Node
 	_ = node.Encode(longForm(s)) // it holds only text
@@ -106,7 +106,7 @@ func (s *Source) UnmarshalYAML(node *yaml.Node) error {
 
 // MarshalYAML keeps the form that the source was given in.
 func (s Source) MarshalYAML() (any, error) {
-	if s.Path != "" {
+	if s.Short != "" {
 		return s.String(), nil
 	}
 	return longForm(s), nil
@@ -114,7 +114,7 @@ func (s Source) MarshalYAML() (any, error) {
 
 // MapPaths returns the source with each path on this machine changed.
 func (s Source) MapPaths(change func(string) string) Source {
-	for _, field := range []*string{&s.Path, &s.Go, &s.Dockerfile, &s.Context, &s.Archive} {
+	for _, field := range []*string{&s.Short, &s.Go, &s.Dockerfile, &s.Context, &s.Archive} {
 		if *field != "" {
 			*field = change(*field)
 		}
@@ -132,17 +132,17 @@ func (s Source) MapPaths(change func(string) string) Source {
 func (s Source) Origin() string { return cmp.Or(s.origins()...) }
 
 func (s Source) origins() []string {
-	all := []string{s.Path, s.Go, cmp.Or(s.Dockerfile, s.Context), s.Archive, s.Engine, s.Pull}
+	all := []string{s.Short, s.Go, cmp.Or(s.Dockerfile, s.Context), s.Archive, s.Engine, s.Pull}
 	return slices.DeleteFunc(all, func(origin string) bool { return origin == "" })
 }
 
 // Validate refuses a source that makes no sense. It does no I/O.
 func (s Source) Validate() error {
 	if _, err := name.NewTag(LocalName(s.Name, "")); err != nil {
-		return usagef("image %q: want a name with an optional tag, such as controller:latest: %w", s.Name, err)
+		return usage.Errorf("image %q: want a name with an optional tag, such as controller:latest: %w", s.Name, err)
 	}
 	if err := cmp.Or(s.validateKeys(), s.validateValues()); err != nil {
-		return usagef("image %s: %w", s.Name, err)
+		return usage.Errorf("image %s: %w", s.Name, err)
 	}
 	return nil
 }
@@ -153,20 +153,20 @@ func (s Source) validateKeys() error {
 		return errors.New("it has no source; give a Go main package such as ./cmd:/manager, an archive, or a directory with a Dockerfile")
 	case origins > 1:
 		return errors.New("it has several sources; keep one of go, dockerfile, archive, engine and pull")
-	case s.Go == "" && (s.Base != "" || len(s.Files) > 0 || s.Target != "" && s.Path == ""):
+	case s.Go == "" && (s.Base != "" || len(s.Files) > 0 || s.Path != "" && s.Short == ""):
 		return errors.New("path, base and files are for a Go program, which the key go names")
-	case s.Dockerfile == "" && s.Context == "" && (s.Stage != "" || len(s.Args) > 0):
+	case s.Dockerfile == "" && s.Context == "" && (s.Target != "" || len(s.Args) > 0):
 		return errors.New("target and args are for a Dockerfile; a Go program's place in the image is its path")
 	}
 	return nil
 }
 
 func (s Source) validateValues() error {
-	if strings.Contains(s.Path, "://") {
-		return fmt.Errorf("the source %q must be on this machine; for an image of a registry, write {pull: NAME}", s.Path)
+	if strings.Contains(s.Short, "://") {
+		return fmt.Errorf("the source %q must be on this machine; for an image of a registry, write {pull: NAME}", s.Short)
 	}
-	if s.Target != "" && (!path.IsAbs(s.Target) || strings.HasSuffix(s.Target, "/") || path.Clean(s.Target) == "/") {
-		return fmt.Errorf("%q is not the program's path in the image, such as /manager", s.Target)
+	if s.Path != "" && (!path.IsAbs(s.Path) || strings.HasSuffix(s.Path, "/") || path.Clean(s.Path) == "/") {
+		return fmt.Errorf("%q is not the program's path in the image, such as /manager", s.Path)
 	}
 	for from, to := range s.Files {
 		if from == "" || !path.IsAbs(to) {
@@ -187,8 +187,4 @@ func (s Source) validateValues() error {
 		}
 	}
 	return nil
-}
-
-func usagef(format string, args ...any) error {
-	return events.Classify(events.Usage, fmt.Errorf(format, args...))
 }
