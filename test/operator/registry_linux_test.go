@@ -32,6 +32,8 @@ func TestAnExistingClusterGetsThePushedImageAndIsLeftAsItWas(t *testing.T) {
 	job := []string{"--deployment=existing", "--kubeconfig=" + kubeconfig, "--image=app:latest=.:/app", "--apply=pod.yaml", "--test-cmd=./look.sh"}
 	s.Run(job...).Expect(2, "--image-registry")
 	team := server.Listener.Addr().String() + "/team"
+	s.Run(append(job, "--image-registry="+team)...).Expect(1, "no pod ran the image app:latest")
+	job[2] = "--image=app:latest={go: ., optional: true}"
 	s.Run(append(job, "--image-registry="+team)...).Expect(0)
 
 	used := s.Read("used")

@@ -39,8 +39,8 @@ type Cluster struct {
 	Output io.Writer
 	// Redact is told each value of a Secret before that is sent.
 	Redact func(secret string)
-	// Rewrite may change the names of images in objects. It returns the IDs of the job's images that they name.
-	Rewrite func(context.Context, []*unstructured.Unstructured) ([]string, error)
+	// Rewrite may change the names of images in objects.
+	Rewrite func(context.Context, []*unstructured.Unstructured) error
 	// Images names the job's images, for the error about one that is none of them.
 	Images []string
 }
@@ -62,7 +62,7 @@ type Step struct {
 // Apply applies the step's manifests, and returns when all is ready. If the step has been applied before, what it no
 // longer holds is removed, its pods are replaced and its Jobs run again. A fault of the manifests or their pods is a test failure.
 func (c Cluster) Apply(ctx context.Context, step Step) error {
-	objects, _, err := c.render(ctx, step.Path)
+	objects, err := c.render(ctx, step.Path)
 	if err != nil {
 		return err
 	}
@@ -87,16 +87,13 @@ func (r *rollout) applyAll(ctx context.Context) error {
 	return r.run(ctx)
 }
 
-// Digest changes when the objects at path do, or the job's images that they name.
+// Digest changes when the objects at path do.
 func (c Cluster) Digest(ctx context.Context, path string) (string, error) {
-	objects, images, err := c.render(ctx, path)
+	objects, err := c.render(ctx, path)
 	if err != nil {
 		return "", err
 	}
-	return digest(struct {
-		Objects []*object
-		Images  []string
-	}{objects, images}), nil
+	return digest(objects), nil
 }
 
 // Read returns the objects at path, as they are written. It needs no cluster.
@@ -109,11 +106,12 @@ func (c Cluster) Read(ctx context.Context, path string) ([]*unstructured.Unstruc
 	return objects, nil
 }
 
-func (c Cluster) render(ctx context.Context, path string) (objects []*object, images []string, err error) {
-	if objects, err = c.Read(ctx, path); err == nil && c.Rewrite != nil {
-		images, err = c.Rewrite(ctx, objects)
+func (c Cluster) render(ctx context.Context, path string) ([]*object, error) {
+	objects, err := c.Read(ctx, path)
+	if err == nil && c.Rewrite != nil {
+		err = c.Rewrite(ctx, objects)
 	}
-	return objects, images, err
+	return objects, err
 }
 
 func (c Cluster) withDefaults() Cluster {

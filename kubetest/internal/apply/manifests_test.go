@@ -99,18 +99,3 @@ func TestDirectoriesAndURLs(t *testing.T) {
 		t.Errorf("the URL gave %q", got)
 	}
 }
-
-func TestPushedNamesReplaceOnlyNamesOfImages(t *testing.T) {
-	objects, err := decode([]byte(configMap("app") + `
-spec:
-  containers:
-  - {name: app, image: docker.io/library/app:latest, imagePullPolicy: Never, env: [{value: "db:1"}, {value: app}]}
-  - {image: "app:2", imagePullPolicy: Never}`))
-	check(t, err)
-	r := record{Images: []Image{{Name: "app", Pushed: "r.example/app:x"}, {Name: "db:1", Pushed: "r.example/db:y"}, {Name: "app:2"}}}
-	r.usePushedNames(objects[0].Object)
-	want := "map[containers:[map[env:[map[value:r.example/db:y] map[value:app]] image:r.example/app:x imagePullPolicy:IfNotPresent name:app] map[image:app:2 imagePullPolicy:Never]]]"
-	if got := fmt.Sprint(objects[0].Object["spec"]); got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
-	}
-}

@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -26,11 +25,9 @@ const recordSchema = 2
 type record struct {
 	Schema int `json:"schema"`
 	// Steps are those that were begun and not removed, in order.
-	Steps    []string                 `json:"steps,omitempty"`
-	Objects  map[string]entry         `json:"objects,omitempty"` // by address.key
-	Images   []Image                  `json:"images,omitempty"`
-	Replaced []corev1.ObjectReference `json:"replaced,omitempty"`
-	Releases []releaseEntry           `json:"releases,omitempty"`
+	Steps    []string         `json:"steps,omitempty"`
+	Objects  map[string]entry `json:"objects,omitempty"` // by address.key
+	Releases []releaseEntry   `json:"releases,omitempty"`
 }
 
 // entry is one object of the record.

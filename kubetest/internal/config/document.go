@@ -59,7 +59,7 @@ type Document struct {
 	TestArgs     Setting[[]string]      `key:"test_args" arg:"FLAGS" for:"suites" is:"test suite-only verbatim" also:"list owners" help:"further flags for the suites, split at white space; repeatable"`
 	SpecsFile    Setting[string]        `key:"specs-file" arg:"FILE" path:"always" for:"suites" is:"test once no-rerun undone" also:"list" help:"run the tests named in this file, one a line"`
 	Race         Setting[bool]          `key:"race" for:"suites" is:"test suite-only" help:"build Go tests with the race detector"`
-	Cover        Setting[bool]          `key:"cover" for:"suites" is:"test suite-only" help:"write the Go tests' coverage to coverage.out in the run directory"`
+	Cover        Setting[bool]          `key:"cover" for:"suites" is:"test suite-only" help:"write the coverage of Go tests, and of the images' Go programs in their pods, to coverage.out"`
 	Parallel     Setting[Parallelism]   `key:"ginkgo-parallel" bare:"25" for:"suites" is:"test suite-only" help:"Ginkgo processes on each cluster"`
 	Clusters     Setting[int]           `key:"clusters" default:"1" min:"1" is:"no-rerun" help:"spread the tests over this many clusters"`
 	Timings      Setting[[]string]      `key:"timings" arg:"DIRECTORY" path:"always" for:"suites" is:"test no-rerun" also:"list" help:"balance by the durations in this earlier run directory"`

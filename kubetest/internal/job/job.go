@@ -140,6 +140,8 @@ type Tests struct {
 	Timeout time.Duration
 	// Fresh gives each package, test step and repeat a new cluster.
 	Fresh bool
+	// Cover measures the coverage of suites, and of the Go programs of images.
+	Cover bool
 	// Stdin, if set, returns the input for one start of a test command.
 	Stdin func() io.Reader
 }

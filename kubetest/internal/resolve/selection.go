@@ -17,7 +17,7 @@ func (r *resolver) selectTests() {
 	j := &r.job
 	j.Tests = job.Tests{
 		Parallel: int(r.Parallel.Value), Retries: r.Retries.Value, Repeat: r.Repeat.Value,
-		UntilItFails: r.UntilItFails.Value, Fresh: r.Fresh.Value, Timeout: r.TestTimeout.Value,
+		UntilItFails: r.UntilItFails.Value, Fresh: r.Fresh.Value, Timeout: r.TestTimeout.Value, Cover: r.Cover.Value,
 	}
 	if !slices.ContainsFunc(j.Steps, func(s job.Step) bool { return isTest(s) && steps.IsKind(s.Action) }) {
 		return
@@ -45,10 +45,16 @@ func (r *resolver) checkSelection() {
 		case !e.Is(config.ImpliesTest) || !e.Says():
 		case !r.Tests():
 			r.notice("--%s has no effect without --test", e.Flag)
+		case e.Flag == "cover" && (len(r.job.Images) > 0 || slices.ContainsFunc(r.job.SetUp, isApply)): // it is for their pods
 		case e.Is(config.SuiteOnly), e.Is(config.Filter) && !named:
 			r.problems.Addf("--%s is for suites and would not reach a command; use --suite, or give the command arguments of its own", e.Flag)
 		}
 	}
+}
+
+func isApply(s job.Step) bool {
+	_, is := s.Action.(*steps.Apply)
+	return is
 }
 
 // selection checks the settings that choose tests, and reads the files that they name. It returns the rest of --test_args.

@@ -35,6 +35,9 @@ func (r *resolver) checkImages() {
 	case len(j.Images) == 0 || deployer.New == nil:
 	case j.Registry != "":
 		r.problems.Add(image.CheckRegistry(j.Registry))
+		if j.Tests.Cover {
+			r.notice("--cover does not cover the pods of images that are pushed to a registry")
+		}
 	case !cluster.Can[deployers.ImageLoader](deployer, j.Clusters.Options):
 		r.problems.Add(steps.NeedsRegistry(deployer.Name))
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubetest/kubetest/artifacts/events"
@@ -55,7 +56,7 @@ func (a *Apply) On(site *Site, s job.Step) runner.Runnable {
 	})
 }
 
-// Digest changes when the rendered objects do, or the images that they name.
+// Digest changes when the rendered objects do.
 func (a *Apply) Digest(ctx context.Context, t runner.Task, site *Site, s job.Step) (string, error) {
 	return a.applier(ctx, t, site, s).Digest(ctx, a.Path)
 }
@@ -68,6 +69,9 @@ func (a *Apply) Drift(ctx context.Context, t runner.Task, site *Site, s job.Step
 func (a *Apply) applier(ctx context.Context, t runner.Task, site *Site, s job.Step) apply.Cluster {
 	to := site.applier(t)
 	to.Env, to.Dir = slices.Concat(to.Env, s.Env), s.Dir
+	to.Rewrite = func(ctx context.Context, objects []*unstructured.Unstructured) error {
+		return site.images.rewrite(ctx, t, site, s.Dir, objects)
+	}
 	if apply.NeedsKubectl(s.Dir, a.Path) {
 		to.Kubectl = site.FindKubectl(ctx, t, true)
 	}
@@ -135,12 +139,10 @@ func (site *Site) readyTime() time.Duration {
 
 func (site *Site) applier(t runner.Task) apply.Cluster {
 	ref := site.Cluster.Ref()
-	to := apply.Cluster{
+	return apply.Cluster{
 		Kubeconfig: ref.Kubeconfig(), StateDir: ref.StateDir, ID: ref.ID, Shared: site.isShared(), Addons: site.Cluster.OfferedAddons(),
 		Env: slices.Concat(t.Env, site.Env), Log: t.Log, Output: t.Output, Redact: t.Redact, Images: site.imageNames,
 	}
-	to.Rewrite = to.UsePushedNames
-	return to
 }
 
 // isShared says that somebody else has made the cluster, which outlives the run.

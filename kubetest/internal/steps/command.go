@@ -100,7 +100,7 @@ func (site *Site) reach(t runner.Task, kubectl string, own []string) (access, er
 	if err != nil {
 		return access{}, err
 	}
-	images, err := imageVariables(t, site)
+	images, err := imageVariables(site)
 	given := site.Variables(kubeconfig, own, images...)
 	env := cluster.WithKubectl(slices.Concat(t.Env, given), kubectl)
 	return access{env: env, kubeconfig: kubeconfig, kubectl: kubectl, variables: given}, err

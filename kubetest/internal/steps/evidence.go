@@ -16,7 +16,9 @@ func watchEvidence(ctx context.Context, t runner.Task, site *Site) {
 	if !recorded || c.Record().Cluster.NoAPI {
 		return
 	}
-	watch := evidence.Watch(context.WithoutCancel(ctx), site.evidence(t), site.logDir(), dir)
+	watched := site.evidence(t)
+	watched.OnPod = site.images.tracker.Observe
+	watch := evidence.Watch(context.WithoutCancel(ctx), watched, site.logDir(), dir)
 	unobserve := dir.Observe(watch)
 	site.AtEnd(func(ctx context.Context) {
 		unobserve()

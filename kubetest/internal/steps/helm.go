@@ -129,7 +129,7 @@ func (a *Helm) Drift(ctx context.Context, t runner.Task, site *Site, s job.Step)
 
 func (site *Site) helmApplier(t runner.Task, s job.Step) (apply.Cluster, variables.Set, error) {
 	to := site.applier(t)
-	images, err := imageVariables(t, site)
+	images, err := imageVariables(site)
 	known := site.Variables(to.Kubeconfig, s.Env, images...)
 	to.Env = slices.Concat(t.Env, known)
 	return to, known, err

@@ -71,7 +71,7 @@ func NewPlanner(in Inputs) *Planner {
 	}
 	p := &Planner{
 		Inputs: in, tests: NewTests(j, in.Build, cacheDir, sockets), account: newAccount(),
-		images:   &Images{sources: j.Images, registry: j.Registry, cacheDir: cacheDir, env: j.Env},
+		images:   newImages(j, in.Clusters, cacheDir),
 		upgrades: upgradesOf(j.AllSteps(), in.Environment.Fetcher),
 	}
 	for _, c := range in.Clusters {
@@ -82,6 +82,7 @@ func NewPlanner(in Inputs) *Planner {
 		for _, source := range j.Images {
 			site.imageNames = append(site.imageNames, source.Name)
 		}
+		site.images = p.images.forNewCluster()
 		p.Sites = append(p.Sites, site)
 	}
 	if len(in.Clusters) > 0 {
@@ -134,7 +135,7 @@ func (p *Planner) Work() []runner.Stage {
 			when(creates, each(p.Sites, p.maker.up)...),
 			when(origin == job.Attached, each(p.Sites, p.maker.attach)...),
 			when(origin == job.Kept && j.UsesCluster(), each(p.Sites, isUp)...),
-			when(len(j.Images) > 0, p.images.build()),
+			when(p.images.exist(), p.images.build(p.Sites)),
 		),
 		when(late && !known, listing...),
 		when(compares && len(p.Sites) > 0, p.stack.compare(p.Sites, p.maker.watch)),
@@ -154,7 +155,10 @@ func (p *Planner) testStages() (stages []runner.Stage) {
 		for at := range stage {
 			stage[at] = before(stage[at], func() { p.stack.share(p.Sites) })
 		}
-		stages = append(append(stages, stage), p.rebuildAfter(s, p.Sites)...)
+		stages = append(stages, stage)
+		if rebuild := p.rebuildAfter(s, p.Sites); rebuild != nil {
+			stages = slices.Concat(stages, rebuild, renamed(" after "+s.Name, sequence(each(p.Sites, p.images.prove))))
+		}
 	}
 	return stages
 }
@@ -206,6 +210,9 @@ func (p *Planner) EndWork(ctx context.Context, t runner.Task, blocked error) {
 	for _, site := range p.Sites {
 		site.End(context.WithoutCancel(ctx))
 	}
+	tests := p.Job.Tests
+	whole := tests.Selection.IsZero() && tests.Shard.Count <= 1 && tests.Nothing == ""
+	p.images.report(t, p.Dir, blocked == nil && p.Job.HasTests(), whole)
 }
 
 // Teardown returns every stage that may be needed once the work is over, with the cleanups that the clusters have by then.

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/kubetest/internal/cluster"
 	"github.com/kubetest/kubetest/kubetest/internal/job"
 	"github.com/kubetest/kubetest/kubetest/internal/ledger"
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
@@ -16,7 +18,7 @@ func (p *Planner) setUp(sites []*Site, first bool) []runner.Stage {
 	addons := each(sites, func(site *Site) runner.Runnable { return p.maker.addons(site, j.Clusters.AutoAddons) })
 	stages := sequence(
 		when(len(j.Clusters.Addons) > 0 || j.Clusters.AutoAddons, addons...),
-		when(len(j.Images) > 0, each(sites, p.loadImages)...),
+		when(p.images.exist(), each(sites, p.loadImages)...),
 	)
 	for _, s := range j.SetUp {
 		stages = append(stages, p.layeredStage(s, nil, sites, true))
@@ -24,7 +26,7 @@ func (p *Planner) setUp(sites []*Site, first bool) []runner.Stage {
 			stages = append(stages, p.rebuildAfter(s, sites)...)
 		}
 	}
-	return append(stages, when(len(j.Images) > 0, each(sites, awaitReplaced)...))
+	return append(stages, each(sites, p.images.prove))
 }
 
 // layeredStage is stage, for steps that the ledger may have to know of.
@@ -44,16 +46,20 @@ func (p *Planner) layeredStage(s job.Step, earlier []job.Step, sites []*Site, se
 
 // rebuildAfter returns the stages that build the images again from the files as a run step left them.
 func (p *Planner) rebuildAfter(s job.Step, sites []*Site) []runner.Stage {
-	if _, runs := s.Action.(*RunCommand); !runs || len(p.Job.Images) == 0 {
+	if _, runs := s.Action.(*RunCommand); !runs || !p.images.exist() {
 		return nil
 	}
-	build := p.images.build()
+	build := p.images.build(sites)
 	build.If = func(runner.Status) bool {
 		return slices.ContainsFunc(sites, func(site *Site) bool { return !site.kept[s.Name] })
 	}
 	load := each(sites, func(site *Site) runner.Runnable {
 		step := p.loadImages(site)
-		step.If = func(runner.Status) bool { return !maps.Equal(site.Cluster.Record().Images, p.images.ids()) }
+		step.If = func(runner.Status) bool {
+			// On real nodes, the command may have given an image's name to another, as "kind load" does.
+			_, hasNodes := cluster.As[deployers.ImageResolver](site.Cluster, deployers.Host{})
+			return hasNodes && !site.kept[s.Name] || !maps.Equal(site.Cluster.Record().Images, p.images.ids())
+		}
 		step.Describe = nil
 		return step
 	})

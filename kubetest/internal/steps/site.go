@@ -33,6 +33,7 @@ type Site struct {
 	several bool
 	// imageNames are those of the job.
 	imageNames []string
+	images     siteImages
 
 	// kept names the set-up steps that the cluster has, and repeats holds what is left of those that it had.
 	kept    map[string]bool
