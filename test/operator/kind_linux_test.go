@@ -40,6 +40,7 @@ timeout 5 kubectl exec stray -- /app || [ $? = 124 ]
 `)
 	s.Run("--test", "--cover", "--dump=meddled").Expect(0)
 	s.Run("exec", "--", "kubectl", "delete", "pods", "stray", "pulled").Expect(0)
-	s.Run("--test", "--cover", "--down", "--dump=meddling", "--", "./meddle.sh").Expect(1, "the pod default/stray runs sha256:", "as app:dev")
+	s.Run("--test", "--cover", "--down", "--dump=meddling", "--", "./meddle.sh").
+		Expect(1, "the pod default/stray runs sha256:", "as app:dev")
 	s.AssertClean()
 }

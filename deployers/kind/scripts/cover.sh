@@ -7,9 +7,8 @@ config=/etc/containerd/config.toml ours=/etc/containerd/kubetest-base.json
 
 base=$(sed -nE 's/^ *base_runtime_spec *= *.([^"]+).*/\1/p' $config | head -n 1)
 if [[ -n $base ]]; then cat "$base"; else ctr oci spec | jq 'del(.process.rlimits)'; fi |
-  jq --arg from "$1" --arg to "$2" \
-    '.mounts |= map(select(.destination != $to)) + [{destination: $to, source: $from, type: "bind", options: ["bind", "rw", "nosuid", "nodev", "noexec"]}]' \
-    >$ours.new
+  jq --arg from "$1" --arg to "$2" '.mounts |= map(select(.destination != $to)) +
+    [{destination: $to, source: $from, type: "bind", options: ["bind", "rw", "nosuid", "nodev", "noexec"]}]' >$ours.new
 mv $ours.new $ours
 
 awk -v setting="base_runtime_spec = \"$ours\"" '

@@ -76,7 +76,8 @@ func TestAProgramBuiltForCoverageLeavesItsCountersHoweverItEnds(t *testing.T) {
 			t.Errorf("want line %s executed %s times in:\n%s", line, count, profile)
 		}
 	}
-	if strings.Contains(string(profile), podcover.File) || exists(b.Dir+"/cmd/"+podcover.File) || exists(ref.CoverDir()+"/an earlier build") {
+	shows := strings.Contains(string(profile), podcover.File) || exists(b.Dir+"/cmd/"+podcover.File)
+	if shows || exists(ref.CoverDir()+"/an earlier build") {
 		t.Errorf("our own file shows, or the counters of an earlier build are left:\n%s", profile)
 	}
 	if single, _ := build(t, b, "./cmd/main.go"); !single.Covered {

@@ -34,7 +34,8 @@ func TestTheEditLoopLeavesOneImageInARealEngine(t *testing.T) {
 		return strings.Fields(string(output))
 	}
 	names := func() []string {
-		return slices.Compact(slices.Sorted(slices.Values(engine("images", "--filter=label=test="+label, "--format={{.Repository}}:{{.Tag}}"))))
+		listed := engine("images", "--filter=label=test="+label, "--format={{.Repository}}:{{.Tag}}")
+		return slices.Compact(slices.Sorted(slices.Values(listed)))
 	}
 	t.Cleanup(func() { engine(append([]string{"rmi"}, names()...)...) })
 	write(t, b.Dir+"/build/Dockerfile", fmt.Sprintf(twoStages, label))

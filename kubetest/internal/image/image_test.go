@@ -380,7 +380,8 @@ func TestAGoProgramTakesABaseAndFiles(t *testing.T) {
 			}
 		}
 		config, err := image.ConfigFile()
-		if check(t, err); fmt.Sprint(config.Config.User, config.Config.Entrypoint, config.Config.Cmd, config.Config.Env) != "7[/tool] [] [A=b]" {
+		check(t, err)
+		if c := config.Config; fmt.Sprint(c.User, c.Entrypoint, c.Cmd, c.Env) != "7[/tool] [] [A=b]" {
 			t.Errorf("the configuration is %+v", config.Config)
 		}
 	}
@@ -404,7 +405,8 @@ func TestAKoNameIsLaidOutAsKoDoes(t *testing.T) {
 	config, err := image.ConfigFile()
 	check(t, err)
 	files := filesOf(t, image)
-	if files["var/run/ko/page"] != "text" || files["ko-app/say_it"] == "" || !slices.Contains(config.Config.Env, "KO_DATA_PATH=/var/run/ko") {
+	told := slices.Contains(config.Config.Env, "KO_DATA_PATH=/var/run/ko")
+	if files["var/run/ko/page"] != "text" || files["ko-app/say_it"] == "" || !told {
 		t.Errorf("it has %v and %+v", slices.Sorted(maps.Keys(files)), config.Config)
 	}
 	if _, err := b.KoSource(t.Context(), "ko://example.test/App/absent"); events.ClassOf(err, "") != events.TestFailure {

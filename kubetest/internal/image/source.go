@@ -31,7 +31,7 @@ type Source struct {
 	Files map[string]string `yaml:"files,omitempty" help:"with go: files or directories, and their paths in the image"`
 
 	Dockerfile string            `yaml:"dockerfile,omitempty" help:"a Dockerfile, or its directory"`
-	Context    string            `yaml:"context,omitempty" help:"with dockerfile: the directory that COPY reads; by default the Dockerfile's"`
+	Context    string            `yaml:"context,omitempty" help:"with dockerfile: what COPY reads; by default the Dockerfile's directory"`
 	Target     string            `yaml:"target,omitempty" help:"with dockerfile: the stage to build"`
 	Args       map[string]string `yaml:"args,omitempty" help:"with dockerfile: build arguments"`
 
@@ -150,7 +150,7 @@ func (s Source) Validate() error {
 func (s Source) validateKeys() error {
 	switch origins := len(s.origins()); {
 	case origins == 0:
-		return errors.New("it has no source; give a Go main package such as ./cmd:/manager, an archive, or a directory with a Dockerfile")
+		return errors.New("it has no source; give a Go main package such as ./cmd:/manager, an archive, or a Dockerfile")
 	case origins > 1:
 		return errors.New("it has several sources; keep one of go, dockerfile, archive, engine and pull")
 	case s.Go == "" && (s.Base != "" || len(s.Files) > 0 || s.Path != "" && s.Short == ""):

@@ -59,7 +59,8 @@ func (f *fake) DeletePod(_ context.Context, old *corev1.Pod) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.deleted = append(f.deleted, old.Name)
-	f.pods[slices.IndexFunc(f.pods, func(p corev1.Pod) bool { return p.UID == old.UID })] = pod(old.Name, old.Spec.Containers[0].Image, f.onNode)
+	i := slices.IndexFunc(f.pods, func(p corev1.Pod) bool { return p.UID == old.UID })
+	f.pods[i] = pod(old.Name, old.Spec.Containers[0].Image, f.onNode)
 	return nil
 }
 
@@ -87,9 +88,9 @@ func (f *fake) usage(t *testing.T, tracker *Tracker) (usage Usage) {
 }
 
 func pod(name, image, id string) corev1.Pod {
-	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: "StatefulSet", Name: name, Controller: new(true)}
+	owners := []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: name, Controller: new(true)}}
 	return corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, UID: types.UID(name + id), OwnerReferences: []metav1.OwnerReference{owner}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, UID: types.UID(name + id), OwnerReferences: owners},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: image}}},
 		Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "c", ImageID: id}}},
 	}
@@ -109,7 +110,8 @@ func TestPodsAreReplacedByTheirIDsWhateverWasLoadedBefore(t *testing.T) {
 	ended := pod("ended", "app", other)
 	ended.Status.Phase = corev1.PodSucceeded
 	f.pods = []corev1.Pod{
-		pod("right", "app:latest", built), pod("pulled", "app", "app@sha256:ours"), pod("starting", "app", ""), pod("db", "db", other), ended,
+		pod("right", "app:latest", built), pod("pulled", "app", "app@sha256:ours"), pod("starting", "app", ""),
+		pod("db", "db", other), ended,
 		pod("a", "docker.io/library/app", other), pod("b", "app", "import@sha256:theirs"), pod("c", "app", "app@sha256:collected"),
 	}
 	tracker, err := f.command(t, app)
@@ -173,13 +175,15 @@ containers: [{name: db, image: docker.io/library/app:v1, imagePullPolicy: Never,
 		Image{Name: "ko://m.test/cmd/Say", Digest: "sha256:2"}, Image{Name: "tool", Digest: "sha256:3"})
 	tracker.Rewrite(objects)
 	text, _ := json.Marshal(object.Object)
-	expect(t, "object", strings.ReplaceAll(string(text), `"`, ""), "{containers:[{args:[r.test/app:x,app,ko.local/m-test/cmd/say:kubetest-2],"+
-		"image:r.test/app:x,imagePullPolicy:IfNotPresent,name:db},{image:tool}]}")
+	expect(t, "object", strings.ReplaceAll(string(text), `"`, ""),
+		"{containers:[{args:[r.test/app:x,app,ko.local/m-test/cmd/say:kubetest-2],"+
+			"image:r.test/app:x,imagePullPolicy:IfNotPresent,name:db},{image:tool}]}")
 }
 
 func TestTheImagesOfTheFirstReleasesRecordAreKnown(t *testing.T) {
 	dir := t.TempDir()
-	record := `{"schema":1,"images":[{"name":"example.com/my-app:v1","digest":"sha256:1","pushed":"r.test/my-app:x"},{"name":"db","digest":"sha256:2"}]}`
+	record := `{"schema":1,"images":[{"name":"example.com/my-app:v1","digest":"sha256:1","pushed":"r.test/my-app:x"},
+		{"name":"db","digest":"sha256:2"}]}`
 	expect(t, "write", os.WriteFile(dir+"/applied.json", []byte(record), 0o600), "<nil>")
 	expect(t, "variables", fmt.Sprint(Variables(dir)), "[KUBETEST_IMAGE_MY_APP=r.test/my-app:x KUBETEST_IMAGE_DB=db] <nil>")
 }

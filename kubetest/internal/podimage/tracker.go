@@ -157,7 +157,8 @@ func fault(u use, wanted Image, id string, known bool) string {
 	case id == wanted.Digest, id == simulated && wanted.Pushed != "":
 		return ""
 	case image.Canonical(u.image) != image.Canonical(wanted.reference()):
-		return fmt.Sprintf("names %s, which this cluster knows as %s; commands find that in %s", u.image, wanted.reference(), wanted.variable())
+		return fmt.Sprintf("names %s, which this cluster knows as %s; commands find that in %s",
+			u.image, wanted.reference(), wanted.variable())
 	case known:
 		return fmt.Sprintf("runs %s as %s, and not the job's %s", short(id), wanted.Name, short(wanted.Digest))
 	}
