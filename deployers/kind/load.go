@@ -195,7 +195,9 @@ func sourcesToLoad(ctx context.Context, engine kindnode.Engine, ref deployers.Re
 			open = func() (archive, error) { return readArchive(file, "") }
 		} else {
 			content, err = engine.Text(ctx, "image", "inspect", "--format={{.Id}}", item)
-			open = func() (archive, error) { return saveImage(ctx, engine, item, filepath.Join(saved, fmt.Sprint(i, ".tar"))) }
+			open = func() (archive, error) {
+				return saveImage(ctx, engine, item, filepath.Join(saved, fmt.Sprint(i, ".tar")))
+			}
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("load %s: %w", item, err)
