@@ -100,7 +100,10 @@ func (d deployer) create(ctx context.Context, ref deployers.Ref, want deployers.
 }
 
 // equip loads the images and sets the firewall rule of each node, once configured is closed.
-func (d deployer) equip(ctx context.Context, engine kindnode.Engine, ref deployers.Ref, want deployers.Spec, config *v1alpha4.Cluster, configured <-chan struct{}) error {
+func (d deployer) equip(
+	ctx context.Context, engine kindnode.Engine, ref deployers.Ref, want deployers.Spec,
+	config *v1alpha4.Cluster, configured <-chan struct{},
+) error {
 	sources, remove, err := sourcesToLoad(ctx, engine, ref)
 	if err != nil {
 		return err

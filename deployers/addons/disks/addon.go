@@ -36,7 +36,10 @@ func Addon() deployers.Addon {
 		Deployments: []string{"local", "kubemark", "kind"},
 		Options: []deployers.Option{
 			{Key: lagOption, Default: "500ms", Help: "how long a disk takes to leave its node", Check: deployers.IsDuration},
-			{Key: faultOption, Help: "break the add-on, to prove that a suite can fail: " + neverDetaches, Check: deployers.OneOf(neverDetaches)},
+			{
+				Key: faultOption, Check: deployers.OneOf(neverDetaches),
+				Help: "break the add-on, to prove that a suite can fail: " + neverDetaches,
+			},
 		},
 		Roles: []proc.Role{daemon.Role(name, serve)},
 		New:   func(host deployers.Host) deployers.Installer { return installer{host} },
@@ -76,7 +79,8 @@ func (i installer) Install(ctx context.Context, ref deployers.Ref, _ deployers.S
 	}
 	if len(nodes) > 0 {
 		// A kubelet reports the volumes that it uses only every ten seconds.
-		return profile("disks are files, mounted through loop devices, and an attachment is a record that lets one node mount", time.Minute), nil
+		return profile("disks are files, mounted through loop devices, and an attachment is a record that lets one node mount",
+			time.Minute), nil
 	}
 	hollow := profile("disks are records, and a directory of this machine for each that a real pod uses", 25*time.Second)
 	hollow.Features = append(hollow.Features,
