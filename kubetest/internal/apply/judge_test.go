@@ -47,3 +47,19 @@ func TestKubeProxysTimesAreReadInBothForms(t *testing.T) {
 		}
 	}
 }
+
+func TestOneWritingOfTheRulesProvesNothing(t *testing.T) {
+	// Each look has the tenths of a second at which the proxy last wrote, and at which it was asked. Only the last is enough.
+	for _, looks := range [][][2]int64{
+		{{5, 10}, {11, 12}, {11, 20}, {21, 22}},
+		{{5, 10}, {11, 12}, {11, 30}, {11, 31}},
+		{{5, 10}, {5, 29}, {5, 30}},
+	} {
+		var progress proxyProgress
+		for i, look := range looks {
+			if got := progress.hasEndpoints(time.UnixMilli(100*look[0]), time.UnixMilli(100*look[1])); got != (i == len(looks)-1) {
+				t.Errorf("%v: look %d gave %t", looks, i, got)
+			}
+		}
+	}
+}

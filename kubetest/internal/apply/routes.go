@@ -24,8 +24,28 @@ const (
 	askedProxies = 16
 )
 
-// routes holds, for each kube-proxy, what its own clock said when the endpoints were first seen to be right.
-type routes map[types.UID]time.Time
+// routes holds what each kube-proxy has done since the endpoints were first seen to be right.
+type routes map[types.UID]*proxyProgress
+
+// proxyProgress goes by the proxy's own clock.
+type proxyProgress struct {
+	// last is the first look, and then the end of each later writing of its rules.
+	last   time.Time
+	writes int
+}
+
+// hasEndpoints takes in one look. The first writing to end may have begun too early, so it takes a
+// second one, or else two periods in which the proxy has found nothing more to write.
+func (p *proxyProgress) hasEndpoints(written, now time.Time) bool {
+	if p.last.IsZero() {
+		p.last = now
+	}
+	if written.After(p.last) {
+		p.last = written
+		p.writes++
+	}
+	return p.writes > 1 || now.Sub(p.last) >= 2*proxySyncPeriod
+}
 
 // checkRoutes gives a workload a problem while a Service of its does not lead to its pods yet. What cannot be read holds nothing up.
 func (r *rollout) checkRoutes(ctx context.Context) {
@@ -95,8 +115,7 @@ func isStale(route discoveryv1.EndpointPort, service *corev1.Service) bool {
 	})
 }
 
-// proxiesLag asks each kube-proxy when it last wrote its rules. It has the endpoints if that was after they
-// were right, or if it has since let two of its periods pass without finding anything to write.
+// proxiesLag asks each kube-proxy when it last wrote its rules.
 func (r *rollout) proxiesLag(ctx context.Context) (lag bool) {
 	running := metav1.ListOptions{LabelSelector: "k8s-app=kube-proxy", FieldSelector: "status.phase=Running", Limit: askedProxies}
 	proxies, err := r.server.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, running)
@@ -109,7 +128,8 @@ func (r *rollout) proxiesLag(ctx context.Context) (lag bool) {
 	healths := make([]struct{ LastUpdated, CurrentTime proxyTime }, len(proxies.Items))
 	inParallel(len(healths), func(i int) {
 		if pod := &proxies.Items[i]; !kube.PodSimulated(pod) {
-			body, _ := r.askPod(ctx, pod, "http", "10256", "/healthz")
+			body, err := r.askPod(ctx, pod, "http", "10256", "/healthz")
+			r.Log.Debug("asked "+pod.Name, "answer", string(body), "error", err)
 			_ = json.Unmarshal(body, &healths[i]) // one that does not say is not waited for
 		}
 	})
@@ -118,10 +138,10 @@ func (r *rollout) proxiesLag(ctx context.Context) (lag bool) {
 		if now.IsZero() {
 			continue
 		}
-		if r.routes[uid].IsZero() {
-			r.routes[uid] = now
+		if r.routes[uid] == nil {
+			r.routes[uid] = &proxyProgress{}
 		}
-		lag = lag || time.Time(health.LastUpdated).Before(r.routes[uid]) && now.Sub(r.routes[uid]) < 2*proxySyncPeriod
+		lag = !r.routes[uid].hasEndpoints(time.Time(health.LastUpdated), now) || lag
 	}
 	return lag
 }
