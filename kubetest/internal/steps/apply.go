@@ -23,7 +23,7 @@ import (
 // Apply creates or updates objects, and waits until they are ready.
 type Apply struct {
 	Path      string `yaml:"apply" help:"a file, a directory, a kustomization or a URL to apply"`
-	Namespace string `yaml:"namespace,omitempty" help:"the namespace of the step's objects or release; apply and helm make it if it is missing"`
+	Namespace string `yaml:"namespace,omitempty" help:"the namespace of objects that name none; it is made if it is missing"`
 	Wait      *bool  `yaml:"wait,omitempty" help:"false ends the step when its objects are accepted, and not when they are ready"`
 	Adopt     bool   `yaml:"adopt,omitempty" help:"allow changes to objects that are not ours, and put the old values back at the end"`
 }

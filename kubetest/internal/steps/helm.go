@@ -22,15 +22,15 @@ import (
 
 // Helm installs a chart, or upgrades the release of an earlier step, and waits until its objects are ready.
 type Helm struct {
-	Chart     string            `yaml:"helm" help:"a chart to install: a directory, an archive, a URL, an oci:// address, REPOSITORY/NAME, or a name in repo"`
+	Chart     string            `yaml:"helm" help:"a chart: a path, a URL, an oci:// address, REPOSITORY/NAME, or a name in repo"`
 	Repo      string            `yaml:"repo,omitempty" help:"the URL of the chart's repository"`
 	Version   string            `yaml:"version,omitempty" help:"the version of a chart that is downloaded, or a range"`
 	Release   string            `yaml:"release,omitempty" help:"the release's name; the default is the last part of the chart's"`
-	Namespace string            `yaml:"namespace,omitempty" help:"the namespace of the step's objects or release; apply and helm make it if it is missing"`
+	Namespace string            `yaml:"namespace,omitempty" help:"the release's namespace; it is made if it is missing"`
 	Values    []string          `yaml:"values,omitempty" help:"files of values, of which the later win"`
 	Set       map[string]string `yaml:"set,omitempty" help:"single values, as for helm's --set"`
-	Wait      *bool             `yaml:"wait,omitempty" help:"false ends the step when its objects are accepted, and not when they are ready"`
-	Adopt     bool              `yaml:"adopt,omitempty" help:"allow changes to objects that are not ours, and put the old values back at the end"`
+	Wait      *bool             `yaml:"wait,omitempty" help:"false ends the step when its objects are accepted, not when they are ready"`
+	Adopt     bool              `yaml:"adopt,omitempty" help:"allow changes to others' objects, and put the old values back at the end"`
 }
 
 func (a *Helm) Title() string { return "helm " + a.Chart }
