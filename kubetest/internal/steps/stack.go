@@ -131,6 +131,8 @@ func (st *stack) diff(ctx context.Context, t runner.Task, site *Site) (differenc
 			d.why = "the cluster does not have it"
 		case layer.Undone || layer.Key == nil && layer.Unsure == "":
 			d.why = "it did not finish"
+		case layer.Key == nil:
+			d.why = layer.Unsure
 		case d.baseChanged:
 			d.why = "the cluster's add-ons or simulation changed"
 		case standing[d.kept].Step != s.Name:
@@ -151,13 +153,10 @@ func (st *stack) diff(ctx context.Context, t runner.Task, site *Site) (differenc
 	return d, cmp.Or(context.Cause(ctx), st.refusal(c, d))
 }
 
-// whyRepeat returns "" only if the step is known to do now what it did for its layer.
+// whyRepeat returns "" only if the step is known to do now what it did for its layer, which has a key.
 func (st *stack) whyRepeat(
 	ctx context.Context, t runner.Task, site *Site, s job.Step, layer ledger.Layer, taken map[string]snapshot.Snapshot,
 ) string {
-	if layer.Key == nil {
-		return layer.Unsure
-	}
 	if layer.Definition != definition(s) {
 		return "the step changed"
 	}
