@@ -10,13 +10,13 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/kubetest/internal/usage"
+	"github.com/kubetest/kubetest/signals/proc"
 )
 
 // Builder makes images for Linux. Only CacheDir is required. Several processes may share it.
@@ -66,10 +66,8 @@ func (b Builder) withDefaults() Builder {
 
 // classOf never blames the user's code for a full disk, which a tool reports only in its output.
 func classOf(err error) events.Class {
-	for _, full := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT} {
-		if strings.Contains(err.Error(), full.Error()) {
-			return events.Infrastructure
-		}
+	if proc.OutOfSpace(err) {
+		return events.Infrastructure
 	}
 	return events.ClassOf(err, events.Infrastructure)
 }

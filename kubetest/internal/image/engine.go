@@ -30,11 +30,14 @@ type engine struct {
 	path   string
 	env    []string
 	output io.Writer
+	// isPodman holds also where the command docker leads to Podman.
+	isPodman bool
 }
 
 // engine obeys the variables of kubebuilder's Makefile and of kind, and returns an engine that answers.
 func (b Builder) engine(ctx context.Context, c *cache) (engine, error) {
-	e := engine{cmp.Or(b.getenv("CONTAINER_TOOL"), b.getenv("KIND_EXPERIMENTAL_PROVIDER"), b.engineOnPath()), b.Env, b.Output}
+	e := engine{path: cmp.Or(b.getenv("CONTAINER_TOOL"), b.getenv("KIND_EXPERIMENTAL_PROVIDER"), b.engineOnPath())}
+	e.env, e.output = b.Env, b.Output
 	if e.path == "" {
 		return e, errors.New("it needs Docker, Podman or nerdctl; a Go main package, as in ./cmd:/manager, needs none")
 	}
@@ -42,7 +45,8 @@ func (b Builder) engine(ctx context.Context, c *cache) (engine, error) {
 	if runtime.GOOS == "linux" && (os.Geteuid() == 0 || b.getenv("XDG_RUNTIME_DIR") != "") && filepath.Base(e.path) == "podman" {
 		e.env = slices.Concat(e.env, []string{"TMPDIR=" + c.work()})
 	}
-	_, err := e.text(ctx, "version")
+	version, err := e.text(ctx, "version")
+	e.isPodman = strings.Contains(version, "Podman")
 	return e, err
 }
 
@@ -132,6 +136,10 @@ func (e engine) build(ctx context.Context, s Source, arch, tag string) error {
 	}
 	if s.Target != "" {
 		args = append(args, "--target="+s.Target)
+	}
+	// Podman's cache keeps an ENV that was set from another value of an ARG. Without it, only a fixed time keeps the ID.
+	if e.isPodman && len(s.Args) > 0 {
+		args = append(args, "--layers=false", "--timestamp=0")
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Args)) {
 		args = append(args, "--build-arg="+key+"="+s.Args[key])

@@ -20,7 +20,8 @@ COPY page /out/page
 FROM scratch AS release
 LABEL test=%[1]s stage=release
 ARG FLAVOUR=plain
-COPY --from=parts /out /$FLAVOUR
+ENV FLAVOUR=$FLAVOUR
+COPY --from=parts /out /srv
 FROM scratch AS last
 `
 
@@ -39,13 +40,13 @@ func TestTheEditLoopLeavesOneImageInARealEngine(t *testing.T) {
 	}
 	t.Cleanup(func() { engine(append([]string{"rmi"}, names()...)...) })
 	write(t, b.Dir+"/build/Dockerfile", fmt.Sprintf(twoStages, label))
-	const source = "{dockerfile: build/Dockerfile, context: ., target: release, args: {FLAVOUR: mint}}"
+	const source = "{dockerfile: build/Dockerfile, context: ., target: release}"
 
 	digests, first := map[string]string{}, 0
 	for _, page := range []string{"one", "one", "one", "two", "three"} {
 		write(t, b.Dir+"/page", page)
 		built, image := build(t, b, source)
-		if got := filesOf(t, image)["mint/page"]; got != page {
+		if got := filesOf(t, image)["srv/page"]; got != page {
 			t.Errorf("the image has the page %q, want %q", got, page)
 		}
 		if earlier, again := digests[page]; again && earlier != built.Digest {
@@ -61,6 +62,15 @@ func TestTheEditLoopLeavesOneImageInARealEngine(t *testing.T) {
 	}
 	if held, _ := build(t, b, "{engine: '"+names()[0]+"'}"); held.Digest != digests["three"] {
 		t.Errorf("the engine's image is %s, want %s", held.Digest, digests["three"])
+	}
+	for _, flavour := range []string{"mint", "mint", "lime"} {
+		built, image := build(t, b, strings.Replace(source, "}", ", args: {FLAVOUR: "+flavour+"}}", 1))
+		config, err := image.ConfigFile()
+		check(t, err)
+		if earlier, again := digests[flavour]; !slices.Contains(config.Config.Env, "FLAVOUR="+flavour) || again && earlier != built.Digest {
+			t.Errorf("the argument %s gave %v in %s, after %q", flavour, config.Config.Env, built.Digest, earlier)
+		}
+		digests[flavour] = built.Digest
 	}
 	write(t, b.Dir+"/build/Dockerfile", strings.Replace(fmt.Sprintf(twoStages, label), "COPY page", "ENV A=b\nCOPY absent", 1))
 	expectError(t, b, source, events.TestFailure, "absent")
