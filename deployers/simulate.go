@@ -81,7 +81,8 @@ func (s *Simulation) UnmarshalYAML(node *yaml.Node) error {
 		return node.Decode(&s.Rules)
 	}
 	if node.Kind != yaml.ScalarNode || node.Decode(&s.All) != nil {
-		return fmt.Errorf("line %d: simulate must be true, false or a list of rules such as [{image: 'postgres:*', ready-after: 2s}]", node.Line)
+		return fmt.Errorf("line %d: simulate must be true, false or a list of rules such as [{image: 'postgres:*', ready-after: 2s}]",
+			node.Line)
 	}
 	return nil
 }
@@ -106,7 +107,10 @@ func (r *SimulationRule) UnmarshalYAML(node *yaml.Node) error {
 	if err := node.Decode(&values); err != nil {
 		return err
 	}
-	keys := []string{"image", "container", "command", "namespace", "labels", "exit", "after", "reason", "forever", "ready-after", "unready", "stop-after", "waiting"}
+	keys := []string{
+		"image", "container", "command", "namespace", "labels",
+		"exit", "after", "reason", "forever", "ready-after", "unready", "stop-after", "waiting",
+	}
 	for key, value := range values {
 		if !slices.Contains(keys, key) {
 			return fmt.Errorf("line %d: a simulate rule has no key %q%s", value.Line, key, suggest.Hint(key, keys))

@@ -149,7 +149,8 @@ func (f forwarded) AddReplica(ctx context.Context, ref Ref, zone string) (contro
 		return control.Replica{}, err
 	}
 	if len(answer.Replicas) != 1 {
-		return control.Replica{}, fmt.Errorf("%s: got %d replicas in reply, want the one that was added", wire.VerbAddReplica, len(answer.Replicas))
+		return control.Replica{}, fmt.Errorf("%s: got %d replicas in reply, want the one that was added",
+			wire.VerbAddReplica, len(answer.Replicas))
 	}
 	return answer.Replicas[0], nil
 }

@@ -36,7 +36,8 @@ func main() {
 		existing.Definition(),
 	}
 	os.Exit(app.Main(app.Program{
-		Deployers: append(bases, kubemark.Definition(bases...), envtest.Definition(), bash.Definition(), bash.NodeDefinition(), bash.NoneDefinition()),
+		Deployers: append(bases, kubemark.Definition(bases...), envtest.Definition(),
+			bash.Definition(), bash.NodeDefinition(), bash.NoneDefinition()),
 		Addons: []deployers.Addon{
 			loadbalancer.Addon(),
 			disks.Addon(),

@@ -76,7 +76,10 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 	}
 	if ref.StateDir != "" {
 		if _, err := d.session(ctx, ref, want); err != nil {
-			checks = append(checks, deployers.Check{Name: "gcloud", Failed: true, Detail: err.Error(), Remedy: "check that gcloud is installed, and the --gcp-* and --image-* flags"})
+			checks = append(checks, deployers.Check{
+				Name: "gcloud", Failed: true, Detail: err.Error(),
+				Remedy: "check that gcloud is installed, and the --gcp-* and --image-* flags",
+			})
 		}
 	}
 	return checks

@@ -36,10 +36,14 @@ func (d deployer) checkGCP(ref deployers.Ref) (checks []deployers.Check) {
 		return nil
 	}
 	if d.project(ref) == "" && !d.leases(ref) {
-		checks = append(checks, deployers.Check{Name: "project", Detail: "none is set, so the scripts use gcloud's default", Remedy: "choose one with --gcp-project"})
+		checks = append(checks, deployers.Check{
+			Name: "project", Detail: "none is set, so the scripts use gcloud's default", Remedy: "choose one with --gcp-project",
+		})
 	}
 	if _, err := os.Stat(publicKey(d.Host.Getenv)); err != nil {
-		checks = append(checks, deployers.Check{Name: "SSH key", Detail: err.Error(), Remedy: `tests that log in to nodes need it; "gcloud compute config-ssh" makes one`})
+		checks = append(checks, deployers.Check{
+			Name: "SSH key", Detail: err.Error(), Remedy: `tests that log in to nodes need it; "gcloud compute config-ssh" makes one`,
+		})
 	}
 	return checks
 }
@@ -87,7 +91,8 @@ func (s *session) prepareGCP(ctx context.Context) error {
 }
 
 func (s *session) imageCommand() proc.Command {
-	return gcloud("compute", "images", "describe-from-family", s.ref.Options[optionImageFamily], "--project="+s.ref.Options[optionImageProject], "--format=value(name)")
+	return gcloud("compute", "images", "describe-from-family", s.ref.Options[optionImageFamily],
+		"--project="+s.ref.Options[optionImageProject], "--format=value(name)")
 }
 
 func (s *session) useImage(name string) {
@@ -110,7 +115,8 @@ func (s *session) authorizeKey(ctx context.Context) error {
 
 func (s *session) proxyCommand() proc.Command {
 	zone := cmp.Or(s.getenv("KUBE_GCE_ZONE"), "us-central1-b") // the scripts' default
-	return gcloud("compute", "instances", "describe", s.ref.Options[optionProxy], "--zone="+zone, "--format=value(networkInterfaces[0].accessConfigs[0].natIP)")
+	return gcloud("compute", "instances", "describe", s.ref.Options[optionProxy], "--zone="+zone,
+		"--format=value(networkInterfaces[0].accessConfigs[0].natIP)")
 }
 
 func (s *session) findProxy(ctx context.Context) error {

@@ -50,7 +50,9 @@ func pairs() []pair {
 }
 
 func sharedOptions() []deployers.Option {
-	options := []deployers.Option{{Key: optionTree, Path: true, Help: "the Kubernetes tree (default: that of --extract or --build, else the working directory)"}}
+	options := []deployers.Option{{
+		Key: optionTree, Path: true, Help: "the Kubernetes tree (default: that of --extract or --build, else the working directory)",
+	}}
 	for _, p := range pairs() {
 		options = append(options, deployers.Option{Key: p.option, Path: p.option == optionKeyFile, Help: p.help + " ($" + p.variable + ")"})
 	}
@@ -58,15 +60,22 @@ func sharedOptions() []deployers.Option {
 		deployers.Option{Key: optionImageFamily, Help: "the nodes boot the newest image of this family"},
 		deployers.Option{Key: optionImageProject, Help: "the project that holds that family"},
 		deployers.Option{Key: optionProxy, Help: "the instance whose address becomes $KUBE_SSH_BASTION"},
-		deployers.Option{Key: optionMatchVersion, Default: "true", Check: deployers.IsBool, Help: "whether $KUBECTL refuses a server of another version"},
-		deployers.Option{Key: optionSettleTime, Default: "30s", Check: deployers.IsDuration, Help: "how long deleted resources may stay listed"},
+		deployers.Option{
+			Key: optionMatchVersion, Default: "true", Check: deployers.IsBool, Help: "whether $KUBECTL refuses a server of another version",
+		},
+		deployers.Option{
+			Key: optionSettleTime, Default: "30s", Check: deployers.IsDuration, Help: "how long deleted resources may stay listed",
+		},
 	)
 	return append(options, boskos.Options()...)
 }
 
 func logOptions() []deployers.Option {
 	return []deployers.Option{
-		{Key: optionKubeconfig, Help: "the kubeconfig of a cluster that the run does not create (default: $KUBECONFIG, else ~/.kube/config)"},
+		{
+			Key:  optionKubeconfig,
+			Help: "the kubeconfig of a cluster that the run does not create (default: $KUBECONFIG, else ~/.kube/config)",
+		},
 		{Key: optionIPRange, Check: isRange, Help: "the pods' address range ($CLUSTER_IP_RANGE; default: by the number of nodes)"},
 		{Key: optionLogScript, Default: "./cluster/log-dump/log-dump.sh", Help: "the script that collects logs, in the tree"},
 		{Key: optionLogBucket, Help: "where nodes upload their logs"},

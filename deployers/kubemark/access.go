@@ -27,7 +27,8 @@ func (l layout) grantAccess(ctx context.Context, base kubernetes.Interface) ([]b
 	const namespace = metav1.NamespaceSystem
 	name := l.nodes.Prefix
 	meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{fleetLabel: name}}
-	if _, err := base.CoreV1().ServiceAccounts(namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: meta}, metav1.CreateOptions{}); err != nil {
+	account := &corev1.ServiceAccount{ObjectMeta: meta}
+	if _, err := base.CoreV1().ServiceAccounts(namespace).Create(ctx, account, metav1.CreateOptions{}); err != nil {
 		return nil, err
 	}
 	_, err = base.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
@@ -40,12 +41,14 @@ func (l layout) grantAccess(ctx context.Context, base kubernetes.Interface) ([]b
 	}
 	// A token in a Secret lasts as long as its account, where a requested one could expire mid-test.
 	meta.Annotations = map[string]string{corev1.ServiceAccountNameKey: name}
-	secret, err := base.CoreV1().Secrets(namespace).Create(ctx, &corev1.Secret{ObjectMeta: meta, Type: corev1.SecretTypeServiceAccountToken}, metav1.CreateOptions{})
+	request := &corev1.Secret{ObjectMeta: meta, Type: corev1.SecretTypeServiceAccountToken}
+	secret, err := base.CoreV1().Secrets(namespace).Create(ctx, request, metav1.CreateOptions{})
 	if err != nil {
 		return nil, err
 	}
 	err = kube.Until(ctx, "the hollow nodes' token", func(ctx context.Context) (err error) {
-		if secret, err = base.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{}); err == nil && len(secret.Data[corev1.ServiceAccountTokenKey]) == 0 {
+		secret, err = base.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+		if err == nil && len(secret.Data[corev1.ServiceAccountTokenKey]) == 0 {
 			return errors.New("the token controller has not filled in its Secret")
 		}
 		return err
@@ -54,7 +57,9 @@ func (l layout) grantAccess(ctx context.Context, base kubernetes.Interface) ([]b
 		return nil, err
 	}
 	return clientcmd.Write(api.Config{
-		Clusters:       map[string]*api.Cluster{name: {Server: server, CertificateAuthorityData: secret.Data[corev1.ServiceAccountRootCAKey]}},
+		Clusters: map[string]*api.Cluster{
+			name: {Server: server, CertificateAuthorityData: secret.Data[corev1.ServiceAccountRootCAKey]},
+		},
 		AuthInfos:      map[string]*api.AuthInfo{name: {Token: string(secret.Data[corev1.ServiceAccountTokenKey])}},
 		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
@@ -76,8 +81,10 @@ func (l layout) serverForPods(ctx context.Context, base kubernetes.Interface) (s
 	if err != nil {
 		return "", err
 	}
-	if server, err := url.Parse(config.Host); err == nil && (server.Hostname() == "localhost" || net.ParseIP(server.Hostname()).IsLoopback()) {
-		return "", fmt.Errorf("pods on the host cluster cannot reach the base at %s; give its address with --option hollow-api-server=URL", config.Host)
+	server, err := url.Parse(config.Host)
+	if err == nil && (server.Hostname() == "localhost" || net.ParseIP(server.Hostname()).IsLoopback()) {
+		return "", fmt.Errorf("pods on the host cluster cannot reach the base at %s; "+
+			"give its address with --option hollow-api-server=URL", config.Host)
 	}
 	return config.Host, nil
 }

@@ -64,7 +64,9 @@ func (l layout) carrier(first, count int) (*appsv1.Deployment, error) {
 		Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
 			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{realNodes}}},
 		}}},
-		Volumes: []corev1.Volume{{Name: secretName, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secretName}}}},
+		Volumes: []corev1.Volume{{
+			Name: secretName, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secretName}},
+		}},
 		Containers: []corev1.Container{{
 			Name: "nodes", Image: l.ref.Options["hollow-image"], ImagePullPolicy: corev1.PullIfNotPresent,
 			Args:                     proc.Self(podRole, secretDir+"/"+secretName, string(encoded)).Args,
@@ -74,7 +76,8 @@ func (l layout) carrier(first, count int) (*appsv1.Deployment, error) {
 				corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi"),
 			}},
 			SecurityContext: &corev1.SecurityContext{
-				RunAsNonRoot: new(true), RunAsUser: new(int64(65534)), AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+				RunAsNonRoot: new(true), RunAsUser: new(int64(65534)),
+				AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
 				Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 			},

@@ -88,11 +88,13 @@ func (l layout) checkOwn() error {
 	refuse(l.inPods && l.upstream, "hollow-image runs the builtin hollow-runtime only")
 	refuse(!l.inPods && options["host-kubeconfig"] != "", "host-kubeconfig needs hollow-image")
 	refuse(options["host-kubeconfig"] == "" && options["hollow-api-server"] != "", "hollow-api-server needs host-kubeconfig")
-	refuse(l.inPods && options["host-kubeconfig"] == "" && !l.nodes.Tainted, "hollow-taint=false needs host-kubeconfig, or the pods that carry the hollow nodes could land on them")
+	refuse(l.inPods && options["host-kubeconfig"] == "" && !l.nodes.Tainted,
+		"hollow-taint=false needs host-kubeconfig, or the pods that carry the hollow nodes could land on them")
 	refuse(l.onLocal() && l.nodes.Tainted, "hollow-taint would leave local without a node for ordinary pods")
 	refuse(l.upstream && runtime.GOOS != "linux", "hollow-runtime=upstream runs on Linux only")
 	refuse(l.upstream && l.nodes.StartLatency > 0, "hollow-runtime=upstream has no pod-start-latency")
-	refuse(l.upstream && l.count > maxUpstream, "hollow-runtime=upstream takes a process for each node, and at most %d; use the builtin runtime", maxUpstream)
+	refuse(l.upstream && l.count > maxUpstream,
+		"hollow-runtime=upstream takes a process for each node, and at most %d; use the builtin runtime", maxUpstream)
 	return errors.Join(problems...)
 }
 

@@ -14,22 +14,37 @@ func ownOptions(bases []deployers.Definition) []deployers.Option {
 	for _, base := range bases {
 		names = append(names, base.Name)
 	}
-	base := deployers.Option{Key: "base", Help: "the deployment that makes the control plane; its options apply", Check: deployers.OneOf(names...)}
+	base := deployers.Option{
+		Key: "base", Help: "the deployment that makes the control plane; its options apply", Check: deployers.OneOf(names...),
+	}
 	if len(names) > 0 {
 		base.Default = names[0]
 	}
 	return append([]deployers.Option{
 		base,
-		{Key: "hollow-nodes", Default: "10", Help: "the number of hollow nodes; --kubemark-nodes sets it", Check: hollow.Between(1, hollow.MaxNodes)},
+		{
+			Key: "hollow-nodes", Default: "10", Help: "the number of hollow nodes; --kubemark-nodes sets it",
+			Check: hollow.Between(1, hollow.MaxNodes),
+		},
 		{
 			Key: "hollow-runtime", Default: "builtin", Check: deployers.OneOf("builtin", "upstream"),
 			Help: "builtin, which holds thousands of nodes in a process, or upstream, Kubernetes' kubemark binary with a process for each",
 		},
-		{Key: "hollow-taint", Help: "whether only pods that tolerate " + hollow.Label + " run on hollow nodes; by default, where the base has real ones", Check: deployers.IsBool},
+		{
+			Key:   "hollow-taint",
+			Help:  "whether only pods that tolerate " + hollow.Label + " run on hollow nodes; by default, where the base has real ones",
+			Check: deployers.IsBool,
+		},
 		{Key: "hollow-image", Help: "run the hollow nodes in pods of this image, whose entry point is kubetest"},
-		{Key: "hollow-nodes-per-pod", Default: "500", Help: "with hollow-image: the most nodes that a pod carries", Check: hollow.Between(1, hollow.MaxNodes)},
+		{
+			Key: "hollow-nodes-per-pod", Default: "500", Help: "with hollow-image: the most nodes that a pod carries",
+			Check: hollow.Between(1, hollow.MaxNodes),
+		},
 		{Key: "host-kubeconfig", Path: true, Help: "with hollow-image: the cluster that runs the pods; by default the base itself"},
-		{Key: "hollow-api-server", Help: "with host-kubeconfig: the base's URL as the pods reach it; by default that of its kubeconfig", Check: checkURL},
+		{
+			Key: "hollow-api-server", Help: "with host-kubeconfig: the base's URL as the pods reach it; by default that of its kubeconfig",
+			Check: checkURL,
+		},
 	}, hollow.Options()...)
 }
 
@@ -42,7 +57,9 @@ func options(bases []deployers.Definition) []deployers.Option {
 		for _, option := range base.Options {
 			switch at := index(all, option.Key); {
 			case at < 0:
-				all = append(all, deployers.Option{Key: option.Key, Help: "base " + base.Name + ": " + option.Help, Path: option.Path, Check: option.Check})
+				all = append(all, deployers.Option{
+					Key: option.Key, Help: "base " + base.Name + ": " + option.Help, Path: option.Path, Check: option.Check,
+				})
 			case at >= own:
 				all[at].Check = either(all[at].Check, option.Check)
 			}

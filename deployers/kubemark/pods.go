@@ -54,7 +54,9 @@ func (l layout) startPods(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("give the hollow nodes access to the base: %w", err)
 	}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: l.namespace(), Labels: map[string]string{fleetLabel: l.nodes.Prefix}}}
+	namespace := &corev1.Namespace{
+		ObjectMeta: metav1.ObjectMeta{Name: l.namespace(), Labels: map[string]string{fleetLabel: l.nodes.Prefix}},
+	}
 	if _, err = host.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err == nil {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: secretName}, Data: map[string][]byte{secretName: kubeconfig}}
 		_, err = host.CoreV1().Secrets(l.namespace()).Create(ctx, secret, metav1.CreateOptions{})
@@ -78,7 +80,8 @@ func (c carriers) Resize(ctx context.Context, _ deployers.Ref, count int) error 
 	if err != nil {
 		return fmt.Errorf("deploy on the host cluster: %w", err)
 	}
-	if err := kube.Until(ctx, "the pods that carry the hollow nodes", func(ctx context.Context) error { return c.running(ctx, host, wanted) }); err != nil {
+	allRunning := func(ctx context.Context) error { return c.running(ctx, host, wanted) }
+	if err := kube.Until(ctx, "the pods that carry the hollow nodes", allRunning); err != nil {
 		return err
 	}
 	if err := removeNodes(ctx, base, c.nodes, count); err != nil {

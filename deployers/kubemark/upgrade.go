@@ -18,7 +18,9 @@ import (
 // These are the upgrades of the hollow nodes, which follow that of the base.
 
 // upgradeNodes brings each node in turn to the version of the API server.
-func upgradeNodes(ctx context.Context, client kubernetes.Interface, names []string, upgrade func(ctx context.Context, name, version string) error) error {
+func upgradeNodes(
+	ctx context.Context, client kubernetes.Interface, names []string, upgrade func(ctx context.Context, name, version string) error,
+) error {
 	server, err := client.Discovery().ServerVersionWithContext(ctx)
 	if err == nil {
 		err = kube.CheckReady(ctx, client, names)

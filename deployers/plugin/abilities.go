@@ -59,14 +59,18 @@ func requestVariables(request wire.Request) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	env := []string{"KUBETEST_REQUEST=" + string(whole), "KUBETEST_NAME=" + request.Name, "KUBETEST_NODE=" + request.Node, "KUBETEST_ZONE=" + request.Zone}
+	env := []string{
+		"KUBETEST_REQUEST=" + string(whole), "KUBETEST_NAME=" + request.Name,
+		"KUBETEST_NODE=" + request.Node, "KUBETEST_ZONE=" + request.Zone,
+	}
 	switch request.Verb {
 	case wire.VerbResize:
 		env = append(env, "KUBETEST_NODES="+strconv.Itoa(request.Nodes))
 	case wire.VerbUpgrade:
 		var to deployers.Upgrade
 		err = json.Unmarshal(request.Body, &to)
-		env = append(env, "KUBETEST_KUBERNETES_VERSION="+to.Spec.Version, "KUBETEST_CONTROL_PLANE_ONLY="+strconv.FormatBool(to.ControlPlaneOnly))
+		env = append(env, "KUBETEST_KUBERNETES_VERSION="+to.Spec.Version,
+			"KUBETEST_CONTROL_PLANE_ONLY="+strconv.FormatBool(to.ControlPlaneOnly))
 	case wire.VerbLoadImages:
 		var images []deployers.Image
 		err = json.Unmarshal(request.Body, &images)

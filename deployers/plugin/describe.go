@@ -69,7 +69,8 @@ func (d deployer) describe(ctx context.Context, ref deployers.Ref) (description,
 	}
 	described, err := parse([]byte(answer))
 	if err != nil {
-		return description{}, fmt.Errorf(`%s printed %.200q: %w; want, for example, {"protocol": 1, "verbs": ["up", "down"], "kubeconfig": true}`, command.Name, answer, err)
+		return description{}, fmt.Errorf(`%s printed %.200q: %w; `+
+			`want, for example, {"protocol": 1, "verbs": ["up", "down"], "kubeconfig": true}`, command.Name, answer, err)
 	}
 	resolved, err := described.resolve(ref.Options)
 	if err != nil {
@@ -120,7 +121,8 @@ func (d description) resolve(given deployers.Options) (deployers.Options, error)
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		// The keys of add-ons and timeouts have a dot.
 		if d.Options != nil && !slices.Contains(keys, key) && !strings.Contains(key, ".") {
-			problems = append(problems, fmt.Errorf("the plugin has no option %q; it has: %s%s", key, strings.Join(keys, ", "), suggest.Hint(key, keys)))
+			problems = append(problems, fmt.Errorf("the plugin has no option %q; it has: %s%s",
+				key, strings.Join(keys, ", "), suggest.Hint(key, keys)))
 		}
 	}
 	return resolved, errors.Join(problems...)

@@ -48,7 +48,8 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 		return deployers.Cluster{}, err
 	}
 	if _, err := os.Stat(ref.Kubeconfig()); described.Kubeconfig && err != nil {
-		return deployers.Cluster{}, fmt.Errorf(`%s wrote no kubeconfig; it must write the file $KUBECONFIG, or describe itself with "kubeconfig": false`, up.Name)
+		return deployers.Cluster{}, fmt.Errorf(`%s wrote no kubeconfig; `+
+			`it must write the file $KUBECONFIG, or describe itself with "kubeconfig": false`, up.Name)
 	}
 	cluster := deployers.Cluster{NoAPI: !described.Kubeconfig}
 	for _, name := range described.Features {

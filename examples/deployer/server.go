@@ -16,8 +16,11 @@ import (
 func definition() deployers.Definition {
 	return deployers.Definition{
 		Name: "server", Summary: "one process on this machine",
-		Options: []deployers.Option{{Key: "server", Path: true, Required: true, Help: `a program that creates the file "ready" in its directory once it serves`}},
-		New:     func(host deployers.Host) deployers.Deployer { return server{host} },
+		Options: []deployers.Option{{
+			Key: "server", Path: true, Required: true,
+			Help: `a program that creates the file "ready" in its directory once it serves`,
+		}},
+		New: func(host deployers.Host) deployers.Deployer { return server{host} },
 	}
 }
 

@@ -76,7 +76,10 @@ func upload(ctx context.Context, store Store, target URL, run Run) error {
 	if err := putJSON(ctx, store, build.Join("started.json"), start); err != nil {
 		return err
 	}
-	err := errors.Join(putTranscript(ctx, store, build.Join("build-log.txt"), run.Transcript), putTree(ctx, store, build.Join("artifacts"), run))
+	err := errors.Join(
+		putTranscript(ctx, store, build.Join("build-log.txt"), run.Transcript),
+		putTree(ctx, store, build.Join("artifacts"), run),
+	)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,8 @@ func Line(r events.Result, test events.Test) string {
 	case test.Rerun != nil:
 		command = slices.Concat(command[:flagsEnd(command)], test.Rerun, command[flagsEnd(command):])
 	case test.Suite != "":
-		command = slices.Concat(command[:flagsEnd(command)], []string{"--focus=" + Pattern(test.Suite+" "+test.Name)}, command[flagsEnd(command):])
+		focus := []string{"--focus=" + Pattern(test.Suite+" "+test.Name)}
+		command = slices.Concat(command[:flagsEnd(command)], focus, command[flagsEnd(command):])
 	}
 	words := make([]string, len(command))
 	for i, word := range command {

@@ -40,7 +40,10 @@ type cluster struct {
 
 // create prepares the cloud and the credentials for a cluster that has no machines yet.
 func (d Deployer) create(ctx context.Context, ref deployers.Ref, want deployers.Spec) (*cluster, error) {
-	c := &cluster{ref: ref, host: d.Host, components: d.components(ref.Options), state: state{Version: want.Version, ReleaseURL: strings.TrimRight(want.ReleaseURL, "/")}}
+	c := &cluster{
+		ref: ref, host: d.Host, components: d.components(ref.Options),
+		state: state{Version: want.Version, ReleaseURL: strings.TrimRight(want.ReleaseURL, "/")},
+	}
 	var err error
 	if c.cloud, err = d.Connect(ctx, ref); err != nil {
 		return nil, err

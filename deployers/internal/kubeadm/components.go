@@ -123,7 +123,8 @@ type workload struct{ kind, name string }
 func (c *cluster) waitAvailable(ctx context.Context, workloads []workload) error {
 	for _, w := range workloads {
 		c.host.Log.Info("waiting for " + w.name)
-		if err := kube.Until(ctx, "the "+w.kind+" "+w.name, func(ctx context.Context) error { return c.checkAvailable(ctx, w) }); err != nil {
+		available := func(ctx context.Context) error { return c.checkAvailable(ctx, w) }
+		if err := kube.Until(ctx, "the "+w.kind+" "+w.name, available); err != nil {
 			return err
 		}
 	}

@@ -39,7 +39,8 @@ func (c *cluster) whileBooting(ctx context.Context, machines []Machine, wait fun
 			return nil
 		}
 	}
-	turn, pods := 0, podWatch{client: c.client, machines: machines, patience: backoff.Intervals(pullPatience), since: map[string]time.Time{}}
+	turn := 0
+	pods := podWatch{client: c.client, machines: machines, patience: backoff.Intervals(pullPatience), since: map[string]time.Time{}}
 	return cloud.Together(watching, watch(pods.look),
 		watch(func(ctx context.Context) error {
 			turn++ // one console at a time, so that a large cluster does not use up the API's quota

@@ -94,7 +94,8 @@ func (d Deployer) saveNodeLogs(ctx context.Context, client kubernetes.Interface,
 	}
 	listing, cancel := context.WithTimeout(ctx, nodeLogTime)
 	defer cancel()
-	pods, err := client.CoreV1().Pods(metav1.NamespaceSystem).List(listing, metav1.ListOptions{LabelSelector: "k8s-app"}) // all but the static pods
+	notStatic := metav1.ListOptions{LabelSelector: "k8s-app"} // all but the static pods
+	pods, err := client.CoreV1().Pods(metav1.NamespaceSystem).List(listing, notStatic)
 	if err != nil {
 		d.Host.Log.Info("no logs of the components: " + err.Error())
 		pods = &corev1.PodList{}

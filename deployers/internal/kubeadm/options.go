@@ -29,7 +29,8 @@ const (
 func Options() []deployers.Option {
 	return []deployers.Option{{
 		Key: OptionComponents, Check: areComponents,
-		Help: "what is installed on top of kubeadm's cluster, comma-separated, or none (default: those of cloud-controller, disk-driver and dns-autoscaler that can work)",
+		Help: "what is installed on top of kubeadm's cluster, comma-separated, or none " +
+			"(default: those of cloud-controller, disk-driver and dns-autoscaler that can work)",
 	}}
 }
 
@@ -55,7 +56,9 @@ func (d Deployer) components(options deployers.Options) []string {
 
 // NeedingCredentials returns those of the components named in options that call the cloud.
 func NeedingCredentials(options deployers.Options) []string {
-	return slices.DeleteFunc(options.List(OptionComponents), func(name string) bool { return name != cloudController && name != diskDriver })
+	return slices.DeleteFunc(options.List(OptionComponents), func(name string) bool {
+		return name != cloudController && name != diskDriver
+	})
 }
 
 func (c *cluster) has(component string) bool { return slices.Contains(c.components, component) }
@@ -65,14 +68,16 @@ func Check(ref deployers.Ref, want deployers.Spec) deployers.Check {
 	const name = "release"
 	switch {
 	case want.Nodes > mostWorkers:
-		return cloud.Finding("nodes", "", fmt.Errorf("%d nodes do not fit the pod range", want.Nodes), fmt.Sprintf("ask for at most %d", mostWorkers))
+		remedy := fmt.Sprintf("ask for at most %d", mostWorkers)
+		return cloud.Finding("nodes", "", fmt.Errorf("%d nodes do not fit the pod range", want.Nodes), remedy)
 	case ref.Name == "": // under "kubetest doctor", which resolves no release
 		return deployers.Check{Name: name, Detail: "chosen by --extract"}
 	case want.ReleaseURL == "":
 		return cloud.Finding(name, "", errors.New("the machines cannot download a build that exists only here"),
 			"publish it with --stage, or --extract a published version")
 	case semver.Compare(semver.MajorMinor(want.Version), oldestVersion) < 0:
-		return cloud.Finding(name, "", fmt.Errorf("%s is too old for the startup script", want.Version), "--extract "+oldestVersion+" or later")
+		tooOld := fmt.Errorf("%s is too old for the startup script", want.Version)
+		return cloud.Finding(name, "", tooOld, "--extract "+oldestVersion+" or later")
 	}
 	return deployers.Check{Name: name, Detail: want.ReleaseURL}
 }

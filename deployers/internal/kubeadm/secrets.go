@@ -16,7 +16,8 @@ type sharedFiles map[string]string
 // newSecrets returns a new cluster's shared files, and its administrator's certificate.
 func newSecrets() (files sharedFiles, admin pki.Pair, err error) {
 	files = sharedFiles{}
-	for stem, name := range map[string]string{"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca", "sa": "service-accounts"} {
+	commonNames := map[string]string{"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca", "sa": "service-accounts"}
+	for stem, name := range commonNames {
 		authority, err := pki.NewAuthority(name)
 		if err != nil {
 			return nil, admin, err

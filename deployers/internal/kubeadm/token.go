@@ -52,7 +52,8 @@ func (c *cluster) grant(ctx context.Context) (joinToken, error) {
 // revoke ends a token, which any pod can read from its machine's metadata.
 func (c *cluster) revoke(ctx context.Context, token joinToken) error {
 	return kube.Until(ctx, "the removal of the join token", func(ctx context.Context) error {
-		return unless(apierrors.IsNotFound, c.client.CoreV1().Secrets(metav1.NamespaceSystem).Delete(ctx, token.secretName(), metav1.DeleteOptions{}))
+		secrets := c.client.CoreV1().Secrets(metav1.NamespaceSystem)
+		return unless(apierrors.IsNotFound, secrets.Delete(ctx, token.secretName(), metav1.DeleteOptions{}))
 	})
 }
 

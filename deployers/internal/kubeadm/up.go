@@ -74,7 +74,8 @@ func (d Deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 
 func (c *cluster) features() []control.Feature {
 	all := []control.Feature{{Name: control.Containers}, {Name: control.Resize}, {Name: control.HAMaster}, {Name: control.StopNode}}
-	for _, part := range [][2]string{{cloudController, control.LoadBalancer}, {diskDriver, control.PodDisks}, {dnsAutoscaler, control.DNSAutoscaler}} {
+	needs := [][2]string{{cloudController, control.LoadBalancer}, {diskDriver, control.PodDisks}, {dnsAutoscaler, control.DNSAutoscaler}}
+	for _, part := range needs {
 		if c.has(part[0]) {
 			all = append(all, control.Feature{Name: part[1]})
 		}

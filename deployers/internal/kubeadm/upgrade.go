@@ -91,12 +91,14 @@ func (c *cluster) aimAt(ctx context.Context, to deployers.Spec) error {
 	}
 	// The old machines keep the kube-proxy that they have.
 	return c.patchProxy(ctx, fmt.Sprintf(
-		`{"spec": {"updateStrategy": {"type": "OnDelete", "rollingUpdate": null}, "template": {"spec": {"containers": [{"name": "kube-proxy", "image": %q}]}}}}`,
+		`{"spec": {"updateStrategy": {"type": "OnDelete", "rollingUpdate": null}, `+
+			`"template": {"spec": {"containers": [{"name": "kube-proxy", "image": %q}]}}}}`,
 		"registry.k8s.io/kube-proxy:"+strings.ReplaceAll(c.Version, "+", "_")))
 }
 
 func (c *cluster) patchProxy(ctx context.Context, patch string) error {
-	_, err := c.client.AppsV1().DaemonSets(metav1.NamespaceSystem).Patch(ctx, "kube-proxy", types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
+	daemonSets := c.client.AppsV1().DaemonSets(metav1.NamespaceSystem)
+	_, err := daemonSets.Patch(ctx, "kube-proxy", types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
 	if err != nil {
 		return fmt.Errorf("upgrade kube-proxy: %w", err)
 	}

@@ -21,19 +21,23 @@ func budgetSpecs() {
 
 	awaitBudget := func(ctx context.Context, healthy, allowed int32) {
 		ginkgo.GinkgoHelper()
-		f.Await(ctx, control.Controller, fmt.Sprintf("the budget to count %d healthy pods and allow %d disruptions", healthy, allowed), func(ctx context.Context) error {
+		what := fmt.Sprintf("the budget to count %d healthy pods and allow %d disruptions", healthy, allowed)
+		f.Await(ctx, control.Controller, what, func(ctx context.Context) error {
 			budget, err := f.Client.PolicyV1().PodDisruptionBudgets(f.Namespace).Get(ctx, "guarded", metav1.GetOptions{})
 			if err != nil {
 				return err
 			}
-			if s := budget.Status; s.ObservedGeneration != budget.Generation || s.CurrentHealthy != healthy || s.DisruptionsAllowed != allowed {
-				return fmt.Errorf("%d healthy and %d allowed, for generation %d of %d", s.CurrentHealthy, s.DisruptionsAllowed, s.ObservedGeneration, budget.Generation)
+			s := budget.Status
+			if s.ObservedGeneration != budget.Generation || s.CurrentHealthy != healthy || s.DisruptionsAllowed != allowed {
+				return fmt.Errorf("%d healthy and %d allowed, for generation %d of %d",
+					s.CurrentHealthy, s.DisruptionsAllowed, s.ObservedGeneration, budget.Generation)
 			}
 			return nil
 		})
 	}
 	evict := func(ctx context.Context, pod string) error {
-		return f.Client.CoreV1().Pods(f.Namespace).EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod, Namespace: f.Namespace}})
+		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod, Namespace: f.Namespace}}
+		return f.Client.CoreV1().Pods(f.Namespace).EvictV1(ctx, eviction)
 	}
 	expectRefusal := func(ctx context.Context, pod string) {
 		ginkgo.GinkgoHelper()

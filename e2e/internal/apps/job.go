@@ -26,7 +26,8 @@ func jobSpecs() {
 		gomega.Expect(controlledBy(pod, "Job", job)).To(gomega.Succeed())
 
 		ginkgo.By("orphaning pod " + pod.Name)
-		pod = framework.Must(pods.Patch(ctx, pod.Name, types.MergePatchType, []byte(`{"metadata":{"ownerReferences":null}}`), metav1.PatchOptions{}))
+		orphan := []byte(`{"metadata":{"ownerReferences":null}}`)
+		pod = framework.Must(pods.Patch(ctx, pod.Name, types.MergePatchType, orphan, metav1.PatchOptions{}))
 		gomega.Expect(pod.OwnerReferences).To(gomega.BeEmpty())
 		f.Await(ctx, control.Controller, "the Job to adopt pod "+pod.Name, func(ctx context.Context) error {
 			now, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})

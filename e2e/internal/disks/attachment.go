@@ -133,7 +133,8 @@ func (d *disk) attachment(ctx context.Context, node string) (*storagev1.VolumeAt
 		return nil, err
 	}
 	for _, attachment := range list.Items {
-		if volume := attachment.Spec.Source.PersistentVolumeName; volume != nil && *volume == d.volume.Name && attachment.Spec.NodeName == node {
+		volume := attachment.Spec.Source.PersistentVolumeName
+		if volume != nil && *volume == d.volume.Name && attachment.Spec.NodeName == node {
 			return &attachment, nil
 		}
 	}

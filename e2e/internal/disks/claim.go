@@ -53,7 +53,9 @@ func newDisk(ctx context.Context, f *framework.Framework, name, fsType string) *
 		Spec: corev1.PersistentVolumeClaimSpec{
 			StorageClassName: &class.Name,
 			AccessModes:      []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-			Resources:        corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+			Resources: corev1.VolumeResourceRequirements{
+				Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
+			},
 		},
 	}, metav1.CreateOptions{}))
 	d := &disk{f: f, claim: name}

@@ -24,7 +24,8 @@ const (
 )
 
 func disruptiveSpecs(f *framework.Framework) {
-	framework.It("is taken from a stopped node once that has the out-of-service taint", framework.Serial, framework.Disruptive, func(ctx context.Context) {
+	const outOfService = "is taken from a stopped node once that has the out-of-service taint"
+	framework.It(outOfService, framework.Serial, framework.Disruptive, func(ctx context.Context) {
 		f.Require(control.StopNode)
 		f.RequireVersion(ctx, "1.26")
 		first, second := twoNodes(ctx, f)
@@ -39,7 +40,8 @@ func disruptiveSpecs(f *framework.Framework) {
 		ginkgo.By("deleting the pod by force, since no kubelet will confirm its end")
 		gomega.Expect(f.Client.CoreV1().Pods(f.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))).To(gomega.Succeed())
 		createPod(ctx, f, holder("replacement", second, d))
-		framework.Hold(ctx, stayTime, d.String()+" to stay with "+first+", which may still have it mounted", func(ctx context.Context) error {
+		staying := d.String() + " to stay with " + first + ", which may still have it mounted"
+		framework.Hold(ctx, stayTime, staying, func(ctx context.Context) error {
 			return d.attached(ctx, first)
 		})
 
@@ -59,7 +61,8 @@ func disruptiveSpecs(f *framework.Framework) {
 		d.remove(ctx, first)
 	})
 
-	framework.It("is detached when the controller manager returns, if its pod was deleted meanwhile", framework.Serial, framework.Disruptive, func(ctx context.Context) {
+	const deletedMeanwhile = "is detached when the controller manager returns, if its pod was deleted meanwhile"
+	framework.It(deletedMeanwhile, framework.Serial, framework.Disruptive, func(ctx context.Context) {
 		f.Require(control.StopComponent)
 		unwanted, wanted := newDisk(ctx, f, "unwanted", ""), newDisk(ctx, f, "wanted", "")
 		node := hold(ctx, f, holder("leaves", anyNode, unwanted), unwanted)
@@ -74,7 +77,8 @@ func disruptiveSpecs(f *framework.Framework) {
 		})
 
 		restore(ctx)
-		f.Await(ctx, control.Controller, "the controller manager to ask for the detach of "+unwanted.String(), func(ctx context.Context) error {
+		what := "the controller manager to ask for the detach of " + unwanted.String()
+		f.Await(ctx, control.Controller, what, func(ctx context.Context) error {
 			attachment, err := unwanted.attachment(ctx, node)
 			if attachment != nil && attachment.DeletionTimestamp == nil {
 				return errors.New("nothing has deleted VolumeAttachment " + attachment.Name)
@@ -83,7 +87,8 @@ func disruptiveSpecs(f *framework.Framework) {
 		})
 		unwanted.awaitDetached(ctx, node)
 		gomega.Expect(wanted.attached(ctx, node)).To(gomega.Succeed(), "the disk whose pod stayed")
-		gomega.Expect(wanted.attachment(ctx, node)).To(gomega.HaveField("UID", before.UID), "the disk whose pod stayed was detached and attached again")
+		gomega.Expect(wanted.attachment(ctx, node)).To(gomega.HaveField("UID", before.UID),
+			"the disk whose pod stayed was detached and attached again")
 
 		f.DeletePod(ctx, "stays")
 		unwanted.remove(ctx, node)
@@ -142,7 +147,9 @@ func setOutOfService(ctx context.Context, f *framework.Framework, name string, t
 		}
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
 		if tainted {
-			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute})
+			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{
+				Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute,
+			})
 		}
 		_, err = f.Client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
 		return err

@@ -58,7 +58,8 @@ func (a *autoscaler) apply(ctx context.Context, p params) {
 	a.f.Await(ctx, control.Controller, fmt.Sprintf("ConfigMap %s to take the parameters %v", a.name, p), func(ctx context.Context) error {
 		config, err := a.configMaps().Get(ctx, a.name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			_, err = a.configMaps().Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: a.name}, Data: p}, metav1.CreateOptions{})
+			configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: a.name}, Data: p}
+			_, err = a.configMaps().Create(ctx, configMap, metav1.CreateOptions{})
 		} else if err == nil {
 			config.Data = p
 			_, err = a.configMaps().Update(ctx, config, metav1.UpdateOptions{})
@@ -71,7 +72,8 @@ func (a *autoscaler) apply(ctx context.Context, p params) {
 // awaitReplicas counts the nodes at each look, since others may be changing them.
 func (a *autoscaler) awaitReplicas(ctx context.Context, p params) {
 	ginkgo.GinkgoHelper()
-	a.f.Await(ctx, control.DNSScale, fmt.Sprintf("the DNS replicas to follow the autoscaler's parameters %v", p), func(ctx context.Context) error {
+	what := fmt.Sprintf("the DNS replicas to follow the autoscaler's parameters %v", p)
+	a.f.Await(ctx, control.DNSScale, what, func(ctx context.Context) error {
 		nodes, err := a.f.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return err
@@ -94,7 +96,8 @@ func (a *autoscaler) replicas(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	if len(list.Items) != 1 {
-		return 0, framework.GiveUp(fmt.Errorf("%d Deployments in %s are labelled k8s-app=kube-dns, and one should be", len(list.Items), namespace))
+		return 0, framework.GiveUp(fmt.Errorf("%d Deployments in %s are labelled k8s-app=kube-dns, and one should be",
+			len(list.Items), namespace))
 	}
 	return int(*list.Items[0].Spec.Replicas), nil
 }

@@ -19,8 +19,10 @@ import (
 // Register adds the specs to Ginkgo's tree. They share one ConfigMap, so each is
 // either Serial or in the Ordered container, which runs in one process.
 func Register() {
-	framework.Describe("DNS autoscaler", framework.SIG("autoscaling"), framework.Feature(control.DNSAutoscaler), ginkgo.Ordered, parameterSpecs)
-	framework.Describe("DNS autoscaler", framework.SIG("autoscaling"), framework.Feature(control.DNSAutoscaler), framework.Serial, clusterSizeSpecs)
+	framework.Describe("DNS autoscaler", framework.SIG("autoscaling"), framework.Feature(control.DNSAutoscaler),
+		ginkgo.Ordered, parameterSpecs)
+	framework.Describe("DNS autoscaler", framework.SIG("autoscaling"), framework.Feature(control.DNSAutoscaler),
+		framework.Serial, clusterSizeSpecs)
 }
 
 func parameterSpecs() {
@@ -33,7 +35,8 @@ func parameterSpecs() {
 		ginkgo.By("scaling by nodes")
 		scaler.rescale(ctx)
 		ginkgo.By("scaling by cores, where they ask for more than the nodes do")
-		scaler.apply(ctx, linear{NodesPerReplica: ratioFor(size.nodes, 2), CoresPerReplica: ratioFor(size.cores, scaler.anotherCount(ctx))}.params())
+		ratios := linear{NodesPerReplica: ratioFor(size.nodes, 2), CoresPerReplica: ratioFor(size.cores, scaler.anotherCount(ctx))}
+		scaler.apply(ctx, ratios.params())
 		ginkgo.By("stopping at the maximum")
 		scaler.apply(ctx, linear{NodesPerReplica: ratioFor(size.nodes, 6), Max: scaler.anotherCount(ctx)}.params())
 		ginkgo.By("keeping the minimum")

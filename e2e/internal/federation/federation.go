@@ -21,7 +21,8 @@ const heldTime = 3 * time.Second
 // Register adds the specs to Ginkgo's tree.
 func Register() {
 	// These specs are many and short, so they go last, and fill the time in which the others wait.
-	framework.Describe("Federated copies", framework.SIG("multicluster"), framework.Feature(control.Federated), ginkgo.SpecPriority(-1), func() {
+	sig := framework.SIG("multicluster")
+	framework.Describe("Federated copies", sig, framework.Feature(control.Federated), ginkgo.SpecPriority(-1), func() {
 		f := framework.NewWithoutNamespace()
 		for _, kind := range []struct {
 			text string
@@ -44,7 +45,8 @@ func Register() {
 			gomega.Expect(s.spread(ctx, changed).uids).To(gomega.Equal(before.uids), "the copies were replaced, not updated")
 		})
 
-		framework.It("in an unreachable member hold up a deletion until it returns", framework.Serial, framework.Disruptive, func(ctx context.Context) {
+		const unreachableMember = "in an unreachable member hold up a deletion until it returns"
+		framework.It(unreachableMember, framework.Serial, framework.Disruptive, func(ctx context.Context) {
 			f.Require(control.StopMember)
 			testUnreachable(ctx, connect(f))
 		})
@@ -79,7 +81,8 @@ func testUnreachable(ctx context.Context, s system) {
 	gomega.Expect(runner.StopMember(ctx, away.name)).To(gomega.Succeed())
 
 	gomega.Expect(s.driver.delete(ctx, secret, cascading())).To(gomega.Succeed(), "delete %s on the hub", secret)
-	s.f.Await(ctx, control.FederationSync, "the copies of "+secret.String()+" to be deleted in the reachable members", func(ctx context.Context) error {
+	what := "the copies of " + secret.String() + " to be deleted in the reachable members"
+	s.f.Await(ctx, control.FederationSync, what, func(ctx context.Context) error {
 		return gone(ctx, secret, others)
 	})
 	framework.Hold(ctx, heldTime, "the deletion of "+secret.String()+" to wait for "+away.name, func(ctx context.Context) error {

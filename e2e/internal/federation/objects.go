@@ -60,7 +60,9 @@ func newSecret() object {
 func newDaemonSet() object {
 	pod := framework.IdlePod("daemon-" + unique())
 	return newObject(appsv1.SchemeGroupVersion.WithKind("DaemonSet"),
-		&appsv1.DaemonSet{Spec: appsv1.DaemonSetSpec{Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: framework.Template(pod)}},
+		&appsv1.DaemonSet{Spec: appsv1.DaemonSetSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: framework.Template(pod),
+		}},
 		"spec", "selector")
 }
 

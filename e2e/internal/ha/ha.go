@@ -15,7 +15,8 @@ import (
 
 // Register adds the specs to Ginkgo's tree.
 func Register() {
-	framework.Describe("HA control plane", framework.SIG("cluster-lifecycle"), framework.Feature(control.HAMaster), framework.Serial, framework.Disruptive, specs)
+	framework.Describe("HA control plane", framework.SIG("cluster-lifecycle"), framework.Feature(control.HAMaster),
+		framework.Serial, framework.Disruptive, specs)
 }
 
 func specs() {

@@ -49,7 +49,9 @@ func (w *witness) check(ctx context.Context, replicas []control.Replica) {
 		if err == nil || apierrors.IsAlreadyExists(err) {
 			_, err = f.Client.AppsV1().Deployments(f.Namespace).Create(ctx, &appsv1.Deployment{
 				ObjectMeta: pod.ObjectMeta,
-				Spec:       appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: framework.Template(pod)},
+				Spec: appsv1.DeploymentSpec{
+					Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: framework.Template(pod),
+				},
 			}, metav1.CreateOptions{})
 		}
 		if apierrors.IsAlreadyExists(err) {
@@ -59,13 +61,15 @@ func (w *witness) check(ctx context.Context, replicas []control.Replica) {
 	})
 	w.stored[name] = value
 
-	f.Await(ctx, control.ReplicaChange, fmt.Sprintf("%d API servers to answer at the endpoint, each with every stored object", len(replicas)), func(ctx context.Context) error {
+	what := fmt.Sprintf("%d API servers to answer at the endpoint, each with every stored object", len(replicas))
+	f.Await(ctx, control.ReplicaChange, what, func(ctx context.Context) error {
 		return onEveryServer(ctx, f.Config, len(replicas), w.findStored)
 	})
 	f.Await(ctx, control.NodeReady, "the nodes to be Ready", w.nodesReady)
 	w.pods[name] = f.AwaitReadyPods(ctx, "app="+name, 1)[0].UID
 	for _, pod := range f.AwaitReadyPods(ctx, "app", len(w.pods)) {
-		gomega.Expect(pod.UID).To(gomega.Equal(w.pods[pod.Labels["app"]]), "the pod of Deployment %s should have lived through the change", pod.Labels["app"])
+		gomega.Expect(pod.UID).To(gomega.Equal(w.pods[pod.Labels["app"]]),
+			"the pod of Deployment %s should have lived through the change", pod.Labels["app"])
 	}
 }
 

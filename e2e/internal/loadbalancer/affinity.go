@@ -53,7 +53,9 @@ func affinitySpecs() {
 		timeout := shortestAffinity(ctx, f)
 		gomega.Expect(web.change(ctx, func(s *corev1.Service) {
 			s.Spec.SessionAffinity = corev1.ServiceAffinityClientIP
-			s.Spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: new(int32(timeout.Seconds()))}}
+			s.Spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{
+				ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: new(int32(timeout.Seconds()))},
+			}
 		})).To(gomega.Succeed())
 		chosen := awaitSpread("requests to stay with one pod", 1)[0]
 
@@ -70,7 +72,8 @@ func affinitySpecs() {
 				return
 			}
 		}
-		ginkgo.Fail(fmt.Sprintf("the affinity of %v did not expire: pod %s answered after each of %d silences of %v", timeout, chosen, run, silence))
+		ginkgo.Fail(fmt.Sprintf("the affinity of %v did not expire: pod %s answered after each of %d silences of %v",
+			timeout, chosen, run, silence))
 	})
 }
 
@@ -105,7 +108,8 @@ func askFrom(ctx context.Context, f *framework.Framework, client *corev1.Pod, se
 		return nil, fmt.Errorf("read the answer of pod %s: %w", client.Name, err)
 	}
 	if len(result.Responses) != requests {
-		return nil, fmt.Errorf("%d of %d requests were answered: %v", len(result.Responses), requests, result.Errors[:min(1, len(result.Errors))])
+		firstError := result.Errors[:min(1, len(result.Errors))]
+		return nil, fmt.Errorf("%d of %d requests were answered: %v", len(result.Responses), requests, firstError)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(result.Responses))), nil
 }

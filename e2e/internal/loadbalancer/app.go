@@ -79,7 +79,8 @@ func (a *app) scale(ctx context.Context, replicas int) {
 func (a *app) awaitEndpoints(ctx context.Context) {
 	ginkgo.GinkgoHelper()
 	a.f.Await(ctx, control.Controller, fmt.Sprintf("the Service to have %d endpoints", len(a.pods)), func(ctx context.Context) error {
-		list, err := a.f.Client.DiscoveryV1().EndpointSlices(a.f.Namespace).List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + appName})
+		ofApp := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + appName}
+		list, err := a.f.Client.DiscoveryV1().EndpointSlices(a.f.Namespace).List(ctx, ofApp)
 		if err != nil {
 			return err
 		}

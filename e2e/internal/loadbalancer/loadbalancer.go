@@ -68,7 +68,8 @@ func balancerSpecs() {
 
 		web.changeType(ctx, corev1.ServiceTypeClusterIP)
 		// The API server clears the address itself. Only the finalizer shows that the cloud has let go.
-		f.Await(ctx, control.LoadBalancerCreate, "the Service to lose its address and its cleanup finalizer", func(ctx context.Context) error {
+		const what = "the Service to lose its address and its cleanup finalizer"
+		f.Await(ctx, control.LoadBalancerCreate, what, func(ctx context.Context) error {
 			service, err := web.services().Get(ctx, appName, metav1.GetOptions{})
 			if err == nil && (len(service.Status.LoadBalancer.Ingress) > 0 || slices.Contains(service.Finalizers, cleanupFinalizer)) {
 				return fmt.Errorf("%d addresses, and the finalizers %v", len(service.Status.LoadBalancer.Ingress), service.Finalizers)
@@ -81,7 +82,8 @@ func balancerSpecs() {
 	framework.It("is held by the cleanup finalizer until its balancer is removed", func(ctx context.Context) {
 		address := web.exposeAndServe(ctx)
 		service := framework.Must(web.services().Get(ctx, appName, metav1.GetOptions{}))
-		gomega.Expect(service.Finalizers).To(gomega.ContainElement(cleanupFinalizer), "a Service with a balancer must carry the cleanup finalizer")
+		gomega.Expect(service.Finalizers).To(gomega.ContainElement(cleanupFinalizer),
+			"a Service with a balancer must carry the cleanup finalizer")
 		web.deleteService(ctx)
 		web.awaitSilence(ctx, address)
 	})

@@ -96,7 +96,9 @@ func (a *app) requestTime() time.Duration {
 
 func (a *app) measure(what string, took time.Duration, wait control.Wait) {
 	ginkgo.GinkgoHelper()
-	framework.Measure(control.Measurement{Name: "load balancer/" + what, Value: took.Seconds(), Unit: "s", Limit: a.f.Info.Timeouts[wait].Seconds()})
+	framework.Measure(control.Measurement{
+		Name: "load balancer/" + what, Value: took.Seconds(), Unit: "s", Limit: a.f.Info.Timeouts[wait].Seconds(),
+	})
 }
 
 // request resolves the name anew and uses a new connection, with no HTTP proxy

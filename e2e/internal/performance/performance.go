@@ -25,10 +25,12 @@ const (
 func Register() {
 	framework.Describe("Scalability", framework.SIG("scalability"), framework.Feature("Performance"), func() {
 		f := framework.New("performance")
-		framework.It("density: pods start in time on nodes that are already full", framework.Slow, framework.Serial, func(ctx context.Context) {
+		const densitySpec = "density: pods start in time on nodes that are already full"
+		framework.It(densitySpec, framework.Slow, framework.Serial, func(ctx context.Context) {
 			density(ctx, begin(ctx, f, "density"))
 		})
-		framework.It("load: Deployments of mixed sizes are created, scaled and deleted in time", framework.Slow, framework.Serial, func(ctx context.Context) {
+		const loadSpec = "load: Deployments of mixed sizes are created, scaled and deleted in time"
+		framework.It(loadSpec, framework.Slow, framework.Serial, func(ctx context.Context) {
 			load(ctx, begin(ctx, f, "load"))
 		})
 	})

@@ -51,11 +51,15 @@ func (t *trial) reportStartup(starts []start) {
 	whole := quantiles(starts, func(s start) time.Duration { return s.ready.Sub(s.created) })
 	t.save("PodStartupLatency", []item{
 		latencyItem(whole, map[string]string{"Metric": "pod_startup"}),
-		latencyItem(quantiles(starts, func(s start) time.Duration { return s.scheduled.Sub(s.created) }), map[string]string{"Metric": "create_to_schedule"}),
-		latencyItem(quantiles(starts, func(s start) time.Duration { return s.ready.Sub(s.scheduled) }), map[string]string{"Metric": "schedule_to_watch"}),
+		latencyItem(quantiles(starts, func(s start) time.Duration { return s.scheduled.Sub(s.created) }),
+			map[string]string{"Metric": "create_to_schedule"}),
+		latencyItem(quantiles(starts, func(s start) time.Duration { return s.ready.Sub(s.scheduled) }),
+			map[string]string{"Metric": "schedule_to_watch"}),
 	})
 	for _, percent := range []int{50, 90} {
-		framework.Measure(control.Measurement{Name: fmt.Sprintf("pod start-up/p%d", percent), Value: milliseconds(whole(float64(percent) / 100)), Unit: "ms"})
+		framework.Measure(control.Measurement{
+			Name: fmt.Sprintf("pod start-up/p%d", percent), Value: milliseconds(whole(float64(percent) / 100)), Unit: "ms",
+		})
 	}
 	t.hold("pod start-up/p99", fmt.Sprintf("pod start-up (%d pods)", len(starts)), whole(0.99), startupLimit)
 }
@@ -69,7 +73,9 @@ func (t *trial) reportThroughput(starts []start) {
 	}
 	average := math.Round(float64(len(starts))/max(last.Sub(first), time.Millisecond).Seconds()*10) / 10
 	peak := max(average, float64(slices.Max(slices.Collect(maps.Values(perSecond)))))
-	t.save("SchedulingThroughput", []item{{Unit: "1/s", Labels: map[string]string{}, Data: map[string]float64{"Average": average, "Max": peak}}})
+	t.save("SchedulingThroughput", []item{{
+		Unit: "1/s", Labels: map[string]string{}, Data: map[string]float64{"Average": average, "Max": peak},
+	}})
 	framework.Measure(control.Measurement{Name: "scheduling throughput/average", Value: average, Unit: "pods/s"})
 	framework.Measure(control.Measurement{Name: "scheduling throughput/best second", Value: peak, Unit: "pods/s"})
 }
@@ -86,7 +92,8 @@ func (t *trial) reportCalls(ctx context.Context) {
 			if c.limit() == callLimit {
 				chart = "API call p99/"
 			}
-			t.hold(chart+strings.ReplaceAll(c.String(), "/", " "), fmt.Sprintf("%s (%d calls)", c, count), made[c].quantile(0.99), c.limit())
+			described := fmt.Sprintf("%s (%d calls)", c, count)
+			t.hold(chart+strings.ReplaceAll(c.String(), "/", " "), described, made[c].quantile(0.99), c.limit())
 		}
 	}
 	t.save("APIResponsiveness", items)
@@ -96,7 +103,8 @@ func (t *trial) reportCalls(ctx context.Context) {
 func (t *trial) hold(name, what string, p99, limit time.Duration) {
 	framework.Measure(control.Measurement{Name: name, Value: milliseconds(p99), Unit: "ms", Limit: milliseconds(limit)})
 	if p99 > limit {
-		t.violations = append(t.violations, fmt.Sprintf("%s: the 99th percentile is %v, over the limit of %v", what, p99.Round(time.Millisecond), limit))
+		violation := fmt.Sprintf("%s: the 99th percentile is %v, over the limit of %v", what, p99.Round(time.Millisecond), limit)
+		t.violations = append(t.violations, violation)
 	}
 }
 

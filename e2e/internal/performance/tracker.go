@@ -49,8 +49,9 @@ func newTracker() *tracker {
 func track(ctx context.Context, client kubernetes.Interface, selector string) *tracker {
 	t := newTracker()
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewFilteredListWatchFromClient(client.CoreV1().RESTClient(), "pods", "", func(o *metav1.ListOptions) { o.LabelSelector = selector }),
-		ObjectType:    &corev1.Pod{},
+		ListerWatcher: cache.NewFilteredListWatchFromClient(client.CoreV1().RESTClient(), "pods", "",
+			func(o *metav1.ListOptions) { o.LabelSelector = selector }),
+		ObjectType: &corev1.Pod{},
 		Transform: func(object any) (any, error) {
 			if pod, ok := object.(*corev1.Pod); ok {
 				return sight(pod, time.Now()), nil
@@ -79,7 +80,8 @@ func track(ctx context.Context, client kubernetes.Interface, selector string) *t
 
 func sight(pod *corev1.Pod, at time.Time) *sighting {
 	s := &sighting{at: at, scheduled: pod.Spec.NodeName != "", ready: framework.PodReady(pod), ObjectMeta: metav1.ObjectMeta{
-		Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID, ResourceVersion: pod.ResourceVersion, CreationTimestamp: pod.CreationTimestamp,
+		Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID,
+		ResourceVersion: pod.ResourceVersion, CreationTimestamp: pod.CreationTimestamp,
 	}}
 	if pod.DeletionTimestamp != nil {
 		return s

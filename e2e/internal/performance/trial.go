@@ -54,7 +54,9 @@ func begin(ctx context.Context, f *framework.Framework, name string) *trial {
 	labels := framework.Must(f.Client.CoreV1().Namespaces().Get(ctx, f.Namespace, metav1.GetOptions{})).Labels
 	delete(labels, corev1.LabelMetadataName)
 	for len(t.namespaces)*nodesPerNamespace < t.nodes {
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%s-%d", f.Namespace, len(t.namespaces)), Labels: labels}}
+		namespace := &corev1.Namespace{
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%s-%d", f.Namespace, len(t.namespaces)), Labels: labels},
+		}
 		t.namespaces = append(t.namespaces, namespace.Name)
 		framework.Must(f.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}))
 	}
@@ -102,7 +104,8 @@ func (t *trial) clear(ctx context.Context) {
 // deleteNamespaces persists, since the trial may have overloaded the API server.
 func (t *trial) deleteNamespaces(ctx context.Context) error {
 	left := slices.Clone(t.namespaces)
-	return framework.Poll(ctx, t.f.Info.Timeouts[control.Controller], "the API server to accept the deletion of the namespaces", func(ctx context.Context) (problem error) {
+	const what = "the API server to accept the deletion of the namespaces"
+	return framework.Poll(ctx, t.f.Info.Timeouts[control.Controller], what, func(ctx context.Context) (problem error) {
 		left = slices.DeleteFunc(left, func(name string) bool {
 			err := framework.IgnoreNotFound(t.f.Client.CoreV1().Namespaces().Delete(ctx, name, metav1.DeleteOptions{}))
 			if err != nil {
@@ -127,7 +130,8 @@ func (t *trial) pace(ctx context.Context, pods int) {
 // awaitPods waits until exactly count pods exist, all of them Ready.
 func (t *trial) awaitPods(ctx context.Context, count int) {
 	existing, ready, _ := t.pods.count()
-	allowance := max(2*time.Minute, t.f.Info.Timeouts[control.PodStart], time.Duration(max(count-ready, existing-count))*time.Second/leastThroughput)
+	outstanding := max(count-ready, existing-count)
+	allowance := max(2*time.Minute, t.f.Info.Timeouts[control.PodStart], time.Duration(outstanding)*time.Second/leastThroughput)
 	err := framework.Poll(ctx, allowance, fmt.Sprintf("%d Ready pods", count), func(context.Context) error {
 		switch existing, ready, failure := t.pods.count(); {
 		case failure != nil:

@@ -37,7 +37,8 @@ func (b *balancer) setUp(ctx context.Context, f *framework.Framework) {
 	if _, has := f.Info.Feature(control.LoadBalancer); !has {
 		return
 	}
-	pod := framework.Simulated(framework.Pod(webName, framework.Agnhost(), "/agnhost", "serve-hostname", fmt.Sprint("--port=", webPort)), "{forever: true}")
+	server := framework.Pod(webName, framework.Agnhost(), "/agnhost", "serve-hostname", fmt.Sprint("--port=", webPort))
+	pod := framework.Simulated(server, "{forever: true}")
 	pod.Spec.Containers[0].ReadinessProbe = &corev1.Probe{
 		ProbeHandler:  corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(webPort)}},
 		PeriodSeconds: 1, TimeoutSeconds: 5, FailureThreshold: 10,

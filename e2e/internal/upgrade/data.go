@@ -63,7 +63,9 @@ func object(format string, args ...any) *unstructured.Unstructured {
 
 func (c *customResource) setUp(ctx context.Context, f *framework.Framework) {
 	client, group := framework.Must(dynamic.NewForConfig(f.Config)), f.Namespace+".kubetest.io"
-	definitions := client.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	definitions := client.Resource(schema.GroupVersionResource{
+		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
+	})
 	definition := framework.Must(definitions.Create(ctx, object(definitionText, group), metav1.CreateOptions{}))
 	ginkgo.DeferCleanup(func(ctx context.Context) error {
 		return framework.IgnoreNotFound(definitions.Delete(ctx, definition.GetName(), metav1.DeleteOptions{}))

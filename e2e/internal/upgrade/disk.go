@@ -36,13 +36,16 @@ func (d *disk) setUp(ctx context.Context, f *framework.Framework) {
 		ObjectMeta: metav1.ObjectMeta{Name: claimName},
 		Spec: corev1.PersistentVolumeClaimSpec{
 			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+			Resources: corev1.VolumeResourceRequirements{
+				Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
+			},
 		},
 	}, metav1.CreateOptions{}))
 	patience := f.Info.Timeouts[control.DiskDetach] + f.Info.Timeouts[control.DiskProvision]
 	ginkgo.DeferCleanup(removeDisk, f, f.Namespace, patience, ginkgo.NodeTimeout(patience+3*f.Info.Timeouts[control.PodDelete]))
 	d.value = rand.Text()
-	f.RunPod(ctx, mounting(framework.Simulated(framework.Pod("writer", framework.Busybox(), "sh", "-c", "echo "+d.value+" >/disk/value && sync /disk/value /disk"))))
+	writer := framework.Pod("writer", framework.Busybox(), "sh", "-c", "echo "+d.value+" >/disk/value && sync /disk/value /disk")
+	f.RunPod(ctx, mounting(framework.Simulated(writer)))
 	f.DeletePod(ctx, "writer")
 	f.StartPod(ctx, mounting(framework.IdlePod("holder")))
 }
@@ -51,7 +54,8 @@ func (d *disk) check(ctx context.Context, f *framework.Framework) {
 	f.RequireReal(control.Containers)
 	f.Require(control.PodDisks)
 	f.DeletePod(ctx, "holder")
-	read := f.RunPod(ctx, mounting(framework.Simulated(framework.Pod("reader", framework.Busybox(), "sh", "-c", "cat /disk/value 2>&1 || true"))))
+	reader := framework.Pod("reader", framework.Busybox(), "sh", "-c", "cat /disk/value 2>&1 || true")
+	read := f.RunPod(ctx, mounting(framework.Simulated(reader)))
 	gomega.Expect(read).To(gomega.Equal(d.value+"\n"), "what a pod read from the disk")
 }
 

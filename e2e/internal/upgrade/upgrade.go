@@ -28,7 +28,9 @@ type watcher interface {
 
 // Register adds the specs to Ginkgo's tree.
 func Register() {
-	framework.Describe("An upgraded cluster", framework.SIG("cluster-lifecycle"), framework.Feature(control.Upgrade), framework.Serial, framework.Disruptive, func() {
+	feature := framework.Feature(control.Upgrade)
+	sig := framework.SIG("cluster-lifecycle")
+	framework.Describe("An upgraded cluster", sig, feature, framework.Serial, framework.Disruptive, func() {
 		f := framework.NewWithoutNamespace()
 		ginkgo.Context("afterwards", ginkgo.Ordered, ginkgo.ContinueOnFailure, func() { specs(f) })
 	})

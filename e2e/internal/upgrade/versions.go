@@ -62,7 +62,8 @@ func (v *versions) check(ctx context.Context, f *framework.Framework) {
 			before, known := v.kubelets[node.Name]
 			switch held := f.Info.Upgrade.ControlPlaneOnly; {
 			case held && known && !controlPlane && has != before:
-				return framework.GiveUp(fmt.Errorf("node %s has moved from %s to %s, though only the control plane was to", node.Name, before, has))
+				return framework.GiveUp(fmt.Errorf("node %s has moved from %s to %s, though only the control plane was to",
+					node.Name, before, has))
 			case !held && release(has) != want:
 				return framework.GiveUp(fmt.Errorf("node %s reports %s", node.Name, has))
 			case !framework.NodeReady(&node):

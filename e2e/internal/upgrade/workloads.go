@@ -30,7 +30,8 @@ func deploy(ctx context.Context, f *framework.Framework, pod *corev1.Pod) (budge
 	ginkgo.GinkgoHelper()
 	meta := metav1.ObjectMeta{Name: pod.Name}
 	framework.Must(f.Client.AppsV1().Deployments(f.Namespace).Create(ctx, &appsv1.Deployment{
-		ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: new(int32(replicas)), Selector: selecting(pod), Template: framework.Template(pod)},
+		ObjectMeta: meta,
+		Spec:       appsv1.DeploymentSpec{Replicas: new(int32(replicas)), Selector: selecting(pod), Template: framework.Template(pod)},
 	}, metav1.CreateOptions{}))
 	if budgeted = len(f.RequireNodes(ctx, 1)) > 1; budgeted {
 		framework.Must(f.Client.PolicyV1().PodDisruptionBudgets(f.Namespace).Create(ctx, &policyv1.PodDisruptionBudget{
@@ -69,18 +70,21 @@ func (d *deployment) look(ctx context.Context, f *framework.Framework) {
 	}
 	d.fewestReady, d.fewestSeen = ready, "at "+time.Now().Format(time.TimeOnly)
 	for _, pod := range pods.Items {
-		d.fewestSeen += fmt.Sprintf("\n%s on %q was %s (being deleted: %t): %+v", pod.Name, pod.Spec.NodeName, pod.Status.Phase, pod.DeletionTimestamp != nil, pod.Status.Conditions)
+		d.fewestSeen += fmt.Sprintf("\n%s on %q was %s (being deleted: %t): %+v",
+			pod.Name, pod.Spec.NodeName, pod.Status.Phase, pod.DeletionTimestamp != nil, pod.Status.Conditions)
 	}
 }
 
 func (d *deployment) check(ctx context.Context, f *framework.Framework) {
 	if d.budgeted {
-		gomega.Expect(d.fewestReady).To(gomega.BeNumerically(">=", 1), "the fewest pods that were Ready during the upgrade, under a budget that keeps one, %s", d.fewestSeen)
+		gomega.Expect(d.fewestReady).To(gomega.BeNumerically(">=", 1),
+			"the fewest pods that were Ready during the upgrade, under a budget that keeps one, %s", d.fewestSeen)
 	}
 	patch := fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas+1)
 	framework.Must(f.Client.AppsV1().Deployments(f.Namespace).Patch(ctx, "deployment", types.MergePatchType, patch, metav1.PatchOptions{}))
 	for _, pod := range f.AwaitReadyPods(ctx, "app=deployment", replicas+1) {
-		gomega.Expect(pod.OwnerReferences[0].UID).To(gomega.Equal(d.replicaSet), "the ReplicaSet of pod %s: an upgrade must not start a rollout", pod.Name)
+		gomega.Expect(pod.OwnerReferences[0].UID).To(gomega.Equal(d.replicaSet),
+			"the ReplicaSet of pod %s: an upgrade must not start a rollout", pod.Name)
 	}
 }
 
@@ -90,13 +94,16 @@ func (statefulSet) setUp(ctx context.Context, f *framework.Framework) {
 	pod := framework.IdlePod("stateful")
 	framework.Must(f.Client.AppsV1().StatefulSets(f.Namespace).Create(ctx, &appsv1.StatefulSet{
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name},
-		Spec:       appsv1.StatefulSetSpec{ServiceName: pod.Name, Replicas: new(int32(replicas)), Selector: selecting(pod), Template: framework.Template(pod)},
+		Spec: appsv1.StatefulSetSpec{
+			ServiceName: pod.Name, Replicas: new(int32(replicas)), Selector: selecting(pod), Template: framework.Template(pod),
+		},
 	}, metav1.CreateOptions{}))
 	f.AwaitReadyPods(ctx, "app=stateful", replicas)
 }
 
 func (statefulSet) check(ctx context.Context, f *framework.Framework) {
-	gomega.Expect(f.AwaitReadyPods(ctx, "app=stateful", replicas)).To(gomega.ConsistOf(gomega.HaveField("Name", "stateful-0"), gomega.HaveField("Name", "stateful-1")))
+	ready := f.AwaitReadyPods(ctx, "app=stateful", replicas)
+	gomega.Expect(ready).To(gomega.ConsistOf(gomega.HaveField("Name", "stateful-0"), gomega.HaveField("Name", "stateful-1")))
 }
 
 type daemonSet struct{}
@@ -104,7 +111,8 @@ type daemonSet struct{}
 func (d daemonSet) setUp(ctx context.Context, f *framework.Framework) {
 	pod := framework.IdlePod("daemon")
 	framework.Must(f.Client.AppsV1().DaemonSets(f.Namespace).Create(ctx, &appsv1.DaemonSet{
-		ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Spec: appsv1.DaemonSetSpec{Selector: selecting(pod), Template: framework.Template(pod)},
+		ObjectMeta: metav1.ObjectMeta{Name: pod.Name},
+		Spec:       appsv1.DaemonSetSpec{Selector: selecting(pod), Template: framework.Template(pod)},
 	}, metav1.CreateOptions{}))
 	d.check(ctx, f)
 }
@@ -140,7 +148,10 @@ func (daemonSet) check(ctx context.Context, f *framework.Framework) {
 type jobs struct{}
 
 func (jobs) setUp(ctx context.Context, f *framework.Framework) {
-	for suspended, pod := range map[bool]*corev1.Pod{false: framework.IdlePod("running"), true: framework.Pod("suspended", framework.Busybox(), "true")} {
+	podsBySuspension := map[bool]*corev1.Pod{
+		false: framework.IdlePod("running"), true: framework.Pod("suspended", framework.Busybox(), "true"),
+	}
+	for suspended, pod := range podsBySuspension {
 		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 		framework.Must(f.Client.BatchV1().Jobs(f.Namespace).Create(ctx, &batchv1.Job{
 			ObjectMeta: metav1.ObjectMeta{Name: pod.Name},

@@ -17,7 +17,8 @@ const otherNodes = 2
 type mountFailure struct{ node, message string }
 
 func (s *server) mountFailure(ctx context.Context, pod string) (mountFailure, error) {
-	events, err := s.f.Client.CoreV1().Events(s.f.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=FailedMount,involvedObject.name=" + pod})
+	failedMounts := metav1.ListOptions{FieldSelector: "reason=FailedMount,involvedObject.name=" + pod}
+	events, err := s.f.Client.CoreV1().Events(s.f.Namespace).List(ctx, failedMounts)
 	if err != nil {
 		return mountFailure{}, err
 	}
@@ -31,7 +32,8 @@ func (s *server) mountFailure(ctx context.Context, pod string) (mountFailure, er
 
 // lackOfNFS returns the line in which mount says that a node has no helper or no kernel module for NFS.
 func lackOfNFS(output string) string {
-	complaint := regexp.MustCompile(`mount(\.nfs)?: .*(helper program|unknown filesystem type|No such device|Protocol not supported|Operation not permitted).*`)
+	complaint := regexp.MustCompile(`mount(\.nfs)?: .*(helper program|unknown filesystem type|` +
+		`No such device|Protocol not supported|Operation not permitted).*`)
 	return complaint.FindString(output)
 }
 

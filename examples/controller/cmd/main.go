@@ -43,7 +43,8 @@ func run(elect bool) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(greeting.Setup(manager), manager.AddReadyzCheck("webhook", manager.GetWebhookServer().StartedChecker())); err != nil {
+	err = errors.Join(greeting.Setup(manager), manager.AddReadyzCheck("webhook", manager.GetWebhookServer().StartedChecker()))
+	if err != nil {
 		return err
 	}
 	return manager.Start(ctrl.SetupSignalHandler())

@@ -48,7 +48,8 @@ func fileType(isDir bool) uint32 {
 func (n *node) stat(file string, out *fuse.Attr) syscall.Errno {
 	attr, err := n.server.Getattr(file)
 	if err == nil {
-		out.Mode, out.Size, out.Nlink, out.Mtime = fileType(attr.IsDir())|attr.FileMode&0o7777, attr.Filesize, attr.Nlink, uint64(attr.Mtime.Seconds)
+		out.Mode = fileType(attr.IsDir()) | attr.FileMode&0o7777
+		out.Size, out.Nlink, out.Mtime = attr.Filesize, attr.Nlink, uint64(attr.Mtime.Seconds)
 	}
 	return errno(err)
 }
@@ -92,7 +93,9 @@ func (n *node) Mkdir(ctx context.Context, name string, mode uint32, out *fuse.En
 	return n.Lookup(ctx, name, out)
 }
 
-func (n *node) Create(ctx context.Context, name string, _, mode uint32, out *fuse.EntryOut) (*fs.Inode, fs.FileHandle, uint32, syscall.Errno) {
+func (n *node) Create(
+	ctx context.Context, name string, _, mode uint32, out *fuse.EntryOut,
+) (*fs.Inode, fs.FileHandle, uint32, syscall.Errno) {
 	if _, err := n.server.Create(n.path(name), os.FileMode(mode).Perm()); err != nil {
 		return nil, nil, 0, errno(err)
 	}

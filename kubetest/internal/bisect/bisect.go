@@ -33,7 +33,8 @@ func (w WrongEnd) Error() string {
 	if w.Is == Bad {
 		return fmt.Sprintf("the tests fail on %s, which was given as good; name an earlier release", w.Version)
 	}
-	return fmt.Sprintf("the tests pass on %s, which was given as bad; name a later release, or give --tries if they fail only at times", w.Version)
+	return fmt.Sprintf("the tests pass on %s, which was given as bad; "+
+		"name a later release, or give --tries if they fail only at times", w.Version)
 }
 
 // Undecided is a search that skipped releases keep from an answer.

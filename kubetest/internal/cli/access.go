@@ -28,7 +28,8 @@ func (a App) kubeconfigCommand() *cobra.Command {
 	var name string
 	cmd := &cobra.Command{
 		Use: "kubeconfig", Short: "Print the path of a cluster's kubeconfig",
-		Long:    "If there is no such cluster it exits 2, and prints the path of a kubeconfig that leads nowhere:\nan empty KUBECONFIG would lead to your own current cluster.",
+		Long: "If there is no such cluster it exits 2, and prints the path of a kubeconfig that leads nowhere:\n" +
+			"an empty KUBECONFIG would lead to your own current cluster.",
 		Example: `  export KUBECONFIG="$(kubetest kubeconfig)"`,
 	}
 	cmd.Flags().StringVar(&name, "cluster", "", "the cluster's `name` (default: the project's kept one)")
@@ -56,7 +57,8 @@ func (a App) kubeconfigCommand() *cobra.Command {
 func (a App) nowhereKubeconfig() string {
 	e, _ := a.Environment()
 	path := filepath.Join(e.Ledger.Home, "no-cluster.kubeconfig")
-	if strings.ContainsRune(path, os.PathListSeparator) || os.MkdirAll(e.Ledger.Home, 0o700) != nil || os.WriteFile(path, []byte(cluster.NowhereKubeconfig), 0o600) != nil {
+	if strings.ContainsRune(path, os.PathListSeparator) || os.MkdirAll(e.Ledger.Home, 0o700) != nil ||
+		os.WriteFile(path, []byte(cluster.NowhereKubeconfig), 0o600) != nil {
 		return "/" // clients cannot read it, and say so
 	}
 	return path
@@ -69,7 +71,8 @@ func reachable(ctx context.Context, e cluster.Environment, name string) (ledger.
 		return record, err
 	}
 	if info, err := os.Stat(record.Ref.Kubeconfig()); err != nil || info.Size() == 0 {
-		return record, fmt.Errorf("cluster %s has no kubeconfig, since it has not come up; remove it with: %s", record.Ref.Name, cluster.RemoveCommand(record.Ref.Name))
+		return record, fmt.Errorf("cluster %s has no kubeconfig, since it has not come up; remove it with: %s",
+			record.Ref.Name, cluster.RemoveCommand(record.Ref.Name))
 	}
 	return record, nil
 }

@@ -32,14 +32,16 @@ type bisectFlags struct {
 func (a App) bisectCommand(argv []string) *cobra.Command {
 	var own bisectFlags
 	cmd := &cobra.Command{
-		Use: "bisect --good=VERSION --bad=VERSION [FLAGS] [-- COMMAND ARG...]", Short: "Find the first Kubernetes release on which the tests fail",
+		Use:   "bisect --good=VERSION --bad=VERSION [FLAGS] [-- COMMAND ARG...]",
+		Short: "Find the first Kubernetes release on which the tests fail",
 		Long: "Bisect runs the job that the other flags describe, with --up and --down, on both ends and then on releases\n" +
 			"between them. It skips a release whose cluster fails, and prints the first bad one alone on stdout.",
 		Example: "  kubetest bisect --good=v1.31.4 --bad=v1.34.3 --suite=./test/e2e", DisableFlagsInUseLine: true,
 	}
 	cmd.Flags().StringVar(&own.good, "good", "", "a `release` on which the tests pass")
 	cmd.Flags().StringVar(&own.bad, "bad", "", "a later `release` on which they fail")
-	cmd.Flags().IntVar(&own.tries, "tries", 1, "runs on each release; one failure makes it bad, which finds a fault that shows only at times")
+	cmd.Flags().IntVar(&own.tries, "tries", 1,
+		"runs on each release; one failure makes it bad, which finds a fault that shows only at times")
 	a.withDocument(cmd, "", argv, func(request *resolve.Request, words []string) error {
 		var p usage.Problems
 		own.good, own.bad = releaseOf("good", own.good, &p), releaseOf("bad", own.bad, &p)

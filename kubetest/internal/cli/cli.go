@@ -75,10 +75,13 @@ func (a App) Run(ctx context.Context, argv []string) int {
 // Environment reads the user's. If that has faults it still returns what it can.
 func (a App) Environment() (cluster.Environment, error) {
 	var p usage.Problems
-	e := cluster.Environment{Version: version().Version, Deployers: a.Deployers, Addons: a.Addons, Plugins: a.Plugins, Env: a.Env, Project: config.Project()}
+	e := cluster.Environment{
+		Version: version().Version, Deployers: a.Deployers, Addons: a.Addons, Plugins: a.Plugins, Env: a.Env, Project: config.Project(),
+	}
 	e.Ledger = ledger.Ledger{Home: a.directory(&p, "KUBETEST_HOME", a.stateDir)}
 	if strings.ContainsRune(e.Ledger.Home, os.PathListSeparator) {
-		p.Addf("the ledger is in %s, and KUBECONFIG cannot name a file whose path has a colon; set KUBETEST_HOME to a directory without one", e.Ledger.Home)
+		p.Addf("the ledger is in %s, and KUBECONFIG cannot name a file whose path has a colon; "+
+			"set KUBETEST_HOME to a directory without one", e.Ledger.Home)
 	}
 	sources, err := release.ParseSources(a.getenv("KUBETEST_SOURCES"))
 	p.Add(err)

@@ -34,7 +34,10 @@ func (a App) clustersCommand() *cobra.Command {
 		records, unreadable := m.Ledger.List()
 		rows := []row{}
 		for _, r := range records {
-			rows = append(rows, row{r.Ref.Name, r.Ref.Deployment, m.State(cmd.Context(), r), r.Created, r.Expires, r.Ref.Kubeconfig(), r.Release.Version, r.Project})
+			rows = append(rows, row{
+				r.Ref.Name, r.Ref.Deployment, m.State(cmd.Context(), r),
+				r.Created, r.Expires, r.Ref.Kubeconfig(), r.Release.Version, r.Project,
+			})
 		}
 		if output.JSON {
 			return errors.Join(printJSON(a.Stdout, rows), unreadable)
@@ -50,7 +53,8 @@ func (a App) clustersCommand() *cobra.Command {
 			if !r.Expires.IsZero() {
 				expires = r.Expires.Local().Format("2006-01-02 15:04")
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%v\t%s\t%s\n", r.Name, r.Deployment, r.State, time.Since(r.Created).Round(time.Second), expires, plaintext.Clean(cmp.Or(r.Project, "-")))
+			fmt.Fprintf(table, "%s\t%s\t%s\t%v\t%s\t%s\n",
+				r.Name, r.Deployment, r.State, time.Since(r.Created).Round(time.Second), expires, plaintext.Clean(cmp.Or(r.Project, "-")))
 		}
 		return errors.Join(table.Flush(), unreadable)
 	}

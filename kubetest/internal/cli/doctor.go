@@ -84,10 +84,15 @@ func machineChecks(ctx context.Context, m cluster.Environment) []deployers.Check
 	if due, err := lifecycle.Sweep(ctx, m, lifecycle.SweepRequest{DryRun: true}, runner.Terminal{}); err != nil {
 		checks = append(checks, deployers.Check{Name: "clusters", Detail: "a record cannot be read", Remedy: err.Error()})
 	} else if len(due) > 0 {
-		checks = append(checks, deployers.Check{Name: "clusters", Detail: fmt.Sprintf("%d are expired or abandoned", len(due)), Remedy: "run: kubetest sweep"})
+		checks = append(checks, deployers.Check{
+			Name: "clusters", Detail: fmt.Sprintf("%d are expired or abandoned", len(due)), Remedy: "run: kubetest sweep",
+		})
 	}
 	if _, err := exec.LookPath("go"); err != nil {
-		checks = append(checks, deployers.Check{Name: "go", Detail: "not on PATH", Remedy: "install Go to test a Go package with --suite, or to build binaries from their module"})
+		checks = append(checks, deployers.Check{
+			Name: "go", Detail: "not on PATH",
+			Remedy: "install Go to test a Go package with --suite, or to build binaries from their module",
+		})
 	}
 	return checks
 }
@@ -102,7 +107,9 @@ func writable(name, dir, variable string) deployers.Check {
 		}
 	}
 	if err != nil {
-		return deployers.Check{Name: name, Detail: err.Error(), Remedy: "set " + variable + " to a directory that you can write to", Failed: true}
+		return deployers.Check{
+			Name: name, Detail: err.Error(), Remedy: "set " + variable + " to a directory that you can write to", Failed: true,
+		}
 	}
 	return deployers.Check{Name: name, Detail: dir}
 }

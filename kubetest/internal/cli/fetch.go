@@ -79,7 +79,8 @@ func (a App) cacheVerb(name, short string, do func(release.Fetcher, context.Cont
 			if item.Damaged {
 				size = "damaged"
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", item.Version, item.Name, item.Source, size, item.LastUsed.Local().Format(time.DateOnly))
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
+				item.Version, item.Name, item.Source, size, item.LastUsed.Local().Format(time.DateOnly))
 		}
 		return errors.Join(err, table.Flush())
 	}

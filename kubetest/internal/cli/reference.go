@@ -36,7 +36,8 @@ func (a App) printReference(w io.Writer, flags *pflag.FlagSet) {
 		}
 		fmt.Fprintln(w, "```")
 	}
-	fmt.Fprint(w, "# Flags and options\n\n`make fix` generates this page from the code. A [variable or a file](config.md) can stand in for a flag.\n")
+	fmt.Fprint(w, "# Flags and options\n\n"+
+		"`make fix` generates this page from the code. A [variable or a file](config.md) can stand in for a flag.\n")
 	section("Flags of a run", "flags", func(w io.Writer) { printFlags(w, flags, func(string) bool { return true }) })
 	section("Options", "options", a.printOptions)
 	section("Flags of the old kubetest", "old-flags", func(w io.Writer) { printOldFlags(w, flags) })

@@ -45,7 +45,8 @@ func (a App) sweepCommand() *cobra.Command {
 			return err
 		}
 		if request.Cloud != nil && !cluster.Can[deployers.Finder](*request.Cloud, request.Options) {
-			fmt.Fprintf(a.Stderr, "note: the %s deployment cannot be searched by labels, so only the ledger is swept\n", typed.Deployment.Value)
+			fmt.Fprintf(a.Stderr, "note: the %s deployment cannot be searched by labels, so only the ledger is swept\n",
+				typed.Deployment.Value)
 		}
 
 		swept, err := a.sweep(cmd.Context(), m, request)

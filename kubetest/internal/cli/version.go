@@ -24,7 +24,10 @@ type build struct {
 }
 
 func version() build {
-	b := build{Version: "(devel)", Commit: "unknown", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Kubernetes: release.DefaultVersion}
+	b := build{
+		Version: "(devel)", Commit: "unknown",
+		Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Kubernetes: release.DefaultVersion,
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		b.Version, b.Commit = cmp.Or(info.Main.Version, b.Version), commitOf(info)
 	}
@@ -59,6 +62,7 @@ func (a App) printVersion(output config.Output) error {
 	if output.JSON {
 		return printJSON(a.Stdout, b)
 	}
-	_, err := fmt.Fprintf(a.Stdout, "kubetest %s, commit %s, %s, %s; Kubernetes %s by default\n", b.Version, b.Commit, b.Go, b.Platform, b.Kubernetes)
+	_, err := fmt.Fprintf(a.Stdout, "kubetest %s, commit %s, %s, %s; Kubernetes %s by default\n",
+		b.Version, b.Commit, b.Go, b.Platform, b.Kubernetes)
 	return err
 }

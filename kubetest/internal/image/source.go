@@ -170,7 +170,8 @@ func (s Source) validateValues() error {
 	}
 	for from, to := range s.Files {
 		if from == "" || !path.IsAbs(to) {
-			return fmt.Errorf("files has %q: %q; want a path here and an absolute one in the image, as in ./templates: /templates", from, to)
+			return fmt.Errorf("files has %q: %q; "+
+				"want a path here and an absolute one in the image, as in ./templates: /templates", from, to)
 		}
 	}
 	for key := range s.Args {

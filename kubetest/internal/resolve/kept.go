@@ -49,7 +49,9 @@ func (r *resolver) keptClusters(ctx context.Context, name string, names []string
 func (r *resolver) onlyClusters(ctx context.Context, count int, toUse bool) ([]ledger.Record, error) {
 	records, unreadable := projectClusters(ctx, r.environment, toUse)
 	deployment, variant := r.Deployment.Value, r.Variant.Value
-	made := slices.DeleteFunc(slices.Clone(records), func(one ledger.Record) bool { return deployment != "" && one.Ref.Deployment != deployment })
+	made := slices.DeleteFunc(slices.Clone(records), func(one ledger.Record) bool {
+		return deployment != "" && one.Ref.Deployment != deployment
+	})
 	single := func(one ledger.Record) bool { return one.Variant == "" }
 	deployer, _ := r.deployer()
 	// Only a typed deployment says which cluster is meant. The file's says what a new one would be.
@@ -108,7 +110,8 @@ func exactly(records []ledger.Record, count int) error {
 	}
 	var several ambiguity
 	for _, record := range records {
-		several.names = append(several.names, fmt.Sprintf("  %s (%s)", record.Ref.Name, strings.TrimSpace(record.Ref.Deployment+" "+record.Variant)))
+		deployedAs := strings.TrimSpace(record.Ref.Deployment + " " + record.Variant)
+		several.names = append(several.names, fmt.Sprintf("  %s (%s)", record.Ref.Name, deployedAs))
 	}
 	return several
 }
@@ -173,7 +176,8 @@ func OneCluster(ctx context.Context, e cluster.Environment, name string) (ledger
 			return ledger.Record{}, err
 		}
 		if len(records) == 0 {
-			return ledger.Record{}, errors.New(`no cluster is kept for this project; create one with "kubetest --up"` + otherClusters(ctx, e))
+			return ledger.Record{}, errors.New(`no cluster is kept for this project; create one with "kubetest --up"` +
+				otherClusters(ctx, e))
 		}
 		return records[0], nil
 	}

@@ -210,7 +210,8 @@ func (r *resolver) notRemoved(err error, variants []lifecycle.Variant) error {
 	for _, v := range variants {
 		for _, name := range v.Job.Clusters.Names {
 			if r.Down.Value && !r.Up.Value && v.Job.Clusters.Recorded() {
-				err = fmt.Errorf("%w\nnothing was done, so cluster %s is still up; remove it with: %s", err, name, cluster.RemoveCommand(name))
+				err = fmt.Errorf("%w\nnothing was done, so cluster %s is still up; remove it with: %s",
+					err, name, cluster.RemoveCommand(name))
 			}
 		}
 	}

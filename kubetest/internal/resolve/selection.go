@@ -39,7 +39,9 @@ func (r *resolver) checkSelection() {
 		return
 	}
 	// The file's commands are selected by name.
-	named := slices.ContainsFunc(r.job.Steps, func(s job.Step) bool { return isTest(s) && s.Origin != "" && s.Origin != config.TestCmdOrigin })
+	named := slices.ContainsFunc(r.job.Steps, func(s job.Step) bool {
+		return isTest(s) && s.Origin != "" && s.Origin != config.TestCmdOrigin
+	})
 	for _, e := range r.Entries() {
 		switch {
 		case !e.Is(config.ImpliesTest) || !e.Says():
@@ -47,7 +49,8 @@ func (r *resolver) checkSelection() {
 			r.notice("--%s has no effect without --test", e.Flag)
 		case e.Flag == "cover" && (len(r.job.Images) > 0 || slices.ContainsFunc(r.job.SetUp, isApply)): // it is for their pods
 		case e.Is(config.SuiteOnly), e.Is(config.Filter) && !named:
-			r.problems.Addf("--%s is for suites and would not reach a command; use --suite, or give the command arguments of its own", e.Flag)
+			r.problems.Addf("--%s is for suites and would not reach a command; "+
+				"use --suite, or give the command arguments of its own", e.Flag)
 		}
 	}
 }
@@ -77,7 +80,8 @@ func (r *resolver) selection() (args []string) {
 		result := r.earlierResult("rerun-failed", failedRun)
 		for _, problem := range result.Problems {
 			if problem.Incomplete {
-				r.problems.Addf("--rerun-failed cannot tell what did not run: %s; complete the shards first, or name one of them", problem.Message)
+				r.problems.Addf("--rerun-failed cannot tell what did not run: %s; "+
+					"complete the shards first, or name one of them", problem.Message)
 			}
 		}
 		selection.Failed = tester.Failures(result, r.Variant.Value)
@@ -101,7 +105,9 @@ func suiteArgs(d *config.Document) []string {
 
 // neverTested reports whether a variant failed before it knew its tests, so that all of them are to run again.
 func neverTested(result events.Result, variant string) bool {
-	failed := slices.ContainsFunc(result.Variants, func(v events.Variant) bool { return v.Name == variant && v.Verdict != events.VerdictPassed })
+	failed := slices.ContainsFunc(result.Variants, func(v events.Variant) bool {
+		return v.Name == variant && v.Verdict != events.VerdictPassed
+	})
 	return failed && !slices.ContainsFunc(result.Specs, func(test events.Test) bool { return test.Variant == variant })
 }
 

@@ -109,7 +109,8 @@ func privateKey(spans []span, text []byte, start int) []span {
 		end := skip(text, at, isBase64)
 		const fullLine = 64
 		if end == at ||
-			end-at < fullLine && end < len(text) && strings.IndexByte("\r\n\\", text[end]) < 0 && !bytes.HasPrefix(text[end:], []byte(" "+pemEnd)) {
+			end-at < fullLine && end < len(text) && strings.IndexByte("\r\n\\", text[end]) < 0 &&
+				!bytes.HasPrefix(text[end:], []byte(" "+pemEnd)) {
 			return spans
 		}
 		spans, at = append(spans, span{at, end}), end

@@ -76,7 +76,8 @@ func (t *translator) checkSelection() {
 		case !d.Tests() && !byScript || e.Flag == "test_args":
 			t.notices = append(t.notices, "--"+e.Flag+" has no effect without --test")
 		case !slices.Contains([]string{"suite", "repeat", "until-it-fails", "upgrade"}, e.Flag):
-			t.problems.Addf("--%s needs a suite that kubetest can list, which a tree's script is not; name the test binary with --suite", e.Flag)
+			t.problems.Addf("--%s needs a suite that kubetest can list, which a tree's script is not; "+
+				"name the test binary with --suite", e.Flag)
 		}
 	}
 }

@@ -19,9 +19,14 @@ func (t *translator) kubemarkUp() []script {
 		zone := cmp.Or(t.GCPZone.Value, t.getenv("KUBE_GCE_ZONE"), "us-central1-b")
 		region := zone[:max(0, strings.LastIndex(zone, "-"))]
 		exports = append(exports,
-			export{Name: "MASTER_IP", Command: []string{"gcloud", "compute", "addresses", "describe", "${MASTER_NAME}-ip", "--region=" + region, "--format=value(address)"}},
+			export{Name: "MASTER_IP", Command: []string{
+				"gcloud", "compute", "addresses", "describe", "${MASTER_NAME}-ip", "--region=" + region, "--format=value(address)",
+			}},
 			export{Name: "KUBE_MASTER_IP", Value: "${MASTER_IP}"},
-			export{Name: "MASTER_INTERNAL_IP", Command: []string{"gcloud", "compute", "instances", "describe", "${MASTER_NAME}", "--zone=" + zone, "--format=value(networkInterfaces[0].networkIP)"}})
+			export{Name: "MASTER_INTERNAL_IP", Command: []string{
+				"gcloud", "compute", "instances", "describe", "${MASTER_NAME}", "--zone=" + zone,
+				"--format=value(networkInterfaces[0].networkIP)",
+			}})
 	}
 	exports = append(exports,
 		export{Name: "KUBEMARK_ROOT_KUBECONFIG", Value: "${KUBECONFIG}"},

@@ -141,7 +141,8 @@ func (s script) addCleanups(ctx context.Context, site *steps.Site, wanted func(s
 	c := site.Cluster
 	for _, cleanup := range s.Cleanups {
 		if c.Policy.Fate != ledger.Forget && wanted(cleanup) {
-			if err := steps.AddCleanup(ctx, c, cleanup.asCleanup(slices.Concat([]string{"ARTIFACTS=" + site.Dir}, c.Exported))); err != nil {
+			cleanupEnv := slices.Concat([]string{"ARTIFACTS=" + site.Dir}, c.Exported)
+			if err := steps.AddCleanup(ctx, c, cleanup.asCleanup(cleanupEnv)); err != nil {
 				return err
 			}
 		}
@@ -205,7 +206,9 @@ func (s script) export(c *cluster.Handle, env []string, lookUp func(name string,
 }
 
 func (s script) describe(site *steps.Site) runner.Description {
-	d := runner.Description{Does: map[kind]string{test: "run a test command", check: "run a command", setUp: "run a command that later steps depend on"}[s.Kind]}
+	d := runner.Description{Does: map[kind]string{
+		test: "run a test command", check: "run a command", setUp: "run a command that later steps depend on",
+	}[s.Kind]}
 	if s.IfPresent {
 		d.Does += ", if the tree has it"
 	}

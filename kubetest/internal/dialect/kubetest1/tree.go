@@ -117,8 +117,9 @@ func (tree *Tree) version(ctx context.Context, t runner.Task) string {
 		return ""
 	}
 	version, err := proc.Text(ctx, proc.Command{
-		Path: "bash", Args: []string{"-c", `KUBE_ROOT=$PWD; source ` + library + `; kube::version::get_version_vars; echo "$KUBE_GIT_VERSION"`},
-		Dir: tree.Dir, Env: t.Env, Output: t.Output,
+		Path: "bash",
+		Args: []string{"-c", `KUBE_ROOT=$PWD; source ` + library + `; kube::version::get_version_vars; echo "$KUBE_GIT_VERSION"`},
+		Dir:  tree.Dir, Env: t.Env, Output: t.Output,
 	})
 	if err != nil {
 		t.Log.Warn(fmt.Sprintf("the version of %s is unknown: %v", tree.Dir, err))
