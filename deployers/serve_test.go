@@ -39,7 +39,8 @@ func TestASuiteReachesAbilitiesOverTheSocket(t *testing.T) {
 	client := control.NewClient(server.Socket())
 
 	info, err := client.Info(t.Context())
-	if err != nil || info.Cluster != "dev" || info.Timeouts[control.PodStart] != time.Second || info.Timeouts[control.DiskDetach] != 10*time.Minute {
+	if err != nil || info.Cluster != "dev" || info.Timeouts[control.PodStart] != time.Second ||
+		info.Timeouts[control.DiskDetach] != 10*time.Minute {
 		t.Errorf("Info: %+v, %v", info, err)
 	}
 	if err := client.Resize(t.Context(), 5); err != nil || <-sizes != 5 {

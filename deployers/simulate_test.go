@@ -16,7 +16,8 @@ func TestASimulationSurvivesYAMLAndJSON(t *testing.T) {
 	for text, want := range map[string]deployers.Simulation{
 		"true":  {All: true},
 		"false": {},
-		"[{image: 'postgres:*', ready-after: 2s}, {container: migrate, exit: 1, after: 5s}, {labels: {app: broken}, waiting: ImagePullBackOff}, {after: 0s}]": {
+		"[{image: 'postgres:*', ready-after: 2s}, {container: migrate, exit: 1, after: 5s}, " +
+			"{labels: {app: broken}, waiting: ImagePullBackOff}, {after: 0s}]": {
 			Rules: []deployers.SimulationRule{
 				{Image: "postgres:*", ReadyAfter: 2 * time.Second},
 				{Container: "migrate", Exit: new(int32(1)), After: 5 * time.Second},

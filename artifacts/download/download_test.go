@@ -196,7 +196,8 @@ func TestFailuresThatLast(t *testing.T) {
 			c.handler(w, r)
 		})
 		err := fetch(t, Client{backoff: time.Microsecond}, strings.Replace(server, "//", "//user:hunter2@", 1), "f")
-		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") || requests.Load() != c.requests {
+		if err == nil || !strings.Contains(err.Error(), c.want) ||
+			strings.Contains(err.Error(), "hunter2") || requests.Load() != c.requests {
 			t.Errorf("want %q after %d requests, got %v after %d", c.want, c.requests, err, requests.Load())
 		}
 	}
@@ -269,9 +270,12 @@ func TestCancelCutsABackoffShort(t *testing.T) {
 			stop := errors.New("stop")
 			ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, stop)
 			defer cancel()
-			client := Client{backoff: time.Hour, Transport: inMemory(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })}
+			client := Client{backoff: time.Hour, Transport: inMemory(func(w http.ResponseWriter, _ *http.Request) {
+				w.WriteHeader(status)
+			})}
 			start := time.Now()
-			if _, err := client.File(ctx, "http://in.memory/f", t.TempDir()+"/f"); !errors.Is(err, stop) || time.Since(start) != time.Second {
+			_, err := client.File(ctx, "http://in.memory/f", t.TempDir()+"/f")
+			if !errors.Is(err, stop) || time.Since(start) != time.Second {
 				t.Errorf("%v after %v", err, time.Since(start))
 			}
 		})

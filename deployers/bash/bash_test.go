@@ -32,7 +32,8 @@ func TestContract(t *testing.T) {
 func TestAStaleContextDoesNotSpoilTheUsersKubeconfig(t *testing.T) {
 	home := t.TempDir()
 	path := filepath.Join(home, "config")
-	if err := os.WriteFile(path, []byte(`{apiVersion: v1, kind: Config, clusters: [{name: old, cluster: {certificate-authority: gone.crt}}]}`), 0o600); err != nil {
+	kubeconfig := []byte(`{apiVersion: v1, kind: Config, clusters: [{name: old, cluster: {certificate-authority: gone.crt}}]}`)
+	if err := os.WriteFile(path, kubeconfig, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	ref, _, _ := deployertest.Up(t, deployertest.Config{
@@ -44,7 +45,9 @@ func TestAStaleContextDoesNotSpoilTheUsersKubeconfig(t *testing.T) {
 }
 
 func TestThePodRangeGrowsWithTheCluster(t *testing.T) {
-	for nodes, want := range map[string]string{"": "", "1000": "10.64.0.0/14", "1001": "10.64.0.0/13", "2001": "10.64.0.0/12", "5000": "10.64.0.0/11"} {
+	for nodes, want := range map[string]string{
+		"": "", "1000": "10.64.0.0/14", "1001": "10.64.0.0/13", "2001": "10.64.0.0/12", "5000": "10.64.0.0/11",
+	} {
 		if got := podRange(nodes); got != want {
 			t.Errorf("%q nodes: got %s, want %s", nodes, got, want)
 		}
@@ -52,11 +55,15 @@ func TestThePodRangeGrowsWithTheCluster(t *testing.T) {
 }
 
 func TestOptionsAndVariablesHaveTheirOldPrecedence(t *testing.T) {
-	host := deployers.Host{Env: []string{"KUBERNETES_PROVIDER=gce", "PROJECT=inherited", "KUBE_GCE_ZONE=inherited", "KUBE_OS_DISTRIBUTION=all", "PROW_JOB_ID=1"}}
+	host := deployers.Host{Env: []string{
+		"KUBERNETES_PROVIDER=gce", "PROJECT=inherited", "KUBE_GCE_ZONE=inherited", "KUBE_OS_DISTRIBUTION=all", "PROW_JOB_ID=1",
+	}}
 	d := Definition().New(host).(deployer)
 	ref := deployers.Ref{Options: deployers.Options{optionZone: "chosen", "node-image": "chosen"}}
 	got := d.variables(ref, deployers.Spec{})
-	for _, want := range []string{"PROJECT=inherited", "KUBE_GCE_ZONE=chosen", "KUBE_NODE_OS_DISTRIBUTION=all", "KUBE_MASTER_OS_DISTRIBUTION=all"} {
+	for _, want := range []string{
+		"PROJECT=inherited", "KUBE_GCE_ZONE=chosen", "KUBE_NODE_OS_DISTRIBUTION=all", "KUBE_MASTER_OS_DISTRIBUTION=all",
+	} {
 		if !slices.Contains(got, want) {
 			t.Errorf("%q lacks %s", got, want)
 		}

@@ -91,7 +91,8 @@ func TestAbilitiesAreThoseOfTheBase(t *testing.T) {
 		_, replicates := deployers.As[deployers.Replicator](deployer, ref)
 		_, upgrades := deployers.As[deployers.Upgrader](deployer, ref)
 		_, expires := deployers.As[deployers.Expirer](deployer, ref)
-		if _, resizes := deployers.As[deployers.Resizer](deployer, ref); replicates != want || upgrades != want || expires != want || !resizes {
+		_, resizes := deployers.As[deployers.Resizer](deployer, ref)
+		if replicates != want || upgrades != want || expires != want || !resizes {
 			t.Errorf("on %s: replicates %t, upgrades %t, expires %t, resizes %t", base, replicates, upgrades, expires, resizes)
 		}
 	}

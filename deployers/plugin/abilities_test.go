@@ -25,13 +25,16 @@ func testdata(t *testing.T, name string) string {
 func TestAPluginHasTheAbilitiesOfItsVerbs(t *testing.T) {
 	calls := filepath.Join(t.TempDir(), "calls")
 	ref, _, d := deployertest.Up(t, deployertest.Config{
-		Definition: Definition("able", testdata(t, Prefix+"able")), Env: []string{"CALLS=" + calls}, Options: deployers.Options{"key": "testdata/key"},
+		Definition: Definition("able", testdata(t, Prefix+"able")), Env: []string{"CALLS=" + calls},
+		Options: deployers.Options{"key": "testdata/key"},
 	})
 	err := errors.Join(
-		deployertest.As[deployers.Upgrader](t, d, ref).Upgrade(t.Context(), ref, deployers.Upgrade{Spec: deployers.Spec{Version: "v1.34.3"}, ControlPlaneOnly: true}),
+		deployertest.As[deployers.Upgrader](t, d, ref).Upgrade(t.Context(), ref,
+			deployers.Upgrade{Spec: deployers.Spec{Version: "v1.34.3"}, ControlPlaneOnly: true}),
 		deployertest.As[deployers.Resizer](t, d, ref).Resize(t.Context(), ref, 0))
 	got, _ := os.ReadFile(calls)
-	if want := fmt.Sprintf("up {\"key\":%q,\"size\":\"small\"}\nupgrade v1.34.3 true\nresize 0\n", testdata(t, "key")); err != nil || string(got) != want {
+	want := fmt.Sprintf("up {\"key\":%q,\"size\":\"small\"}\nupgrade v1.34.3 true\nresize 0\n", testdata(t, "key"))
+	if err != nil || string(got) != want {
 		t.Errorf("the calls were (%v):\n%swant:\n%s", err, got, want)
 	}
 
@@ -39,7 +42,8 @@ func TestAPluginHasTheAbilitiesOfItsVerbs(t *testing.T) {
 	if disk, err := disks.Disk(t.Context(), ref, "d1"); err != nil || !slices.Equal(disk.AttachedTo, []string{"holder-of-d1"}) {
 		t.Errorf("Disk: %+v, %v", disk, err)
 	}
-	if err := disks.DetachDisk(t.Context(), ref, "d1", "n1"); err == nil || !strings.Contains(err.Error(), "detach-disk: exit 3") || !strings.Contains(err.Error(), "n1 is gone") {
+	err = disks.DetachDisk(t.Context(), ref, "d1", "n1")
+	if err == nil || !strings.Contains(err.Error(), "detach-disk: exit 3") || !strings.Contains(err.Error(), "n1 is gone") {
 		t.Errorf("a verb that fails: %v", err)
 	}
 	if _, ok := deployers.As[deployers.NodeStopper](d, ref); ok {
@@ -56,8 +60,11 @@ func TestOptionsThatAPluginDoesNotDeclareAreRefusedBeforeItsUp(t *testing.T) {
 		calls := filepath.Join(t.TempDir(), "calls")
 		host := deployertest.Host(t)
 		host.Env = append(host.Env, "CALLS="+calls)
-		_, err := Definition("able", testdata(t, Prefix+"able")).New(host).Up(t.Context(), deployers.Ref{ID: "refused", StateDir: t.TempDir(), Options: options}, deployers.Spec{})
-		if _, absent := os.Stat(calls); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "timeout") || events.ClassOf(err, "") != events.Usage || absent == nil {
+		ref := deployers.Ref{ID: "refused", StateDir: t.TempDir(), Options: options}
+		_, err := Definition("able", testdata(t, Prefix+"able")).New(host).Up(t.Context(), ref, deployers.Spec{})
+		_, absent := os.Stat(calls)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "timeout") ||
+			events.ClassOf(err, "") != events.Usage || absent == nil {
 			t.Errorf("%v: got %v, want %q and no call of up", options, err, want)
 		}
 	}

@@ -5,7 +5,8 @@ import "testing"
 func TestParse(t *testing.T) {
 	for text, want := range map[string]string{
 		"gs://logs": "gs://logs", "gs://logs/": "gs://logs", "gs://my.logs//a/./b c/": "gs://my.logs/a/b c",
-		"": "", "logs/a": "", "s3://logs": "", "gs://": "", "gs:///a": "", "gs://Logs": "", "gs://logs/../a": "", "gs://logs/a#1": "", "gs://logs/a\n": "",
+		"": "", "logs/a": "", "s3://logs": "", "gs://": "", "gs:///a": "", "gs://Logs": "",
+		"gs://logs/../a": "", "gs://logs/a#1": "", "gs://logs/a\n": "",
 	} {
 		got, err := Parse(text)
 		if (err != nil) != (want == "") || err == nil && got.String() != want {

@@ -11,14 +11,17 @@ import (
 )
 
 func TestTheShellDeliversAFocusForExactlyThatSpec(t *testing.T) {
-	for _, name := range []string{"[sig-apps] a (b) c.* $HOME|`id`", `it's "quoted" \ !`, "two\nlines\t\x1b[31m\x00", "“curly” é \xff", "###[group]", ""} {
+	for _, name := range []string{
+		"[sig-apps] a (b) c.* $HOME|`id`", `it's "quoted" \ !`, "two\nlines\t\x1b[31m\x00", "“curly” é \xff", "###[group]", "",
+	} {
 		command := rerun.Line(run("printf", "%s"), events.Test{Suite: "My suite (v2)", Name: name})
 		out, err := exec.Command("sh", "-c", command).Output()
 		if err != nil || strings.ContainsAny(command, "\n\x1b“") {
 			t.Fatalf("%q: %v", command, err)
 		}
 		focus := regexp.MustCompile(strings.TrimPrefix(string(out), "--focus="))
-		if !focus.MatchString("My suite (v2) "+name) || focus.MatchString("My suite (v2) "+name+" too") || focus.MatchString("My suite (v2) also "+name) {
+		if !focus.MatchString("My suite (v2) "+name) || focus.MatchString("My suite (v2) "+name+" too") ||
+			focus.MatchString("My suite (v2) also "+name) {
 			t.Errorf("%s does not match %q alone", focus, name)
 		}
 	}
@@ -34,8 +37,10 @@ func TestTheLineIsMadeOfTheRunAndTheTest(t *testing.T) {
 		`kubetest --test-cmd='./my test'`:         rerun.Line(run("kubetest", "--test-cmd=./my test"), events.Test{Name: "case"}),
 		`kubetest --test --focus='^TestA$'`:       rerun.Line(kept, selected),
 		`kubetest --focus='^TestA$' -- make test`: rerun.Line(run("kubetest", "--", "make", "test"), selected),
-		`kubetest --extract=v1.32.3`:              rerun.Line(kept, events.Test{Commands: &events.Commands{Anywhere: []string{"kubetest", "--extract=v1.32.3"}}}),
-		``:                                        rerun.Line(run(), selected),
+		`kubetest --extract=v1.32.3`: rerun.Line(kept, events.Test{
+			Commands: &events.Commands{Anywhere: []string{"kubetest", "--extract=v1.32.3"}},
+		}),
+		``: rerun.Line(run(), selected),
 	} {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)

@@ -57,7 +57,10 @@ func newContainers(t *testing.T) *containers {
 	if os.Getenv("CONTAINERS_CONF") == "" {
 		t.Fatal("this test changes the network, so it must run under hack/testbed/run")
 	}
-	c := &containers{t: t, consoles: map[string]string{}, listeners: map[string]net.Listener{}, members: map[string][]string{}, addresses: map[string]string{}}
+	c := &containers{
+		t: t, consoles: map[string]string{}, listeners: map[string]net.Listener{},
+		members: map[string][]string{}, addresses: map[string]string{},
+	}
 	c.run("ip", "address", "replace", services+"1/24", "dev", "lo")
 	c.run("podman", "network", "create", "--subnet=10.40.0.0/24", network)
 	t.Cleanup(func() {
@@ -125,7 +128,8 @@ func (c *containers) Boot(name, id, script string) {
 		c.t.Error(err)
 		return
 	}
-	boot := exec.Command("podman", "exec", "--interactive", name, "bash", "-ec", "cat >/root/startup"+imageSetUp+"exec bash /root/startup", "bash", id)
+	boot := exec.Command("podman", "exec", "--interactive", name,
+		"bash", "-ec", "cat >/root/startup"+imageSetUp+"exec bash /root/startup", "bash", id)
 	boot.Stdin, boot.Stdout, boot.Stderr = strings.NewReader(script), output, output
 	go func() {
 		defer output.Close()

@@ -17,7 +17,8 @@ import (
 func realWorld(t *testing.T, deployment string, moreVersions ...string) *world {
 	guests := newContainers(t)
 	w := newWorld(t, deployment, guests)
-	w.Env = append(w.Env, "KUBETEST_RELEASE_URL="+guests.serveRelease(append(moreVersions, clitest.DefaultVersion)...), "NO_PROXY="+services+"0/24",
+	w.Env = append(w.Env, "KUBETEST_RELEASE_URL="+guests.serveRelease(append(moreVersions, clitest.DefaultVersion)...),
+		"NO_PROXY="+services+"0/24",
 		"KUBECTL="+clitest.KubeBinaries(t, "kubectl")["kubectl"])
 	w.flags = append(w.flags, "--option=poll-interval=200ms", "--option=components=dns-autoscaler", "--up-timeout=15m")
 	if w.aws != nil { // a replica asks EC2 for the key to its user data
@@ -52,8 +53,10 @@ func (w *world) assertPassed(dir string, texts ...string) {
 const acrossNodes = `#!/bin/bash
 set -eux
 read -r first second _ < <("$KUBECTL" get nodes -l '!node-role.kubernetes.io/control-plane' -o jsonpath='{.items[*].metadata.name}{"\n"}')
-"$KUBECTL" run server --image=registry.k8s.io/e2e-test-images/agnhost:2.56 --port=8080 --expose --overrides="{\"spec\": {\"nodeName\": \"$first\"}}" -- netexec
-"$KUBECTL" run client --image=registry.k8s.io/e2e-test-images/busybox:1.37.0-1 --overrides="{\"spec\": {\"nodeName\": \"$second\"}}" -- sleep 600
+"$KUBECTL" run server --image=registry.k8s.io/e2e-test-images/agnhost:2.56 --port=8080 --expose \
+  --overrides="{\"spec\": {\"nodeName\": \"$first\"}}" -- netexec
+"$KUBECTL" run client --image=registry.k8s.io/e2e-test-images/busybox:1.37.0-1 \
+  --overrides="{\"spec\": {\"nodeName\": \"$second\"}}" -- sleep 600
 "$KUBECTL" run resolver --image=registry.k8s.io/e2e-test-images/agnhost:2.56 --overrides="{\"spec\": {\"nodeName\": \"$second\"}}" -- pause
 "$KUBECTL" wait --for=condition=Ready --timeout=5m pod --all
 for try in $(seq 30); do
@@ -77,7 +80,8 @@ func TestGCEBootsARealCluster(t *testing.T) {
 
 func TestAWSBootsARealClusterWhoseControlPlaneGrows(t *testing.T) {
 	w := realWorld(t, "aws")
-	w.Run(w.args("--up", "--test", "--down", "--nodes=1", "--check-leaked-resources", "--focus=across zones|adopts a matching orphan")...).Expect(0)
+	w.Run(w.args("--up", "--test", "--down", "--nodes=1", "--check-leaked-resources",
+		"--focus=across zones|adopts a matching orphan")...).Expect(0)
 	w.assertPassed("_artifacts", "adopts a matching orphan", "grows to three replicas across zones")
 	w.assertEmpty()
 }

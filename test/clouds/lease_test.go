@@ -84,7 +84,8 @@ func TestNothingIsDeletedOnceTheLeaseIsLost(t *testing.T) {
 			w.Run("sweep").Expect(0, "the lease is lost")
 		},
 		"as the runner is killed": func(w *world, args []string, takeOver func()) {
-			run := w.Start(append(args, "--down", "--option=boskos-heartbeat=1h", "--test-cmd="+w.Write("test", "#!/bin/sh\necho yes >testing; exec sleep 600\n"))...)
+			script := w.Write("test", "#!/bin/sh\necho yes >testing; exec sleep 600\n")
+			run := w.Start(append(args, "--down", "--option=boskos-heartbeat=1h", "--test-cmd="+script)...)
 			run.Await("the test", func() bool { return w.Read("testing") != "" })
 			takeOver()
 			run.Signal(syscall.SIGKILL)
@@ -95,7 +96,8 @@ func TestNothingIsDeletedOnceTheLeaseIsLost(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w, pool, args := leased(t, "--up")
 			lose(w, args, func() { pool.Set(fakecloud.Project, "busy", "the next job") })
-			if got := pool.Resource(fakecloud.Project); w.deletions() > 0 || got.Owner != "the next job" || pool.Count("update", http.StatusUnauthorized) == 0 {
+			got := pool.Resource(fakecloud.Project)
+			if w.deletions() > 0 || got.Owner != "the next job" || pool.Count("update", http.StatusUnauthorized) == 0 {
 				t.Errorf("%d deletions; the project is %+v after %v", w.deletions(), got, pool.Calls())
 			}
 		})

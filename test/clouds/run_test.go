@@ -16,7 +16,8 @@ import (
 
 func TestARunLeavesNothingAndStoresNoSecret(t *testing.T) {
 	inEach(t, func(t *testing.T, w *world) {
-		w.Run(w.args("--up", "--down", "--check-leaked-resources", "--test-cmd="+w.Write("test", "#!/bin/sh\ncat \"$KUBECONFIG\"; env; exit 1\n"))...).Expect(1)
+		script := w.Write("test", "#!/bin/sh\ncat \"$KUBECONFIG\"; env; exit 1\n")
+		w.Run(w.args("--up", "--down", "--check-leaked-resources", "--test-cmd="+script)...).Expect(1)
 		w.assertEmpty()
 		secrets, consoles := []string{fakecloud.SecretKey, "PRIVATE KEY"}, 0
 		if w.google != nil {
@@ -97,7 +98,8 @@ func TestTheGuardianUndoesAnUpThatWasKilled(t *testing.T) {
 		reached, killed := make(chan struct{}), make(chan struct{})
 		var once sync.Once
 		w.fake.Intercept(func(call string) fakecloud.Fault {
-			if strings.Contains(call, "/operations/insert-instances") || strings.Contains(call, "/operations/create-clusters") || strings.HasPrefix(call, "Register") {
+			if strings.Contains(call, "/operations/insert-instances") || strings.Contains(call, "/operations/create-clusters") ||
+				strings.HasPrefix(call, "Register") {
 				once.Do(func() { close(reached) })
 				select {
 				case <-killed:

@@ -63,7 +63,8 @@ func TestTheArchive(t *testing.T) {
 		t.Fatal(err)
 	}
 	binary := filepath.Join(unpacked, "kubetest")
-	if info, err := buildinfo.ReadFile(binary); err != nil || !strings.Contains(info.String(), "CGO_ENABLED=0") || !strings.Contains(name, info.Main.Version) {
+	info, err := buildinfo.ReadFile(binary)
+	if err != nil || !strings.Contains(info.String(), "CGO_ENABLED=0") || !strings.Contains(name, info.Main.Version) {
 		t.Fatalf("%s is not static, or of another version: %v\n%v", name, err, info)
 	}
 	runMainJob(t, binary, commit)

@@ -32,7 +32,9 @@ func check(t *testing.T, err error) {
 
 func (c cluster) laterDeclaration(t *testing.T) {
 	p := &player{cluster: c, namespace: "default", patience: patience}
-	script := corev1.PodSpec{RestartPolicy: "Never", Containers: []corev1.Container{{Name: "check", Image: "busybox", Command: []string{"sh", "-c", "test 1 = 2"}}}}
+	script := corev1.PodSpec{RestartPolicy: "Never", Containers: []corev1.Container{
+		{Name: "check", Image: "busybox", Command: []string{"sh", "-c", "test 1 = 2"}},
+	}}
 	check(t, p.createPod(t.Context(), "pod", script))
 	check(t, errorOf(p.await(t.Context(), "pod", "Pending check=NotSimulated")))
 	event, err := p.awaitEvent(t.Context(), "NotSimulated")
@@ -56,7 +58,9 @@ func (c cluster) terminatingEndpoint(t *testing.T) {
 	pod := framework.Pod("slow", "nginx")
 	pod.Spec.TerminationGracePeriodSeconds = new(int64(3600))
 	pod.Spec.Containers[0].Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 3600}}}
-	service := &corev1.Service{ObjectMeta: pod.ObjectMeta, Spec: corev1.ServiceSpec{Selector: pod.Labels, Ports: []corev1.ServicePort{{Port: 80}}}}
+	service := &corev1.Service{
+		ObjectMeta: pod.ObjectMeta, Spec: corev1.ServiceSpec{Selector: pod.Labels, Ports: []corev1.ServicePort{{Port: 80}}},
+	}
 	check(t, errorOf(core.Pods("default").Create(t.Context(), pod, metav1.CreateOptions{})))
 	check(t, errorOf(core.Services("default").Create(t.Context(), service, metav1.CreateOptions{})))
 	check(t, errorOf(p.await(t.Context(), "slow", "Ready main=running")))

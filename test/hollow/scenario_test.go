@@ -48,7 +48,8 @@ type step struct {
 func loadScenarios(t *testing.T) (scenarios []scenario) {
 	data, err := os.ReadFile("testdata/scenarios.yaml")
 	if err == nil {
-		images := strings.NewReplacer("BUSYBOX", framework.Busybox(), "AGNHOST", framework.Agnhost(), "PAUSE", "registry.k8s.io/pause:3.10.1")
+		images := strings.NewReplacer("BUSYBOX", framework.Busybox(), "AGNHOST", framework.Agnhost(),
+			"PAUSE", "registry.k8s.io/pause:3.10.1")
 		err = yaml.UnmarshalStrict([]byte(images.Replace(string(data))), &scenarios)
 	}
 	if err != nil {
@@ -114,7 +115,8 @@ type player struct {
 }
 
 func (p *player) play(ctx context.Context) error {
-	if _, err := p.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.namespace}}, metav1.CreateOptions{}); err != nil {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.namespace}}
+	if _, err := p.client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	if err := framework.Poll(ctx, p.patience, "the service account", func(ctx context.Context) error {
@@ -169,7 +171,8 @@ func (p *player) act(ctx context.Context, s step) error {
 		if err != nil {
 			return err
 		}
-		return errorOf(core.Pods(p.namespace).Patch(ctx, "pod", types.StrategicMergePatchType, patch, metav1.PatchOptions{}, strings.Fields(s.Via)...))
+		return errorOf(core.Pods(p.namespace).Patch(ctx, "pod", types.StrategicMergePatchType, patch,
+			metav1.PatchOptions{}, strings.Fields(s.Via)...))
 	case s.Delete != nil:
 		return core.Pods(p.namespace).Delete(ctx, "pod", metav1.DeleteOptions{GracePeriodSeconds: s.Delete})
 	}
@@ -180,7 +183,8 @@ func (p *player) act(ctx context.Context, s step) error {
 func (p *player) createPod(ctx context.Context, name string, spec corev1.PodSpec) error {
 	spec.NodeName = p.node
 	return errorOf(p.client.CoreV1().Pods(p.namespace).Create(ctx, &corev1.Pod{Spec: spec, ObjectMeta: metav1.ObjectMeta{
-		Name: name, Finalizers: []string{"example.com/keep"}, Annotations: map[string]string{"kubetest.io/simulate": cmp.Or(p.Simulate, "false")},
+		Name: name, Finalizers: []string{"example.com/keep"},
+		Annotations: map[string]string{"kubetest.io/simulate": cmp.Or(p.Simulate, "false")},
 	}}, metav1.CreateOptions{}))
 }
 
@@ -207,7 +211,8 @@ func (p *player) awaitEvent(ctx context.Context, reason string) (line string, er
 		for _, e := range list.Items {
 			// A busy kubelet's first look at an object can time out, which says nothing about the pod.
 			if e.Reason == reason && !strings.Contains(e.Message, "failed to sync") {
-				line = fmt.Sprintf("event %s %s from %s on %q: %s\n", e.Type, e.Reason, e.Source.Component, e.InvolvedObject.FieldPath, e.Message)
+				line = fmt.Sprintf("event %s %s from %s on %q: %s\n",
+					e.Type, e.Reason, e.Source.Component, e.InvolvedObject.FieldPath, e.Message)
 				return nil
 			}
 			seen = append(seen, e.Reason+": "+e.Message)
@@ -266,7 +271,8 @@ func containers(pod *corev1.Pod) []corev1.ContainerStatus {
 func describe(pod *corev1.Pod) string {
 	var text strings.Builder
 	s := &pod.Status
-	fmt.Fprintf(&text, "%s %s %q qos=%s started=%v hostIP=%v\n", s.Phase, s.Reason, s.Message, s.QOSClass, s.StartTime != nil, s.HostIP != "")
+	fmt.Fprintf(&text, "%s %s %q qos=%s started=%v hostIP=%v\n",
+		s.Phase, s.Reason, s.Message, s.QOSClass, s.StartTime != nil, s.HostIP != "")
 	if s.Phase == corev1.PodRunning {
 		fmt.Fprintf(&text, "podIP=%v onHost=%v\n", s.PodIP != "", s.PodIP == s.HostIP)
 	}
@@ -277,8 +283,11 @@ func describe(pod *corev1.Pod) string {
 		if c.State.Running != nil {
 			c.LastTerminationState = corev1.ContainerState{} // a kubelet forgets it as soon as it has removed the dead container
 		}
-		fmt.Fprintf(&text, "%s: %s, before %s, ready=%v started=%v id=%v\n", c.Name, describeState(c.State), describeState(c.LastTerminationState), c.Ready, c.Started != nil && *c.Started, c.ContainerID != "")
-		details, _ := yaml.Marshal(corev1.ContainerStatus{Resources: c.Resources, AllocatedResources: c.AllocatedResources, VolumeMounts: c.VolumeMounts})
+		fmt.Fprintf(&text, "%s: %s, before %s, ready=%v started=%v id=%v\n", c.Name,
+			describeState(c.State), describeState(c.LastTerminationState), c.Ready, c.Started != nil && *c.Started, c.ContainerID != "")
+		details, _ := yaml.Marshal(corev1.ContainerStatus{
+			Resources: c.Resources, AllocatedResources: c.AllocatedResources, VolumeMounts: c.VolumeMounts,
+		})
 		fmt.Fprintf(&text, "  %s\n", strings.Join(strings.Fields(string(details)), " "))
 	}
 	return text.String()

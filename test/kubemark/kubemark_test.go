@@ -92,7 +92,9 @@ func TestUpstreamRuntime(t *testing.T) {
 	c := deployertest.Config{
 		Definition: definition(),
 		Options:    deployers.Options{"hollow-runtime": "upstream", "hollow-nodes": "2", "node-cpu": "7", "node-zones": "east"},
-		Spec:       deployers.Spec{Binaries: clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubemark")},
+		Spec: deployers.Spec{
+			Binaries: clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubemark"),
+		},
 		Gone: func(t *testing.T, _ deployers.Ref) {
 			if after := scratch(); !slices.Equal(after, before) {
 				t.Errorf("/tmp held %v, and now holds %v", before, after)

@@ -50,7 +50,8 @@ func violation(from, to string, ours bool) string {
 	switch {
 	case within(to, "github.com/aws") && !within(from, "deployers/aws"):
 		return "only the aws deployer imports its SDK"
-	case within(to, "google.golang.org/api/compute", "google.golang.org/api/container") && !within(from, "deployers/gce", "deployers/gke", "deployers/internal/google"):
+	case within(to, "google.golang.org/api/compute", "google.golang.org/api/container") &&
+		!within(from, "deployers/gce", "deployers/gke", "deployers/internal/google"):
 		return "only Google's deployers import their SDK"
 	case within(to, "cloud.google.com/go/storage") && !within(from, "artifacts/gcs"):
 		return "only artifacts/gcs imports the storage SDK"

@@ -29,7 +29,8 @@ func bisecting(t *testing.T, env ...string) world {
 }
 
 func (w world) bisect(more ...string) []string {
-	return slices.Concat([]string{"bisect", "--good", "v1.33.0", "--bad=1.33.8", "--deployment=stub"}, more, []string{"--", "stub-test", "--good"})
+	return slices.Concat([]string{"bisect", "--good", "v1.33.0", "--bad=1.33.8", "--deployment=stub"},
+		more, []string{"--", "stub-test", "--good"})
 }
 
 func TestBisectPrintsTheFirstBadReleaseAndSkipsAFailedCluster(t *testing.T) {

@@ -32,7 +32,8 @@ func TestChaos(t *testing.T) {
 		}
 		spares := random.IntN(3) == 0
 		t.Run(fmt.Sprintf("%d %v %v after %q spares %t", round, sig, delay, moment, spares), func(t *testing.T) {
-			w := newWorld(t, "ON_UP=sleep 600 & echo $! >>pids; sleep 0.02", "ON_TEST="+offspring, "ON_LOGS=sleep 0.02", "ON_DOWN=sleep 0.02")
+			w := newWorld(t, "ON_UP=sleep 600 & echo $! >>pids; sleep 0.02", "ON_TEST="+offspring,
+				"ON_LOGS=sleep 0.02", "ON_DOWN=sleep 0.02")
 			if fails {
 				w.setenv("ON_TEST=" + offspring + "note test-end; exit 1")
 			}
@@ -94,7 +95,8 @@ func (w world) checkChaosOutcome(code int, sig syscall.Signal, handled, fails bo
 	if cleanup := slices.Index(calls, "cleanup"); w.count("set-up") > 0 && (cleanup < 0 || cleanup > slices.Index(calls, "down")) {
 		w.t.Errorf("the set-up was not undone before Down: %v", calls)
 	}
-	if down := slices.Index(calls, "down"); down >= 0 && slices.ContainsFunc(calls[down:], func(c string) bool { return c == "up-end" || c == "test-end" }) {
+	isEnd := func(c string) bool { return c == "up-end" || c == "test-end" }
+	if down := slices.Index(calls, "down"); down >= 0 && slices.ContainsFunc(calls[down:], isEnd) {
 		w.t.Errorf("Down ran beside an earlier step: %v", calls)
 	}
 	if handled && (w.count("down") > 1 || w.count("down") < w.count("up")) {

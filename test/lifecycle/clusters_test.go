@@ -116,7 +116,8 @@ func TestAnExistingClusterIsTestedThroughAPrivateCopy(t *testing.T) {
 	w.Write("production", production)
 	w.Run("--deployment=existing", "--kubeconfig=mine", "--test-cmd=stub-test").Expect(0)
 	if !strings.Contains(w.Read("seen"), "staging") || stagingRequests.Load() == 0 || productionRequests.Load() > 0 {
-		t.Errorf("staging saw %d requests and production %d; the test saw %s", stagingRequests.Load(), productionRequests.Load(), w.Read("seen"))
+		t.Errorf("staging saw %d requests and production %d; the test saw %s",
+			stagingRequests.Load(), productionRequests.Load(), w.Read("seen"))
 	}
 	if version := w.Result("_artifacts").Metadata["server-version"]; version != "v1.33.4" {
 		t.Errorf("the recorded server version is %q", version)

@@ -99,13 +99,15 @@ func TestSweepRemovesOrphansAndNothingElse(t *testing.T) {
 			spare := w.Processes()
 
 			// Nothing that the step started may live when Down begins.
-			w.setenv(phase+`=setsid sh -c 'while :; do : >"$CLOUD/orphan"; sleep 0.05; done' & hang`, `ON_DOWN=rm -f "$CLOUD/$KUBETEST_CLUSTER"; sleep 0.3; [ ! -e "$CLOUD/$KUBETEST_CLUSTER" ] || note beside`)
+			w.setenv(phase+`=setsid sh -c 'while :; do : >"$CLOUD/orphan"; sleep 0.05; done' & hang`,
+				`ON_DOWN=rm -f "$CLOUD/$KUBETEST_CLUSTER"; sleep 0.3; [ ! -e "$CLOUD/$KUBETEST_CLUSTER" ] || note beside`)
 			doomed := w.Start(fullRun("--cluster=orphan")...)
 			w.awaitCall(doomed, "hanging")
 			w.killOurs(spare)
 			doomed.Wait()
 
-			if preview := w.Run("sweep", "--dry-run").Expect(0).Stdout; preview != "would remove orphan (stub): its run died\n" || len(w.cloud()) != 4 {
+			preview := w.Run("sweep", "--dry-run").Expect(0).Stdout
+			if preview != "would remove orphan (stub): its run died\n" || len(w.cloud()) != 4 {
 				t.Errorf("the preview is %q, and the clusters are %v", preview, w.cloud())
 			}
 			w.Run("sweep").Expect(0, "removed orphan")

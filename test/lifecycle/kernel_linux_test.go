@@ -81,7 +81,8 @@ func TestHugeOutputIsStreamed(t *testing.T) {
 	if raceDetector {
 		size /= 64 // the detector makes each byte ten times dearer
 	}
-	w := newWorld(t, fmt.Sprintf(`ON_TEST=yes 'a line of chatter from a talkative test' | head -c %d; head -c %d /dev/zero | tr '\0' x; echo; echo the end; exit 1`, size, line))
+	w := newWorld(t, fmt.Sprintf(`ON_TEST=yes 'a line of chatter from a talkative test' | head -c %d; `+
+		`head -c %d /dev/zero | tr '\0' x; echo; echo the end; exit 1`, size, line))
 	p := w.Start(fullRun()...)
 	p.Wait().Expect(1, "the end")
 	if resident := p.Cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10; resident > 150 && !raceDetector {

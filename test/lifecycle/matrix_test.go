@@ -22,7 +22,8 @@ func TestVariantsRunSideBySideAndFailAlone(t *testing.T) {
 	for _, variant := range result.Variants {
 		verdicts = append(verdicts, variant.Name+" "+variant.Verdict)
 	}
-	const want = "MODE=good,size=small passed; MODE=good,size=broken infrastructure; MODE=bad,size=small failed; MODE=bad,size=broken infrastructure"
+	const want = "MODE=good,size=small passed; MODE=good,size=broken infrastructure; " +
+		"MODE=bad,size=small failed; MODE=bad,size=broken infrastructure"
 	if got := strings.Join(verdicts, "; "); got != want {
 		t.Errorf("the variants are: %s", got)
 	}
@@ -31,14 +32,16 @@ func TestVariantsRunSideBySideAndFailAlone(t *testing.T) {
 	w.Write("mended", "")
 	w.setenv("ON_UP=")
 	w.Run(append(matrix, "--rerun-failed=_artifacts", "--dump=again")...).Expect(0)
-	if got := statuses(w.Result("again")); got != "MODE=bad,size=broken Test passed, MODE=bad,size=small Test passed, MODE=good,size=broken Test passed" {
+	got := statuses(w.Result("again"))
+	if got != "MODE=bad,size=broken Test passed, MODE=bad,size=small Test passed, MODE=good,size=broken Test passed" {
 		t.Errorf("the rerun has: %s", got)
 	}
 }
 
 func TestThePhasesOfAMatrixFindTheirOwnClusters(t *testing.T) {
 	w := newWorld(t)
-	w.Write("kubetest.yaml", "deployment: stub\ncluster: ''\nmatrix: {N: [1, 2]}\nsteps:\n- run: [act, 'echo $N >$KUBETEST_CLUSTER']\n- test: [act, 'grep -x $N $KUBETEST_CLUSTER']")
+	w.Write("kubetest.yaml", "deployment: stub\ncluster: ''\nmatrix: {N: [1, 2]}\n"+
+		"steps:\n- run: [act, 'echo $N >$KUBETEST_CLUSTER']\n- test: [act, 'grep -x $N $KUBETEST_CLUSTER']")
 	w.Run("--up").Expect(0)
 	w.Run("--test").Expect(0)
 	if got := statuses(w.Result("_artifacts")); got != "N=1 test act passed, N=2 test act passed" || len(w.cloud()) != 2 {
@@ -58,7 +61,8 @@ func TestASignalTakesEveryVariantDown(t *testing.T) {
 			p.Signal(sig)
 			p.Wait()
 			w.awaitGuardian()
-			if result := w.Result("_artifacts"); w.count("up") != 2 || result.ExitCode != map[bool]int{true: 130, false: 3}[sig == syscall.SIGINT] {
+			result := w.Result("_artifacts")
+			if w.count("up") != 2 || result.ExitCode != map[bool]int{true: 130, false: 3}[sig == syscall.SIGINT] {
 				t.Errorf("the report has exit code %d, after the calls %v", result.ExitCode, w.calls())
 			}
 			w.assertNothingLeft()

@@ -40,7 +40,8 @@ func TestTheNextRunRemovesWhatWasAbandonedOrHasExpired(t *testing.T) {
 
 	w.setenv("ON_TEST=")
 	w.Run("--test-cmd=stub-test").Expect(2, "old has expired")
-	w.Run(fullRun("--dump=next")...).Expect(0, "removed cluster old (stub), since it expired", "removed cluster orphan (stub), since its run died")
+	w.Run(fullRun("--dump=next")...).Expect(0,
+		"removed cluster old (stub), since it expired", "removed cluster orphan (stub), since its run died")
 	w.assertNothingLeft()
 
 	w.Run("--deployment=stub", "--up", "--cluster=old", "--ttl=1ms").Expect(0)
@@ -76,7 +77,8 @@ func TestALedgerOfTheFirstReleaseOpensWhole(t *testing.T) {
 		}
 		data, err := fs.ReadFile(released, path)
 		w.Write(filepath.Join(w.Home, path), strings.ReplaceAll(string(data), "ROOT", filepath.Dir(w.Home)))
-		w.Write(filepath.Join(w.Home, filepath.Dir(path), map[string]string{"run.json": "work", "record.json": "state"}[entry.Name()], "kubeconfig"), "")
+		subdir := map[string]string{"run.json": "work", "record.json": "state"}[entry.Name()]
+		w.Write(filepath.Join(w.Home, filepath.Dir(path), subdir, "kubeconfig"), "")
 		return err
 	})
 	if err != nil {

@@ -32,7 +32,9 @@ func TestASignalInAnyPhaseEndsInOneTeardown(t *testing.T) {
 	}
 	for _, phase := range phases {
 		for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-			for target, send := range map[string]func(*clitest.Process, syscall.Signal){"pid": (*clitest.Process).Signal, "group": (*clitest.Process).SignalGroup} {
+			for target, send := range map[string]func(*clitest.Process, syscall.Signal){
+				"pid": (*clitest.Process).Signal, "group": (*clitest.Process).SignalGroup,
+			} {
 				t.Run(fmt.Sprintf("%.7s %v to the %s", phase.env, sig, target), func(t *testing.T) {
 					w := newWorld(t, phase.env)
 					p := w.Start(fullRun()...)
@@ -127,7 +129,8 @@ func TestGinkgoCleansUpAndReportsOnAnInterrupt(t *testing.T) {
 			if c.lag {
 				w.setenv("LAG_UNTIL=" + w.Path("gate"))
 			}
-			p := w.Start("--deployment=stub", "--up", "--test", "--down", suiteFlag(t), "--ginkgo-parallel="+c.processes, "--grace-period=1h")
+			p := w.Start("--deployment=stub", "--up", "--test", "--down", suiteFlag(t),
+				"--ginkgo-parallel="+c.processes, "--grace-period=1h")
 			w.awaitCall(p, "hanging")
 			p.SignalGroup(syscall.SIGINT)
 			p.AwaitOutput("stopping:")

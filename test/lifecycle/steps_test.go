@@ -58,7 +58,8 @@ func TestStepsRunInOrderAndAFailedTestStopsNone(t *testing.T) {
 	if got := statuses(w.expectReports(1)); got != "first failed, second passed" {
 		t.Errorf("the tests are: %s", got)
 	}
-	if page, cases := w.Read("_artifacts/report.html"), w.Read("_artifacts/junit_runner.xml"); !strings.Contains(page, "cleanup of install") || !strings.Contains(cases, `name="between"`) {
+	page, cases := w.Read("_artifacts/report.html"), w.Read("_artifacts/junit_runner.xml")
+	if !strings.Contains(page, "cleanup of install") || !strings.Contains(cases, `name="between"`) {
 		t.Error("the reports do not show the steps by name")
 	}
 	w.assertNothingLeft()
@@ -123,7 +124,8 @@ func TestExecPassesOnTheCommandsStatus(t *testing.T) {
 	w := newWorld(t, "KUBECONFIG=production")
 	w.Run("exec", "--", "act", "note ran").Expect(2, "no cluster is kept")
 	w.Run("--deployment=stub", "--up").Expect(0)
-	if got, want := w.Run("exec", "--", "act", `echo "$KUBECONFIG"; exit 42`).Expect(42).Stdout, w.Run("kubeconfig").Stdout; got != want || w.count("ran") > 0 {
+	got, want := w.Run("exec", "--", "act", `echo "$KUBECONFIG"; exit 42`).Expect(42).Stdout, w.Run("kubeconfig").Stdout
+	if got != want || w.count("ran") > 0 {
 		t.Errorf("the command saw %q, want %q; calls: %v", got, want, w.calls())
 	}
 	w.Run("exec", "no-such-program").Expect(127)

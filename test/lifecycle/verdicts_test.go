@@ -83,7 +83,9 @@ func TestSecretsStayOutOfTheRunDirectory(t *testing.T) {
 	w := newWorld(t, "API_TOKEN="+secret, `ON_TEST=echo "saw $API_TOKEN" | tee "$CLOUD/$KUBETEST_CLUSTER" "$ARTIFACTS/own.txt"; exit 1`)
 	outcome := w.Run(fullRun("-v")...).Expect(1)
 	texts := []string{outcome.Stderr}
-	for _, name := range []string{"logs/Test.log", "logs/cluster/node.log", "own.txt", "events.jsonl", "result.json", "junit_runner.xml", "report.html"} {
+	for _, name := range []string{
+		"logs/Test.log", "logs/cluster/node.log", "own.txt", "events.jsonl", "result.json", "junit_runner.xml", "report.html",
+	} {
 		texts = append(texts, w.Read("_artifacts/"+name))
 	}
 	for _, text := range texts {

@@ -57,7 +57,8 @@ func TestUpstreamsSuiteIsOfTheClustersVersionUnlessAsked(t *testing.T) {
 			kubeconfig, _, _ := apiServer(t, "older")
 			mirror := upstreamMirror(t, strings.TrimPrefix(suiteFlag(t), "--suite="))
 			w.setenv("KUBETEST_SOURCES=release", "KUBETEST_RELEASE_URL="+mirror, "KUBETEST_CACHE="+w.Path("cache"))
-			w.Run("--deployment=existing", "--kubeconfig="+w.Write("mine", kubeconfig), "--suite=kubernetes", "--test", "--focus=passes", test.flag).Expect(0)
+			w.Run("--deployment=existing", "--kubeconfig="+w.Write("mine", kubeconfig),
+				"--suite=kubernetes", "--test", "--focus=passes", test.flag).Expect(0)
 			calls, metadata := w.calls(), w.Result("_artifacts").Metadata
 			if calls[len(calls)-1] != test.version || metadata["tester-version"] != test.version || metadata["version-skew"] != test.skew {
 				t.Errorf("the suites that ran: %v; metadata: %v", calls, metadata)

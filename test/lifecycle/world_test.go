@@ -200,7 +200,8 @@ func (w world) expectReports(code int) events.Result {
 	w.t.Helper()
 	result := w.Result("_artifacts")
 	if result.ExitCode != code || !result.Finished {
-		w.t.Errorf("result.json has exit code %d (finished: %t), want %d: %+v %+v", result.ExitCode, result.Finished, code, result.Problems, result.Steps)
+		w.t.Errorf("result.json has exit code %d (finished: %t), want %d: %+v %+v",
+			result.ExitCode, result.Finished, code, result.Problems, result.Steps)
 	}
 	if failed := failures(w.junit("_artifacts/junit_runner.xml")); len(failed) > 0 != (code != 0) {
 		w.t.Errorf("junit_runner.xml has the failures %v for exit code %d", failed, code)

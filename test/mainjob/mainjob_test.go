@@ -79,7 +79,9 @@ func TestThePhasesAsThreeCommands(t *testing.T) {
 
 	kubeconfig := strings.TrimSpace(elsewhere("kubeconfig").Expect(0).Stdout)
 	t.Run("it also serves as an existing cluster", func(t *testing.T) {
-		deployertest.Run(t, deployertest.Config{Definition: existing.Definition(), Options: deployers.Options{"kubeconfig": kubeconfig}, Borrowed: true})
+		deployertest.Run(t, deployertest.Config{
+			Definition: existing.Definition(), Options: deployers.Options{"kubeconfig": kubeconfig}, Borrowed: true,
+		})
 	})
 	elsewhere("--deployment=existing", "--kubeconfig="+kubeconfig, "--up", "--test", "--down", "--focus=Job adopts").Expect(0, "1 passed")
 	elsewhere("--test-cmd=true").Expect(0)

@@ -35,7 +35,8 @@ func TestTheFileInTheManualPlans(t *testing.T) {
 	s.Write("config/default/kustomization.yaml", "")
 	s.Write(s.Bin+"/helm", "")
 	s.Write("kubetest.yaml", regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(read(t, s, "docs/config.md"))[1])
-	s.Run("--up", "--test", "--down", "--dry-run", "--profile=ci").Expect(0, "create a cluster with kind", "smoke", "cleanup of run helm install")
+	s.Run("--up", "--test", "--down", "--dry-run", "--profile=ci").Expect(0,
+		"create a cluster with kind", "smoke", "cleanup of run helm install")
 }
 
 func TestListReadsTheFileAndLabelsComplete(t *testing.T) {
@@ -83,7 +84,9 @@ func TestTheWorkflowPlans(t *testing.T) {
 // The plugin is real; k3d, docker and the API server are stand-ins.
 func TestThePluginRuns(t *testing.T) {
 	s := clitest.New(t)
-	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"gitVersion": "v1.34.3+k3s1"}`) }))
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"gitVersion": "v1.34.3+k3s1"}`)
+	}))
 	defer api.Close()
 	s.Write(s.Bin+"/kubetest-deployer-k3d", read(t, s, "examples/plugin/kubetest-deployer-k3d"))
 	s.Write(s.Bin+"/docker", "#!/bin/sh\necho the log\n")
@@ -91,7 +94,8 @@ func TestThePluginRuns(t *testing.T) {
 case $2 in
 create) mkdir "k3d-$3";;
 delete) rmdir "k3d-$3";;
-get) echo '{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: "`+api.URL+`"}}]}';;
+get) echo '{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}],
+  clusters: [{name: c, cluster: {server: "`+api.URL+`"}}]}';;
 esac
 `)
 	s.Run("--deployment=k3d", "--up", "--down", "--test-cmd=sh", "--test-cmd-args=-c", "--test-cmd-args=ls -d k3d-kt-*").Expect(0)

@@ -17,7 +17,8 @@ import (
 
 const (
 	node       = "n-control-plane"
-	quickSpecs = `--focus=should print the output to logs|should not write to root filesystem|should be able to override the image's default command .container entrypoint` +
+	quickSpecs = `--focus=should print the output to logs|should not write to root filesystem|` +
+		`should be able to override the image's default command .container entrypoint` +
 		`|values for the podresources metrics` // which restarts the kubelet
 	// slowSpec watches a pod for four minutes.
 	slowSpec = `--focus=Probing container should \*not\* be restarted with a exec .cat /tmp/health. liveness probe`
@@ -44,7 +45,9 @@ func TestTheNodeSuiteOnKind(t *testing.T) {
 	}
 
 	t.Run("a failed system check names what the node lacks", func(t *testing.T) {
-		if !inNode(`echo '{"os": "Linux", "cgroups": ["made-up"], "cgroupsV2": ["made-up"], "kernelSpec": {"versions": [".*"]}}' >/spec.yaml`) {
+		madeUpSpec := `echo '{"os": "Linux", "cgroups": ["made-up"], "cgroupsV2": ["made-up"], ` +
+			`"kernelSpec": {"versions": [".*"]}}' >/spec.yaml`
+		if !inNode(madeUpSpec) {
 			t.Fatal("cannot write to the node")
 		}
 		if outcome := s.Run("--suite=node", quickSpecs, "--test_args=--system-spec-file=/spec.yaml", "--dump=lacks"); outcome.Code == 0 ||

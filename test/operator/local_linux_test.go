@@ -24,7 +24,8 @@ func TestEachMistakeShowsItsCauseInTheReport(t *testing.T) {
 		// waits says that the mistake might still come right, so that only the timeout would end the step.
 		waits bool
 	}{
-		{"image", "manager", "controller:latest", "controler:latest", []string{"image controler:latest", "--image gave only controller:latest"}, false},
+		{"image", "manager", "controller:latest", "controler:latest",
+			[]string{"image controler:latest", "--image gave only controller:latest"}, false},
 		{"command", "manager", "[/manager]", "[/managr]", []string{"/managr: no such file"}, false},
 		{"flag", "manager", "--leader-elect", "--leader-select", []string{"flag provided but not defined: -leader-select"}, false},
 		{"probe path", "manager", "/readyz", "/ready", []string{"statuscode: 404", "probes ask for /ready"}, true},
@@ -59,7 +60,8 @@ kubectl get configmap a
 	if err := os.Remove(s.Path("kubetest.yaml")); err != nil {
 		t.Fatal(err)
 	}
-	s.Run("--up", "--down", "--image", "controller:latest=./cmd:/manager", "--addons=certificates", "--apply=config", "--", "./smoke.sh").Expect(1)
+	s.Run("--up", "--down", "--image", "controller:latest=./cmd:/manager", "--addons=certificates",
+		"--apply=config", "--", "./smoke.sh").Expect(1)
 	expectInReport(t, s, "_artifacts", "configmaps is forbidden", "system:serviceaccount:greeter:manager")
 	s.AssertClean()
 }
@@ -73,7 +75,8 @@ func TestAKilledRunnerLeavesNoOperator(t *testing.T) {
 	t.Parallel()
 	s := operatortest.Example(t)
 	operatortest.Edit(t, s, "kubetest.yaml", "suite: ./e2e", "test: [sh, -c, 'touch started; exec sleep 600']")
-	operatortest.Edit(t, s, "config/manager.yaml", "command: [/manager]", "command: [/manager]\n          env: [{name: MARK, value: '"+s.Dir+"'}]")
+	operatortest.Edit(t, s, "config/manager.yaml", "command: [/manager]",
+		"command: [/manager]\n          env: [{name: MARK, value: '"+s.Dir+"'}]")
 	run := s.Start("--up", "--test", "--down")
 	run.Await("the test to start", func() bool { _, err := os.Stat(s.Path("started")); return err == nil })
 	// A container inherits nothing of our environment, so the sandbox does not know it as its own.

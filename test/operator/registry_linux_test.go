@@ -28,8 +28,11 @@ func TestAnExistingClusterGetsThePushedImageAndIsLeftAsItWas(t *testing.T) {
 	s.Write("go.mod", "module app\n\ngo 1.24\n")
 	s.Write("main.go", "package main\n\nfunc main() {}\n")
 	s.Write("pod.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: app}, spec: {containers: [{name: app, image: 'app:latest'}]}}")
-	s.Write("look.sh", "#!/bin/sh -e\ntest -n \"$KUBECONFIG\"\nkubectl get pod app -o jsonpath='{.spec.containers[0].image}' >used\nprintf %s \"$KUBETEST_IMAGE_APP\" >told\n")
-	job := []string{"--deployment=existing", "--kubeconfig=" + kubeconfig, "--image=app:latest=.:/app", "--apply=pod.yaml", "--test-cmd=./look.sh"}
+	s.Write("look.sh", "#!/bin/sh -e\ntest -n \"$KUBECONFIG\"\n"+
+		"kubectl get pod app -o jsonpath='{.spec.containers[0].image}' >used\nprintf %s \"$KUBETEST_IMAGE_APP\" >told\n")
+	job := []string{
+		"--deployment=existing", "--kubeconfig=" + kubeconfig, "--image=app:latest=.:/app", "--apply=pod.yaml", "--test-cmd=./look.sh",
+	}
 	s.Run(job...).Expect(2, "--image-registry")
 	team := server.Listener.Addr().String() + "/team"
 	s.Run(append(job, "--image-registry="+team)...).Expect(1, "no pod ran the image app:latest")

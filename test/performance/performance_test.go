@@ -60,16 +60,20 @@ func TestTheVerdictFollowsFromTheReportedFigures(t *testing.T) {
 		}
 	}
 	outcome.Expect(code)
-	if measured := fmt.Sprint(specs); !strings.Contains(measured, "pod start-up/p99") || !strings.Contains(measured, "API call p99/POST pods") {
+	measured := fmt.Sprint(specs)
+	if !strings.Contains(measured, "pod start-up/p99") || !strings.Contains(measured, "API call p99/POST pods") {
 		t.Errorf("figures are missing from %s", measured)
 	}
-	for _, prefix := range []string{"PodStartupLatency_density", "PodStartupLatency_load", "APIResponsiveness_load", "SchedulingThroughput_density"} {
+	for _, prefix := range []string{
+		"PodStartupLatency_density", "PodStartupLatency_load", "APIResponsiveness_load", "SchedulingThroughput_density",
+	} {
 		files, _ := filepath.Glob(box.Path("_artifacts/" + prefix + "_*.json"))
 		var perfdash struct {
 			Version   string
 			DataItems []struct{ Data map[string]float64 }
 		}
-		if len(files) != 1 || json.Unmarshal([]byte(box.Read(files[0])), &perfdash) != nil || perfdash.Version != "v1" || len(perfdash.DataItems) == 0 {
+		if len(files) != 1 || json.Unmarshal([]byte(box.Read(files[0])), &perfdash) != nil ||
+			perfdash.Version != "v1" || len(perfdash.DataItems) == 0 {
 			t.Errorf("%s: the files %v hold %+v", prefix, files, perfdash)
 		}
 	}
@@ -78,7 +82,8 @@ func TestTheVerdictFollowsFromTheReportedFigures(t *testing.T) {
 func TestInjectedLatencyFailsTheSpecs(t *testing.T) {
 	box := up(t, "--option=pod-start-latency=5100ms")
 	delayBindings(t, strings.TrimSpace(box.Run("kubeconfig").Expect(0).Stdout))
-	box.Run("--test", selection, "--focus=load").Expect(1, "pod start-up (", "over the limit of 5s", "POST pods/binding (", "over the limit of 1s")
+	box.Run("--test", selection, "--focus=load").Expect(1, "pod start-up (", "over the limit of 5s",
+		"POST pods/binding (", "over the limit of 1s")
 }
 
 // delayBindings installs a webhook that holds each binding of a pod to a node for more than a second.
@@ -98,7 +103,8 @@ func delayBindings(t *testing.T, kubeconfig string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = kubernetes.NewForConfigOrDie(config).AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(t.Context(), &registrationv1.ValidatingWebhookConfiguration{
+	webhooks := kubernetes.NewForConfigOrDie(config).AdmissionregistrationV1().ValidatingWebhookConfigurations()
+	_, err = webhooks.Create(t.Context(), &registrationv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: "slow"},
 		Webhooks: []registrationv1.ValidatingWebhook{{
 			Name: "slow.example.com", SideEffects: new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},

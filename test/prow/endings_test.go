@@ -19,11 +19,17 @@ func TestFailuresKeepTheirClassAndStillTearDown(t *testing.T) {
 		code         int
 		steps        []string
 	}{
-		"Up fails":         {"e2e-up.sh", "exit 1", 3, []string{"Up!", "Test?", "DumpClusterLogs (--up failed)", "TearDown"}},
-		"IsUp fails":       {"e2e-status.sh", "exit 1", 3, []string{"IsUp!", "Test?", "TearDown"}},
-		"the tests fail":   {"ginkgo-e2e.sh", "exit 1", 1, []string{"Test!", "DumpClusterLogs", "TearDown", "Timeout"}},
-		"no spec runs":     {"ginkgo-e2e.sh", `echo '<testsuite><testcase name="a"><skipped/></testcase></testsuite>' >"$ARTIFACTS/junit_01.xml"`, 1, []string{"Test!"}},
-		"a disk is leaked": {"list-resources.sh", `echo "[ disks ]"; [[ ! -s $KUBECONFIG ]] || echo disk-1`, 4, []string{"Test", "TearDown", "diffResources!"}},
+		"Up fails":       {"e2e-up.sh", "exit 1", 3, []string{"Up!", "Test?", "DumpClusterLogs (--up failed)", "TearDown"}},
+		"IsUp fails":     {"e2e-status.sh", "exit 1", 3, []string{"IsUp!", "Test?", "TearDown"}},
+		"the tests fail": {"ginkgo-e2e.sh", "exit 1", 1, []string{"Test!", "DumpClusterLogs", "TearDown", "Timeout"}},
+		"no spec runs": {
+			"ginkgo-e2e.sh", `echo '<testsuite><testcase name="a"><skipped/></testcase></testsuite>' >"$ARTIFACTS/junit_01.xml"`,
+			1, []string{"Test!"},
+		},
+		"a disk is leaked": {
+			"list-resources.sh", `echo "[ disks ]"; [[ ! -s $KUBECONFIG ]] || echo disk-1`,
+			4, []string{"Test", "TearDown", "diffResources!"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -91,7 +97,8 @@ func TestDownFromElsewhereUsesTheVariablesOfUp(t *testing.T) {
 
 	w.StartWith(with(t.TempDir()), "--test", "--cluster=c1").Wait().Expect(0)
 	w.last("ginkgo-e2e.sh").expectDir(w.Dir).expectEnv("PROJECT=p1")
-	w.StartWith(with(t.TempDir(), "KUBE_GCE_INSTANCE_PREFIX=theirs", "NODE_TAG=theirs", "PROJECT=theirs"), "--down", "--cluster=c1").Wait().Expect(0)
+	w.StartWith(with(t.TempDir(), "KUBE_GCE_INSTANCE_PREFIX=theirs", "NODE_TAG=theirs", "PROJECT=theirs"),
+		"--down", "--cluster=c1").Wait().Expect(0)
 	w.last("e2e-down.sh").expectDir(w.Dir).expectEnv("KUBE_GCE_INSTANCE_PREFIX=ours", "NODE_TAG=", "PROJECT=p1")
 	w.AssertClean()
 }
@@ -166,9 +173,12 @@ func TestADryRunShowsCommandsAndTouchesNothing(t *testing.T) {
 	w := newWorld(t)
 	pool := boskostest.New(t, "gce-project", "leased-1")
 	w.Run(job("--dry-run", "--gcp-project=", "--option=boskos-url="+pool.URL, "--up", "--test", "--down", "--extract=ci/latest", "--soak",
-		"--check-leaked-resources", "--gcp-nodes=3", "--image-family=f", "--image-project=p", `--test_args=--ginkgo.focus=\[A\]`)...).Expect(0,
-		"gcloud auth activate-service-account", "&& ./hack/e2e-internal/e2e-up.sh", "./cluster/gce/list-resources.sh", "PROJECT=<leased>", "NUM_NODES=3",
-		"./hack/ginkgo-e2e.sh --report-dir="+w.Path("out")+` --disable-log-dump=true --cluster-ip-range=10.64.0.0/14 '--ginkgo.focus=\[A\]'`)
+		"--check-leaked-resources", "--gcp-nodes=3", "--image-family=f", "--image-project=p",
+		`--test_args=--ginkgo.focus=\[A\]`)...).Expect(0,
+		"gcloud auth activate-service-account", "&& ./hack/e2e-internal/e2e-up.sh", "./cluster/gce/list-resources.sh",
+		"PROJECT=<leased>", "NUM_NODES=3",
+		"./hack/ginkgo-e2e.sh --report-dir="+w.Path("out")+` --disable-log-dump=true `+
+			`--cluster-ip-range=10.64.0.0/14 '--ginkgo.focus=\[A\]'`)
 	for _, dir := range []string{w.Home, w.root + "/cache", w.Path("out"), w.Path("kubernetes")} {
 		if _, err := os.Stat(dir); err == nil {
 			t.Errorf("%s was created", dir)

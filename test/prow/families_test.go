@@ -17,21 +17,26 @@ func TestAReleaseInALeasedProject(t *testing.T) {
 		echo '<testsuite><testcase name="a spec"/></testsuite>' >"$ARTIFACTS/junit_01.xml"`)
 	w.Run(job("--gcp-project=", "--gcp-project-type=big-project", "--option=boskos-url="+pool.URL,
 		"--up", "--test", "--down", "--extract=ci/latest", "--extract-source", "--check-leaked-resources", "--timeout=80m",
-		"--gcp-nodes=1500", "--gcp-node-image=gci", "--gcp-master-image=ubuntu", "--gcp-node-size=small", "--gcp-master-size=large", "--gcp-region=us-west1",
-		"--image-family=family", "--image-project=images", "--runtime-config=api/all=true", "--ginkgo-parallel=30", "--logexporter-gcs-path=gs://logs/7",
+		"--gcp-nodes=1500", "--gcp-node-image=gci", "--gcp-master-image=ubuntu", "--gcp-node-size=small",
+		"--gcp-master-size=large", "--gcp-region=us-west1",
+		"--image-family=family", "--image-project=images", "--runtime-config=api/all=true",
+		"--ginkgo-parallel=30", "--logexporter-gcs-path=gs://logs/7",
 		"--gcp-ssh-proxy-instance-name=c1-master", `--test_args=--ginkgo.skip=\[Slow\]|a\sb,$HOME  --minStartupPods=8`)...).Expect(0)
 	w.AssertClean()
 
 	expect(t, "steps", w.steps(), "Extract", "GetDeployer", "Prepare", "TearDown Previous", "listResources Before", "Up",
 		"Check APIReachability", "list nodes", "listResources Up", "IsUp", "kubectl version", "Test", "DumpClusterLogs",
 		"listResources Down", "TearDown", "listResources After", "diffResources", "Timeout")
-	w.expectScripts("e2e-down", "list-resources", "e2e-up", "list-resources", "e2e-status", "ginkgo-e2e", "log-dump", "list-resources", "e2e-down", "list-resources")
+	w.expectScripts("e2e-down", "list-resources", "e2e-up", "list-resources", "e2e-status", "ginkgo-e2e",
+		"log-dump", "list-resources", "e2e-down", "list-resources")
 	for _, name := range []string{"e2e-up.sh", "ginkgo-e2e.sh", "log-dump.sh", "e2e-down.sh", "list-resources.sh"} {
 		w.last(name).expectDir(w.Path("kubernetes")).expectEnv(
-			"KUBERNETES_PROVIDER=gce", "PROJECT=leased-1", "CLOUDSDK_CORE_PROJECT=leased-1", "CLUSTER_NAME=c1", "KUBE_GCE_ZONE=us-west1-a", "REGION=us-west1",
+			"KUBERNETES_PROVIDER=gce", "PROJECT=leased-1", "CLOUDSDK_CORE_PROJECT=leased-1", "CLUSTER_NAME=c1",
+			"KUBE_GCE_ZONE=us-west1-a", "REGION=us-west1",
 			"KUBE_GCE_NETWORK=c1", "GOOGLE_APPLICATION_CREDENTIALS=/keys/robot.json", "NUM_NODES=1500", "CLUSTER_IP_RANGE=10.64.0.0/13",
 			"KUBE_NODE_OS_DISTRIBUTION=gci", "KUBE_MASTER_OS_DISTRIBUTION=ubuntu", "NODE_SIZE=small", "MASTER_SIZE=large",
-			"KUBE_GCE_NODE_IMAGE=image-v7", "KUBE_GCE_NODE_PROJECT=images", "KUBE_RUNTIME_CONFIG=api/all=true", "KUBE_CONFIG_FILE=config-test.sh",
+			"KUBE_GCE_NODE_IMAGE=image-v7", "KUBE_GCE_NODE_PROJECT=images",
+			"KUBE_RUNTIME_CONFIG=api/all=true", "KUBE_CONFIG_FILE=config-test.sh",
 			"KUBECTL=./cluster/kubectl.sh --match-server-version", "KUBERNETES_RELEASE="+newer, "CLUSTER_API_VERSION="+newer[1:],
 			"KUBECONFIG="+w.Home+"/clusters/c1/state/kubeconfig", "KUBECACHEDIR="+w.Home+"/clusters/c1/state/kubectl-cache")
 	}
@@ -75,9 +80,11 @@ func TestABuildWithATestCommand(t *testing.T) {
 	w.hook("after.sh", "exit 1")
 	w.Run(job("--build=quick", "--up", "--down", "--test-cmd=$GOPATH/src/k8s.io/perf-tests/run.sh", "--test-cmd-name=LoadTest",
 		"--test-cmd-args=a b,c", "--test-cmd-args=$HOME", "--pre-test-cmd=../before.sh $USER two", "--post-test-cmd=../after.sh",
-		"--metadata-sources=perf.json,absent.json", "--logexporter-gcs-path=", "--dump-pre-test-logs=early", "--check-version-skew=false")...).Expect(0)
+		"--metadata-sources=perf.json,absent.json", "--logexporter-gcs-path=",
+		"--dump-pre-test-logs=early", "--check-version-skew=false")...).Expect(0)
 
-	w.expectSteps("Build", "Up", "pre-test DumpClusterLogs", "pre-test command", "LoadTest", "DumpClusterLogs", "TearDown", "Deferred post-test command?")
+	w.expectSteps("Build", "Up", "pre-test DumpClusterLogs", "pre-test command", "LoadTest",
+		"DumpClusterLogs", "TearDown", "Deferred post-test command?")
 	w.expectScripts("e2e-down", "e2e-up", "log-dump", "before", "run", "log-dump", "e2e-down", "after")
 	w.last("make").expectArgs("quick-release")
 	w.last("before.sh").expectArgs("prow", "two")
@@ -100,9 +107,11 @@ func TestNodeTests(t *testing.T) {
 	}
 	w.expectSteps("Prepare", "TearDown Previous", "Up", "Node Tests", "DumpClusterLogs", "TearDown")
 	w.expectScripts()
-	w.last("go").expectDir(w.Dir).expectArgs("run", "test/e2e_node/runner/remote/run_remote.go", "--cleanup", "-vmodule=*=4", "--ssh-env=gce",
+	w.last("go").expectDir(w.Dir).expectArgs("run", "test/e2e_node/runner/remote/run_remote.go",
+		"--cleanup", "-vmodule=*=4", "--ssh-env=gce",
 		"--results-dir="+w.Path("out"), "--project=p1", "--zone=us-west1-a", "--images=image-v7", "--image-project=images",
-		"--ssh-user=core", "--ssh-key=/keys/ssh", "--ginkgo-flags="+ginkgoFlags, `--test_args=--kubelet-flags="--a --b"`, "--test-timeout=1h5m0s",
+		"--ssh-user=core", "--ssh-key=/keys/ssh", "--ginkgo-flags="+ginkgoFlags,
+		`--test_args=--kubelet-flags="--a --b"`, "--test-timeout=1h5m0s",
 		"--image-config-file=x.yaml", "--instance-type=big")
 	w.expectFiles(map[string][]string{"out/metadata.json": {"v1.36.0-dirty"}})
 }
@@ -128,7 +137,8 @@ func TestKubemark(t *testing.T) {
 	w.Env = append(w.Env, "INSTANCE_PREFIX=c1")
 	w.Run(job("--up", "--down", "--kubemark", "--kubemark-nodes=100", "--kubemark-master-size=large")...).Expect(0)
 
-	w.expectSteps("Up", "Kubemark TearDown Previous", "IsUp", "Kubemark Up", "list kubemark nodes", "Kubemark Test", "Kubemark MasterLogDump", "Kubemark TearDown", "TearDown")
+	w.expectSteps("Up", "Kubemark TearDown Previous", "IsUp", "Kubemark Up", "list kubemark nodes",
+		"Kubemark Test", "Kubemark MasterLogDump", "Kubemark TearDown", "TearDown")
 	root := w.Home + "/clusters/c1/state/kubeconfig"
 	w.last("start-kubemark.sh").expectEnv("KUBEMARK_NUM_NODES=100", "KUBEMARK_MASTER_SIZE=large", "KUBECONFIG="+root)
 	test := w.last("ginkgo-e2e.sh").expectEnv("KUBERNETES_PROVIDER=kubemark", "MASTER_NAME=c1-kubemark-master", "MASTER_IP=192.0.2.1",
@@ -165,6 +175,7 @@ func TestPatternsReachTheScriptByteForByte(t *testing.T) {
 		w.last("ginkgo-e2e.sh").expectArgs("--report-dir="+w.Path("out"), "--disable-log-dump=true", "--ginkgo.skip="+pattern)
 	}
 
-	w.Run(job("--test", "--test_args=--ginkgo.focus=[Conformance] --ginkgo.skip=Network policy")...).Expect(0, `stray word "policy"`, `\[Conformance\]`)
+	w.Run(job("--test", "--test_args=--ginkgo.focus=[Conformance] --ginkgo.skip=Network policy")...).Expect(0,
+		`stray word "policy"`, `\[Conformance\]`)
 	expect(t, "words", w.last("ginkgo-e2e.sh").args[2:], "--ginkgo.focus=[Conformance]", "--ginkgo.skip=Network", "policy")
 }

@@ -59,7 +59,8 @@ func newWorld(t *testing.T) *world {
 	w.Env = slices.DeleteFunc(w.Env, func(entry string) bool {
 		return !strings.HasPrefix(entry, "KUBETEST_") && !strings.HasPrefix(entry, "PATH=")
 	})
-	w.Env = append(w.Env, "HOME="+w.root+"/user", "USER=prow", "GOPATH="+w.root+"/go", "KUBETEST_CACHE="+w.root+"/cache", "KUBETEST_SOURCES=release")
+	w.Env = append(w.Env, "HOME="+w.root+"/user", "USER=prow", "GOPATH="+w.root+"/go",
+		"KUBETEST_CACHE="+w.root+"/cache", "KUBETEST_SOURCES=release")
 	w.Write(w.root+"/calls/.keep", "")
 	w.Write(w.root+"/user/.ssh/google_compute_engine.pub", "ssh-ed25519 AAAAkey prow\n")
 	for _, tool := range []string{"gcloud", "go", "make"} {
@@ -162,7 +163,8 @@ func (w *world) calls(name string) (calls []call) {
 	for _, path := range paths {
 		fields := strings.Split(strings.TrimSuffix(w.Read(path), "\x00"), "\x00")
 		if len(fields) >= 2 && (name == "" || fields[0] == name) {
-			calls = append(calls, call{w.t, fields[0], fields[1], fields[2:], strings.Split(w.Read(strings.TrimSuffix(path, "args")+"env"), "\x00")})
+			env := strings.Split(w.Read(strings.TrimSuffix(path, "args")+"env"), "\x00")
+			calls = append(calls, call{w.t, fields[0], fields[1], fields[2:], env})
 		}
 	}
 	return calls

@@ -51,7 +51,9 @@ func importImage(t *testing.T, kubetest string) {
 		output(t, "", "mkdir", "-p", filepath.Dir(link))
 		output(t, "", "ln", "-s", target, link)
 	}
-	output(t, "", "sh", "-c", `tar -C "$1" -ch . | $KIND_EXPERIMENTAL_PROVIDER import --change 'ENV PATH=/bin' --change 'ENV HOME=/tmp' - "$2"`, "sh", root, exampleImage)
+	output(t, "", "sh", "-c",
+		`tar -C "$1" -ch . | $KIND_EXPERIMENTAL_PROVIDER import --change 'ENV PATH=/bin' --change 'ENV HOME=/tmp' - "$2"`,
+		"sh", root, exampleImage)
 }
 
 func TestTheIndexedJobExampleRunsEachSpecOnce(t *testing.T) {
@@ -60,7 +62,8 @@ func TestTheIndexedJobExampleRunsEachSpecOnce(t *testing.T) {
 	s.Run("--deployment=kind", "--up", "--nodes=1", "--option=load="+exampleImage).Expect(0)
 	kubectl := func(stdin string, args ...string) string {
 		t.Helper()
-		return output(t, stdin, append([]string{clitest.KubeBinaries(t, "kubectl")["kubectl"], "--kubeconfig=" + s.Path("kubeconfig")}, args...)...)
+		binary := clitest.KubeBinaries(t, "kubectl")["kubectl"]
+		return output(t, stdin, append([]string{binary, "--kubeconfig=" + s.Path("kubeconfig")}, args...)...)
 	}
 	s.Write("kubeconfig", s.Read(strings.TrimSpace(s.Run("kubeconfig").Expect(0).Stdout)))
 	runJob := func(name, file, after, more string) {
@@ -72,7 +75,8 @@ func TestTheIndexedJobExampleRunsEachSpecOnce(t *testing.T) {
 		kubectl(strings.Replace(string(example), after, after+more, 1), "apply", "--validate=strict", "-f", "-")
 		var conditions string
 		for ; !strings.Contains(conditions, "Complete"); time.Sleep(2 * time.Second) { // the example has a timeout
-			if conditions = kubectl("", "get", "job", name, "-o=jsonpath={.status.conditions[*].type}"); strings.Contains(conditions, "Failed") {
+			conditions = kubectl("", "get", "job", name, "-o=jsonpath={.status.conditions[*].type}")
+			if strings.Contains(conditions, "Failed") {
 				t.Fatalf("the Job %s failed:\n%s", name, kubectl("", "logs", "--tail=60", "--prefix", "-l", "job-name="+name))
 			}
 		}

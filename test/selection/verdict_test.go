@@ -30,7 +30,9 @@ func TestAStrayThatHoldsTheOutputDoesNotHangTheRun(t *testing.T) {
 }
 
 func TestATimeoutNamesTheRunningSpecAndCountsTheRest(t *testing.T) {
-	tr := newTrial(t, fakesuite.Node{Ordered: true, Children: append([]fakesuite.Node{{Text: "stuck", Do: fakesuite.Hang}}, named("later")...)})
+	tr := newTrial(t, fakesuite.Node{
+		Ordered: true, Children: append([]fakesuite.Node{{Text: "stuck", Do: fakesuite.Hang}}, named("later")...),
+	})
 	// A busy machine may use up a short limit before the spec begins.
 	for _, limit := range []string{"3s", "15s", "75s"} {
 		if outcome := tr.Run(tr.Args("--timeout="+limit, "--dump="+limit)...).Expect(124); len(tr.Begun()) > 0 {

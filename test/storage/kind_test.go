@@ -37,11 +37,13 @@ func TestBothSuitesOnKind(t *testing.T) {
 	bystander := attachLoop(t)
 	s.Run("--up", "--deployment=kind", "--nodes=2", "--addons=disks,federation", "--dump=up").Expect(0)
 	s.Run("--test", bothSuites, "--ginkgo-parallel=6", "--dump=test").Expect(0)
-	expectSpecs(t, s.Result("test"), outcome{"Feature:PodDisks", 8, events.Passed, ""}, outcome{"Feature:Federation", 26, events.Passed, ""})
+	expectSpecs(t, s.Result("test"), outcome{"Feature:PodDisks", 8, events.Passed, ""},
+		outcome{"Feature:Federation", 26, events.Passed, ""})
 
 	// One node dies with a disk mounted, and the other is taken down with one.
 	kubeconfig := kubeconfigOf(s)
-	nodes := strings.Fields(kubectl(t, kubeconfig, "", "get", "nodes", "-l", "!node-role.kubernetes.io/control-plane", "-o", "jsonpath={..metadata.name}"))
+	nodes := strings.Fields(kubectl(t, kubeconfig, "", "get", "nodes",
+		"-l", "!node-role.kubernetes.io/control-plane", "-o", "jsonpath={..metadata.name}"))
 	var disks []string
 	for _, node := range nodes {
 		kubectl(t, kubeconfig, strings.NewReplacer("NAME", "on-"+node, "NODE", node).Replace(podWithDisk), "create", "-f", "-")

@@ -24,7 +24,8 @@ func TestEverySpecOnAKeptCluster(t *testing.T) {
 		outcome{"Feature:Federation", 25, events.Passed, ""})
 
 	kubeconfig := kubeconfigOf(s)
-	if left := kubectl(t, kubeconfig, "", "get", "persistentvolumes,volumeattachments,storageclasses", "-o", "name"); left != "storageclass.storage.k8s.io/kubetest-disks\n" {
+	left := kubectl(t, kubeconfig, "", "get", "persistentvolumes,volumeattachments,storageclasses", "-o", "name")
+	if left != "storageclass.storage.k8s.io/kubetest-disks\n" {
 		t.Errorf("after the suite the cluster has:\n%s", left)
 	}
 	member := filepath.Join(filepath.Dir(kubeconfig), "federation", "member-2", "kubeconfig")
@@ -72,7 +73,8 @@ func TestABrokenAddonFailsItsSuite(t *testing.T) {
 			s.Run(append(test.options, "--up", "--test", "--down", bothSuites, "--option=timeout.disk-detach=2s",
 				"--focus=follows the pod|provider is asked|"+goes+"|"+stays)...).Expect(1, "to detach from node-", "the copies of")
 			expectSpecs(t, s.Result("_artifacts"), append(test.federation,
-				outcome{"Feature:PodDisks", 2, events.Failed, `timed out after 2s waiting for disk pvc-\S+ to detach from node-\d.*timeout.disk-detach`})...)
+				outcome{"Feature:PodDisks", 2, events.Failed,
+					`timed out after 2s waiting for disk pvc-\S+ to detach from node-\d.*timeout.disk-detach`})...)
 			for _, log := range []string{"disks.log", "federation/federation.log", "federation/member-1/kube-apiserver.log"} {
 				if found, _ := filepath.Glob(s.Path("_artifacts/logs/*/" + log)); len(found) != 1 {
 					t.Errorf("the run directory has %d of %s", len(found), log)

@@ -16,14 +16,16 @@ import (
 
 func testFramework(t *testing.T, c cluster) {
 	fixture := filepath.Join(t.TempDir(), "fixture.test")
-	if output, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", fixture, "./testdata/fixture").CombinedOutput(); err != nil {
+	compile := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", fixture, "./testdata/fixture")
+	if output, err := compile.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	dir, specs := c.test(t, 1, "--suite="+fixture)
 
 	t.Run("tags are text and labels", func(t *testing.T) {
 		spec := specs.expect(t, "passes", events.Passed)
-		if spec.Name != "[sig-testing] Fixture passes [Serial] [Feature:X]" || !slices.Equal(slices.Sorted(slices.Values(spec.Labels)), []string{"Feature:X", "Serial", "sig-testing"}) {
+		if spec.Name != "[sig-testing] Fixture passes [Serial] [Feature:X]" ||
+			!slices.Equal(slices.Sorted(slices.Values(spec.Labels)), []string{"Feature:X", "Serial", "sig-testing"}) {
 			t.Errorf("%q with the labels %q", spec.Name, spec.Labels)
 		}
 		expectIn(t, spec.Location, "fixture_test.go")
@@ -63,7 +65,8 @@ func testFramework(t *testing.T, c cluster) {
 	c.Write(".kube/config", c.Read(c.kubeconfig))
 
 	t.Run("KUBECONFIG is enough", func(t *testing.T) {
-		expectIn(t, alone([]string{"KUBECONFIG=" + c.kubeconfig}, "-ginkgo.focus=passes|lacks abilities"), "SUCCESS! -- 1 Passed", "needs a deployer's abilities")
+		expectIn(t, alone([]string{"KUBECONFIG=" + c.kubeconfig}, "-ginkgo.focus=passes|lacks abilities"),
+			"SUCCESS! -- 1 Passed", "needs a deployer's abilities")
 	})
 	t.Run("the user's own kubeconfig is not a fallback", func(t *testing.T) {
 		expectIn(t, alone(nil, "-ginkgo.focus=passes"), "FAIL! -- 0 Passed", "KUBECONFIG is not set")

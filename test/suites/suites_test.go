@@ -86,7 +86,8 @@ func TestOnASoundCluster(t *testing.T) {
 	t.Run("a balancer with a hostname serves, and both clocks are reported", func(t *testing.T) {
 		_, specs := c.test(t, 0, "--focus="+lagSpec+"|affinity")
 		specs.expect(t, "affinity", events.Skipped, "needs real Containers")
-		if m := specs.expect(t, lagSpec, events.Passed).Measurements; len(m) != 2 || m[1].Name != "load balancer/lag until it serves" || m[1].Value <= 0 || m[1].Limit != 10 {
+		m := specs.expect(t, lagSpec, events.Passed).Measurements
+		if len(m) != 2 || m[1].Name != "load balancer/lag until it serves" || m[1].Value <= 0 || m[1].Limit != 10 {
 			t.Errorf("the measurements: %+v", m)
 		}
 	})
@@ -102,7 +103,8 @@ func TestOnASoundCluster(t *testing.T) {
 	t.Run("the autoscaler does not work without its pod", func(t *testing.T) {
 		c.kubectl(t, "--namespace=kube-system", "delete", "deployment/kube-dns-autoscaler", "--cascade=foreground")
 		_, specs := c.test(t, 1, "--focus=follows ladder", dnsScale)
-		specs.expect(t, "follows ladder", events.Failed, "waiting for the DNS replicas to follow", "2 replicas, where 3 schedulable nodes with 12 cores call for 3")
+		specs.expect(t, "follows ladder", events.Failed, "waiting for the DNS replicas to follow",
+			"2 replicas, where 3 schedulable nodes with 12 cores call for 3")
 	})
 }
 

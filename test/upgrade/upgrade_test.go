@@ -14,7 +14,10 @@ import (
 func run(t *testing.T, code int, flags ...string) []events.Test {
 	clitest.KubeBinariesOf(t, clitest.PreviousVersion, "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 	s := clitest.New(t)
-	s.Run(append([]string{"--up", "--test", "--down", "--label-filter=Feature:Upgrade", "--extract=" + clitest.PreviousVersion, "--upgrade=" + clitest.DefaultVersion}, flags...)...).Expect(code)
+	s.Run(append([]string{
+		"--up", "--test", "--down", "--label-filter=Feature:Upgrade",
+		"--extract=" + clitest.PreviousVersion, "--upgrade=" + clitest.DefaultVersion,
+	}, flags...)...).Expect(code)
 	s.AssertClean()
 	return s.Result("_artifacts").Specs
 }

@@ -268,8 +268,10 @@ func (a *AWS) Litter(prefix string) (disk, node string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	owned := map[string]string{"kubernetes.io/cluster/" + prefix: "owned"}
-	instance := a.all("i")[slices.IndexFunc(a.all("i"), func(t *thing) bool { return t.tags["Name"] == prefix+"-node-1" && t.state != "terminated" })]
-	subnet, nodes := "subnet/"+instance.made.Get("NetworkInterface.1.SubnetId"), a.things["sg/"+instance.made.Get("NetworkInterface.1.SecurityGroupId.1")]
+	isFirstNode := func(t *thing) bool { return t.tags["Name"] == prefix+"-node-1" && t.state != "terminated" }
+	instance := a.all("i")[slices.IndexFunc(a.all("i"), isFirstNode)]
+	subnet := "subnet/" + instance.made.Get("NetworkInterface.1.SubnetId")
+	nodes := a.things["sg/"+instance.made.Get("NetworkInterface.1.SecurityGroupId.1")]
 	group := a.add("sg", "", instance.vpc, owned, nil)
 	nodes.needs = append(nodes.needs, group.key())
 	a.add("elb", "", instance.vpc, owned, nil, subnet, group.key())

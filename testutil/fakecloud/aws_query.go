@@ -17,13 +17,17 @@ func (a *AWS) query(action string, r request) (string, *refusal) {
 	case "SimulatePrincipalPolicy":
 		return a.simulate(r)
 	case "DescribeLoadBalancers":
-		return a.members("elb", "LoadBalancerDescriptions", r, func(t *thing) string { return fields("LoadBalancerName", t.id, "VPCId", t.vpc) })
+		return a.members("elb", "LoadBalancerDescriptions", r, func(t *thing) string {
+			return fields("LoadBalancerName", t.id, "VPCId", t.vpc)
+		})
 	case "DescribeLoadBalancersV2":
 		return a.members("nlb", "LoadBalancers", r, func(t *thing) string {
 			return fields("LoadBalancerName", t.id, "LoadBalancerArn", t.id, "VpcId", t.vpc)
 		})
 	case "DescribeTargetGroupsV2":
-		return a.members("targets", "TargetGroups", r, func(t *thing) string { return fields("TargetGroupName", t.id, "TargetGroupArn", t.id, "VpcId", t.vpc) })
+		return a.members("targets", "TargetGroups", r, func(t *thing) string {
+			return fields("TargetGroupName", t.id, "TargetGroupArn", t.id, "VpcId", t.vpc)
+		})
 	case "DeleteLoadBalancerV2":
 		return a.drop("nlb", r.Get("LoadBalancerArn"), "")
 	case "DeleteTargetGroupV2":
@@ -38,7 +42,9 @@ func (a *AWS) query(action string, r request) (string, *refusal) {
 }
 
 func (a *AWS) members(kind, list string, r request, describe func(*thing) string) (string, *refusal) {
-	things, next := a.listed(kind, r.Get("Marker"), func(t *thing) bool { return strings.HasPrefix(t.made.Get("Path"), r.Get("PathPrefix")) })
+	things, next := a.listed(kind, r.Get("Marker"), func(t *thing) bool {
+		return strings.HasPrefix(t.made.Get("Path"), r.Get("PathPrefix"))
+	})
 	var members []string
 	for _, t := range things {
 		members = append(members, xml("member", describe(t)))
@@ -99,7 +105,9 @@ func (a *AWS) iam(action string, r request) (string, *refusal) {
 	}
 	switch action {
 	case "ListRoles":
-		return a.members(kind, "Roles", r, func(t *thing) string { return fields("RoleName", t.id, "Description", t.made.Get("Description")) })
+		return a.members(kind, "Roles", r, func(t *thing) string {
+			return fields("RoleName", t.id, "Description", t.made.Get("Description"))
+		})
 	case "ListInstanceProfiles":
 		return a.members(kind, "InstanceProfiles", r, func(t *thing) string {
 			var roles []string

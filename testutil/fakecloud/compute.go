@@ -42,7 +42,8 @@ func (o *operation) computeView() object {
 	return view
 }
 
-var computePath = regexp.MustCompile(`^(projects/[^/]+/(?:global|aggregated|zones/[^/]+|regions/[^/]+))(?:/([^/]+))?(?:/([^/]+))?(?:/([^/]+))?$`)
+var computePath = regexp.MustCompile(`^(projects/[^/]+/(?:global|aggregated|zones/[^/]+|regions/[^/]+))` +
+	`(?:/([^/]+))?(?:/([^/]+))?(?:/([^/]+))?$`)
 
 func (g *Google) compute(r *http.Request, at string, body object) (object, *refusal) {
 	match := computePath.FindStringSubmatch(at)
@@ -73,7 +74,8 @@ func (g *Google) compute(r *http.Request, at string, body object) (object, *refu
 		}
 		return view, nil
 	case verb == "setMetadata" && body["fingerprint"] != g.metadata[target]["fingerprint"]:
-		return nil, refuse(http.StatusPreconditionFailed, "conditionNotMet", "Supplied fingerprint does not match current metadata fingerprint")
+		return nil, refuse(http.StatusPreconditionFailed, "conditionNotMet",
+			"Supplied fingerprint does not match current metadata fingerprint")
 	}
 
 	var effect func() *refusal
@@ -127,7 +129,9 @@ func (g *Google) begin(scope, verb, target string, effect func() *refusal) *oper
 	if earlier := g.operations[at]; earlier != nil {
 		earlier.finish()
 	}
-	op := &operation{effect: effect, view: object{"name": name, "operationType": verb, "targetLink": target, "selfLink": g.URL + "/compute/v1/" + at}}
+	op := &operation{effect: effect, view: object{
+		"name": name, "operationType": verb, "targetLink": target, "selfLink": g.URL + "/compute/v1/" + at,
+	}}
 	if parts := strings.Split(scope, "/"); len(parts) == 4 {
 		op.view[strings.TrimSuffix(parts[2], "s")] = scope
 	}
@@ -178,7 +182,9 @@ func (g *Google) view(at string) object {
 			view["users"] = []any{user}
 		}
 	case "networks":
-		view["subnetworks"] = slices.DeleteFunc(g.matching("projects/*/regions/*/subnetworks/*"), func(sub string) bool { return g.objects[sub]["network"] != at })
+		view["subnetworks"] = slices.DeleteFunc(g.matching("projects/*/regions/*/subnetworks/*"), func(sub string) bool {
+			return g.objects[sub]["network"] != at
+		})
 	}
 	return view
 }

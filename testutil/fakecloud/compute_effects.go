@@ -18,7 +18,8 @@ func (g *Google) insert(at string, o object) *refusal {
 		o["address"] = g.guests.Open()
 	case "instances":
 		if slices.Contains(g.exhausted, path.Base(scope)) {
-			return refuse(http.StatusServiceUnavailable, "ZONE_RESOURCE_POOL_EXHAUSTED", "The zone '%s' does not have enough resources", scope)
+			return refuse(http.StatusServiceUnavailable, "ZONE_RESOURCE_POOL_EXHAUSTED",
+				"The zone '%s' does not have enough resources", scope)
 		}
 		for _, disk := range o.list("disks") {
 			disk["source"] = scope + "/disks/" + path.Base(at)

@@ -25,13 +25,15 @@ func (a *AWS) ec2(action string, r request) (string, *refusal) {
 			xml("item", fields("imageId", "ami-0123", "creationDate", "2025-01-01", "rootDeviceName", "/dev/sda1"))), nil
 	case "DescribeInstanceTypes":
 		if !strings.HasSuffix(r.Get("InstanceType.1"), ".large") {
-			return "", refuse(http.StatusBadRequest, "InvalidInstanceType", "The following supplied instance types do not exist: [%s]", r.Get("InstanceType.1"))
+			return "", refuse(http.StatusBadRequest, "InvalidInstanceType",
+				"The following supplied instance types do not exist: [%s]", r.Get("InstanceType.1"))
 		}
 		return xml("instanceTypeSet", xml("item", xml("vCpuInfo", fields("defaultVCpus", "2")))), nil
 	case "DescribeTags":
 		var items []string
 		for _, t := range a.all("i") {
-			if key := r.Get("Filter.1.Value.1"); t.tags[key] != "" && (oneOrMore{cmp.Or(r.Get("Filter.2.Value.1"), "*")}).matches(t.tags[key]) {
+			key := r.Get("Filter.1.Value.1")
+			if t.tags[key] != "" && (oneOrMore{cmp.Or(r.Get("Filter.2.Value.1"), "*")}).matches(t.tags[key]) {
 				items = append(items, xml("item", fields("resourceId", t.id, "key", key, "value", t.tags[key])))
 			}
 		}
@@ -214,7 +216,8 @@ func (a *AWS) details(t *thing) string {
 	switch t.kind {
 	case "i":
 		return text + xml("instanceState", fields("name", t.state)) + xml("placement", fields("availabilityZone", t.attrs["zone"])) +
-			fields("ipAddress", t.attrs["address"], "instanceType", t.made.Get("InstanceType")) + xml("cpuOptions", fields("coreCount", "1", "threadsPerCore", "2"))
+			fields("ipAddress", t.attrs["address"], "instanceType", t.made.Get("InstanceType")) +
+			xml("cpuOptions", fields("coreCount", "1", "threadsPerCore", "2"))
 	case "igw":
 		if t.vpc != "" {
 			more = append(more, xml("item", fields("vpcId", t.vpc)))
@@ -232,7 +235,8 @@ func (a *AWS) details(t *thing) string {
 			}
 		}
 		for _, r := range t.rules {
-			more = append(more, xml("item", fields("ipProtocol", r.protocol, "fromPort", r.from, "toPort", r.to), xml("ipRanges", xml("item", fields("cidrIp", r.cidr)))))
+			more = append(more, xml("item", fields("ipProtocol", r.protocol, "fromPort", r.from, "toPort", r.to),
+				xml("ipRanges", xml("item", fields("cidrIp", r.cidr)))))
 		}
 		return text + xml("ipPermissions", more...)
 	}

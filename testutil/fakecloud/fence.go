@@ -41,7 +41,9 @@ func (f *Fence) Env(environ []string) []string {
 	environ = slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
 		return strings.HasSuffix(name, "_PROXY") ||
-			slices.ContainsFunc([]string{"AWS_", "GOOGLE_", "GCE_", "CLOUDSDK_", "EXPERIMENTAL_GOOGLE_"}, func(p string) bool { return strings.HasPrefix(name, p) })
+			slices.ContainsFunc([]string{"AWS_", "GOOGLE_", "GCE_", "CLOUDSDK_", "EXPERIMENTAL_GOOGLE_"}, func(p string) bool {
+				return strings.HasPrefix(name, p)
+			})
 	})
 	return append(environ,
 		"HTTP_PROXY="+f.server.URL, "HTTPS_PROXY="+f.server.URL,

@@ -96,7 +96,8 @@ func (g *Google) Hide(zones ...string) {
 func (o *operation) gkeView() object {
 	view := object{"name": o.view["name"], "status": o.computeView()["status"]}
 	if no := o.failure; no != nil {
-		view["error"], view["clusterConditions"] = object{"code": 8, "message": no.message}, []any{object{"code": no.code, "message": no.message}}
+		view["error"] = object{"code": 8, "message": no.message}
+		view["clusterConditions"] = []any{object{"code": no.code, "message": no.message}}
 	}
 	return view
 }
@@ -117,7 +118,8 @@ func (g *Google) createCluster(parent string, o object) (object, *refusal) {
 		pool["version"], asObject(pool["config"])["imageType"] = version, cmp.Or(pool.text("config", "imageType"), "COS_CONTAINERD")
 	}
 	if disks > ssdLimit {
-		return nil, refuse(http.StatusForbidden, "forbidden", "Insufficient regional quota: request requires %v of SSD_TOTAL_GB, and the project has %d", disks, ssdLimit)
+		return nil, refuse(http.StatusForbidden, "forbidden",
+			"Insufficient regional quota: request requires %v of SSD_TOTAL_GB, and the project has %d", disks, ssdLimit)
 	}
 	o["location"], o["status"], o["currentMasterVersion"] = path.Base(parent), "PROVISIONING", version
 	g.put(at, o)
@@ -134,9 +136,11 @@ func (g *Google) createCluster(parent string, o object) (object, *refusal) {
 		}
 		plane := g.Plane
 		if g.resizePlane(at); plane == nil {
-			plane = &Plane{Endpoint: state.server.Listener.Addr().String(), CA: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: state.server.Certificate().Raw})}
+			ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: state.server.Certificate().Raw})
+			plane = &Plane{Endpoint: state.server.Listener.Addr().String(), CA: ca}
 		}
-		o["status"], o["endpoint"], o["masterAuth"] = "RUNNING", plane.Endpoint, object{"clusterCaCertificate": base64.StdEncoding.EncodeToString(plane.CA)}
+		o["status"], o["endpoint"] = "RUNNING", plane.Endpoint
+		o["masterAuth"] = object{"clusterCaCertificate": base64.StdEncoding.EncodeToString(plane.CA)}
 		// GKE often starts work of its own on a new cluster.
 		state.current = g.begin(parent, "upgrade", at, func() *refusal { return nil })
 		return nil
@@ -162,7 +166,8 @@ func (g *Google) upgrade(parent, cluster, target string, body object) (object, *
 		if pool["name"] != target {
 			continue
 		}
-		if changed, field, version = pool, "version", o.text("currentMasterVersion"); body["imageType"] == nil || body["nodeVersion"] != "-" && gkeVersion(body.text("nodeVersion")) != version {
+		changed, field, version = pool, "version", o.text("currentMasterVersion")
+		if body["imageType"] == nil || body["nodeVersion"] != "-" && gkeVersion(body.text("nodeVersion")) != version {
 			return nil, refuse(http.StatusBadRequest, "badRequest", "A pool needs an image type, and the version of its master")
 		}
 	}

@@ -116,7 +116,9 @@ func (g *Google) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	if no != nil {
 		w.WriteHeader(no.status)
-		reply = object{"error": object{"code": no.status, "message": no.message, "errors": []any{object{"reason": no.code, "message": no.message}}}}
+		reply = object{"error": object{
+			"code": no.status, "message": no.message, "errors": []any{object{"reason": no.code, "message": no.message}},
+		}}
 	}
 	if no == nil && g.Observe != nil {
 		g.Observe(r, data, []byte(reply.String()))
@@ -140,7 +142,8 @@ func (g *Google) route(r *http.Request, body object) (object, *refusal) {
 	case strings.HasSuffix(at, ":testIamPermissions"):
 		return g.testPermissions(strings.TrimSuffix(at, ":testIamPermissions"), body)
 	case at == "/compute/v1/projects/"+Project:
-		return object{"defaultServiceAccount": DefaultAccount, "quotas": g.quotas(map[string]int{"NETWORKS": 5, "FIREWALLS": 100, "CPUS_ALL_REGIONS": 32})}, nil
+		quotas := g.quotas(map[string]int{"NETWORKS": 5, "FIREWALLS": 100, "CPUS_ALL_REGIONS": 32})
+		return object{"defaultServiceAccount": DefaultAccount, "quotas": quotas}, nil
 	case strings.HasPrefix(at, "/compute/v1/projects/"):
 		return g.compute(r, strings.TrimPrefix(at, "/compute/v1/"), body)
 	case strings.HasPrefix(at, "/v1/projects/"):

@@ -37,13 +37,15 @@ func (g *Google) testPermissions(at string, body object) (object, *refusal) {
 	if _, account, ok := strings.Cut(at, "/serviceAccounts/"); ok && account != DefaultAccount && account != ClusterAccount {
 		return nil, notFound(account)
 	}
-	return object{"permissions": without(body["permissions"], func(name any) bool { return slices.Contains(g.denied, fmt.Sprint(name)) })}, nil
+	isDenied := func(name any) bool { return slices.Contains(g.denied, fmt.Sprint(name)) }
+	return object{"permissions": without(body["permissions"], isDenied)}, nil
 }
 
 // admitSchedule refuses an end that is under 30 seconds or over 120 days away.
 func admitSchedule(instance object) *refusal {
 	if text := instance.text("scheduling", "terminationTime"); text != "" {
-		if end, err := time.Parse(time.RFC3339, text); err != nil || time.Until(end) < 30*time.Second || time.Until(end) > 120*24*time.Hour {
+		end, err := time.Parse(time.RFC3339, text)
+		if err != nil || time.Until(end) < 30*time.Second || time.Until(end) > 120*24*time.Hour {
 			return refuse(http.StatusBadRequest, "invalid", "Invalid value for field 'resource.scheduling.terminationTime': %s", text)
 		}
 	}

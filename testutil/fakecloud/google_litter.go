@@ -22,7 +22,9 @@ func (g *Google) Litter(prefix string) (disk, node string) {
 
 	admit := func(rules ...string) {
 		for _, name := range rules {
-			g.put(path.Dir(path.Dir(network))+"/firewalls/"+name, object{"network": network, "targetTags": []any{tags[len(tags)-1]}, "sourceRanges": []any{"130.211.0.0/22"}})
+			g.put(path.Dir(path.Dir(network))+"/firewalls/"+name, object{
+				"network": network, "targetTags": []any{tags[len(tags)-1]}, "sourceRanges": []any{"130.211.0.0/22"},
+			})
 		}
 	}
 	admit("k8s-fw-"+external, "k8s-"+cluster+"-node-http-hc", "k8s-fw-"+internal, "k8s-"+cluster+"-node-hc")
@@ -30,10 +32,12 @@ func (g *Google) Litter(prefix string) (disk, node string) {
 	g.put(global+"httpHealthChecks/"+check, object{})
 	g.put(regional+"targetPools/"+external, object{"instances": []any{last}, "healthChecks": []any{global + "httpHealthChecks/" + check}})
 	g.put(regional+"addresses/"+external, object{"address": "address of " + external})
-	g.put(regional+"forwardingRules/"+external, object{"target": regional + "targetPools/" + external, "IPAddress": "address of " + external})
+	g.put(regional+"forwardingRules/"+external,
+		object{"target": regional + "targetPools/" + external, "IPAddress": "address of " + external})
 	g.put(global+"healthChecks/"+check, object{})
 	g.put(group, object{"network": network})
-	g.put(regional+"backendServices/"+internal, object{"backends": []any{object{"group": group}}, "healthChecks": []any{global + "healthChecks/" + check}})
+	g.put(regional+"backendServices/"+internal,
+		object{"backends": []any{object{"group": group}}, "healthChecks": []any{global + "healthChecks/" + check}})
 	g.put(regional+"forwardingRules/"+internal, object{"backendService": regional + "backendServices/" + internal, "network": network})
 
 	disk, labels := zone+"/disks/pvc-"+uids[:8], instance["labels"]

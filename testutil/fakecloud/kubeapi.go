@@ -132,7 +132,8 @@ func (k *kubeAPI) config(method string, body []byte, nodes map[string]string) ob
 		_ = json.Unmarshal(body, &k.configMap) // client-go wrote it
 	} else if k.configMap == nil {
 		k.configMap = object{"metadata": object{"name": "kubeadm-config"}, "data": object{
-			"ClusterConfiguration": "clusterName: kept\nkind: ClusterConfiguration\nkubernetesVersion: " + slices.Min(slices.Collect(maps.Values(nodes))) + "\n",
+			"ClusterConfiguration": "clusterName: kept\nkind: ClusterConfiguration\nkubernetesVersion: " +
+				slices.Min(slices.Collect(maps.Values(nodes))) + "\n",
 		}}
 	}
 	return k.configMap
@@ -166,7 +167,9 @@ func (k *kubeAPI) trouble(workload, image string) object {
 	case !published(image) || reason == "ImagePullBackOff":
 		return object{"state": waiting("ImagePullBackOff", "Back-off pulling image "+image+": not found")}
 	case reason != "":
-		return object{"state": waiting(reason, "back-off 2m40s"), "restartCount": 5, "lastState": object{"terminated": object{"exitCode": 255}}}
+		return object{
+			"state": waiting(reason, "back-off 2m40s"), "restartCount": 5, "lastState": object{"terminated": object{"exitCode": 255}},
+		}
 	}
 	return nil
 }

@@ -49,9 +49,13 @@ func (a *AWS) Machines() (machines []Machine) {
 		if t.state == "terminated" {
 			continue
 		}
-		m := Machine{Name: t.tags["Name"], Address: t.attrs["address"], Metadata: Unseal(t.userData(), t.tags), Privileged: t.made.Has("IamInstanceProfile.Name")}
+		m := Machine{
+			Name: t.tags["Name"], Address: t.attrs["address"], Metadata: Unseal(t.userData(), t.tags),
+			Privileged: t.made.Has("IamInstanceProfile.Name"),
+		}
 		m.DiskGB, _ = strconv.Atoi(t.made.Get("BlockDeviceMapping.1.Ebs.VolumeSize"))
-		if match := poweroffTime.FindStringSubmatch(t.userData()); match != nil && t.made.Get("InstanceInitiatedShutdownBehavior") == "terminate" {
+		match := poweroffTime.FindStringSubmatch(t.userData())
+		if match != nil && t.made.Get("InstanceInitiatedShutdownBehavior") == "terminate" {
 			seconds, _ := strconv.ParseInt(match[1], 10, 64)
 			m.Ends = time.Unix(seconds, 0)
 		}

@@ -16,7 +16,8 @@ import (
 func setUp(t *testing.T) (*boskostest.Server, Leaser, deployers.Ref) {
 	server := boskostest.New(t, "gce-project", "p1")
 	host := deployers.Host{Log: slog.New(slog.DiscardHandler), Env: []string{"JOB_NAME=ci e2e&x"}}
-	return server, Leaser{Host: host, DefaultType: "gce-project", cancelGrace: 5 * time.Minute}, deployers.Ref{ID: "abc", Options: deployers.Options{"boskos-url": server.URL + "/"}}
+	leaser := Leaser{Host: host, DefaultType: "gce-project", cancelGrace: 5 * time.Minute}
+	return server, leaser, deployers.Ref{ID: "abc", Options: deployers.Options{"boskos-url": server.URL + "/"}}
 }
 
 func acquire(t *testing.T, leaser Leaser, ref deployers.Ref) deployers.Lease {

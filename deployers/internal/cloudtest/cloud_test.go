@@ -37,7 +37,8 @@ func TestAnotherMachineFindsAndRemovesACluster(t *testing.T) {
 
 		found, err := w.deployer().(deployers.Finder).Find(bounded(t), ref.Options)
 		check(t, err)
-		if len(found) != 2 || found[0].ID != ref.ID || found[0].Name != "my-cluster_subject-subject" || !found[0].Expires.Equal(ref.Expires) {
+		if len(found) != 2 || found[0].ID != ref.ID || found[0].Name != "my-cluster_subject-subject" ||
+			!found[0].Expires.Equal(ref.Expires) {
 			t.Fatalf("found %+v", found)
 		}
 		w.downTo(t, found[0], before)
@@ -114,13 +115,18 @@ func (w *world) consoles(t *testing.T, ref deployers.Ref, pattern string) (texts
 func TestPreflightNamesWhatIsWrongAndCreatesNothing(t *testing.T) {
 	cases := map[string][][3]string{ // an option, its value, and what must be said
 		"gce": {
-			{"project", "", "--option project"}, {"project", "absent", "projects/absent"}, {"service-account", "", "GOOGLE_APPLICATION_CREDENTIALS"},
+			{"project", "", "--option project"},
+			{"project", "absent", "projects/absent"}, {"service-account", "", "GOOGLE_APPLICATION_CREDENTIALS"},
 			{"service-account", "/absent.json", "/absent.json"}, {"zone", "us-central1-z", "which has us-central1-a"},
 			{"network-project", fakecloud.HostProject, "need the option network"}, {"master-size", "huge", "--option master-size"},
-			{"image-family", "absent", "image absent"}, {"master-service-account", "absent@test-project.invalid", "absent@test-project.invalid"},
+			{"image-family", "absent", "image absent"},
+			{"master-service-account", "absent@test-project.invalid", "absent@test-project.invalid"},
 		},
 		"gke": {{"cluster-version", "1.20", "it has 1.33.5-gke.1, 1.34.3-gke.2"}, {"node-size", "huge", "--option node-size"}},
-		"aws": {{"zone", "us-east-1z", "which has us-east-1a"}, {"node-image", "ami-9", "ami-9"}, {"master-size", "huge", "--option master-size"}},
+		"aws": {
+			{"zone", "us-east-1z", "which has us-east-1a"}, {"node-image", "ami-9", "ami-9"},
+			{"master-size", "huge", "--option master-size"},
+		},
 	}
 	inEach(t, everyCloud, func(t *testing.T, w *world) {
 		before := w.fake.Inventory()
@@ -144,8 +150,13 @@ func TestPreflightNamesWhatIsWrongAndCreatesNothing(t *testing.T) {
 
 func TestBadOptionsAreRefused(t *testing.T) {
 	for name, bad := range map[string][]string{
-		"gce": {"ssh-from=0.0.0.0/0", "ssh-from=10.0.0.1", "zone=us-central1-a,europe-west1-b", "node-image=gci", "project=My Project", "components=cni", "endpoint=localhost:80", "api-from=me", "disk-size=5"},
-		"aws": {"ssh-from=128.0.0.0/1", "zone=us-east-1", "region=us-east-1a", "node-image=ubuntu", "poll-interval=0s", "nodeports-from=::/0"},
+		"gce": {
+			"ssh-from=0.0.0.0/0", "ssh-from=10.0.0.1", "zone=us-central1-a,europe-west1-b", "node-image=gci", "project=My Project",
+			"components=cni", "endpoint=localhost:80", "api-from=me", "disk-size=5",
+		},
+		"aws": {
+			"ssh-from=128.0.0.0/1", "zone=us-east-1", "region=us-east-1a", "node-image=ubuntu", "poll-interval=0s", "nodeports-from=::/0",
+		},
 	} {
 		options := newWorld(t, name).definition.Options
 		for _, setting := range bad {
@@ -173,6 +184,7 @@ func TestAClusterCanHaveNoWorkers(t *testing.T) {
 	inEach(t, everyCloud, func(t *testing.T, w *world) {
 		w.spec.Nodes, w.spec.NoNodes = 0, true
 		w.up(t, "subject")
-		equal(t, "workers", len(slices.DeleteFunc(w.fake.Machines(), func(m fakecloud.Machine) bool { return m.Name == "kt-subject-control-1" })), 0)
+		isControl := func(m fakecloud.Machine) bool { return m.Name == "kt-subject-control-1" }
+		equal(t, "workers", len(slices.DeleteFunc(w.fake.Machines(), isControl)), 0)
 	})
 }

@@ -28,11 +28,16 @@ func TestWithARealControlPlane(t *testing.T) {
 	engine := newWorld(t, "gke")
 	webhook := filepath.Join(t.TempDir(), "webhook")
 	check(t, os.WriteFile(webhook, fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Config", "current-context": "c",
-		"contexts": [{"name": "c", "context": {"cluster": "c"}}], "clusters": [{"name": "c", "cluster": {"server": "%s/tokenreview"}}]}`, engine.google.URL), 0o600))
+		"contexts": [{"name": "c", "context": {"cluster": "c"}}],
+		"clusters": [{"name": "c", "cluster": {"server": "%s/tokenreview"}}]}`, engine.google.URL), 0o600))
 	planeRef, _, plane := deployertest.Up(t, deployertest.Config{
 		Definition: local.Definition(),
-		Options:    deployers.Options{"apiserver-flags": "--authentication-token-webhook-cache-ttl=0s --authentication-token-webhook-config-file=" + webhook},
-		Spec:       deployers.Spec{Nodes: 2, Version: clitest.DefaultVersion, Binaries: clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler")},
+		Options: deployers.Options{"apiserver-flags": "--authentication-token-webhook-cache-ttl=0s " +
+			"--authentication-token-webhook-config-file=" + webhook},
+		Spec: deployers.Spec{
+			Nodes: 2, Version: clitest.DefaultVersion,
+			Binaries: clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler"),
+		},
 	})
 	admin, err := kube.Config(planeRef.Kubeconfig())
 	check(t, err)
@@ -53,9 +58,10 @@ func TestWithARealControlPlane(t *testing.T) {
 		w.guests.Upstream = proxy
 		t.Run(w.definition.Name+" keeps the contract", func(t *testing.T) {
 			before := w.fake.Inventory()
-			deployertest.Run(t, deployertest.Config{Definition: w.definition, Options: w.options, Spec: w.spec, Gone: func(t *testing.T, _ deployers.Ref) {
-				equal(t, "after Down", w.fake.Inventory(), before)
-			}})
+			deployertest.Run(t, deployertest.Config{Definition: w.definition, Options: w.options, Spec: w.spec,
+				Gone: func(t *testing.T, _ deployers.Ref) {
+					equal(t, "after Down", w.fake.Inventory(), before)
+				}})
 		})
 	}
 

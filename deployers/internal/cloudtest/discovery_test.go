@@ -73,7 +73,9 @@ func (d discovery) judge(in resource, r *http.Request, body, reply []byte) (prob
 func fits(template, at string) bool {
 	template, verb, _ := strings.Cut(template, ":")
 	at, called, _ := strings.Cut(at, ":")
-	return verb == called && slices.EqualFunc(strings.Split(template, "/"), strings.Split(at, "/"), func(want, got string) bool { return want == got || strings.HasPrefix(want, "{") })
+	return verb == called && slices.EqualFunc(strings.Split(template, "/"), strings.Split(at, "/"), func(want, got string) bool {
+		return want == got || strings.HasPrefix(want, "{")
+	})
 }
 
 func (d discovery) compare(at string, s *schema, value any) (problems []string) {
@@ -143,7 +145,8 @@ func TestCallsToGoogleFitItsDiscoveryDocuments(t *testing.T) {
 		}
 		w.options["api-from"], w.options["nodeports-from"], w.spec.Version = "203.0.113.0/24", "203.0.113.0/24", "v1.33.4"
 		if w.definition.Name == "gke" {
-			w.options["release-channel"], w.options["pod-range"], w.options["service-range"], w.options["cluster-version"] = "regular", "pods", "services", "1.33"
+			w.options["release-channel"], w.options["pod-range"] = "regular", "pods"
+			w.options["service-range"], w.options["cluster-version"] = "services", "1.33"
 		}
 		w.preflight(t, w.ref(t, "subject"), w.spec)
 		ref, d := w.up(t, "subject"), w.deployer()

@@ -45,7 +45,8 @@ func atEveryCall(t *testing.T, disturb func(cancel func()) fakecloud.Fault, judg
 			_, err := w.deployer().Up(ctx, ref, w.spec)
 			cancel()
 			// Which of two parallel calls meets AWS's lag varies, and with it the repeats and the look before each.
-			varies := w.google == nil && (!strings.HasSuffix(target, "#1") || strings.HasPrefix(target, "DescribeSubnets") || strings.HasPrefix(target, "DescribeSecurityGroups"))
+			varies := w.google == nil && (!strings.HasSuffix(target, "#1") ||
+				strings.HasPrefix(target, "DescribeSubnets") || strings.HasPrefix(target, "DescribeSecurityGroups"))
 			if !hit.Load() && !varies {
 				t.Errorf("Up never reached %s", target)
 			}
@@ -54,7 +55,8 @@ func atEveryCall(t *testing.T, disturb func(cancel func()) fakecloud.Fault, judg
 			}
 			// The fake hides a new resource from the first look, so a lost reply can still cost a spare one.
 			if err == nil {
-				if extra := len(w.fake.Inventory()) - resources; extra < 0 || extra > 0 && target != "CreateVpc #1" && target != "CreateInternetGateway #1" {
+				extra := len(w.fake.Inventory()) - resources
+				if extra < 0 || extra > 0 && target != "CreateVpc #1" && target != "CreateInternetGateway #1" {
 					t.Errorf("disturbed at %s, Up made %d resources too many", target, extra)
 				}
 			}
@@ -103,7 +105,8 @@ func TestDownIsRefusedAtEveryDeletion(t *testing.T) {
 		equal(t, "after Down", w.fake.Inventory(), before)
 		for _, target := range w.fake.Calls() {
 			action, first := strings.CutSuffix(target, "#1")
-			if !first || !slices.ContainsFunc([]string{"DELETE", "Delete", "Terminate", "Detach", "Revoke", "Remove"}, func(verb string) bool { return strings.HasPrefix(action, verb) }) {
+			verbs := []string{"DELETE", "Delete", "Terminate", "Detach", "Revoke", "Remove"}
+			if !first || !slices.ContainsFunc(verbs, func(verb string) bool { return strings.HasPrefix(action, verb) }) {
 				continue
 			}
 			t.Run(action, func(t *testing.T) {

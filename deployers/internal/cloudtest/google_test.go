@@ -20,7 +20,9 @@ func TestASharedVPCGetsFirewallRulesOnly(t *testing.T) {
 		w.options["network-project"], w.options["network"] = fakecloud.HostProject, "shared"
 		before := w.bystander(t)
 		ref := w.up(t, "subject")
-		want := []string{"projects/host-project/global/firewalls/kt-subject-api", "projects/host-project/global/firewalls/kt-subject-internal"}
+		want := []string{
+			"projects/host-project/global/firewalls/kt-subject-api", "projects/host-project/global/firewalls/kt-subject-internal",
+		}
 		if w.definition.Name == "gke" {
 			want = want[1:]
 		}

@@ -52,7 +52,8 @@ func TestTheReleaseURLStaysTextInTheScript(t *testing.T) {
 		syntax := exec.Command("bash", "-n")
 		syntax.Stdin = strings.NewReader(script)
 		check(t, syntax.Run())
-		output, err := exec.Command("bash", "-c", regexp.MustCompile(`(?m)^release=.*`).FindString(script)+`; printf %s "$release"`).Output()
+		release := regexp.MustCompile(`(?m)^release=.*`).FindString(script) + `; printf %s "$release"`
+		output, err := exec.Command("bash", "-c", release).Output()
 		check(t, err)
 		equal(t, "the URL", string(output), w.spec.ReleaseURL)
 	}
@@ -82,7 +83,10 @@ func TestTheControlPlaneGrowsAndShrinks(t *testing.T) {
 		_, err := plane.AddReplica(bounded(t), ref, "elsewhere")
 		mentions(t, fmt.Sprint(err), "not one of the cluster's")
 		mentions(t, fmt.Sprint(plane.RemoveReplica(bounded(t), ref, "kt-subject-node-1")), "is not one of")
-		want := []control.Replica{{Name: "kt-subject-control-1", Zone: w.zones[0]}, {Name: "kt-subject-control-2", Zone: w.zones[0]}, {Name: "kt-subject-control-3", Zone: w.zones[1]}}
+		want := []control.Replica{
+			{Name: "kt-subject-control-1", Zone: w.zones[0]}, {Name: "kt-subject-control-2", Zone: w.zones[0]},
+			{Name: "kt-subject-control-3", Zone: w.zones[1]},
+		}
 		for ; ; want = want[1:] {
 			replicas, err := plane.Replicas(bounded(t), ref)
 			check(t, err)

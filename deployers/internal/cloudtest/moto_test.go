@@ -22,7 +22,8 @@ func TestAWSAgainstMoto(t *testing.T) {
 	before := w.list(t)
 	ref := w.up(t, "subject")
 	equal(t, "what Up made", w.kindsSince(t, before), map[string]int{
-		"vpc": 1, "subnet": 3, "internet-gateway": 1, "security-group": 2, "classic-balancer": 1, "role": 1, "instance-profile": 1, "instance": 3, "volume": 3,
+		"vpc": 1, "subnet": 3, "internet-gateway": 1, "security-group": 2, "classic-balancer": 1,
+		"role": 1, "instance-profile": 1, "instance": 3, "volume": 3,
 	})
 
 	check(t, d.(deployers.Resizer).Resize(bounded(t), ref, 1))
@@ -31,7 +32,8 @@ func TestAWSAgainstMoto(t *testing.T) {
 	check(t, d.(deployers.NodeStopper).StopNode(bounded(t), ref, "kt-subject-node-1"))
 	check(t, d.(deployers.NodeStopper).StartNode(bounded(t), ref, "kt-subject-node-1"))
 	equal(t, "consoles", len(w.consoles(t, ref, "*")), 2)
-	equal(t, "a key to user data", element(front.ask("ec2", "Action=DescribeTags&Filter.1.Name=key&Filter.1.Value.1=kubetest-boot-key"), "value"), "")
+	bootKey := front.ask("ec2", "Action=DescribeTags&Filter.1.Name=key&Filter.1.Value.1=kubetest-boot-key")
+	equal(t, "a key to user data", element(bootKey, "value"), "")
 	group := front.ask("ec2", "Action=DescribeSecurityGroups&Filter.1.Name=group-name&Filter.1.Value.1=kt-subject-api")
 	equal(t, "how many machines may reach the API server", strings.Count(group, "/32<"), 2)
 

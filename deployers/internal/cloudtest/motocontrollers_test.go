@@ -37,7 +37,8 @@ func TestTheRealControllersAgainstMoto(t *testing.T) {
 	r := newReplica(t, w, front)
 
 	plane, _, _ := deployertest.Up(t, deployertest.Config{Definition: local.Definition(), Spec: deployers.Spec{
-		NoNodes: true, Version: clitest.DefaultVersion, Binaries: clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler"),
+		NoNodes: true, Version: clitest.DefaultVersion,
+		Binaries: clitest.KubeBinaries(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler"),
 	}})
 	client, err := kube.Client(plane.Kubeconfig())
 	check(t, err)
@@ -52,7 +53,8 @@ func TestTheRealControllersAgainstMoto(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "config")
 	check(t, os.WriteFile(file, []byte(config.Data["config"]), 0o600))
 	// A later flag wins. These stand in for the pod's volume, service account and port.
-	stopController := r.start(controller.Spec.Template.Spec.Containers[0], "--cloud-config="+file, "--kubeconfig="+plane.Kubeconfig(), "--secure-port=0")
+	stopController := r.start(controller.Spec.Template.Spec.Containers[0],
+		"--cloud-config="+file, "--kubeconfig="+plane.Kubeconfig(), "--secure-port=0")
 
 	r.await("the node to be initialized", func() bool {
 		node, err := client.CoreV1().Nodes().Get(bounded(t), "kt-subject-node-1", metav1.GetOptions{})
@@ -62,8 +64,10 @@ func TestTheRealControllersAgainstMoto(t *testing.T) {
 	services := client.CoreV1().Services(metav1.NamespaceDefault)
 	expose := func(name, kind string) {
 		_, err := services.Create(bounded(t), &corev1.Service{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{"service.beta.kubernetes.io/aws-load-balancer-type": kind}},
-			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 80}}},
+			ObjectMeta: metav1.ObjectMeta{
+				Name: name, Annotations: map[string]string{"service.beta.kubernetes.io/aws-load-balancer-type": kind},
+			},
+			Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 80}}},
 		}, metav1.CreateOptions{})
 		check(t, err)
 		r.await("the balancer of "+name, func() bool {
@@ -75,7 +79,8 @@ func TestTheRealControllersAgainstMoto(t *testing.T) {
 	equal(t, "what a Service gets", w.kindsSince(t, bare), map[string]int{"classic-balancer": 1, "security-group": 1})
 	mentions(t, front.ask("elasticloadbalancing", "Version=2012-06-01&Action=DescribeLoadBalancers"), "<InstanceId>"+id)
 	// No NodePort is open, so the balancer has only the controller's rule to go by.
-	mentions(t, front.ask("ec2", "Action=DescribeSecurityGroups&Filter.1.Name=group-name&Filter.1.Value.1=kt-subject-nodes"), "<groups><item>")
+	nodeGroup := front.ask("ec2", "Action=DescribeSecurityGroups&Filter.1.Name=group-name&Filter.1.Value.1=kt-subject-nodes")
+	mentions(t, nodeGroup, "<groups><item>")
 	check(t, services.Delete(bounded(t), "deleted", metav1.DeleteOptions{}))
 	r.await("the Service to go", func() bool {
 		_, err := services.Get(bounded(t), "deleted", metav1.GetOptions{})
@@ -95,7 +100,8 @@ func TestTheRealControllersAgainstMoto(t *testing.T) {
 		check(t, disks.DetachDisk(bounded(t), ref, volume, "kt-subject-node-1"))
 	}
 
-	equal(t, "what the controllers leave", w.kindsSince(t, bare), map[string]int{"classic-balancer": 1, "security-group": 1, "balancer": 1, "target-group": 1, "volume": 1})
+	equal(t, "what the controllers leave", w.kindsSince(t, bare),
+		map[string]int{"classic-balancer": 1, "security-group": 1, "balancer": 1, "target-group": 1, "volume": 1})
 	check(t, w.deployer().Down(bounded(t), ref))
 	equal(t, "after Down", w.list(t), empty)
 }
@@ -137,10 +143,14 @@ func useDisks(t *testing.T, w *world, r *replica, zone, instance string) (attach
 	attach := func(name string) string {
 		made, err := driver.CreateVolume(bounded(t), &csi.CreateVolumeRequest{
 			Name: name, CapacityRange: &csi.CapacityRange{RequiredBytes: 1 << 30}, VolumeCapabilities: []*csi.VolumeCapability{use},
-			AccessibilityRequirements: &csi.TopologyRequirement{Preferred: []*csi.Topology{{Segments: map[string]string{corev1.LabelTopologyZone: zone}}}},
+			AccessibilityRequirements: &csi.TopologyRequirement{
+				Preferred: []*csi.Topology{{Segments: map[string]string{corev1.LabelTopologyZone: zone}}},
+			},
 		})
 		check(t, err)
-		_, err = driver.ControllerPublishVolume(bounded(t), &csi.ControllerPublishVolumeRequest{VolumeId: made.Volume.VolumeId, NodeId: instance, VolumeCapability: use})
+		_, err = driver.ControllerPublishVolume(bounded(t), &csi.ControllerPublishVolumeRequest{
+			VolumeId: made.Volume.VolumeId, NodeId: instance, VolumeCapability: use,
+		})
 		check(t, err)
 		return made.Volume.VolumeId
 	}

@@ -139,8 +139,9 @@ func (f *motoFront) ask(service, form string) string {
 
 func (f *motoFront) askLocked(service, form string) string {
 	status, reply := f.send("/", "", http.Header{
-		"Content-Type":  {"application/x-www-form-urlencoded"},
-		"Authorization": {"AWS4-HMAC-SHA256 Credential=" + fakecloud.AccessKey + "/20300101/us-east-1/" + service + "/aws4_request, SignedHeaders=host, Signature=0"},
+		"Content-Type": {"application/x-www-form-urlencoded"},
+		"Authorization": {"AWS4-HMAC-SHA256 Credential=" + fakecloud.AccessKey + "/20300101/us-east-1/" + service +
+			"/aws4_request, SignedHeaders=host, Signature=0"},
 	}, form)
 	if status != http.StatusOK {
 		f.t.Errorf("%s: %d %s", form, status, reply)
@@ -157,7 +158,8 @@ func (f *motoFront) follow(form url.Values, reply string) string {
 		return strings.Replace(reply, element(reply, "DNSName"), f.address, 1)
 	case action == "CreateLoadBalancer" && form.Has("LoadBalancerName"):
 		// AWS gives a new classic balancer a health check, and the controller counts on that. moto gives none.
-		f.askLocked("elasticloadbalancing", "Version=2012-06-01&Action=ConfigureHealthCheck&HealthCheck.Target=TCP:80&HealthCheck.Interval=30&HealthCheck.Timeout=5"+
+		f.askLocked("elasticloadbalancing", "Version=2012-06-01&Action=ConfigureHealthCheck&HealthCheck.Target=TCP:80"+
+			"&HealthCheck.Interval=30&HealthCheck.Timeout=5"+
 			"&HealthCheck.HealthyThreshold=10&HealthCheck.UnhealthyThreshold=2&LoadBalancerName="+form.Get("LoadBalancerName"))
 	case action == "RegisterInstancesWithLoadBalancer" && ours:
 		f.members = append(f.members, name)

@@ -39,7 +39,8 @@ type replica struct {
 
 func newReplica(t *testing.T, w *world, front *motoFront) *replica {
 	r := &replica{t: t, front: front, ended: make(chan string, 2)}
-	document, err := url.PathUnescape(element(front.ask("iam", "Action=GetRolePolicy&RoleName=kt-subject&PolicyName=kt-subject"), "PolicyDocument"))
+	rolePolicy := front.ask("iam", "Action=GetRolePolicy&RoleName=kt-subject&PolicyName=kt-subject")
+	document, err := url.PathUnescape(element(rolePolicy, "PolicyDocument"))
 	check(t, err)
 	r.policy, err = fakecloud.ParsePolicy(document)
 	check(t, err)
@@ -50,7 +51,8 @@ func newReplica(t *testing.T, w *world, front *motoFront) *replica {
 		"/latest/meta-data/instance-id":               element(self, "instanceId"),
 		"/latest/dynamic/instance-identity/document":  `{"region": "us-east-1"}`,
 		"/latest/meta-data/iam/security-credentials/": "role",
-		"/latest/meta-data/iam/security-credentials/role": fmt.Sprintf(`{"Code": "Success", "AccessKeyId": %q, "SecretAccessKey": %q, "Expiration": %q}`,
+		"/latest/meta-data/iam/security-credentials/role": fmt.Sprintf(
+			`{"Code": "Success", "AccessKeyId": %q, "SecretAccessKey": %q, "Expiration": %q}`,
 			key, secret, w.expires.Format(time.RFC3339)),
 	}
 	metadata := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
@@ -61,7 +63,9 @@ func newReplica(t *testing.T, w *world, front *motoFront) *replica {
 		fmt.Fprint(w, answers[req.URL.Path])
 	}))
 	t.Cleanup(metadata.Close)
-	r.env = []string{"AWS_EC2_METADATA_SERVICE_ENDPOINT=" + metadata.URL, "AWS_ENDPOINT_URL=" + front.URL, "HTTPS_PROXY=" + os.Getenv("HTTPS_PROXY")}
+	r.env = []string{
+		"AWS_EC2_METADATA_SERVICE_ENDPOINT=" + metadata.URL, "AWS_ENDPOINT_URL=" + front.URL, "HTTPS_PROXY=" + os.Getenv("HTTPS_PROXY"),
+	}
 	front.mu.Lock()
 	defer front.mu.Unlock()
 	front.judge = func(req *http.Request, form url.Values) error {
@@ -143,19 +147,27 @@ func (r *replica) judge(region, service string, form url.Values) error {
 			Action: service + ":" + verb, Region: region, Kind: kind, CreateAction: createAction, RequestTags: asked, ResourceTags: tags,
 		})
 	}
-	made := map[string]string{"CreateVolume": "volume", "CreateSecurityGroup": "security-group", "CreateLoadBalancer": "loadbalancer", "CreateTargetGroup": "targetgroup"}[action]
+	made := map[string]string{
+		"CreateVolume": "volume", "CreateSecurityGroup": "security-group",
+		"CreateLoadBalancer": "loadbalancer", "CreateTargetGroup": "targetgroup",
+	}[action]
 	if made != "" {
 		need(action, made, "", nil)
 	}
 	if len(asked) > 0 && strings.HasPrefix(action, "Create") && action != "CreateTags" {
 		need(map[string]string{"ec2": "CreateTags", "elasticloadbalancing": "AddTags"}[service], made, action, nil)
 	}
-	for parameter, kind := range map[string]string{"GroupId": "security-group", "VpcId": "vpc", "VolumeId": "volume", "InstanceId": "instance", "ResourceId.1": "any"} {
+	for parameter, kind := range map[string]string{
+		"GroupId": "security-group", "VpcId": "vpc", "VolumeId": "volume", "InstanceId": "instance", "ResourceId.1": "any",
+	} {
 		if id := form.Get(parameter); id != "" && service == "ec2" {
 			need(action, kind, "", r.tags(service, "Filter.1.Name=resource-id&Filter.1.Value.1="+id))
 		}
 	}
-	for parameter, list := range map[string]string{"LoadBalancerName": "LoadBalancerNames", "LoadBalancerArn": "ResourceArns", "TargetGroupArn": "ResourceArns", "ListenerArn": "ResourceArns"} {
+	for parameter, list := range map[string]string{
+		"LoadBalancerName": "LoadBalancerNames", "LoadBalancerArn": "ResourceArns",
+		"TargetGroupArn": "ResourceArns", "ListenerArn": "ResourceArns",
+	} {
 		if id := form.Get(parameter); id != "" && made == "" {
 			need(action, "loadbalancer", "", r.tags(service, "Version="+form.Get("Version")+"&"+list+".member.1="+url.QueryEscape(id)))
 		}

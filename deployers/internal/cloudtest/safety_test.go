@@ -36,7 +36,8 @@ func TestOnlyTheAPIServerIsPublic(t *testing.T) {
 func TestOptionsOpenPortsAndNarrowTheAPIServer(t *testing.T) {
 	inEach(t, everyCloud, func(t *testing.T, w *world) {
 		before := w.fake.Inventory()
-		w.options["ssh-from"], w.options["nodeports-from"], w.options["api-from"] = "203.0.113.7/32", "203.0.113.0/28", "203.0.113.0/24, 203.0.113.9/24"
+		w.options["ssh-from"], w.options["nodeports-from"] = "203.0.113.7/32", "203.0.113.0/28"
+		w.options["api-from"] = "203.0.113.0/24, 203.0.113.9/24"
 		ref := w.up(t, "subject")
 		verify := func(when string) {
 			t.Helper()
@@ -48,7 +49,8 @@ func TestOptionsOpenPortsAndNarrowTheAPIServer(t *testing.T) {
 				}
 			}
 			slices.Sort(api)
-			equal(t, "what is open "+when, w.public(), map[string][]string{"22": {"203.0.113.7/32"}, "30000-32767": {"203.0.113.0/28"}, "6443": append(api, "203.0.113.0/24")})
+			equal(t, "what is open "+when, w.public(),
+				map[string][]string{"22": {"203.0.113.7/32"}, "30000-32767": {"203.0.113.0/28"}, "6443": append(api, "203.0.113.0/24")})
 		}
 		verify("after Up")
 		for _, nodes := range []int{3, 1} {
@@ -118,7 +120,8 @@ func TestAnInstancePowersOffAtItsExpiry(t *testing.T) {
 		t.Fatal("the user data has no unit for the expiry")
 	}
 	// Once it is unset, EPOCHSECONDS is a plain variable, and each sleep can move it on.
-	clock := fmt.Sprintf(`unset EPOCHSECONDS; EPOCHSECONDS=%d; sleep() { ((EPOCHSECONDS++)); }; systemctl() { echo "$1 at $EPOCHSECONDS"; }; `, w.expires.Unix()-3)
+	clock := fmt.Sprintf(`unset EPOCHSECONDS; EPOCHSECONDS=%d; sleep() { ((EPOCHSECONDS++)); }; `+
+		`systemctl() { echo "$1 at $EPOCHSECONDS"; }; `, w.expires.Unix()-3)
 	output, err := exec.Command("bash", "-c", clock+match[1]).Output()
 	check(t, err)
 	equal(t, "what the unit does", string(output), fmt.Sprintf("poweroff at %d\n", w.expires.Unix()))
@@ -137,7 +140,8 @@ func TestGCEHandsOutNoAccountUnasked(t *testing.T) {
 	for _, m := range w.fake.Machines() {
 		equal(t, m.Name+" has cloud credentials", m.Privileged, false)
 	}
-	equal(t, "it has balancers", slices.ContainsFunc(cluster.Features, func(f control.Feature) bool { return f.Name == control.LoadBalancer }), false)
+	isBalancer := func(f control.Feature) bool { return f.Name == control.LoadBalancer }
+	equal(t, "it has balancers", slices.ContainsFunc(cluster.Features, isBalancer), false)
 	equal(t, "the controller is installed", strings.Contains(w.guests.Changes(), "cloud-controller-manager"), false)
 
 	ref.Options["components"] = "disk-driver"
@@ -159,15 +163,19 @@ func TestAReplicasRightsReachOnlyItsCluster(t *testing.T) {
 	}
 	for action, kind := range map[string]string{
 		"ec2:DeleteVolume": "volume", "ec2:DetachVolume": "volume", "ec2:AttachVolume": "instance", "ec2:CreateTags": "security-group",
-		"ec2:CreateSecurityGroup": "vpc", "ec2:AuthorizeSecurityGroupIngress": "security-group", "ec2:DeleteSecurityGroup": "security-group",
+		"ec2:CreateSecurityGroup": "vpc", "ec2:AuthorizeSecurityGroupIngress": "security-group",
+		"ec2:DeleteSecurityGroup":                 "security-group",
 		"elasticloadbalancing:DeleteLoadBalancer": "loadbalancer", "elasticloadbalancing:AddTags": "loadbalancer",
 	} {
 		// Asking for our tags must not make another's resource ours.
 		allowed := func(region, owner string) bool {
-			return policy.Allows(fakecloud.Access{Action: action, Kind: kind, Region: region, ResourceTags: tags(owner), RequestTags: tags("subject")})
+			return policy.Allows(fakecloud.Access{
+				Action: action, Kind: kind, Region: region, ResourceTags: tags(owner), RequestTags: tags("subject"),
+			})
 		}
 		equal(t, action+" on ours, another's, and in another region",
-			[]bool{allowed("us-east-1", "subject"), allowed("us-east-1", "subject2"), allowed("eu-west-1", "subject")}, []bool{true, false, false})
+			[]bool{allowed("us-east-1", "subject"), allowed("us-east-1", "subject2"), allowed("eu-west-1", "subject")},
+			[]bool{true, false, false})
 	}
 	for action, kind := range map[string]string{"ec2:CreateVolume": "volume", "elasticloadbalancing:CreateLoadBalancer": "loadbalancer"} {
 		allowed := func(tags map[string]string) bool {

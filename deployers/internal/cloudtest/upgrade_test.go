@@ -41,14 +41,16 @@ func TestAnUpgradeReplacesOneMachineAtATime(t *testing.T) {
 		earlier := len(w.guests.Changes())
 
 		check(t, w.upgrade(t, ref, "v1.34.3", true))
-		equal(t, "after the control plane", versions(t, ref), []string{"control-3 v1.34.3", "control-4 v1.34.3", "node-1 v1.33.4", "node-2 v1.33.4"})
+		equal(t, "after the control plane", versions(t, ref),
+			[]string{"control-3 v1.34.3", "control-4 v1.34.3", "node-1 v1.33.4", "node-2 v1.33.4"})
 		replicas, err := w.deployer().(deployers.Replicator).Replicas(bounded(t), ref)
 		check(t, err)
 		equal(t, "the zones", []string{replicas[0].Zone, replicas[1].Zone}, w.zones[:2])
 		for range 2 {
 			check(t, w.upgrade(t, ref, "v1.34.3", false))
 		}
-		equal(t, "after the nodes", versions(t, ref), []string{"control-3 v1.34.3", "control-4 v1.34.3", "node-3 v1.34.3", "node-4 v1.34.3"})
+		equal(t, "after the nodes", versions(t, ref),
+			[]string{"control-3 v1.34.3", "control-4 v1.34.3", "node-3 v1.34.3", "node-4 v1.34.3"})
 
 		changes := strings.ReplaceAll(w.guests.Changes()[earlier:], "kt-subject-", "")
 		equal(t, "the order", regexp.MustCompile(`(BOOT|HALT) \S+|[a-z]+-\d/eviction`).FindAllString(changes, -1), []string{
@@ -69,7 +71,8 @@ func TestAFailedUpgradeNamesTheMachineAndKeepsTheOldOne(t *testing.T) {
 		w.spec.Version = "v1.33.4"
 		ref := w.up(t, "subject")
 		w.guests.Break("-control-2")
-		mentions(t, fmt.Sprint(w.upgrade(t, ref, "v1.34.3", false)), "upgrade the control-plane replica kt-subject-control-1", "curl: (22) 404")
+		mentions(t, fmt.Sprint(w.upgrade(t, ref, "v1.34.3", false)),
+			"upgrade the control-plane replica kt-subject-control-1", "curl: (22) 404")
 		equal(t, "the nodes", versions(t, ref), []string{"control-1 v1.33.4", "node-1 v1.33.4", "node-2 v1.33.4"})
 
 		// The next try removes the machine that never joined, and goes on.

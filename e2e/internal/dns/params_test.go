@@ -24,7 +24,9 @@ func cluster(ready, cordoned int, cores string) []corev1.Node {
 }
 
 func TestWorkedCases(t *testing.T) {
-	gce := params{"linear": `{"coresPerReplica":256,"nodesPerReplica":16,"preventSinglePointFailure":true,"includeUnschedulableNodes":true}`}
+	gce := params{
+		"linear": `{"coresPerReplica":256,"nodesPerReplica":16,"preventSinglePointFailure":true,"includeUnschedulableNodes":true}`,
+	}
 	for _, c := range []struct {
 		params params
 		nodes  []corev1.Node

@@ -53,7 +53,8 @@ func TestSilence(t *testing.T) {
 	}
 
 	slow := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	if err := framework.Poll(t.Context(), 20*time.Millisecond, "silence", web.silent(slow)); !strings.Contains(fmt.Sprint(err), "timed out") {
+	err := framework.Poll(t.Context(), 20*time.Millisecond, "silence", web.silent(slow))
+	if !strings.Contains(fmt.Sprint(err), "timed out") {
 		t.Errorf("the end of the wait was taken for silence: %v", err)
 	}
 }

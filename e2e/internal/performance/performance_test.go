@@ -44,7 +44,8 @@ func metrics(t *testing.T, quick, slow int) histograms {
 	text := "# TYPE " + requestMetric + " histogram\n"
 	for _, verb := range []string{"POST", "WATCH"} {
 		labels := fmt.Sprintf(`verb=%q,resource="pods",scope="resource"`, verb)
-		text += fmt.Sprintf("%[1]s_bucket{%[2]s,le=\"1\"} %[3]d\n%[1]s_bucket{%[2]s,le=\"2\"} %[4]d\n%[1]s_bucket{%[2]s,le=\"+Inf\"} %[4]d\n%[1]s_count{%[2]s} %[4]d\n",
+		text += fmt.Sprintf("%[1]s_bucket{%[2]s,le=\"1\"} %[3]d\n%[1]s_bucket{%[2]s,le=\"2\"} %[4]d\n"+
+			"%[1]s_bucket{%[2]s,le=\"+Inf\"} %[4]d\n%[1]s_count{%[2]s} %[4]d\n",
 			requestMetric, labels, quick, quick+slow)
 	}
 	parsed, err := parseMetrics([]byte(text))

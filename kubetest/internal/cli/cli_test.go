@@ -95,7 +95,8 @@ func (a App) valid(t *testing.T, line string) job.Job {
 func (a App) refuses(t *testing.T, line string, texts ...string) {
 	t.Helper()
 	_, _, _, err := a.parse(t, line)
-	if events.ClassOf(err, "") != events.Usage || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(err.Error(), text) }) {
+	isMissing := func(text string) bool { return !strings.Contains(err.Error(), text) }
+	if events.ClassOf(err, "") != events.Usage || slices.ContainsFunc(texts, isMissing) {
 		t.Errorf("%s: got %v, want wrong usage with %q", line, err, texts)
 	}
 }
@@ -121,7 +122,8 @@ func write(t *testing.T, path, content string) {
 }
 
 func TestEveryFaultIsReportedAtOnce(t *testing.T) {
-	newApp(t).refuses(t, "--up --tset --clusters=0 --charts --option=d=1 --timeout=5", "5 problems", `"--test"`, "at least 1", "archived", `option "d"`, "missing unit")
+	newApp(t).refuses(t, "--up --tset --clusters=0 --charts --option=d=1 --timeout=5",
+		"5 problems", `"--test"`, "at least 1", "archived", `option "d"`, "missing unit")
 }
 
 func TestASlipIsRefusedBeforeTheRunWithItsRemedy(t *testing.T) {
@@ -158,7 +160,8 @@ func TestASweepSaysWhatItCannotSearch(t *testing.T) {
 	a := newApp(t)
 	var output strings.Builder
 	a.Stdout, a.Stderr = &output, &output
-	if code := a.Run(t.Context(), []string{"kubetest", "sweep", "--dry-run", "--deployment=local"}); code != 0 || !strings.Contains(output.String(), "only the ledger") {
+	code := a.Run(t.Context(), []string{"kubetest", "sweep", "--dry-run", "--deployment=local"})
+	if code != 0 || !strings.Contains(output.String(), "only the ledger") {
 		t.Errorf("exit %d: %s", code, &output)
 	}
 }
@@ -175,12 +178,16 @@ func TestASuiteAndACommandMayBeInTheHomeDirectory(t *testing.T) {
 
 func TestAFlagForTestsImpliesThem(t *testing.T) {
 	a := newApp(t)
-	for _, flag := range []string{"--suite=builtin", "--repeat=2", "--focus=a", "--skip=a", "--label-filter=a", "--shard=1/2", "--retries=1", "--until-it-fails", "--test_args=-x", "--ginkgo-parallel", "--race"} {
+	for _, flag := range []string{
+		"--suite=builtin", "--repeat=2", "--focus=a", "--skip=a", "--label-filter=a", "--shard=1/2",
+		"--retries=1", "--until-it-fails", "--test_args=-x", "--ginkgo-parallel", "--race",
+	} {
 		if !a.valid(t, "--up --down "+flag).HasTests() {
 			t.Errorf("%s runs no test", flag)
 		}
 	}
-	if c := a.valid(t, "--up --down --test=false --focus=a"); c.HasTests() || !strings.Contains(strings.Join(c.Notices, ""), "without --test") {
+	c := a.valid(t, "--up --down --test=false --focus=a")
+	if c.HasTests() || !strings.Contains(strings.Join(c.Notices, ""), "without --test") {
 		t.Errorf("--test=false runs %q, with the notices %q", stepNames(c), c.Notices)
 	}
 	write(t, "untested.yaml", "{up: true, test: false}")
@@ -202,7 +209,10 @@ func TestARepeatedFlagDropsNoValueUnnoticed(t *testing.T) {
 	if got := steps.Sources(a.valid(t, "--up --test_args=-a --test_args=-b"))[0].Args; !slices.Equal(got, []string{"-a", "-b"}) {
 		t.Errorf("the suite gets %q", got)
 	}
-	for _, twice := range []string{"--test-cmd=false --test-cmd=true", "--label-filter=a --label-filter=b", "--deployment=kind --deployment=local", "--cluster=a --kind-cluster-name=b", "--matrix=a=1 --matrix=a=2"} {
+	for _, twice := range []string{
+		"--test-cmd=false --test-cmd=true", "--label-filter=a --label-filter=b", "--deployment=kind --deployment=local",
+		"--cluster=a --kind-cluster-name=b", "--matrix=a=1 --matrix=a=2",
+	} {
 		a.refuses(t, "--up "+twice, "twice")
 	}
 	for _, twice := range []string{"--timeout=1m --timeout=2m", "--option=a=1 --option=a=2", "--env=A=1 --env=A=2"} {
@@ -217,7 +227,10 @@ func TestARepeatedFlagDropsNoValueUnnoticed(t *testing.T) {
 
 func TestAnUnknownCommandIsCalledOne(t *testing.T) {
 	a := newApp(t)
-	for line, want := range map[string]string{"rest": `unknown command "rest"; did you mean "reset"?`, "down": "did you mean --down?", "frobnicate --up": "--help", "cache lsit": `unknown command "lsit"`} {
+	for line, want := range map[string]string{
+		"rest": `unknown command "rest"; did you mean "reset"?`, "down": "did you mean --down?",
+		"frobnicate --up": "--help", "cache lsit": `unknown command "lsit"`,
+	} {
 		var output strings.Builder
 		a.Stdout, a.Stderr = &output, &output
 		if code := a.Run(t.Context(), strings.Fields("kubetest "+line)); code != 2 || !strings.Contains(output.String(), want) {
@@ -239,7 +252,9 @@ func TestNothingLeadsATestToAnotherKubeconfig(t *testing.T) {
 			t.Fatalf("%s: exit %d, %v", line, code, err)
 		}
 		// Clients fall back on another server only for a configuration that they call empty.
-		if _, err := clientcmd.NewDefaultClientConfig(*loaded, &clientcmd.ConfigOverrides{ClusterDefaults: clientcmd.ClusterDefaults}).ClientConfig(); err == nil || clientcmd.IsEmptyConfig(err) {
+		overrides := &clientcmd.ConfigOverrides{ClusterDefaults: clientcmd.ClusterDefaults}
+		_, err = clientcmd.NewDefaultClientConfig(*loaded, overrides).ClientConfig()
+		if err == nil || clientcmd.IsEmptyConfig(err) {
 			t.Errorf("%s: a client would go on: %v", line, err)
 		}
 	}
@@ -272,7 +287,8 @@ func TestAMisreadPatternIsLeftToTheListingOnlyWhenThatIsSafe(t *testing.T) {
 		a.refuses(t, "--up --test --down --focus=[Conformance] "+more, `\[Conformance\]`)
 	}
 	m, _ := a.Environment()
-	write(t, filepath.Join(m.Ledger.Home, "clusters/dev/record.json"), `{"schema": 1, "phase": "up", "ref": {"name": "dev", "deployment": "local"}}`)
+	write(t, filepath.Join(m.Ledger.Home, "clusters/dev/record.json"),
+		`{"schema": 1, "phase": "up", "ref": {"name": "dev", "deployment": "local"}}`)
 	a.valid(t, "--test --focus=[Conformance]")
 	a.refuses(t, "--test --down --focus=[Conformance]", `\[Conformance\]`)
 }
@@ -281,7 +297,8 @@ func TestDownDoesNotPassForDoneBesideTheClusterThatItMeans(t *testing.T) {
 	a := newApp(t)
 	m, _ := a.Environment()
 	record := func(name, ref, more string) {
-		write(t, filepath.Join(m.Ledger.Home, "clusters", name, "record.json"), `{"schema": 1, "phase": "up", "ref": {"name": "`+name+`", `+ref+`}`+more+`}`)
+		write(t, filepath.Join(m.Ledger.Home, "clusters", name, "record.json"),
+			`{"schema": 1, "phase": "up", "ref": {"name": "`+name+`", `+ref+`}`+more+`}`)
 	}
 	live, err := m.Ledger.Begin(t.Context())
 	if err != nil {
@@ -338,7 +355,9 @@ func TestCompletion(t *testing.T) {
 }
 
 func TestTheCommitOfAnInstalledBinaryComesFromItsVersion(t *testing.T) {
-	for version, want := range map[string]string{"v0.0.0-20260102030405-0123456789ab": "0123456789ab", "v1.2.0": "tags/v1.2.0", "(devel)": "unknown"} {
+	for version, want := range map[string]string{
+		"v0.0.0-20260102030405-0123456789ab": "0123456789ab", "v1.2.0": "tags/v1.2.0", "(devel)": "unknown",
+	} {
 		if got := commitOf(&debug.BuildInfo{Main: debug.Module{Version: version}}); got != want {
 			t.Errorf("%s: got %s, want %s", version, got, want)
 		}

@@ -37,15 +37,18 @@ func TestFlagsBeatTheEnvironmentWhichBeatsTheProfileAndTheFile(t *testing.T) {
 	a := newApp(t, "KUBETEST_PROFILE=ci", "KUBETEST_TTL=3m", "KUBETEST_RETRIES=3", "ARTIFACTS=/artifacts")
 	write(t, config.FileName, wholeJob)
 	c := a.valid(t, "--retries=4 --skip=flag --option=c=flag")
-	if c.Clusters.Spec.Nodes != 1 || c.Timeouts.Timeout != 2*time.Minute || c.Clusters.TTL != 3*time.Minute || c.Tests.Retries != 4 || c.Dump != "/artifacts" {
+	if c.Clusters.Spec.Nodes != 1 || c.Timeouts.Timeout != 2*time.Minute || c.Clusters.TTL != 3*time.Minute ||
+		c.Tests.Retries != 4 || c.Dump != "/artifacts" {
 		t.Errorf("got %+v", c)
 	}
-	if !slices.Equal(c.Tests.Selection.Skip, []string{"flag"}) || !maps.Equal(c.Clusters.Options, deployers.Options{"a": "file", "b": "profile", "c": "flag"}) {
+	if !slices.Equal(c.Tests.Selection.Skip, []string{"flag"}) ||
+		!maps.Equal(c.Clusters.Options, deployers.Options{"a": "file", "b": "profile", "c": "flag"}) {
 		t.Errorf("got %q and %v", c.Tests.Selection.Skip, c.Clusters.Options)
 	}
 
 	again := a.valid(t, strings.Join(c.Rerun.Anywhere[1:], " "))
-	if len(again.Tests.Selection.Skip) > 0 || !again.Clusters.Creates() || again.Timeouts != c.Timeouts || !maps.Equal(again.Clusters.Options, c.Clusters.Options) {
+	if len(again.Tests.Selection.Skip) > 0 || !again.Clusters.Creates() || again.Timeouts != c.Timeouts ||
+		!maps.Equal(again.Clusters.Options, c.Clusters.Options) {
 		t.Errorf("%q is another run: %+v", c.Rerun.Anywhere, again)
 	}
 }
@@ -84,7 +87,10 @@ func TestPathsAreRelativeToTheFile(t *testing.T) {
 	write(t, "ci/job.yaml", "dump: out\nsuite: e2e\ntest-cmd: hack/smoke.sh\nextract: ci/latest\noption: {config: c.yaml, a: c.yaml}")
 	c := a.valid(t, "--config=ci/job.yaml --up --test")
 	got := []string{c.Dump, steps.Sources(c)[0].Package, program(c), c.Clusters.Options["config"], c.Clusters.Options["a"]}
-	if want := []string{config.Absolute("ci/out"), config.Absolute("ci/e2e"), config.Absolute("ci/hack/smoke.sh"), config.Absolute("ci/c.yaml"), "c.yaml"}; !slices.Equal(got, want) {
+	want := []string{
+		config.Absolute("ci/out"), config.Absolute("ci/e2e"), config.Absolute("ci/hack/smoke.sh"), config.Absolute("ci/c.yaml"), "c.yaml",
+	}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -19,9 +19,11 @@ func TestNoOldFlagIsIgnored(t *testing.T) {
 		"provider": {"skeleton", "--up --test"}, "extract-source": {"true", gce + "--extract=ci/latest"},
 		"stage-suffix": {"x", gce + "--build --stage=gs://bucket/ci"}, "no-allow-dup": {"true", gce + "--build --stage=gs://bucket/ci"},
 		"soak": {"true", "--provider=gce --test"}, "soak-duration": {"1h", "--provider=gce --test --soak"},
-		"test-cmd-name": {"x", gce + "--test-cmd=true"}, "node-args": {"x", gce + "--node-tests"}, "node-test-args": {"x", gce + "--node-tests"},
+		"test-cmd-name": {"x", gce + "--test-cmd=true"}, "node-args": {"x", gce + "--node-tests"},
+		"node-test-args":       {"x", gce + "--node-tests"},
 		"kubemark-master-size": {"x", gce + "--kubemark"}, "cluster-ip-range": {"10.0.0.0/8", gce}, "boskos-wait-duration": {"1m", gce},
-		"image-family": {"x", gce + "--image-family=f --image-project=p"}, "image-project": {"x", gce + "--image-family=f --image-project=p"},
+		"image-family":       {"x", gce + "--image-family=f --image-project=p"},
+		"image-project":      {"x", gce + "--image-family=f --image-project=p"},
 		"check-version-skew": {"false", gce}, "verbose-commands": {"false", gce}, "gcp-nodes": {"7", gce}, "gke-down-timeout": {"7m", gce},
 		"aws-region": {"x", "--up --deployment=aws"}, "gke-release-channel": {"x", "--up --deployment=gke"},
 	}
@@ -33,7 +35,10 @@ func TestNoOldFlagIsIgnored(t *testing.T) {
 		if err != nil {
 			return "", err
 		}
-		data, err := json.Marshal([]any{lifecycle.Describe(m, c), c.Clusters.Spec.Nodes, c.Release.Stage, c.Extension, c.MetadataFiles, c.Notices, c.Timeouts, flags.Verbose.Value})
+		data, err := json.Marshal([]any{
+			lifecycle.Describe(m, c), c.Clusters.Spec.Nodes, c.Release.Stage, c.Extension,
+			c.MetadataFiles, c.Notices, c.Timeouts, flags.Verbose.Value,
+		})
 		return string(data), err
 	}
 	all := pflag.NewFlagSet("", pflag.ContinueOnError)
@@ -56,7 +61,8 @@ func TestNoOldFlagIsIgnored(t *testing.T) {
 			switch {
 			case err != nil && (job == use[1] || !strings.Contains(err.Error(), "--"+flag.Name)):
 				t.Errorf("--%s with %s: %v", flag.Name, job, err)
-			case before == after && (job == use[1] || flag.DefValue != "true" && flag.Name != "verbose-commands"): // those two switch off what is off
+			case before == after && (job == use[1] ||
+				flag.DefValue != "true" && flag.Name != "verbose-commands"): // those two switch off what is off
 				t.Errorf("--%s is ignored with %s", flag.Name, job)
 			}
 		}
@@ -67,11 +73,14 @@ func TestWhatIsGoneIsRefusedWithItsAlternative(t *testing.T) {
 	a := newApp(t)
 	for line, want := range map[string]string{
 		"--registry=r.example": "push them", "--kops-nodes=2": "plugin", "--kops=bin/kops": "plugin", "--aksengine-location=x": "Azure",
-		"--test-azure-disk-csi-driver": "Azure", "--kubemark-build-script-url=x": "Azure", "--gke-shape={}": "--nodes", "--gke-create-nat": "--deployment=existing",
+		"--test-azure-disk-csi-driver": "Azure", "--kubemark-build-script-url=x": "Azure",
+		"--gke-shape={}": "--nodes", "--gke-create-nat": "--deployment=existing",
 		"--kind-binary-version=stable": "built in", "--deployment=kops": "plugin", "--deployment=conformance": "--deployment=existing",
-		"--provider=local --deployment=local": "without --provider", "--provider=gke": "--deployment=gke", "--deployment=aws --gcp-zone=z": "--gcp-zone",
+		"--provider=local --deployment=local": "without --provider", "--provider=gke": "--deployment=gke",
+		"--deployment=aws --gcp-zone=z":       "--gcp-zone",
 		"--extract=v1.33.0 --extract=v1.34.0": "skew", "--provider=gce --test --skew --extract=v1.34.0": "two --extract",
-		"--provider=gce --test --shard=1/2": "--suite", "--provider=gce --kubemark-nodes=5": "needs --kubemark", "--provider=gce --image-family=f": "--image-project",
+		"--provider=gce --test --shard=1/2": "--suite", "--provider=gce --kubemark-nodes=5": "needs --kubemark",
+		"--provider=gce --image-family=f": "--image-project",
 	} {
 		a.refuses(t, "--up "+line, want)
 	}
@@ -82,17 +91,21 @@ func TestProviderChangesTheDefaults(t *testing.T) {
 	if c := a.valid(t, "--up --test --provider=gce"); c.Clusters.Deployer.Name != "bash" || c.Clusters.Names[0] != "inherited" {
 		t.Errorf("got %+v", c.Clusters)
 	}
-	if c := a.valid(t, "--up --test --provider=skeleton --deployment=kind --ginkgo-parallel=2"); !steps.Sources(c)[0].Kubernetes || c.Tests.Parallel != 7 {
+	if c := a.valid(t, "--up --test --provider=skeleton --deployment=kind --ginkgo-parallel=2"); !steps.Sources(c)[0].Kubernetes ||
+		c.Tests.Parallel != 7 {
 		t.Errorf("got %+v", c.Steps)
 	}
-	if c := a.valid(t, "--up --test --ginkgo-parallel=2"); !steps.Sources(c)[0].IsBuiltin() || c.Tests.Parallel != 2 || c.Clusters.Names[0] == "inherited" {
+	if c := a.valid(t, "--up --test --ginkgo-parallel=2"); !steps.Sources(c)[0].IsBuiltin() ||
+		c.Tests.Parallel != 2 || c.Clusters.Names[0] == "inherited" {
 		t.Errorf("the old variables reached a new job: %+v", c)
 	}
 }
 
 func TestAScriptedRunIsRerunWithItsSelection(t *testing.T) {
 	c := newApp(t).valid(t, "--provider=gce --test --gcp-nodes=3 --test_args=--ginkgo.focus=A --skip=B --dump=out")
-	if got, want := strings.Join(c.Rerun.Anywhere, " "), "kubetest --test --deployment=bash --nodes=3 --skip=B --test_args=--ginkgo.focus=A --provider=gce"; got != want {
+	got := strings.Join(c.Rerun.Anywhere, " ")
+	want := "kubetest --test --deployment=bash --nodes=3 --skip=B --test_args=--ginkgo.focus=A --provider=gce"
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

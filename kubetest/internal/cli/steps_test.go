@@ -69,7 +69,8 @@ func TestAStepArrivesAsItWasWritten(t *testing.T) {
 	if diff := cmp.Diff(want, j.SetUp[1]); diff != "" {
 		t.Error(diff)
 	}
-	if rules := j.Clusters.Spec.Simulate.Rules; !slices.Equal(j.Env, job.Env{"LOG_LEVEL=debug", "B=1"}) || len(rules) != 1 || rules[0].Image != "postgres:*" {
+	rules := j.Clusters.Spec.Simulate.Rules
+	if !slices.Equal(j.Env, job.Env{"LOG_LEVEL=debug", "B=1"}) || len(rules) != 1 || rules[0].Image != "postgres:*" {
 		t.Errorf("got the variables %q and the rules %+v", j.Env, rules)
 	}
 
@@ -102,7 +103,9 @@ func TestAStepThatCannotWorkIsRefusedWithItsLine(t *testing.T) {
 func TestARerunKeepsTheFileForItsSteps(t *testing.T) {
 	a := appWithSteps(t)
 	j := a.valid(t, "--up --focus=a --shard=1/2 --nodes=2 --apply="+config.Absolute("app.yaml"))
-	if got, want := strings.Join(j.Rerun.Anywhere, " "), "kubetest --config=./kubetest.yaml --shard= --nodes=2 --apply=./app.yaml --up --test --down"; got != want {
+	got := strings.Join(j.Rerun.Anywhere, " ")
+	want := "kubetest --config=./kubetest.yaml --shard= --nodes=2 --apply=./app.yaml --up --test --down"
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if again := a.valid(t, strings.Join(j.Rerun.Anywhere[1:], " ")); stepNames(again) != stepNames(j) {
@@ -141,18 +144,22 @@ func TestAMatrixIsTheProductOfItsKeys(t *testing.T) {
 	if got := names("--up --test"); len(got) != 4 || got[3] != "extract=v1.33.4,option.a=x=1,y=2,env.MODE=off v1.33.4 x=1,y=2 MODE=off" {
 		t.Errorf("got %q", got)
 	}
-	if got := names("--up --extract=v1.34.3 --option=a=z --matrix=env.MODE=auto"); !slices.Equal(got, []string{"env.MODE=auto v1.34.3 z MODE=auto"}) {
+	want := []string{"env.MODE=auto v1.34.3 z MODE=auto"}
+	if got := names("--up --extract=v1.34.3 --option=a=z --matrix=env.MODE=auto"); !slices.Equal(got, want) {
 		t.Errorf("typed flags leave %q", got)
 	}
 	if got := names("--up --matrix= --matrix=a=1 --matrix=LOG=2"); !slices.Equal(got, []string{"a=1,LOG=2 v1.34.3 1 LOG=2"}) {
 		t.Errorf("an empty matrix leaves %q", got)
 	}
-	if got := names("--up --extract=v1.34.3 --env=MODE=typed"); !slices.Equal(got, []string{"option.a=x=1,y=2 v1.34.3 x=1,y=2 MODE=typed"}) {
+	typed := []string{"option.a=x=1,y=2 v1.34.3 x=1,y=2 MODE=typed"}
+	if got := names("--up --extract=v1.34.3 --env=MODE=typed"); !slices.Equal(got, typed) {
 		t.Errorf("a typed variable leaves %q", got)
 	}
 	for line, want := range map[string]string{
-		"--matrix=A=1,2,3,4,5 --matrix=B=1,2,3,4": "over 64 variants", "--matrix=extrct=a,b": `unknown option "extrct"`, "--matrix=nodes": "KEY=A,B",
-		"--matrix=nodes=1,1": "twice", "--matrix=extract=v1.32.3,": "empty value", "--matrix=dump=a,b": "share --dump", "--nodes=1 --matrix=nodes=2,3": "drop one",
+		"--matrix=A=1,2,3,4,5 --matrix=B=1,2,3,4": "over 64 variants", "--matrix=extrct=a,b": `unknown option "extrct"`,
+		"--matrix=nodes":     "KEY=A,B",
+		"--matrix=nodes=1,1": "twice", "--matrix=extract=v1.32.3,": "empty value",
+		"--matrix=dump=a,b": "share --dump", "--nodes=1 --matrix=nodes=2,3": "drop one",
 	} {
 		a.refuses(t, "--up "+line, want)
 	}
@@ -161,9 +168,11 @@ func TestAMatrixIsTheProductOfItsKeys(t *testing.T) {
 func TestAKeptClusterIsNotHiddenOrSparedByTheFile(t *testing.T) {
 	a := newApp(t)
 	e, _ := a.Environment()
-	write(t, filepath.Join(e.Ledger.Home, "clusters/dev/record.json"), `{"schema": 1, "phase": "up", "ref": {"name": "dev", "deployment": "local"}}`)
+	write(t, filepath.Join(e.Ledger.Home, "clusters/dev/record.json"),
+		`{"schema": 1, "phase": "up", "ref": {"name": "dev", "deployment": "local"}}`)
 	for _, file := range []string{
-		"deployment: kind\noption: {image: x}", "deployment: existing\nkubeconfig: k", "option: {a: other}\nextract: v1.33.4", "provider: gce",
+		"deployment: kind\noption: {image: x}", "deployment: existing\nkubeconfig: k",
+		"option: {a: other}\nextract: v1.33.4", "provider: gce",
 		"addons: [unknown]", "matrix: {nodes: [1, 2]}", "steps: [{test: ./missing}]",
 	} {
 		write(t, config.FileName, file)

@@ -26,7 +26,9 @@ func spelled(d *Document) []string { return d.Spell(func(Entry) bool { return tr
 
 // A tag is text, so nothing else would notice a misspelt one.
 func TestEveryDeclarationIsWellFormed(t *testing.T) {
-	traits := []Trait{ImpliesTest, SuiteOnly, Filter, Shape, NewCluster, NoRerun, UndoneInRerun, once, shared, verbatim, noFlag, noKey, noVariable}
+	traits := []Trait{
+		ImpliesTest, SuiteOnly, Filter, Shape, NewCluster, NoRerun, UndoneInRerun, once, shared, verbatim, noFlag, noKey, noVariable,
+	}
 	scopes := []Scope{"", forPhase, forUp, forUpAndDown, forTests, forSuites, forCommand, forRemoval}
 	for _, e := range new(Document).Entries() {
 		for _, word := range strings.Fields(e.Tag.Get("is")) {
@@ -34,7 +36,8 @@ func TestEveryDeclarationIsWellFormed(t *testing.T) {
 				t.Errorf("%s has the unknown trait %q", e.Key, word)
 			}
 		}
-		if !slices.Contains(scopes, e.scope()) || !slices.Contains([]string{"", "always", "unless-url", "program", "package", "dotted"}, e.Tag.Get("path")) {
+		if !slices.Contains(scopes, e.scope()) ||
+			!slices.Contains([]string{"", "always", "unless-url", "program", "package", "dotted"}, e.Tag.Get("path")) {
 			t.Errorf("%s has an unknown scope or rule for paths", e.Key)
 		}
 		for _, text := range []string{e.Tag.Get("default"), e.Tag.Get("bare")} {

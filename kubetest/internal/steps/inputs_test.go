@@ -16,7 +16,8 @@ func TestARunStepReadsTheProjectAndWhatItNamesOutside(t *testing.T) {
 	}{
 		{RunCommand{Command: Command{"tool", "-C", "..", "deploy"}}, "/p"},
 		{RunCommand{Command: Command{"tool", "../../chart", "-f=/etc/my values.yaml"}}, "/p /chart /etc/my /etc/my values.yaml"},
-		{RunCommand{Command: Command{"tool", "-c", `cat ~/a "$HOME/b" <'/c' >/out 2>>/log; ls / /dev/null`}}, "/p /home/me/a /home/me/b /c"},
+		{RunCommand{Command: Command{"tool", "-c", `cat ~/a "$HOME/b" <'/c' >/out 2>>/log; ls / /dev/null`}},
+			"/p /home/me/a /home/me/b /c"},
 		{RunCommand{Command: Command{"tool", "-c", `cp $VALUES $SHELLS/x; curl https://example.test/y`}}, "/p /etc/values.yaml"},
 		{RunCommand{Command: Command{"tool", "$(VALUES)"}}, "/p /etc/values.yaml"},
 		{RunCommand{Command: Command{"tool", "/a"}, Inputs: Paths{"conf", "../../b"}}, "/p/e2e/conf /b"},

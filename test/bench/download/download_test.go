@@ -41,7 +41,8 @@ func TestAgainstCurl(t *testing.T) {
 		defer os.RemoveAll(dir)
 		cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 		cmd.Dir = dir
-		cmd.Env = append(os.Environ(), "KUBETEST_CACHE="+dir, "KUBETEST_HOME="+filepath.Join(dir, "home"), "KUBETEST_SOURCES=release", "KUBETEST_RELEASE_URL="+server.URL)
+		cmd.Env = append(os.Environ(), "KUBETEST_CACHE="+dir, "KUBETEST_HOME="+filepath.Join(dir, "home"),
+			"KUBETEST_SOURCES=release", "KUBETEST_RELEASE_URL="+server.URL)
 		start := time.Now()
 		path, err := cmd.Output()
 		took := time.Since(start)

@@ -67,7 +67,9 @@ func TestTheCostGrowsWithTheNumberOfTests(t *testing.T) {
 		}
 		return seconds
 	}
-	benchtest.Check(t, benchtest.Row{Work: "CPU seconds for 10,000 plain tests", Peer: "1,000", AtMost: 12, Ours: cost(10000), Theirs: cost(1000)})
+	benchtest.Check(t, benchtest.Row{
+		Work: "CPU seconds for 10,000 plain tests", Peer: "1,000", AtMost: 12, Ours: cost(10000), Theirs: cost(1000),
+	})
 }
 
 func TestAGibibyteOfOutputTakesLittleMemory(t *testing.T) {
@@ -91,7 +93,10 @@ func TestLoud(*testing.T) {
 	if log, err := os.Stat(filepath.Join(s.Path("_artifacts"), s.Result("_artifacts").Specs[0].Log)); err != nil || log.Size() < 1<<30 {
 		t.Fatalf("the test's log is %v, %v", log, err)
 	}
-	benchtest.Check(t, benchtest.Row{Work: "MiB of the runner's memory for 1 GiB of output", Peer: "the limit", AtMost: 1, Ours: []float64{kib / 1024}, Theirs: []float64{100}})
+	benchtest.Check(t, benchtest.Row{
+		Work: "MiB of the runner's memory for 1 GiB of output", Peer: "the limit", AtMost: 1,
+		Ours: []float64{kib / 1024}, Theirs: []float64{100},
+	})
 }
 
 func TestAKubebuilderProjectBesideGoTest(t *testing.T) {

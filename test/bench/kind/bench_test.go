@@ -58,7 +58,8 @@ func fromASpare(t *testing.T) float64 {
 
 func withTheKindCommand(t *testing.T) float64 {
 	s := clitest.New(t)
-	s.Write("kind.yaml", "kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4\nnodes: [{role: control-plane}, {role: worker}, {role: worker}]\n")
+	s.Write("kind.yaml", "kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4\n"+
+		"nodes: [{role: control-plane}, {role: worker}, {role: worker}]\n")
 	cmd := exec.Command(s.Write("by-hand.sh", byHand))
 	cmd.Dir, cmd.Env = s.Dir, append(slices.Clone(s.Env),
 		"KIND="+clitest.Build(t, "sigs.k8s.io/kind", "kind"), "KUBECTL="+clitest.KubeBinaries(t, "kubectl")["kubectl"],
@@ -82,5 +83,7 @@ func TestCommandToFirstTest(t *testing.T) {
 	const work = "kind, three nodes, seconds to the first test"
 	benchtest.Check(t, benchtest.Row{Work: work, Peer: benchtest.BaselineCommit, AtMost: 0.55, Ours: ours, Theirs: released})
 	benchtest.Check(t, benchtest.Row{Work: work, Peer: "kind create with the same waits", AtMost: 0.55, Ours: ours, Theirs: kind})
-	benchtest.Check(t, benchtest.Row{Work: work + ", from a spare", Peer: benchtest.BaselineCommit, AtMost: 0.05, Ours: spare, Theirs: released})
+	benchtest.Check(t, benchtest.Row{
+		Work: work + ", from a spare", Peer: benchtest.BaselineCommit, AtMost: 0.05, Ours: spare, Theirs: released,
+	})
 }

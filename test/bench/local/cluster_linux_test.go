@@ -60,8 +60,9 @@ func (c cluster) awaitNodes(count int) *nodes {
 		}
 	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(c.client.CoreV1().RESTClient(), "nodes", "", fields.Everything()), ObjectType: &corev1.Node{},
-		Handler: cache.ResourceEventHandlerFuncs{AddFunc: saw, UpdateFunc: func(_, object any) { saw(object) }},
+		ListerWatcher: cache.NewListWatchFromClient(c.client.CoreV1().RESTClient(), "nodes", "", fields.Everything()),
+		ObjectType:    &corev1.Node{},
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: saw, UpdateFunc: func(_, object any) { saw(object) }},
 	})
 	go informer.RunWithContext(c.t.Context())
 	clitest.Eventually(c.t, "the nodes", func() bool {
@@ -91,7 +92,8 @@ func (c cluster) runPods(count int) {
 		_, err := deployments.Create(c.t.Context(), &appsv1.Deployment{
 			ObjectMeta: metav1.ObjectMeta{Name: pod.Name},
 			Spec: appsv1.DeploymentSpec{
-				Replicas: new(int32(min(250, count-made))), Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: framework.Template(pod),
+				Replicas: new(int32(min(250, count-made))), Selector: &metav1.LabelSelector{MatchLabels: pod.Labels},
+				Template: framework.Template(pod),
 			},
 		}, metav1.CreateOptions{})
 		check(c.t, err)

@@ -21,7 +21,8 @@ func kubetest(t *testing.T, dir tools, nodes int, flags ...string) (string, *cli
 
 func kwokctl(t *testing.T, dir tools, nodes int, flags ...string) (string, *clitest.Sandbox) {
 	box := clitest.NewFor(t, dir.path("kwokctl")) // which kills what kwokctl leaves running
-	box.Env = append(box.Env, "KWOK_WORKDIR="+box.Path("kwok"), "HOME="+box.Dir, "PATH="+string(dir), "KWOK_KUBE_VERSION="+clitest.DefaultVersion)
+	box.Env = append(box.Env, "KWOK_WORKDIR="+box.Path("kwok"), "HOME="+box.Dir,
+		"PATH="+string(dir), "KWOK_KUBE_VERSION="+clitest.DefaultVersion)
 	box.Run(append([]string{
 		"create", "cluster", "--runtime=binary", "--kubeconfig=" + box.Path("kubeconfig"),
 		"--etcd-binary=" + dir.path("etcd"), "--kwok-controller-binary=" + dir.path("kwok"),

@@ -27,7 +27,8 @@ func TestThreeVariantsThatWait(t *testing.T) {
 	for _, version := range versions {
 		loop = append(loop, "--extract="+version)
 	}
-	benchtest.Compare(t, benchtest.Row{Work: "seconds for three variants whose test waits 15 s", Peer: "three runs in a row", AtMost: 0.5}, 3,
+	row := benchtest.Row{Work: "seconds for three variants whose test waits 15 s", Peer: "three runs in a row", AtMost: 0.5}
+	benchtest.Compare(t, row, 3,
 		func(t *testing.T) float64 { return seconds(t, "15", matrix) },
 		func(t *testing.T) float64 { return seconds(t, "15", loop...) })
 }

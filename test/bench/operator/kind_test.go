@@ -22,7 +22,8 @@ import (
 // reconciled ends the measured time of both sides, by writing a file.
 const reconciled = `#!/bin/sh -e
 test -n "$KUBECONFIG"
-until echo '{"apiVersion": "example.com/v1", "kind": "Greeting", "metadata": {"name": "a"}, "spec": {"who": "a"}}' | kubectl create -f -; do sleep 0.2; done
+until echo '{"apiVersion": "example.com/v1", "kind": "Greeting", "metadata": {"name": "a"}, "spec": {"who": "a"}}' |
+  kubectl create -f -; do sleep 0.2; done
 kubectl wait --timeout=2m --for=jsonpath='{.status.message}' greeting/a
 touch reconciled
 `
@@ -62,19 +63,24 @@ func TestFirstReconciledObjectBesideAKindScript(t *testing.T) {
 	ours := timed(func(*testing.T) { s.Run("--up", "--test", "--down").Expect(0) })
 	theirs := timed(func(t *testing.T) {
 		cmd := exec.CommandContext(t.Context(), script)
-		cmd.Dir, cmd.Env = s.Dir, append(slices.Clone(s.Env), "IMAGE=kindest/node:"+clitest.DefaultVersion, "KUBECONFIG="+s.Path("kubeconfig"), "KUBECACHEDIR="+s.Path("cache"))
+		cmd.Dir, cmd.Env = s.Dir, append(slices.Clone(s.Env), "IMAGE=kindest/node:"+clitest.DefaultVersion,
+			"KUBECONFIG="+s.Path("kubeconfig"), "KUBECACHEDIR="+s.Path("cache"))
 		if output, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, output)
 		}
 	})
 	ours(t) // warms the compiler's cache for both
-	row := benchtest.Row{Work: "seconds to an operator's first reconciled object, on local", Peer: "kind create, build, load, apply and wait", AtMost: 0.25}
+	row := benchtest.Row{
+		Work: "seconds to an operator's first reconciled object, on local", Peer: "kind create, build, load, apply and wait", AtMost: 0.25,
+	}
 	benchtest.Compare(t, row, 3, ours, theirs)
 }
 
 // preparePeer writes the example's manifests as they must be without kubetest and cert-manager.
 func preparePeer(t *testing.T, s *clitest.Sandbox) (script string) {
-	for name, target := range map[string]string{"kind": clitest.Build(t, "sigs.k8s.io/kind", "kind"), "kubectl": clitest.KubeBinaries(t, "kubectl")["kubectl"]} {
+	for name, target := range map[string]string{
+		"kind": clitest.Build(t, "sigs.k8s.io/kind", "kind"), "kubectl": clitest.KubeBinaries(t, "kubectl")["kubectl"],
+	} {
 		if err := os.Symlink(target, s.Bin+"/"+name); err != nil {
 			t.Fatal(err)
 		}
@@ -87,7 +93,10 @@ func preparePeer(t *testing.T, s *clitest.Sandbox) (script string) {
 	s.Write("peer/tls.key", string(key))
 	s.Write("peer/image/Dockerfile", "FROM scratch\nCOPY manager /\nUSER 65532\n")
 	s.Write("peer/manager.yaml", strings.Replace(s.Read("config/manager.yaml"), "controller:latest", "controller:peer", 1))
-	documents := slices.DeleteFunc(strings.Split(s.Read("config/webhook.yaml"), "---\n"), func(d string) bool { return strings.HasPrefix(d, "apiVersion: cert-manager.io") })
-	s.Write("peer/webhook.yaml", strings.ReplaceAll(strings.Join(documents, "---\n"), "clientConfig:\n", "clientConfig:\n      caBundle: "+base64.StdEncoding.EncodeToString(chain)+"\n"))
+	documents := slices.DeleteFunc(strings.Split(s.Read("config/webhook.yaml"), "---\n"), func(d string) bool {
+		return strings.HasPrefix(d, "apiVersion: cert-manager.io")
+	})
+	withBundle := "clientConfig:\n      caBundle: " + base64.StdEncoding.EncodeToString(chain) + "\n"
+	s.Write("peer/webhook.yaml", strings.ReplaceAll(strings.Join(documents, "---\n"), "clientConfig:\n", withBundle))
 	return s.Write("by-hand.sh", byHand)
 }
