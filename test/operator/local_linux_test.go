@@ -4,6 +4,7 @@ package operator_test
 import (
 	"html"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -124,5 +125,9 @@ func editLoop(t *testing.T, s *clitest.Sandbox, up ...string) {
 	}
 	operatortest.Edit(t, s, "internal/greeting/webhook.go", "operator does not speak", "operator cannot say")
 	s.Run("--test", "--down").Expect(1, "2 passed", `the operator cannot say "tlh"`)
+	logs, err := filepath.Glob(s.Path("_artifacts/logs/cluster/pods/greeter/manager-*/*.log"))
+	if len(logs) < 2 {
+		t.Errorf("the logs of the replaced pod and of the new one are not both among %q: %v", logs, err)
+	}
 	s.AssertClean()
 }

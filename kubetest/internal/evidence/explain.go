@@ -71,7 +71,7 @@ func (w *Watcher) conclude(step *stepTests, held []findings) {
 		others := map[string]bool{}
 		var uncertain []string
 		for _, namespace := range slices.Sorted(maps.Keys(found.doubtful)) {
-			makers := step.makers(w.history.lifeOf(namespace))
+			makers := step.makers(w.history.lifeOf(namespace, found.from))
 			claimed := slices.ContainsFunc(held, func(other findings) bool { return other.names(namespace) })
 			switch mayOwn := test.mayOwn(makers); {
 			case len(makers) == 0, mayOwn && len(makers) == 1:
@@ -88,10 +88,10 @@ func (w *Watcher) conclude(step *stepTests, held []findings) {
 	}
 }
 
-func (h *history) lifeOf(namespace string) span {
+func (h *history) lifeOf(namespace string, from time.Time) span {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.namespaces[namespace].span
+	return h.namespaces[namespace].lifeFrom(from)
 }
 
 // emit sends the findings, if there are any, less those in the namespaces of others.

@@ -56,8 +56,19 @@ type warning struct {
 }
 
 type namespaceHistory struct {
-	span            // from its creation to the start of its deletion
+	uid      types.UID
+	lives    []span // each from a creation to the start of the deletion
 	obstacle string // why it is not gone yet
+}
+
+// lifeFrom returns the first life that had not ended by a time, or else the last. It is empty for a namespace from before the watch.
+func (n namespaceHistory) lifeFrom(t time.Time) (life span) {
+	for _, life = range n.lives {
+		if life.overlaps(span{from: t}) {
+			break
+		}
+	}
+	return life
 }
 
 func newHistory() *history {
@@ -115,9 +126,10 @@ func (h *history) addNamespace(namespace *corev1.Namespace, deleted bool) {
 	defer h.mu.Unlock()
 	known := h.namespaces[namespace.Name]
 	ending := deleted || namespace.DeletionTimestamp != nil
-	if known.from.IsZero() || !ending && !known.to.IsZero() && known.obstacle == "" { // it is new, or was made again
-		known.span = span{from: time.Now()}
+	if known.uid != namespace.UID || known.lives == nil {
+		known = namespaceHistory{uid: namespace.UID, lives: append(known.lives, span{from: time.Now()})}
 	}
+	life := &known.lives[len(known.lives)-1]
 	if deleted {
 		known.obstacle = ""
 	} else if ending {
@@ -129,7 +141,7 @@ func (h *history) addNamespace(namespace *corev1.Namespace, deleted bool) {
 		}
 	}
 	if ending {
-		known.to = cmp.Or(known.to, time.Now())
+		life.to = cmp.Or(life.to, time.Now())
 	}
 	h.namespaces[namespace.Name] = known
 }

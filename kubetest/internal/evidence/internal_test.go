@@ -51,9 +51,11 @@ func TestAnotherTestsNamespaceIsNotOfferedAsTheCause(t *testing.T) {
 	for id, seconds := range map[string][2]int{"alone": {1, 5}, "early": {10, 40}, "failed": {20, 30}, "late": {21, 50}} {
 		step.add(events.Test{ID: id, Status: events.Passed, Started: at(seconds[0]), Seconds: float64(seconds[1] - seconds[0])}, at(60))
 	}
+	step.add(events.Test{ID: "failed", Status: events.Failed, Started: at(20), Seconds: 10, Tries: []events.Try{{}, {Seconds: 10}}}, at(80))
 	var got collector
 	w := &Watcher{history: newHistory(), sink: &got}
-	found := findings{failure: failure{of: events.Evidence{Test: &events.Key{ID: "failed"}}}, doubtful: map[string]bool{}}
+	found := findings{failure: failure{span: during(20, 30), of: events.Evidence{Test: &events.Key{ID: "failed"}}}}
+	found.doubtful = map[string]bool{}
 	other := findings{failure: failure{of: events.Evidence{Test: &events.Key{ID: "late"}}, text: "no pod in claimed."}}
 	for _, c := range []struct {
 		namespace string
@@ -63,7 +65,8 @@ func TestAnotherTestsNamespaceIsNotOfferedAsTheCause(t *testing.T) {
 		{"earlier", span{from: at(11)}}, {"deleted-later", during(22, 50)}, {"claimed", span{from: at(22)}},
 		{"unknown", span{from: at(22)}},
 	} {
-		w.history.namespaces[c.namespace], found.doubtful[c.namespace] = namespaceHistory{span: c.life}, true
+		// A retry makes each again.
+		w.history.namespaces[c.namespace], found.doubtful[c.namespace] = namespaceHistory{lives: []span{c.life, during(71, 79)}}, true
 		found.pods = append(found.pods, podHistory{namespace: c.namespace, name: "p", problem: &kube.PodProblem{}})
 	}
 	w.conclude(step, []findings{found, other})

@@ -86,14 +86,17 @@ func (h *history) reliedOnSimulation(step *stepTests) (keys []events.Key) {
 	defer h.mu.Unlock()
 	relied := map[events.Key]bool{}
 	for namespace, spans := range h.simulation.spans {
-		life := h.namespaces[namespace].span
-		makers := step.makers(life)
-		for _, test := range step.tests {
-			if !life.overlaps(test.span) || test.skipped || relied[test.key] || len(makers) > 0 && !test.mayOwn(makers) {
-				continue
-			}
-			if slices.ContainsFunc(spans, test.overlaps) {
-				relied[test.key], keys = true, append(keys, test.key)
+		lives := h.namespaces[namespace].lives
+		if lives == nil {
+			lives = []span{{}} // it was there all along
+		}
+		for _, life := range lives {
+			makers := step.makers(life)
+			for _, test := range step.tests {
+				usable := life.overlaps(test.span) && !test.skipped && (len(makers) == 0 || test.mayOwn(makers))
+				if usable && !relied[test.key] && slices.ContainsFunc(spans, test.overlaps) {
+					relied[test.key], keys = true, append(keys, test.key)
+				}
 			}
 		}
 	}

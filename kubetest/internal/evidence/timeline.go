@@ -171,12 +171,13 @@ type attempt struct {
 	n       int
 }
 
-// testRun is one repetition of a test, with its retries.
+// testRun is one run of a test.
 type testRun struct {
 	span
 	key       events.Key
 	name      string
 	parent    *testRun
+	tries     int
 	explained bool
 	skipped   bool
 	// parallel says that a test which is neither a part of it nor its parent ran at the same time.
@@ -191,12 +192,19 @@ func (s *stepTests) add(e events.Test, now time.Time) *testRun {
 		test.parent = cmp.Or(test.parent, s.byAttempt[attempt{e.Parent, "", e.Attempt}]) // a command has no package
 		s.byAttempt[id], s.tests = test, append(s.tests, test)
 	}
+	retried := len(e.Tries) > test.tries && !test.to.IsZero()
+	test.tries = len(e.Tries)
+	if retried { // the event still has the times of the first try
+		retry := *test
+		retry.span = span{now.Add(-time.Duration(e.Tries[len(e.Tries)-1].Seconds * float64(time.Second))), now}
+		s.tests = append(s.tests, &retry)
+	}
 	test.from = cmp.Or(e.Started, test.from, s.started)
 	switch {
-	case e.Status == events.Running:
+	case e.Status == events.Running, retried:
 	case e.Status == events.Skipped || e.Status == events.NotRun:
 		test.span, test.skipped = span{s.started, s.started}, true
-	case e.Started.IsZero() || len(e.Tries) > 0 || test.parent != nil && e.Started.Equal(test.parent.from):
+	case e.Started.IsZero() || test.parent != nil && e.Started.Equal(test.parent.from):
 		test.to = now // of a JUnit case, only the time of its command is known
 	default:
 		// Go gives a test's time in hundredths of a second.
