@@ -94,6 +94,24 @@ func (w *Watcher) watchDeletions(ctx context.Context, version string) {
 	}).follow(ctx, version)
 }
 
+// saveTerminating adds the objects of the namespaces that are being deleted, which may go between the watch and the dump.
+func (w *Watcher) saveTerminating(ctx context.Context) {
+	terminating := w.history.terminating()
+	if len(terminating) == 0 {
+		return
+	}
+	resources, _ := w.server.NamespacedResources(ctx) // the dump says what could not be listed
+	var sources []source
+	for _, r := range resources {
+		sources = append(sources, sourceIn(w.server, r, w.namespace, func(object runtime.Object, _ bool) {
+			if meta, ok := object.(metav1.Object); ok && terminating[meta.GetNamespace()] {
+				w.deleted.add(r, object)
+			}
+		}))
+	}
+	w.catchUp(ctx, sources...)
+}
+
 // definedResource returns the namespaced resource that an established CustomResourceDefinition serves.
 func definedResource(object runtime.Object) (r kube.Resource, ok bool) {
 	var definition struct {

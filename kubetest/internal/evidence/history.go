@@ -146,6 +146,19 @@ func (h *history) addNamespace(namespace *corev1.Namespace, deleted bool) {
 	h.namespaces[namespace.Name] = known
 }
 
+// terminating returns the namespaces that were made during the watch, and are being deleted.
+func (h *history) terminating() map[string]bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	names := map[string]bool{}
+	for name, namespace := range h.namespaces {
+		if namespace.obstacle != "" {
+			names[name] = true
+		}
+	}
+	return names
+}
+
 func (h *history) addEvent(e *corev1.Event) {
 	// The status of a pod that waits for a simulation says what its event does.
 	if e.Type != corev1.EventTypeWarning || e.Reason == deployers.ReasonNotSimulated {

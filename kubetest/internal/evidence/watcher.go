@@ -179,6 +179,9 @@ func (w *Watcher) Stop(ctx context.Context) error {
 	defer cancel()
 	context.AfterFunc(ctx, w.cancel)
 	w.explaining.Wait()
+	if w.timeline.failures > 0 {
+		w.saveTerminating(ctx)
+	}
 	w.logs.finish(ctx)
 	w.cancel()
 	w.watches.Wait()
