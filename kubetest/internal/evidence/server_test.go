@@ -24,18 +24,17 @@ type server struct {
 	t       *testing.T
 	cluster evidence.Cluster
 	dir     string
-	changes map[string]chan string // for the watches, by resource
-	seen    chan string            // the pods that the watcher was given
+	seen    chan string // the pods that the watcher was given
 	got     sink
 
-	mu   sync.Mutex
-	logs map[string]string // by pod, with ".previous" for the run before
+	mu      sync.Mutex
+	changes chan string       // for the watch of pods; each watcher has its own
+	logs    map[string]string // by pod, with ".previous" for the run before
 }
 
 func newServer(t *testing.T) *server {
 	s := &server{
 		t: t, dir: t.TempDir(), logs: map[string]string{}, seen: make(chan string, 1000), got: make(sink, 1000),
-		changes: map[string]chan string{"pods": make(chan string), "namespaces": make(chan string)},
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/api/v1/namespaces/{namespace}/pods/{pod}/log", func(w http.ResponseWriter, r *http.Request) {
@@ -59,10 +58,16 @@ func newServer(t *testing.T) *server {
 				fmt.Fprintf(w, `{"apiVersion":"v1","kind":"%sList","metadata":{"resourceVersion":"1"},"items":[%s]}`, kind, items)
 				return
 			}
+			var changes chan string
+			if resource == "pods" {
+				s.mu.Lock()
+				changes = s.changes
+				s.mu.Unlock()
+			}
 			for {
 				_ = http.NewResponseController(w).Flush()
 				select {
-				case change := <-s.changes[resource]:
+				case change := <-changes:
 					fmt.Fprintln(w, change)
 				case <-r.Context().Done():
 					return
@@ -89,6 +94,9 @@ func kubeconfig(t *testing.T, url string) string {
 }
 
 func (s *server) watch() *evidence.Watcher {
+	s.mu.Lock()
+	s.changes = make(chan string)
+	s.mu.Unlock()
 	w := evidence.Watch(s.t.Context(), s.cluster, s.dir, s.got)
 	s.t.Cleanup(func() { _ = w.Stop(s.t.Context()) })
 	return w
@@ -120,8 +128,8 @@ func (s *server) pod(change, name, metadata, rest string) {
 	namespace, name, _ := strings.Cut(name, "/")
 	const format = `{"type":%q,"object":{"apiVersion":"v1","kind":"Pod",` +
 		`"metadata":{"resourceVersion":"2","namespace":%q,"name":%q,"uid":%[3]q%s},%s}}`
-	s.changes["pods"] <- fmt.Sprintf(format, change, namespace, name, metadata, rest)
-	s.changes["pods"] <- fmt.Sprintf(format, "MODIFIED", "kube-public", "marker", "", `"status":{"phase":"Succeeded"}`)
+	s.changes <- fmt.Sprintf(format, change, namespace, name, metadata, rest)
+	s.changes <- fmt.Sprintf(format, "MODIFIED", "kube-public", "marker", "", `"status":{"phase":"Succeeded"}`)
 	for <-s.seen != "marker" {
 	}
 }
