@@ -1,5 +1,5 @@
 # Every target builds with the same settings, so that they share Go's cache.
-# The tag leaves out 150 packages that the tests' fake bucket server needs only for gRPC.
+# The tag leaves out the packages that Google's storage library needs only for gRPC, which we do not speak to it.
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath -tags=%,$(shell go env GOFLAGS)) -trimpath -tags=disable_grpc_modules
 # "kubetest version" needs the commit, but Go fails where git refuses the repository, as it does another user's.
