@@ -25,8 +25,10 @@ func Nearest(word string, candidates []string, limit int) []string {
 		switch {
 		case len(word) >= 3 && strings.Contains(lower, word):
 			matches = append(matches, match{candidate, min(longer, allowed+1)})
+		case longer == 0 && sameLetters(word, lower):
+			matches = append(matches, match{candidate, 0})
 		case longer <= allowed && -longer <= allowed:
-			if d := levenshtein.ComputeDistance(word, lower); d <= allowed || sameLetters(word, lower) {
+			if d := levenshtein.ComputeDistance(word, lower); d <= allowed {
 				matches = append(matches, match{candidate, d})
 			}
 		}

@@ -98,6 +98,8 @@ func TestALedgerOfTheFirstReleaseOpensWhole(t *testing.T) {
 func keptByC70f5ac(t *testing.T) world {
 	w, released := newWorld(t), os.DirFS("testdata/c70f5ac")
 	root := filepath.Dir(w.Home)
+	w.notes = filepath.Join(root, "calls") // in the project, they would be an input of the steps that write them
+	w.setenv("CALLS=" + w.notes)
 	err := fs.WalkDir(released, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err

@@ -73,6 +73,8 @@ func suiteFlag(t *testing.T) string {
 type world struct {
 	*clitest.Sandbox
 	t *testing.T
+	// notes is the file in which the stubs note their calls.
+	notes string
 }
 
 // newWorld makes the test parallel and gives it a sandbox with the stub plugin.
@@ -95,14 +97,15 @@ func newWorldFor(t *testing.T, binary string, env ...string) world {
 			t.Errorf("%s", text)
 		}
 	})
-	w := world{clitest.NewFor(t, binary), t}
+	w := world{Sandbox: clitest.NewFor(t, binary), t: t}
+	w.notes = w.Path("calls")
 	if err := os.Mkdir(w.Path("cloud"), 0o755); err != nil {
 		t.Fatal(err)
 	}
 	w.Write(filepath.Join(w.Bin, "kubetest-deployer-stub"), stubPlugin)
 	w.Write(filepath.Join(w.Bin, "stub-test"), stubTest)
 	w.Write(filepath.Join(w.Bin, "act"), prelude+`eval "$*"`)
-	w.Env = append(w.Env, "CALLS="+w.Path("calls"), "CLOUD="+w.Path("cloud"), "GORACE=atexit_sleep_ms=0 log_path="+races+"/race")
+	w.Env = append(w.Env, "CALLS="+w.notes, "CLOUD="+w.Path("cloud"), "GORACE=atexit_sleep_ms=0 log_path="+races+"/race")
 	w.setenv(env...)
 	t.Cleanup(func() { w.setenv("ON_LOGS=", "ON_DOWN=") }) // so that the sandbox can clean up
 	return w
@@ -110,7 +113,7 @@ func newWorldFor(t *testing.T, binary string, env ...string) world {
 
 func (w world) setenv(env ...string) { w.Env = append(w.Env, env...) }
 
-func (w world) calls() []string { return strings.Fields(w.Read("calls")) }
+func (w world) calls() []string { return strings.Fields(w.Read(w.notes)) }
 
 func (w world) count(call string) int {
 	return len(slices.DeleteFunc(w.calls(), func(c string) bool { return c != call }))

@@ -33,10 +33,11 @@ func TestTheFileInTheManualPlans(t *testing.T) {
 	s.Write("test/e2e/e2e_test.go", "package e2e\n")
 	s.Write("cmd/main.go", "package main\n")
 	s.Write("config/default/kustomization.yaml", "")
+	s.Write("charts/db/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}")
 	s.Write(s.Bin+"/helm", "")
 	s.Write("kubetest.yaml", regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(read(t, s, "docs/config.md"))[1])
 	s.Run("--up", "--test", "--down", "--dry-run", "--profile=ci").Expect(0,
-		"create a cluster with kind", "smoke", "cleanup of run helm install")
+		"create a cluster with kind", "smoke", "helm ./charts/db")
 }
 
 func TestListReadsTheFileAndLabelsComplete(t *testing.T) {

@@ -18,7 +18,8 @@ func TestEverySpecOnAKeptCluster(t *testing.T) {
 	s.Run("--up", "--addons=disks,federation", "--dump=up").Expect(0)
 	s.Run("--test", bothSuites, "--dump=test").Expect(0)
 	expectSpecs(t, s.Result("test"),
-		outcome{"what the first one wrote|is formatted|keeps every write", 3, events.Skipped, "needs real Containers"},
+		outcome{"what the first one wrote|keeps every write", 2, events.Skipped, "needs real Containers"},
+		outcome{"is formatted", 1, events.Skipped, "needs real DiskFormats"},
 		outcome{"Disruptive", 3, events.Passed, ""},
 		outcome{"Feature:PodDisks", 3, events.Passed, ""},
 		outcome{"Feature:Federation", 25, events.Passed, ""})

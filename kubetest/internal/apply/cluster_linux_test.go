@@ -55,7 +55,7 @@ func TestOnACluster(t *testing.T) {
 	server, err := kube.Connect(ref.Kubeconfig())
 	check(t, err)
 	builder := image.Builder{CacheDir: t.TempDir(), Env: os.Environ()}
-	built, err := builder.Build(t.Context(), []image.Source{{Name: "app", Path: "testdata/app"}})
+	built, err := builder.Build(t.Context(), []image.Source{{Name: "app", Go: "testdata/app"}})
 	check(t, err)
 	check(t, deployertest.As[deployers.ImageLoader](t, deployer, ref).LoadImages(t.Context(), ref, built))
 

@@ -57,7 +57,7 @@ func faults() map[string]string {
 		"profiles:\n  ci:\n    options: {}":         `f:3: unknown key "options"; did you mean "option"?`,
 		"steps:\n- run: a\n  clenup: b":             `f:3: unknown key "clenup" in a step; did you mean "cleanup"?`,
 		"steps:\n- tset: a":                         `f:2: unknown key "tset" in a step; did you mean "test"?`,
-		"steps:\n- name: a":                         "f:2: a step needs one of the keys apply, run, suite, test, upgrade",
+		"steps:\n- name: a":                         "f:2: a step needs one of the keys apply, helm, helm-test, run, suite, test, upgrade",
 		"steps:\n- run: a\n  test: b":               "f:2: one step has both run and test",
 		"steps:\n- test: a\n  cleanup: b":           "f:3: a step with test takes no cleanup",
 		"steps:\n- test: []":                        "f:2: test is empty",
