@@ -75,7 +75,7 @@ func (w world) strike(p *clitest.Process, sig syscall.Signal, moment string, del
 func (w world) chaosWithSpares(sig syscall.Signal, moment string, delay time.Duration, toGroup bool) {
 	w.setenv(`ON_TEST=mkdir "used-$KUBETEST_CLUSTER" || note reused`)
 	w.Run(fullRun("--spare")...).Expect(0)
-	w.Write("calls", "")
+	w.Write(w.notes, "")
 	if strings.HasPrefix(moment, "up") {
 		moment = "" // the spare's Up may be over
 	}

@@ -66,7 +66,7 @@ func TestAFullDiskFailsTheRunAndStillTearsDown(t *testing.T) {
 	if err := unix.Prlimit(p.Cmd.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 100, Max: 100}, nil); err != nil {
 		t.Fatal(err)
 	}
-	w.Write("calls", "") // the plugin inherits the limit
+	w.Write(w.notes, "") // the plugin inherits the limit
 	w.Write("gate", "")
 	p.Wait().Expect(3, "cannot write to the run directory")
 	if result := w.Result("_artifacts"); result.ExitCode == 0 {

@@ -88,7 +88,7 @@ func TestALedgerOfTheFirstReleaseOpensWhole(t *testing.T) {
 	w.Write("cloud/crashed", "")
 	w.Run("clusters").Expect(0, "abandoned", "kept")
 	w.runIn("anywhere", "--test-cmd=stub-test").Expect(0, "removed cluster crashed")
-	w.Write("calls", "")
+	w.Write(w.notes, "")
 	w.runIn("elsewhere", "--down").Expect(0)
 	w.expectSteps(`down {"size":"big"}`)
 	w.assertNothingLeft()

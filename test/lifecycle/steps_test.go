@@ -39,7 +39,7 @@ func (w world) expectSteps(want string) {
 	if got := strings.Join(calls, " "); got != want {
 		w.t.Errorf("calls: %s\n want: %s", got, want)
 	}
-	w.Write("calls", "")
+	w.Write(w.notes, "")
 }
 
 func statuses(result events.Result) string {
@@ -111,7 +111,7 @@ func TestATestThatEditsItsKubeconfigMisleadsNobody(t *testing.T) {
 func TestAScriptOnStdinIsRunEveryTime(t *testing.T) {
 	w := newWorld(t)
 	for runs, flag := range map[int]string{1: "--repeat=1", 3: "--repeat=3"} {
-		w.Write("calls", "")
+		w.Write(w.notes, "")
 		piped := func(cmd *exec.Cmd) { cmd.Stdin = strings.NewReader(`echo script >>"$CALLS"; exit 1`) }
 		w.StartWith(piped, "--deployment=stub", "--up", "--down", flag, "--", "sh").Wait().Expect(1)
 		if w.count("script") != runs {
