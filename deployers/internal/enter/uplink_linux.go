@@ -86,8 +86,8 @@ func loopbackPorts() (ports []uint16) {
 	if err != nil {
 		return nil
 	}
-	four, _ := proc.NetTCP()
-	six, _ := proc.NetTCP6() // the machine may lack it
+	four, _ := proc.NetTCP() //nolint:staticcheck // its successor needs inet_diag, which not every kernel has
+	six, _ := proc.NetTCP6() //nolint:staticcheck // the same; and a machine may lack IPv6
 	for _, socket := range append(four, six...) {
 		if socket.St == netlink.TCP_LISTEN && (socket.LocalAddr.IsUnspecified() || socket.LocalAddr.Equal(loopback().AsSlice())) {
 			ports = append(ports, uint16(socket.LocalPort))

@@ -8,7 +8,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"log"
 	"net/http/httptest"
 	"os"
 
@@ -17,11 +16,13 @@ import (
 
 func main() {
 	if len(os.Args) != 2 {
-		log.Fatal("usage: registry ARCHIVE")
+		fmt.Fprintln(os.Stderr, "usage: registry ARCHIVE")
+		os.Exit(2)
 	}
 	mirror, err := registrytest.FromArchive(os.Args[1])
 	if err != nil {
-		log.Fatal(err)
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
 	}
 	fmt.Println(httptest.NewServer(mirror).URL)
 	_, _ = io.Copy(io.Discard, os.Stdin)

@@ -31,7 +31,8 @@ func (c *Handle) Unlike(format string, args ...any) error {
 // BaseChanged reports whether the request adds an add-on to a kept cluster, or changes its rules of simulation.
 func (c *Handle) BaseChanged() bool {
 	had, wanted := c.Record().Spec.Simulate, c.Spec.Simulate
-	return len(c.MissingAddons(nil)) > 0 || !(had.IsZero() && wanted.IsZero()) && !sameJSON(had, wanted)
+	sameRules := had.IsZero() && wanted.IsZero() || sameJSON(had, wanted)
+	return len(c.MissingAddons(nil)) > 0 || !sameRules
 }
 
 func sameJSON(a, b deployers.Simulation) bool {

@@ -96,7 +96,7 @@ func startSandbox(config Config) (outcome, error) {
 // setUpSandbox returns the sandbox's directory, which becomes the working directory.
 func setUpSandbox(settings sandboxSettings) ([]*os.File, error) {
 	err := inOrder(mountOwnProc,
-		func() error { return os.Chdir(settings.Dir) },
+		func() error { return unix.Chdir(settings.Dir) },
 		func() error { return mount("tmpfs", Memory, 0, "mode=0755") },
 		func() error { return os.NewSyscallError("sethostname", unix.Sethostname([]byte(settings.Hostname))) },
 		func() error { return setUpNetwork(settings) },

@@ -74,7 +74,7 @@ func (m Mount) makeSubPath() error {
 // mountOverlay mounts the image at "root" in dir, which takes the changes and becomes the working directory.
 func (c Container) mountOverlay(dir string) error {
 	return inOrder(
-		func() error { return os.Chdir(dir) },
+		func() error { return unix.Chdir(dir) },
 		// The options of an overlay cannot hold every path.
 		func() error {
 			return errors.Join(os.Symlink(c.Root, "image"), os.Mkdir("changes", 0o755), os.Mkdir("work", 0o755))
@@ -108,7 +108,7 @@ func clearProc() error {
 
 func (l launch) changeRoot() error {
 	return inOrder(l.mountImage,
-		func() error { return os.Chdir("root") },
+		func() error { return unix.Chdir("root") },
 		clearProc,
 		// Linux mounts a new /proc only while the old one is in view.
 		func() error { return mount("proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "") },
