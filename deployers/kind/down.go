@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubetest/kubetest/deployers"
 	"github.com/kubetest/kubetest/deployers/internal/kindnode"
+	"github.com/kubetest/kubetest/signals/proc"
 )
 
 // Down goes by our label and never by the cluster's name, which may be somebody else's.
@@ -23,6 +24,9 @@ func (d deployer) Down(ctx context.Context, ref deployers.Ref) error {
 		return err
 	}
 	if err := gateOf(ref).close(ctx); err != nil {
+		return err
+	}
+	if err := proc.Reap(ctx, ref.ID); err != nil { // the registry cache, and its relays
 		return err
 	}
 	if err := unshareKubeconfig(ctx, ref); err != nil {
