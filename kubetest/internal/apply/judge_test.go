@@ -2,6 +2,7 @@ package apply
 
 import (
 	"encoding/json"
+	"fmt"
 	"testing"
 	"time"
 )
@@ -59,6 +60,22 @@ func TestOneWritingOfTheRulesProvesNothing(t *testing.T) {
 		for i, look := range looks {
 			if got := progress.hasEndpoints(time.UnixMilli(100*look[0]), time.UnixMilli(100*look[1])); got != (i == len(looks)-1) {
 				t.Errorf("%v: look %d gave %t", looks, i, got)
+			}
+		}
+	}
+}
+
+func TestAProxyThatOnlySaysItIsHealthyHasNotCaughtUp(t *testing.T) {
+	for _, status := range []string{``, `, "status": {"IPv4": {"lastUpdated": "2026-01-01T00:00:00Z"}}`} {
+		all := routes{}
+		for i, seconds := range []string{"10.0", "10.1", "10.2", "11.9", "12.0"} {
+			var health proxyHealth
+			answer := fmt.Sprintf(`{"lastUpdated": "%s1Z", "currentTime": "%[1]sZ"%s}`, "2026-01-01T00:00:"+seconds, status)
+			if err := json.Unmarshal([]byte(answer), &health); err != nil {
+				t.Fatal(err)
+			}
+			if got := all.caughtUp("proxy", health); got != (i == 4) {
+				t.Errorf("after %s, caught up is %t", answer, got)
 			}
 		}
 	}

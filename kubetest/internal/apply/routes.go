@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -25,7 +26,36 @@ const (
 )
 
 // routes holds what each kube-proxy has done since the endpoints were first seen to be right.
-type routes map[types.UID]*proxyProgress
+type routes map[proxier]*proxyProgress
+
+// proxier is the part of one kube-proxy that serves one IP family.
+type proxier struct {
+	pod    types.UID
+	family string
+}
+
+// proxyHealth is kube-proxy's /healthz. Its own lastUpdated is always the present, so only a family's says when rules were written.
+type proxyHealth struct {
+	CurrentTime proxyTime
+	Status      map[string]struct{ LastUpdated proxyTime }
+}
+
+// caughtUp takes in one look at a proxy. An older one names no family, and counts as one that writes nothing.
+func (all routes) caughtUp(pod types.UID, health proxyHealth) bool {
+	families := slices.Collect(maps.Keys(health.Status))
+	if len(families) == 0 {
+		families = []string{""}
+	}
+	done := true
+	for _, family := range families {
+		key := proxier{pod, family}
+		if all[key] == nil {
+			all[key] = &proxyProgress{}
+		}
+		done = all[key].hasEndpoints(time.Time(health.Status[family].LastUpdated), time.Time(health.CurrentTime)) && done
+	}
+	return done
+}
 
 // proxyProgress goes by the proxy's own clock.
 type proxyProgress struct {
@@ -125,7 +155,7 @@ func (r *rollout) proxiesLag(ctx context.Context) (lag bool) {
 	if r.routes == nil {
 		r.routes = routes{}
 	}
-	healths := make([]struct{ LastUpdated, CurrentTime proxyTime }, len(proxies.Items))
+	healths := make([]proxyHealth, len(proxies.Items))
 	inParallel(len(healths), func(i int) {
 		if pod := &proxies.Items[i]; !kube.PodSimulated(pod) {
 			body, err := r.askPod(ctx, pod, "http", "10256", "/healthz")
@@ -134,14 +164,9 @@ func (r *rollout) proxiesLag(ctx context.Context) (lag bool) {
 		}
 	})
 	for i, health := range healths {
-		uid, now := proxies.Items[i].UID, time.Time(health.CurrentTime)
-		if now.IsZero() {
-			continue
+		if answered := !time.Time(health.CurrentTime).IsZero(); answered && !r.routes.caughtUp(proxies.Items[i].UID, health) {
+			lag = true
 		}
-		if r.routes[uid] == nil {
-			r.routes[uid] = &proxyProgress{}
-		}
-		lag = !r.routes[uid].hasEndpoints(time.Time(health.LastUpdated), now) || lag
 	}
 	return lag
 }
