@@ -75,6 +75,7 @@ func TestOnACluster(t *testing.T) {
 		"what stays":                 project.stays,
 		"a record of schema 1":       project.oldRecord,
 		"a bystander":                project.bystander,
+		"a patch of what is gone":    patchOfWhatIsGone,
 		"a chart":                    project.chart,
 		"a chart among others":       project.sharedChart,
 		"a mended fault":             project.mended,

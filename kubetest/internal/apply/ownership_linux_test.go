@@ -20,6 +20,8 @@ import (
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/kube"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 func (p project) asGuest() project {
@@ -227,3 +229,17 @@ func (p project) bystander() {
 }
 
 var bystanderRounds = flag.Int("bystander-rounds", 10, "how many seeds the test with a bystander tries")
+
+// An object that goes between our reading and our patch has changed like any other, and is not left behind.
+func patchOfWhatIsGone(p project) {
+	ctx, at := p.t.Context(), coreAddress("ConfigMap", "default", "brief")
+	p.kubectl("", "create", "configmap", "brief", "--namespace=default")
+	s, err := p.connect()
+	check(p.t, err)
+	live, err := s.get(ctx, at)
+	check(p.t, err)
+	check(p.t, s.delete(ctx, at, live.GetUID(), ""))
+	if _, err := s.patch(ctx, at, live, noChange(), metadataPatch{}); !apierrors.IsConflict(err) {
+		p.t.Errorf("got %v, want a conflict", err)
+	}
+}

@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
@@ -96,7 +98,13 @@ func (s *session) patch(ctx context.Context, a address, live *object, p patch, m
 	if err != nil {
 		return nil, err
 	}
-	return s.at(a).Patch(ctx, a.Name, p.kind, body, metav1.PatchOptions{
+	patched, err := s.at(a).Patch(ctx, a.Name, p.kind, body, metav1.PatchOptions{
 		FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun,
 	})
+	if apierrors.IsNotFound(err) {
+		if now, failure := s.get(ctx, a); failure == nil && now == nil { // as for any change since it was read, the caller looks again
+			return nil, apierrors.NewConflict(schema.GroupResource{Resource: a.Resource}, a.Name, err)
+		}
+	}
+	return patched, err
 }
