@@ -74,3 +74,12 @@ func TestASecretThatIsAFileLeavesItsOrdinaryLinesAlone(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAPlannedPathIsNoSecret(t *testing.T) {
+	r := rundir.NewRedactor(nil, nil)
+	r.AddFrom([]string{"PWD=/not/unpacked/yet", "GOOGLE_APPLICATION_CREDENTIALS=/not/here/key.json", "DB_PWD=/hidden-1"})
+	const paths = "/not/unpacked/yet /not/here/key.json "
+	if got := r.String(paths + "/hidden-1"); got != paths+"[REDACTED]" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -12,6 +12,9 @@ func (s *Set) AddFrom(value reflect.Value) { s.addFrom(value, map[uintptr]bool{}
 
 var variable = regexp.MustCompile(`(?s)^(\w+)=(.*)`)
 
+// pathVariable matches the variables that are named like secrets and always hold a path, which may not exist yet.
+var pathVariable = regexp.MustCompile(`^(?:PWD|GOOGLE_APPLICATION_CREDENTIALS)=/\S*$`)
+
 func (s *Set) addFrom(value reflect.Value, visited map[uintptr]bool) {
 	switch value.Kind() {
 	case reflect.String:
@@ -43,6 +46,9 @@ func (s *Set) addFrom(value reflect.Value, visited map[uintptr]bool) {
 		for _, item := range value.Seq2() {
 			if item.Kind() != reflect.String {
 				s.addFrom(item, visited)
+				continue
+			}
+			if pathVariable.MatchString(item.String()) {
 				continue
 			}
 			words = append(words, item.String())
