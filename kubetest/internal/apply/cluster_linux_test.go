@@ -68,6 +68,7 @@ func TestOnACluster(t *testing.T) {
 		"what only seems a fault":    project.slowStarts,
 		"a Job that removes itself":  project.vanishingJob,
 		"simulated programs":         project.simulated,
+		"before a simulated webhook": project.beforeASimulatedWebhook,
 		"without waiting":            project.noWait,
 		"others' objects":            project.theirs,
 		"adoption":                   project.adoption,

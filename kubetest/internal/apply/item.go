@@ -67,6 +67,8 @@ type item struct {
 	stage    stage
 	mode     mode
 	manifest *object
+	// position is the manifest's place in the files.
+	position int
 	// crd defines the item's kind, if it is among the items.
 	crd *item
 
@@ -91,6 +93,8 @@ type item struct {
 	// served says that a CRD is established.
 	served     bool
 	hookProbes map[string]bool // our webhook configurations, and whether each has had its answer
+	// silent says that a webhook of the item has only simulated pods.
+	silent bool
 }
 
 // workloadState is what is remembered of a workload's pods from one look to the next.
@@ -142,7 +146,7 @@ func newItem(a address, m mode, manifest *object) *item {
 // newItems returns the items in the order of their stages. Of two manifests of one object, the later counts.
 func newItems(objects []*object, m mode) (items []*item) {
 	crds, seen := map[string]*item{}, map[string]bool{}
-	for _, o := range slices.Backward(objects) {
+	for position, o := range slices.Backward(objects) {
 		if o.GetName() == "" { // as the server would name it, but the record must have the name first
 			o.SetName(generatedName(o.GetGenerateName()))
 		}
@@ -150,7 +154,7 @@ func newItems(objects []*object, m mode) (items []*item) {
 		if seen[it.key()] {
 			continue
 		}
-		seen[it.key()], items = true, append(items, it)
+		it.position, seen[it.key()], items = position, true, append(items, it)
 		if it.groupKind() == crdKind {
 			crds[text(o, "spec.names.kind")+"."+text(o, "spec.group")] = it
 		}

@@ -94,6 +94,7 @@ func (r *rollout) round(ctx context.Context) (done bool, err error) {
 	if slices.ContainsFunc(r.items, func(it *item) bool { return it.stage == definitions && it.problem != nil && !it.served }) {
 		return false, r.conclude(ctx)
 	}
+	r.setAsideSilentWebhooks(ctx)
 	for s := settings; s <= ownObjects; s++ {
 		if err := r.applyStage(ctx, s); err != nil {
 			return false, err
@@ -154,7 +155,7 @@ func (r *rollout) applyStage(ctx context.Context, s stage) error {
 		if it.stage != s || it.applied && it.located {
 			return false
 		}
-		blocker := it.blocker(unready)
+		blocker := cmp.Or(it.blocker(unready), r.unsentBefore(it))
 		if blocker != nil {
 			it.setProblem(&problem{text: "it is held back until " + blocker.String() + " is ready"})
 		}
@@ -177,8 +178,10 @@ func (it *item) blocker(unready []*item) *item {
 	if it.crd.problem != nil {
 		return it.crd
 	}
-	if i := slices.IndexFunc(unready, func(other *item) bool { return intercepts(other.manifest, it.group()) }); i >= 0 {
-		return unready[i]
+	for _, other := range unready {
+		if intercepts(other.manifest, it.group()) && !it.goesBefore(other) {
+			return other
+		}
 	}
 	return nil
 }

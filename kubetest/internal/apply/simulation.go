@@ -46,6 +46,38 @@ func (s *session) warnSimulated(it *item, service address) {
 	s.Log.Warn(fmt.Sprintf("%s will not answer, since the pods of %s are simulated; %s", it, service, runForReal))
 }
 
+// goesBefore says that a custom resource need not pass a webhook configuration: that could never answer,
+// and kubectl, which follows the order of the files, would have sent the resource first.
+func (it *item) goesBefore(configuration *item) bool {
+	return configuration.silent && it.crd != nil && it.position < configuration.position && intercepts(configuration.manifest, it.group())
+}
+
+// unsentBefore returns an item that goes before the configuration, and has not been sent.
+func (r *rollout) unsentBefore(configuration *item) *item {
+	if !configuration.silent {
+		return nil
+	}
+	if i := slices.IndexFunc(r.items, func(it *item) bool { return !it.applied && it.goesBefore(configuration) }); i >= 0 {
+		return r.items[i]
+	}
+	return nil
+}
+
+// setAsideSilentWebhooks deletes our configurations until what goes before them has been sent. They cannot
+// be held back from the start, since a real webhook's program may need its configuration to become ready.
+func (r *rollout) setAsideSilentWebhooks(ctx context.Context) {
+	due := r.filter(func(it *item) bool {
+		return it.applied && r.unsentBefore(it) != nil && r.holdOf(it.entry, it.live).createdAlone()
+	})
+	each(ctx, due, func(it *item) *problem {
+		if err := r.delete(ctx, it.address, it.live.GetUID(), ""); err != nil {
+			return r.refusal(ctx, err)
+		}
+		it.applied = false
+		return &problem{text: "it has been set aside"}
+	})
+}
+
 // blameWebhook makes an error final if it is that of a webhook whose pods are simulated. Any other may pass.
 func (s *session) blameWebhook(ctx context.Context, message string) *problem {
 	p := &problem{text: message, kind: suspect}

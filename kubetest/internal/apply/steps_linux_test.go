@@ -112,10 +112,12 @@ func (p project) vanishingJob() {
 	p.expectDrift("m", "")
 }
 
-func (p project) simulated() {
-	const service = "\n---\n{apiVersion: v1, kind: Service, metadata: {name: hook, namespace: NS}, " +
-		"spec: {type: LoadBalancer, selector: {app: app}, ports: [{port: 443}]}}"
-	const hook = `
+// simulatedWebhook is a webhook whose pod is simulated, for the resources of one group.
+func simulatedWebhook(group string) string {
+	return deployment("", "image: simulated") + `
+---
+{apiVersion: v1, kind: Service, metadata: {name: hook, namespace: NS},
+ spec: {type: LoadBalancer, selector: {app: app}, ports: [{port: 443}]}}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -124,11 +126,24 @@ webhooks:
 - name: NS.example.com
   clientConfig: {service: {namespace: NS, name: hook}}
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: NS}}
-  rules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [secrets]}]
+  rules: [{operations: [CREATE, UPDATE], apiGroups: ["` + group + `"], apiVersions: [v1], resources: [secrets, widgets]}]
   timeoutSeconds: 1
   sideEffects: None
   admissionReviewVersions: [v1]`
-	p.apply(deployment("", "image: simulated") + service + hook)
+}
+
+func (p project) beforeASimulatedWebhook() {
+	for _, edit := range []string{"first", "second"} {
+		p.apply(strings.Replace(widgets, "{name: one}", "{name: one, namespace: NS, labels: {edit: "+edit+"}}", 1) +
+			simulatedWebhook("NS.example.com"))
+		p.expect("/apis/NS.example.com/v1/namespaces/NS/widgets/one", `"edit":"`+edit)
+		p.expect("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/NS", `"failurePolicy":"Fail"`)
+		p.expectDrift("m", "")
+	}
+}
+
+func (p project) simulated() {
+	p.apply(simulatedWebhook(""))
 	p.expectSaid("will not answer, since the pods of Service NS/hook are simulated")
 	p.expectSaid("--addons=loadbalancer")
 	clitest.Eventually(p.t, "the webhook to be in force", func() bool {

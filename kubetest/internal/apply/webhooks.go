@@ -61,7 +61,8 @@ func (r *rollout) hooksAnswer(ctx context.Context, it *item, live *object) *prob
 			silent = h.service()
 		}
 	}
-	if silent.Name != "" {
+	if silent.Name != "" && !it.silent {
+		it.silent = true
 		r.warnSimulated(it, silent)
 	}
 	return nil
