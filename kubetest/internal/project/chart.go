@@ -54,6 +54,8 @@ func (t *tree) readChart(dir string) installation {
 		if text := t.text(file); isYAML(file) && !defaults.ruleOut(text) {
 			way.noteAddons(text)
 			way.hasChartTests = way.hasChartTests || testHook.MatchString(text)
+		} else if testHook.MatchString(text) {
+			way.testsAreOff = true
 		}
 	}
 	return way

@@ -15,7 +15,8 @@ type installation struct {
 	dir string
 	// release is set for a chart.
 	release, namespace string
-	hasChartTests      bool
+	// testsAreOff says that the chart has tests which its default values leave out.
+	hasChartTests, testsAreOff bool
 
 	containers []container
 	addons     []string

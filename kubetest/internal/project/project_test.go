@@ -113,6 +113,34 @@ images:
 steps:
   - apply: "./my #1: deploy"`, []string{"pulls them: redis.", "found no tests"}},
 
+		"chainsaw and kuttl": {map[string]string{
+			"go.mod": goMod("v0.34.1"), "pkg/a_test.go": envtest,
+			"chart/Chart.yaml":                 "name: shop\n",
+			"tests/e2e/a/chainsaw-test.yaml":   "",
+			"tests/e2e/b/c/chainsaw-test.yaml": "",
+			"tests/kind.yaml":                  "apiVersion: kuttl.dev/v1beta1\nkind: TestSuite\ntestDirs: [./tests/old/]\n",
+			"tests/old/a/01-assert.yaml":       "apiVersion: kuttl.dev/v1beta1\nkind: TestAssert\n",
+		}, `
+extract: v1.34.3
+pull: true
+steps:
+  - {helm: ./chart, release: shop, namespace: default}
+  - test: [chainsaw, test, ./tests/e2e, --report-format=JUNIT-TEST, --report-path=$(ARTIFACTS)]
+  - test: [kubectl, kuttl, test, ./tests/old, --start-kind=false, --report=xml, --artifacts-dir=$(ARTIFACTS)]
+profiles:
+  envtest:
+    deployment: envtest
+    steps:
+      - suite: ./pkg`, nil},
+
+		"a chart whose tests are off": {map[string]string{
+			"Chart.yaml": "name: web\n", "values.yaml": "auth:\n  enabled: false\n",
+			"templates/tests/pod.yaml": "{{- if .Values.auth.enabled }}\nannotations:\n  helm.sh/hook: test\n{{- end }}\n",
+		}, `
+pull: true
+steps:
+  - {helm: ., release: web, namespace: default}`, []string{"turn its tests off"}},
+
 		"nothing": {nil, "\npull: true", []string{"found no chart", "found no tests"}},
 	}
 }

@@ -8,11 +8,12 @@ import (
 	"strings"
 )
 
-// testSteps are the steps that run a project's Go tests.
+// testSteps are the steps that run a project's tests.
 type testSteps struct {
 	// programs are the main packages that the tests run, which are built into bin/ first.
 	programs []string
 	suites   []suite
+	commands [][]string
 	// envtest are the suites that start a control plane of their own, if there are others too.
 	envtest []suite
 }
@@ -61,11 +62,15 @@ func (p *Proposal) chooseTests(t *tree) (steps testSteps) {
 		p.doubtf("It leaves out %s, which may need another set-up. To run them too, end the suite's path in /...", abridge(nested))
 	}
 	steps.suites, steps.envtest = p.suitesOf(t, onCluster, &steps), p.suitesOf(t, withEnvtest, &steps)
+	steps.commands = t.toolCommands()
 	switch hasTests := slices.ContainsFunc(t.packages, func(pkg *goPackage) bool { return pkg.tests != "" && !pkg.needsCluster() }); {
-	case len(steps.suites) > 0:
+	case len(steps.suites) > 0, len(steps.commands) > 0:
 	case len(steps.envtest) > 0:
 		steps.suites, steps.envtest = steps.envtest, nil
 	case p.install.hasChartTests:
+	case p.install.testsAreOff:
+		p.doubtf("The chart's default values turn its tests off. Turn them on with set or values, and add the step helm-test: %s.",
+			p.install.release)
 	case hasTests:
 		p.doubtf("It found no tests that use a cluster, so it runs all the Go tests once the project is ready.")
 		steps.suites = []suite{{pattern: "./..."}}
@@ -77,7 +82,9 @@ func (p *Proposal) chooseTests(t *tree) (steps testSteps) {
 
 // suitesOf returns a step for each package, or one for those that make up a directory's tests and are run alike.
 func (p *Proposal) suitesOf(t *tree, packages []*goPackage, steps *testSteps) (suites []suite) {
+	var dirs []string
 	for _, pkg := range packages {
+		dirs = append(dirs, pkg.dir)
 		s := suite{pattern: local(pkg.dir), tags: pkg.tags}
 		if !pkg.usesEnvtest() {
 			s.home, s.network = readsHome.MatchString(pkg.tests), readsPodIPs.MatchString(pkg.tests)
@@ -88,11 +95,7 @@ func (p *Proposal) suitesOf(t *tree, packages []*goPackage, steps *testSteps) (s
 	if len(suites) < 2 {
 		return suites
 	}
-	parent := packages[0].dir
-	for slices.ContainsFunc(packages, func(pkg *goPackage) bool { return !within(pkg.dir, parent) }) {
-		parent = path.Dir(parent)
-	}
-	whole := suites[0]
+	parent, whole := commonDir(dirs), suites[0]
 	whole.pattern = local(parent) + "/..."
 	for _, s := range suites {
 		if !slices.Equal(s.args, whole.args) || !slices.Equal(s.tags, whole.tags) {

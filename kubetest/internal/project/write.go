@@ -45,11 +45,14 @@ func (p *Proposal) YAML(goos string) string {
 	for _, built := range p.images {
 		f.image(built)
 	}
-	if p.install.dir != "" || len(p.tests.suites) > 0 {
+	if p.install.dir != "" || len(p.tests.suites)+len(p.tests.commands) > 0 {
 		f.line("steps:", "")
 	}
 	f.installation(p.install, p.tests.programs)
 	f.suites("  ", p.tests.suites)
+	for _, command := range p.tests.commands {
+		f.line("  - test: "+list(command), "")
+	}
 	if len(p.tests.envtest) > 0 {
 		f.line("profiles:", "")
 		f.line("  envtest:", "kubetest --profile=envtest --test")
