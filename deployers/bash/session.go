@@ -22,7 +22,7 @@ import (
 // passing matches the variables that belong to a login and say nothing about a
 // cluster. They are never saved: each call brings its own.
 var passing = regexp.MustCompile(`^(KUBETEST_\w*|SSH_\w*|XDG_\w*|TMPDIR|TERM|PWD|(?i:\w*_proxy)|` +
-	`\w*(TOKEN|SECRET|PASSWORD|_ACCESS_KEY|_API_KEY)\w*)=`)
+	`(?i:\w*(TOKEN|SECRET|PASSW(OR)?D|PASSPHRASE|(ACCESS|API|PRIVATE)_?KEY)\w*))=`)
 
 const sessionSchema = 1
 

@@ -82,6 +82,10 @@ func (p *provider) EnsureLoadBalancer(
 			delete(b.ports, number)
 		}
 	}
+	if len(service.Spec.LoadBalancerSourceRanges) > 0 {
+		p.events.Event(service, corev1.EventTypeWarning, "UnsupportedSourceRanges",
+			"loadBalancerSourceRanges is not enforced: this balancer serves this machine, and no other")
+	}
 	for _, port := range service.Spec.Ports {
 		if port.Protocol != corev1.ProtocolTCP {
 			p.events.Eventf(service, corev1.EventTypeWarning, "UnsupportedProtocol",

@@ -189,6 +189,11 @@ func TestSaysWhatItCannotServeAsAsked(t *testing.T) {
 	if len(events) != 2 || !strings.Contains(<-events, "PrivilegedPort") || !strings.Contains(<-events, "53/UDP") {
 		t.Error("want a warning about each port")
 	}
+	service = newService(8080)
+	service.Spec.LoadBalancerSourceRanges = []string{"10.0.0.0/8"}
+	if ensure(t, p, service); len(events) != 1 || !strings.Contains(<-events, "loadBalancerSourceRanges is not enforced") {
+		t.Error("want a warning about the source ranges")
+	}
 }
 
 // setPods makes the Service's endpoints a Ready pod for each name, on a node of that name, and one that is not Ready.
