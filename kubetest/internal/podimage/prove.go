@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/internal/kube"
@@ -34,8 +35,16 @@ func (t *Tracker) Use(ctx context.Context, c Cluster, images []Image) error {
 		}
 		r.Images, t.images, t.earlier[given.Digest] = with(r.Images, given), with(t.images, given), true
 	}
+	pods, err := t.list(ctx, c)
+	if err != nil {
+		return err
+	}
+	t.older = map[types.UID]bool{}
+	for _, pod := range pods {
+		t.older[pod.UID] = true
+	}
 	if len(changed) > 0 {
-		outdated, err := t.find(ctx, c, func(u use, wanted Image, id string, known bool) bool {
+		outdated, err := t.findAmong(ctx, c, pods, func(u use, wanted Image, id string, known bool) bool {
 			return changed[wanted.Name] && replaceable(u, wanted) && id != wanted.Digest
 		})
 		if err != nil {
@@ -70,8 +79,7 @@ func (t *Tracker) Prove(ctx context.Context, c Cluster, timeout time.Duration) e
 	if err != nil {
 		return err
 	}
-	isWrong := func(u use, wanted Image, id string, known bool) bool { return fault(u, wanted, id, known) != "" }
-	wrong, err := t.find(ctx, c, isWrong)
+	wrong, err := t.findWrong(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -82,7 +90,7 @@ func (t *Tracker) Prove(ctx context.Context, c Cluster, timeout time.Duration) e
 		if err := errors.Join(r.save(c.StateDir), c.Workloads.Await(ctx, r.Unready, timeout)); err != nil {
 			return err
 		}
-		if wrong, err = t.find(ctx, c, isWrong); err != nil {
+		if wrong, err = t.findWrong(ctx, c); err != nil {
 			return err
 		}
 	}
@@ -106,7 +114,7 @@ func (t *Tracker) Prove(ctx context.Context, c Cluster, timeout time.Duration) e
 	return r.save(c.StateDir)
 }
 
-// finding is a pod that has not ended, and what is known of the container for which it was chosen.
+// finding is a pod, and what is known of the container for which it was chosen.
 type finding struct {
 	pod                *corev1.Pod
 	workload           corev1.ObjectReference
@@ -114,14 +122,20 @@ type finding struct {
 	known, replaceable bool
 }
 
-func (t *Tracker) find(ctx context.Context, c Cluster, choose func(u use, wanted Image, id string, known bool) bool) ([]finding, error) {
+func (t *Tracker) findWrong(ctx context.Context, c Cluster) ([]finding, error) {
 	pods, err := t.list(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	var found []finding
+	return t.findAmong(ctx, c, pods, func(u use, wanted Image, id string, known bool) bool { return fault(u, wanted, id, known) != "" })
+}
+
+// findAmong passes over an ended pod only if it is older than the images. A newer one has done its part of the set-up, past mending.
+func (t *Tracker) findAmong(
+	ctx context.Context, c Cluster, pods []corev1.Pod, choose func(u use, wanted Image, id string, known bool) bool,
+) (found []finding, err error) {
 	lookUp := t.byName(c)
-	for _, pod := range slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return kube.PodEnded(&pod) }) {
+	for _, pod := range slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return kube.PodEnded(&pod) && t.older[pod.UID] }) {
 		for _, u := range usesOf(&pod) {
 			wanted, ours := lookUp(u.image)
 			if !ours {
@@ -132,7 +146,8 @@ func (t *Tracker) find(ctx context.Context, c Cluster, choose func(u use, wanted
 				return nil, err
 			}
 			if choose(u, wanted, id, known) {
-				found = append(found, finding{&pod, c.workloadOf(ctx, &pod), fault(u, wanted, id, known), known, replaceable(u, wanted)})
+				mendable := replaceable(u, wanted) && !kube.PodEnded(&pod)
+				found = append(found, finding{&pod, c.workloadOf(ctx, &pod), fault(u, wanted, id, known), known, mendable})
 				break
 			}
 		}

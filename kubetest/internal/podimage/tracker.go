@@ -26,6 +26,8 @@ type Tracker struct {
 	images []Image
 	// earlier holds the IDs that this command has delivered, of which a step between tests may have replaced some.
 	earlier map[string]bool
+	// older holds the pods that were there when images were last delivered.
+	older map[types.UID]bool
 	// resolved holds the answers of Cluster.Resolve.
 	resolved map[string]string
 	began    time.Time
