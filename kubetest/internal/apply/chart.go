@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -169,13 +170,20 @@ func (in *installation) render(ctx context.Context, upgrade bool) (crds, objects
 	return all[:max(0, len(all)-len(objects))], objects, nil // Helm prints them first
 }
 
-func (s *session) decodeRendered(rendered []byte, err error) ([]*object, error) {
+// sourceComment is how Helm names the chart's file before each part of what it prints.
+var sourceComment = regexp.MustCompile(`(?m)^---\n# Source: `)
+
+func (s *session) decodeRendered(rendered []byte, err error) (objects []*object, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	objects, err := decode(rendered)
-	if err != nil {
-		return nil, fmt.Errorf("what the chart renders: %w", err)
+	for _, part := range sourceComment.Split("\n"+string(rendered), -1) {
+		file, content, _ := strings.Cut(part, "\n")
+		own, err := decode([]byte(content))
+		if err != nil {
+			return nil, fmt.Errorf("what the chart renders from %s: %w", cmp.Or(file, "its files"), err)
+		}
+		objects = append(objects, own...)
 	}
 	s.redactSecrets(objects)
 	return objects, nil

@@ -86,6 +86,8 @@ func (p project) chart() {
 	}
 	p.expectIn(p.install("install", chart), "a hook cannot run", "Pod NS/stuck", "NotSimulated")
 	p.expect(ownMaps+"db", "not found")
+	write(p.t, p.Dir+"/shop/crds/broken.yaml", "kind: CustomResourceDefinition\nmetadata:\n  {{- with .Values.labels }}\n")
+	p.expectIn(p.install("install", chart), "crds/broken.yaml: document 1: ")
 	p.removeAll()
 	p.expect("/api/v1/namespaces/NS", "not found")
 	p.expect("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.NS.example.com", "not found")

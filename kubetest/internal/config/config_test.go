@@ -94,6 +94,14 @@ func TestAFaultIsRefusedWithItsLineAndRemedy(t *testing.T) {
 	}
 }
 
+func TestAMappingWhoseEntriesAreCommentedOutIsEmpty(t *testing.T) {
+	for _, key := range []string{"images", "env", "option", "matrix"} {
+		if _, err := parseText(key + ":\n  # a: b\nup: true\n"); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(sample)
 	for text := range faults() {

@@ -106,7 +106,7 @@ func (p *parser) texts(e Entry, n *yaml.Node) []string {
 	_, isSwitch := value.(*bool)
 	var on bool
 	switch {
-	case n.Kind == yaml.MappingNode && e.keyed():
+	case (n.Kind == yaml.MappingNode || isNull(n)) && e.keyed(): // keys are merged, so a blank can only mean none
 		return p.pairs(n)
 	case n.Kind == yaml.SequenceNode && e.repeatable():
 		// A pattern such as [Slow] reads as a list. It must not become the pattern Slow unnoticed.
