@@ -63,14 +63,15 @@ func readProcess(pid int) (p process, alive bool) {
 }
 
 // diedBeforeExec is asked about a child whose start has returned, and that has not been waited for.
+// On some kernels, such as Debian 12's, a start returns while the child is still within exec, so it must also be exiting.
 func diedBeforeExec(pid int) bool {
-	const forkedNotExecuted = 0x40 // PF_FORKNOEXEC
+	const died = 0x40 | 0x04 // PF_FORKNOEXEC and PF_EXITING
 	_, fields := readStat(pid)
 	if len(fields) <= flagsField || fields[parentField] != strconv.Itoa(os.Getpid()) {
 		return false
 	}
 	flags, _ := strconv.Atoi(fields[flagsField])
-	return flags&forkedNotExecuted != 0
+	return flags&died == died
 }
 
 // environment returns the NUL-separated environment that pid was started with.
