@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/client-go/discovery"
+
 	"github.com/kubetest/kubetest/internal/kube"
 )
 
@@ -42,4 +44,11 @@ func (f fixture) closedToOthers(t *testing.T) {
 			t.Errorf("etcd, to the certificate of %s: %v", holder, err)
 		}
 	}
+}
+
+// certifiedForItsEndpoint is for clients in pods that dial the advertised address, as OIDC discovery has them do.
+func (f fixture) certifiedForItsEndpoint(t *testing.T) {
+	config := must(kube.Config(f.ref.Kubeconfig()))(t)
+	config.ServerName = regexp.MustCompile(`--advertise-address=([\d.]+)`).FindStringSubmatch(commandLine(f.pid(t, "--etcd-servers")))[1]
+	must(must(discovery.NewDiscoveryClientForConfig(config))(t).ServerVersion())(t)
 }

@@ -43,6 +43,7 @@ func (f fixture) use(t *testing.T) {
 	t.Run("what a new kind owns is collected", f.newKind)
 	t.Run("RBAC is on", f.rbac)
 	t.Run("etcd and the daemon are closed to other users", f.closedToOthers)
+	t.Run("the API server is certified for its endpoint", f.certifiedForItsEndpoint)
 	t.Run("pods run and go", f.pods)
 	t.Run("everybody has the identity that kubeadm gives", f.identities)
 	t.Run("a pod waits for its volume", f.volumes)

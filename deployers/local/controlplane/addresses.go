@@ -2,12 +2,22 @@ package controlplane
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"strings"
 )
 
-// advertisedRange holds the address that each API server advertises.
+// advertisedRange holds the address that each API server advertises, since the "kubernetes"
+// Service may not point at loopback. The range is reserved for documentation.
 const advertisedRange = "192.0.2.0/24"
+
+// advertisedAddresses are those that replicas take in turn.
+func advertisedAddresses() (all []string) {
+	for host := 1; host < 255; host++ {
+		all = append(all, fmt.Sprint("192.0.2.", host))
+	}
+	return all
+}
 
 // Ranges returns the addresses that Services get, and those that the API servers advertise, under the user's flags.
 // What the API server would refuse is taken to be the default.

@@ -34,10 +34,10 @@ const (
 // cluster signs on request opens neither etcd nor an aggregated API server.
 func (p *Plane) writeCredentials() (err error) {
 	p.ca, err = p.writeAuthority("ca", map[string]pki.Identity{
-		"apiserver": {User: APIServer, Hosts: []string{
+		"apiserver": {User: APIServer, Hosts: append(advertisedAddresses(),
 			loopback, "localhost", kubernetesServiceIP,
 			"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local",
-		}},
+		)},
 	})
 	if err != nil {
 		return err

@@ -21,10 +21,10 @@ const (
 
 // apiServerFlags are kubeadm's, as far as they apply on loopback, and then the user's.
 func (p *Plane) apiServerFlags(r *replica, port int) flags {
+	advertised := advertisedAddresses()
 	ours := flags{
 		"--bind-address=" + loopback,
-		// The "kubernetes" Service may not point at loopback. This range is reserved for documentation.
-		fmt.Sprintf("--advertise-address=192.0.2.%d", 1+r.number%254),
+		"--advertise-address=" + advertised[r.number%len(advertised)],
 		"--tls-cert-file=pki/apiserver.crt", "--tls-private-key-file=pki/apiserver.key", "--cert-dir=pki",
 		"--enable-bootstrap-token-auth",
 		"--etcd-servers=" + r.etcd.clientURL,
