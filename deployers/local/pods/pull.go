@@ -32,9 +32,10 @@ func (r *Runtime) Pull(pod *corev1.Pod, image string) (size int64, err error) {
 func (r *Runtime) pull(ctx context.Context, pod *corev1.Pod, name string) (size int64, err error) {
 	puller := *r.config.Puller
 	puller.Logins = r.loginsOf(ctx, pod)
-	eachSecond := rate.Sometimes{Interval: time.Second}
+	eachSecond, shown := rate.Sometimes{Interval: time.Second}, false
 	puller.Progress = func(image string, done, total int64) {
 		eachSecond.Do(func() {
+			shown = true
 			r.config.Notices.Info(fmt.Sprintf("pulling %s: %.1f of %.1f MB", image, float64(done)/1e6, float64(total)/1e6))
 		})
 	}
@@ -44,6 +45,9 @@ func (r *Runtime) pull(ctx context.Context, pod *corev1.Pod, name string) (size 
 	}
 	if err != nil {
 		return 0, fmt.Errorf("failed to pull and unpack image %q: %w", name, err)
+	}
+	if shown { // the console keeps the last line of progress
+		r.config.Notices.Info("pulled " + name)
 	}
 	return image.Bytes, nil
 }
