@@ -95,13 +95,15 @@ func (t *tree) plainManifests() (ways []installation) {
 var (
 	usesCertManager = regexp.MustCompile(`(?m)^apiVersion: ["']?cert-manager\.io/`)
 	loadBalancer    = regexp.MustCompile(`(?m)^[^#\n]*\btype: ["']?LoadBalancer\b`)
+	// claim matches a manifest of one, a StatefulSet's templates, and a test's Go code.
+	claim = regexp.MustCompile(`(?m)^kind: ["']?PersistentVolumeClaim\b|^  volumeClaimTemplates:|v1\.PersistentVolumeClaim`)
 	// workload matches the manifests that may have containers, which spares the parser a project's CRDs.
 	workload = regexp.MustCompile(`\bkind: ["']?(?:Deployment|StatefulSet|DaemonSet|Job|CronJob|Pod)\b`)
 )
 
-// noteAddons takes in what a manifest or a template needs.
+// noteAddons takes in what a manifest, a template or a test needs.
 func (way *installation) noteAddons(text string) {
-	for addon, sign := range map[string]*regexp.Regexp{"certificates": usesCertManager, "loadbalancer": loadBalancer} {
+	for addon, sign := range map[string]*regexp.Regexp{"certificates": usesCertManager, "disks": claim, "loadbalancer": loadBalancer} {
 		if sign.MatchString(text) && !slices.Contains(way.addons, addon) {
 			way.addons = slices.Sorted(slices.Values(append(way.addons, addon)))
 		}

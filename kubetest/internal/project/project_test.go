@@ -55,12 +55,13 @@ steps:
 			"config/front.yaml":          "kind: Service\nspec:\n  type: LoadBalancer\n",
 			"chart/Chart.yaml":           "name: shop\n",
 			"test/e2e/a_test.go":         "package e2e\nvar _, _ = filepath.Join(home, \".kube\", \"config\"), pod.Status.PodIP\n",
+			"test/e2e/b_test.go":         "package e2e\nvar claim corev1.PersistentVolumeClaim\n",
 			"test/e2e/upgrade/a_test.go": "package upgrade\n", "pkg/a_test.go": envtest,
 			"tools/go.mod": "module tools\n", "tools/e2e/a_test.go": "package e2e\n",
 		}, `
 extract: v1.32.3
 pull: true
-addons: [loadbalancer]
+addons: [disks, loadbalancer]
 steps:
   - apply: ./config
   - suite: ./test/e2e
@@ -105,9 +106,11 @@ steps:
 
 		"a Dockerfile": {map[string]string{
 			"build/Dockerfile": "FROM python\nCOPY app.py /\nCMD [\"python\", \"/app.py\"]\n", "app.py": "",
-			"my #1: deploy/web.yaml": deployment("{image: 'acme/web:dev'}, {image: redis}"),
+			"my #1: deploy/data.yaml": "kind: PersistentVolumeClaim\n",
+			"my #1: deploy/web.yaml":  deployment("{image: 'acme/web:dev'}, {image: redis}"),
 		}, `
 pull: true
+addons: [disks]
 images:
   acme/web:dev: {dockerfile: build/Dockerfile, context: .}
 steps:

@@ -89,6 +89,7 @@ func (p *Proposal) suitesOf(t *tree, packages []*goPackage, steps *testSteps) (s
 		if !pkg.usesEnvtest() {
 			s.home, s.network = readsHome.MatchString(pkg.tests), readsPodIPs.MatchString(pkg.tests)
 			s.args = p.argumentsOf(t, pkg, steps)
+			p.install.noteAddons(pkg.tests)
 		}
 		suites = append(suites, s)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,13 +32,15 @@ func (p *Proposal) YAML(goos string) string {
 	if p.version != "" {
 		f.line("extract: "+p.version, p.versionReason)
 	}
+	addons := slices.Clone(p.install.addons)
 	if goos == "linux" {
 		f.line("pull: true", "really run others' images; simulate: true needs no registry")
 	} else {
 		f.line("deployment: kind", "the default cluster runs containers only on Linux")
+		addons = slices.DeleteFunc(addons, func(name string) bool { return name == "disks" }) // kind binds claims itself
 	}
-	if len(p.install.addons) > 0 {
-		f.line("addons: "+list(p.install.addons), "stand-ins for what the manifests need of a cluster")
+	if len(addons) > 0 {
+		f.line("addons: "+list(addons), "stand-ins for what the manifests and tests need of a cluster")
 	}
 	if len(p.images) > 0 {
 		f.line("images:", "built at each run, under the names that the manifests use")

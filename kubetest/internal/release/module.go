@@ -30,6 +30,7 @@ func (o *order) fromModule(ctx context.Context) error {
 	}
 	for _, name := range o.missing() {
 		o.log().Warn(fmt.Sprintf("building %s %s from its Go module; the first build takes minutes", name, o.release.Version))
+		o.log().Info("building " + name)
 		file := filepath.Join(o.work.path, name)
 		args := []string{"build"}
 		if strings.HasSuffix(name, ".test") {
