@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubetest/kubetest/kubetest/internal/helm"
 )
@@ -84,7 +87,12 @@ func (p project) chart() {
 	if _, err := os.Stat(p.Dir + "/shop/charts"); same != before || digestOf() == before || err == nil {
 		p.t.Error("want a digest that follows the dependency's files alone, and nothing written into the chart")
 	}
+	leader := p.pods()[slices.IndexFunc(p.pods(), func(pod corev1.Pod) bool { return len(pod.OwnerReferences) > 0 })].Name
+	p.kubectl("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: leader, namespace: NS}, spec: {holderIdentity: "+
+		leader+"_1}}", "create", "--filename=-")
 	p.expectIn(p.install("install", chart), "a hook cannot run", "Pod NS/stuck", "NotSimulated")
+	p.expect("/api/v1/namespaces/NS/pods/"+leader, "not found")
+	p.expect("/apis/coordination.k8s.io/v1/namespaces/NS/leases/leader", "not found")
 	p.expect(ownMaps+"db", "not found")
 	write(p.t, p.Dir+"/shop/crds/broken.yaml", "kind: CustomResourceDefinition\nmetadata:\n  {{- with .Values.labels }}\n")
 	p.expectIn(p.install("install", chart), "crds/broken.yaml: document 1: ")

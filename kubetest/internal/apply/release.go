@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -155,6 +156,34 @@ func (c Cluster) Uninstall(ctx context.Context) error {
 func HasReleases(dir string) bool {
 	known, err := store(dir).load()
 	return err == nil && len(known.Releases) > 0
+}
+
+// undoReleasesWhole also waits for the pods of the workloads that Helm deletes, since they would go on running old code and holding Leases.
+func (s *session) undoReleasesWhole(ctx context.Context, gone func(step string) bool) error {
+	known, err := s.store.load()
+	if err != nil {
+		return err
+	}
+	undone := known.releasesOf(gone)
+	pods := map[address][]corev1.Pod{}
+	for _, e := range known.entries(func(e entry) bool {
+		return e.Stage == workloads && slices.ContainsFunc(undone, func(r releaseEntry) bool { return r.String() == e.Release })
+	}) {
+		if live, _ := s.get(ctx, e.address); live != nil { // whoever may not see them need not wait for them
+			pods[e.address], _, _ = s.podsOf(ctx, e.address, live)
+		}
+	}
+	if err := s.undoReleases(ctx, gone); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, turnTime)
+	defer cancel()
+	for at, leaving := range pods {
+		if live, failure := s.get(ctx, at); failure == nil && (live == nil || live.GetDeletionTimestamp() != nil) {
+			err = errors.Join(err, s.awaitWhole(ctx, entry{address: at}, live, leaving))
+		}
+	}
+	return err
 }
 
 // undoReleases takes each release back to where the first of the steps that are gone found it, the last release first.

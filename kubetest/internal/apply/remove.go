@@ -62,7 +62,7 @@ func turnOf(e entry) int {
 // removeUnwanted undoes the releases of the steps that are gone, and lets go of the objects that no step wants.
 // If told to announce them, it has one line for all that it deletes.
 func (s *session) removeUnwanted(ctx context.Context, gone func(step string) bool, announce bool) error {
-	failures := []error{s.undoReleases(ctx, gone)}
+	failures := []error{s.undoReleasesWhole(ctx, gone)}
 	known, err := s.store.load()
 	if err != nil {
 		return err
