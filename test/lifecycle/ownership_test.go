@@ -67,6 +67,16 @@ func TestAPassIsNotCreditedToAnotherVersion(t *testing.T) {
 	}
 }
 
+func TestTheVersionThatMadeAClusterBeatsTheFiles(t *testing.T) {
+	kubeconfig, _, _ := apiServer(t, "of-1.33.4")
+	w := newWorld(t, "HAS_API=true", `ON_UP=cp served "$KUBECONFIG"`)
+	w.Write("served", kubeconfig)
+	w.Write("kubetest.yaml", "{deployment: stub, extract: v1.34.3, steps: [{test: stub-test}]}")
+	w.Run("--up", "--extract=v1.33.4").Expect(0)
+	w.Run("--test").Expect(0)
+	w.Run("--test", "--fresh", "--down").Expect(0)
+}
+
 // The files were written by the first release, with its directory replaced by ROOT.
 func TestALedgerOfTheFirstReleaseOpensWhole(t *testing.T) {
 	w := newWorld(t, `ON_DOWN=note "$KUBETEST_OPTIONS"`)

@@ -53,6 +53,10 @@ func (r *resolver) clusters(ctx context.Context) []ledger.Record {
 			r.refuseUnlike(record)
 		}
 	}
+	if len(kept) > 0 && r.Extract.Says() && !j.Release.Builds() && !r.view(kept[0]).counts(extractKey, r.Extract.Place) {
+		j.Release.Extract, _ = config.ParseExtract("", r.request.getenv) // the flag that made the cluster beats the file
+		j.Release.Chosen = j.Release.Load != nil
+	}
 	switch {
 	case replaces:
 		r.replace(kept[0])
