@@ -124,12 +124,11 @@ spec:
       restartPolicy: Never
       containers: [{name: app, image: 'app:dev', command: [/app, once], envFrom: [{configMapRef: {name: settings}}]}]
 `
-	// installer reads a file that its step does not name, and leaves a process running.
+	// installer reads a file that its step does not name, and leaves a process running. That is known by a variable, since ids are reused.
 	installer = `#!/bin/sh -e
 grep -q server: "$KUBECONFIG"
 value=%d.$(cat deploy/conf).${MODE:-0}
-sleep 3600 &
-echo "$! $value" >>"$OUT/$KUBETEST_CLUSTER"
+STARTED="$OUT/$KUBETEST_CLUSTER=$value" sleep 3600 &
 kubectl create configmap installed --from-literal=VALUE="$value"
 `
 	observer = `#!/bin/sh -e
@@ -139,9 +138,7 @@ grep -q server: "$KUBECONFIG"
     -o 'jsonpath={range .items[*]}{.metadata.name}={.data.VALUE}{"\n"}{end}'
   echo "pod=$(kubectl logs --follow deployment/app --limit-bytes=3)"
   echo "job=$(kubectl logs job/once)"
-  while read -r pid value; do
-    if grep -qs "KUBETEST_CLUSTER=$KUBETEST_CLUSTER" "/proc/$pid/environ"; then echo "process=$value"; fi
-  done <"$OUT/$KUBETEST_CLUSTER"
+  grep -hszF "STARTED=$OUT/$KUBETEST_CLUSTER=" /proc/[0-9]*/environ | tr '\0' '\n' | sed 's/.*=/process=/'
 } >"$OUT/observed"
 ! grep 3 "$OUT/observed"
 `
