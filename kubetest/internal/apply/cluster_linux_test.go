@@ -394,7 +394,7 @@ func (p project) mended() {
 
 func (p project) everyWorkload() {
 	p.fails(workload("Job", "job", "", "", "args: [--wrong]"))
-	ready := probe("readiness", "/healthz")
+	ready := probe("readiness", "/healthz") + ", " + probe("liveness", "/only-probes")
 	p.apply(workload("StatefulSet", "set", "replicas: 2", "", ready) + workload("DaemonSet", "daemon", "", "", ready) +
 		workload("Job", "job", "", "", "args: [--exit]") +
 		"\n---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: unused, namespace: NS}\n" +

@@ -86,11 +86,11 @@ func (r *rollout) wrongLivenessPath(ctx context.Context, it *item, pod *corev1.P
 	return nil
 }
 
-// askPod sends a GET through the API server.
+// askPod sends a GET through the API server, with the headers by which some programs know a probe.
 func (s *session) askPod(ctx context.Context, pod *corev1.Pod, scheme, port, path string) ([]byte, error) {
 	proxy := fmt.Sprintf("/api/v1/namespaces/%s/pods/%s:%s:%s/proxy/", pod.Namespace, scheme, pod.Name, port)
 	result := s.server.CoreV1().RESTClient().Get().AbsPath(proxy+strings.TrimPrefix(path, "/")).SetHeader("Accept", "*/*").
-		MaxRetries(0).Timeout(2 * time.Second).Do(ctx)
+		SetHeader("User-Agent", "kube-probe/1").MaxRetries(0).Timeout(2 * time.Second).Do(ctx)
 	body, _ := result.Raw()
 	return body, result.Error()
 }

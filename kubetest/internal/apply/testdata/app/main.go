@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -25,6 +26,11 @@ func main() {
 		select {
 		case ready <- struct{}{}:
 		default:
+		}
+	})
+	http.HandleFunc("/only-probes", func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasPrefix(r.UserAgent(), "kube-probe/") {
+			http.NotFound(w, r)
 		}
 	})
 	http.HandleFunc("/mutate", mutate)
