@@ -85,7 +85,7 @@ func TestImportsFollowTheLayers(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		if entry.IsDir() && (entry.Name() == "testdata" || within(name, ".git", "examples", "hack", "test", "testutil")) {
+		if entry.IsDir() && (entry.Name() == "testdata" || within(name, ".git", "bin", "examples", "hack", "test", "testutil")) {
 			return fs.SkipDir
 		}
 		if !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
