@@ -63,14 +63,6 @@ func (d deployer) Up(ctx context.Context, ref deployers.Ref, want deployers.Spec
 	return cluster, err
 }
 
-func (d deployer) Down(ctx context.Context, ref deployers.Ref) error {
-	project, err := google.Connect(ctx, d.Deployer.Host, ref)
-	if err != nil {
-		return err
-	}
-	return project.Down(ctx, nil)
-}
-
 func (d deployer) ListResources(ctx context.Context, ref deployers.Ref) ([]string, error) {
 	resources, err := d.resources(ctx, ref)
 	return cloud.Lines(resources), err

@@ -87,17 +87,6 @@ func (d deployer) Preflight(ctx context.Context, ref deployers.Ref, want deploye
 	})...)
 }
 
-func (d deployer) Down(ctx context.Context, ref deployers.Ref) error {
-	e, err := d.connect(ctx, ref)
-	if err != nil {
-		return err
-	}
-	return e.Down(ctx, func(ctx context.Context) ([]cloud.Resource, error) {
-		clusters, err := e.ours(ctx)
-		return e.describe(clusters), err
-	})
-}
-
 func (d deployer) ListResources(ctx context.Context, ref deployers.Ref) ([]string, error) {
 	resources, err := d.resources(ctx, ref)
 	return cloud.Lines(resources), err

@@ -125,11 +125,20 @@ func (e engine) create(ctx context.Context, location string, design *container.C
 	return made, nil
 }
 
+// authorityOf returns the CA's certificate of a cluster that has an API server.
+func authorityOf(c *container.Cluster) ([]byte, error) {
+	authority, err := base64.StdEncoding.DecodeString(cmp.Or(c.MasterAuth, &container.MasterAuth{}).ClusterCaCertificate)
+	if err != nil || len(authority) == 0 || c.Endpoint == "" {
+		return nil, errors.New("GKE gave the cluster no endpoint or no certificate")
+	}
+	return authority, nil
+}
+
 // attach writes the kubeconfig and waits until the cluster is usable.
 func (e engine) attach(ctx context.Context, made *container.Cluster, nodes int) (deployers.Cluster, error) {
-	authority, err := base64.StdEncoding.DecodeString(cmp.Or(made.MasterAuth, &container.MasterAuth{}).ClusterCaCertificate)
-	if err != nil || len(authority) == 0 || made.Endpoint == "" {
-		return deployers.Cluster{}, errors.New("GKE gave the cluster no endpoint or no certificate")
+	authority, err := authorityOf(made)
+	if err != nil {
+		return deployers.Cluster{}, err
 	}
 	if err := cloud.WriteKubeconfig(e.Ref, made.Endpoint, authority, pluginUser(e.Ref)); err != nil {
 		return deployers.Cluster{}, err

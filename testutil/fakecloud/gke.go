@@ -217,7 +217,7 @@ func (g *Google) sizePool(cluster string, pool object, size any) {
 
 // simulatePlane stands in when there is no Plane.
 func (g *Google) simulatePlane(cluster string) *httptest.Server {
-	api := newKubeAPI(&Simulation{}, func() map[string]string {
+	api := newKubeAPI(&Simulation{control: g.control}, func() map[string]string {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		versions := map[string]string{}

@@ -46,6 +46,7 @@ type Google struct {
 	clusters   map[string]*gkeCluster
 
 	missingZones []string
+	exposed      []*Exposed
 }
 
 // NewGoogle starts a fake on loopback.
@@ -53,6 +54,9 @@ func NewGoogle(t testing.TB, guests Guests) *Google {
 	g := &Google{
 		t: t, guests: guests, objects: map[string]object{}, clusters: map[string]*gkeCluster{},
 		operations: map[string]*operation{}, requests: map[string]*operation{}, metadata: map[string]object{},
+	}
+	if simulation, ok := guests.(*Simulation); ok {
+		simulation.control = g.control
 	}
 	g.listen(t, g.serve)
 	for project, name := range map[string]string{Project: "default", HostProject: "shared"} {

@@ -45,6 +45,7 @@ type Simulation struct {
 	broken    string
 	failing   map[string]string
 	applied   []string
+	control   func(nodes []string, r *http.Request) object // the cloud's controllers, if it has any
 }
 
 type machine struct {

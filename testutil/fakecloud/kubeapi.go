@@ -49,6 +49,9 @@ func (k *kubeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	reply := k.answer(r, body)
+	if reply == nil && s.control != nil {
+		reply = s.control(slices.Collect(maps.Keys(k.nodes())), r)
+	}
 	switch {
 	case reply != nil:
 	case s.Upstream != nil:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/transport"
@@ -36,9 +37,18 @@ func Client(ref deployers.Ref, authorize transport.WrapperFunc) (kubernetes.Inte
 	if err != nil {
 		return nil, err
 	}
+	return ClientFor(config, authorize)
+}
+
+// ClientFor is Client for a config, which it changes.
+func ClientFor(config *rest.Config, authorize transport.WrapperFunc) (kubernetes.Interface, error) {
 	config.Dial, config.ContentType = Dial, "application/json"
 	if authorize != nil {
 		config.ExecProvider, config.WrapTransport = nil, authorize
 	}
-	return kubernetes.NewForConfig(config)
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err // and not a nil pointer in an interface
+	}
+	return client, nil
 }

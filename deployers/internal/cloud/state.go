@@ -17,19 +17,24 @@ type envelope[T any] struct {
 	State  T   `json:"state"`
 }
 
-// Save keeps what Up learned for the abilities that suites use later. Down must never need it.
+// StateFile is where Save writes.
+func StateFile(ref deployers.Ref, name string) string {
+	return filepath.Join(ref.StateDir, name+".json")
+}
+
+// Save keeps what one call learned for later ones. Down must work without it.
 func Save[T any](ref deployers.Ref, name string, state T) error {
 	data, err := json.Marshal(envelope[T]{stateSchema, state})
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(ref.StateDir, name+".json"), data, 0o600)
+	return atomicfile.Write(StateFile(ref, name), data, 0o600)
 }
 
 // Load reads what Save wrote.
 func Load[T any](ref deployers.Ref, name string) (T, error) {
 	var saved envelope[T]
-	data, err := os.ReadFile(filepath.Join(ref.StateDir, name+".json"))
+	data, err := os.ReadFile(StateFile(ref, name))
 	if err == nil {
 		err = json.Unmarshal(data, &saved)
 	}

@@ -7,15 +7,22 @@ import (
 	"slices"
 
 	"google.golang.org/api/compute/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubetest/kubetest/deployers/internal/cloud"
 )
 
 // Down removes all that belongs to the cluster. While managers lists anything,
 // such as a GKE cluster that would replace a deleted node, only that is deleted.
-func (p *Project) Down(ctx context.Context, managers func(context.Context) ([]cloud.Resource, error)) error {
-	owner := ownership{Project: p, names: map[string]bool{}}
-	return cloud.Teardown(ctx, p.Log, p.Backoff, func(ctx context.Context) ([]cloud.Resource, error) {
+// client is nil, or is known to lead to this very cluster, whose Services, Ingresses and Gateways go first.
+func (p *Project) Down(ctx context.Context, client kubernetes.Interface, managers func(context.Context) ([]cloud.Resource, error)) error {
+	owner := ownership{Project: p, notes: p.recall()}
+	if client != nil {
+		if err := owner.release(ctx, client); err != nil {
+			return err
+		}
+	}
+	err := cloud.Teardown(ctx, p.Log, p.Backoff, func(ctx context.Context) ([]cloud.Resource, error) {
 		// Operations come first: one that ends between the two listings shows in the second.
 		pending, err := p.pendingOperations(ctx)
 		if err != nil {
@@ -36,6 +43,10 @@ func (p *Project) Down(ctx context.Context, managers func(context.Context) ([]cl
 		}
 		return resources(slices.DeleteFunc(items, func(i item) bool { return !owner.owns(i) })), nil
 	})
+	if err != nil {
+		return err
+	}
+	return owner.doubt()
 }
 
 // pendingOperations finds what an Up that was cut off has asked for, and that does not exist yet.

@@ -14,10 +14,10 @@ func (p *Project) isOurName(name string) bool {
 
 // ownership decides what is the cluster's. Its controllers put no label on a
 // Service's balancer, but they name its parts alike, and two of those parts,
-// the firewall rule and the pool, point at our nodes.
+// the firewall rule and the pool, point at our nodes. The Service's UID gives the name too.
 type ownership struct {
 	*Project
-	names map[string]bool
+	notes
 }
 
 func (o ownership) learn(items []item) {
@@ -27,21 +27,21 @@ func (o ownership) learn(items []item) {
 		if !byController(i.name) || !o.servesOurNodes(i) {
 			continue
 		}
-		o.names[i.name] = true
+		o.Names[i.name] = true
 		if name := service.FindString(i.name); name != "" {
-			o.names[name] = true
+			o.Names[name] = true
 		}
 		if match := cluster.FindStringSubmatch(i.name); match != nil {
-			o.names[match[0]], o.names["k8s-ig--"+match[1]] = true, true
+			o.Names[match[0]], o.Names["k8s-ig--"+match[1]] = true, true
 		}
 		if check, ok := strings.CutSuffix(i.name, "-fw"); ok { // GKE's rule for a health check
-			o.names[check] = true
+			o.Names[check] = true
 		}
 	}
 	// GKE names a forwarding rule unlike the backend service behind it.
 	for _, i := range items {
-		if byController(i.name) && o.names[i.backend] {
-			o.names[i.name] = true
+		if byController(i.name) && o.Names[i.backend] {
+			o.Names[i.name] = true
 		}
 	}
 }
@@ -51,6 +51,6 @@ func (o ownership) servesOurNodes(i item) bool {
 }
 
 func (o ownership) owns(i item) bool {
-	return i.Mark.Owns(o.Ref) || o.names[i.name] || i.cluster == o.Prefix() ||
+	return i.Mark.Owns(o.Ref) || o.Names[i.name] || i.cluster == o.Prefix() ||
 		relative(i.network) == "projects/"+o.ID+"/global/networks/"+o.Prefix()
 }
