@@ -1,6 +1,7 @@
 package operator_test
 
 import (
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -12,11 +13,12 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
-// A cluster of simulated pods stands in for the user's own. Its nodes pull nothing, so the test does.
+// A cluster of simulated pods stands in for the user's own.
 func TestAnExistingClusterGetsThePushedImageAndIsLeftAsItWas(t *testing.T) {
 	t.Parallel()
 	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
@@ -49,8 +51,8 @@ func TestAnExistingClusterGetsThePushedImageAndIsLeftAsItWas(t *testing.T) {
 	if err == nil {
 		_, err = remote.Image(reference, remote.WithContext(t.Context()))
 	}
-	if err != nil {
-		t.Error(err)
+	if answer, ok := errors.AsType[*transport.Error](err); !ok || answer.StatusCode != http.StatusNotFound {
+		t.Errorf("after the run, pulling its image gives %v", err)
 	}
 	owner.Run("exec", "--", "kubectl", "get", "pod", "app").Expect(1, "not found")
 	s.AssertClean()
@@ -73,6 +75,10 @@ func TestAPodMustRunTheImageThatWasPushed(t *testing.T) {
 	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	var stale atomic.Pointer[string] // the tag that a faulty cache gives for any other
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodDelete { // the first image must stay for the cache to give
+			w.WriteHeader(http.StatusMethodNotAllowed)
+			return
+		}
 		if before, _, isTag := strings.Cut(r.URL.Path, "/manifests/kubetest-"); isTag && r.Method == http.MethodPut {
 			stale.CompareAndSwap(nil, new(r.URL.Path))
 		} else if isTag && strings.HasSuffix(before, "/cached/app") {
@@ -94,7 +100,8 @@ func TestAPodMustRunTheImageThatWasPushed(t *testing.T) {
 			"--image-registry="+server.Listener.Addr().String()+repository)
 	}
 	for _, word := range []string{"first", "second"} {
-		if run(word, "/team").Expect(0); !strings.HasPrefix(s.Read("seen"), word) || podsOfImages(t, s, word)["app:latest"] != 1 {
+		run(word, "/team").Expect(0, "stays in the registry")
+		if !strings.HasPrefix(s.Read("seen"), word) || podsOfImages(t, s, word)["app:latest"] != 1 {
 			t.Errorf("after the edit to %q, the test saw %q", word, s.Read("seen"))
 		}
 	}

@@ -438,7 +438,7 @@ func TestAPushedImageCanBePulledByItsNewName(t *testing.T) {
 	b, host := newBuilder(t), serveRegistry(t)
 	check(t, tarball.WriteToFile(b.Dir+"/app.tar", name.MustParseReference("app"), randomImage(t, runtime.GOARCH)))
 	built, _ := build(t, b, "app.tar")
-	pushed, err := Push(t.Context(), built, host+"/team/")
+	pushed, err := Push(t.Context(), built, host+"/team/", "kaaaaaaaaaaa", func(Pushed) error { return nil })
 	check(t, err)
 	if !strings.HasPrefix(pushed, host+"/team/app:kubetest-") {
 		t.Fatalf("pushed as %s", pushed)

@@ -2,13 +2,20 @@ package image
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kubetest/kubetest/artifacts/events"
 	"github.com/kubetest/kubetest/deployers"
@@ -25,20 +32,27 @@ func CheckRegistry(registry string) error {
 	return nil
 }
 
-// Push uploads an image below registry, with the credentials of "docker login", and returns its
-// name there. The tag comes from the content, so runs cannot replace each other's images.
-func Push(ctx context.Context, image deployers.Image, registry string) (string, error) {
+// Pushed is an image in a registry.
+type Pushed struct {
+	// Name ends in its tag, and Manifest is the digest of its manifest.
+	Name, Manifest string
+}
+
+// Push uploads an image below registry, with the credentials of "docker login", and returns its name there.
+// The tag and the manifest hold the cluster's ID, so that deleting them takes nothing from a cluster with the same image.
+// record is called before either exists, and only once the registry has taken the layers.
+func Push(ctx context.Context, image deployers.Image, registry, clusterID string, record func(Pushed) error) (string, error) {
 	if err := CheckRegistry(registry); err != nil {
 		return "", err
 	}
-	pushed := fmt.Sprintf("%s/%s:%s", strings.TrimSuffix(registry, "/"), ShortName(image.Name), contentTag(image.Digest))
-	if err := push(ctx, image.Archive, pushed); err != nil {
+	pushed := fmt.Sprintf("%s/%s:%s-%s", strings.TrimSuffix(registry, "/"), ShortName(image.Name), contentTag(image.Digest), clusterID)
+	if err := push(ctx, image.Archive, pushed, clusterID, record); err != nil {
 		return "", events.Classify(events.Infrastructure, fmt.Errorf("push the image %s to %s: %w", image.Name, pushed, err))
 	}
 	return pushed, nil
 }
 
-func push(ctx context.Context, archive, to string) error {
+func push(ctx context.Context, archive, to, clusterID string, record func(Pushed) error) error {
 	tag, err := name.NewTag(to)
 	if err != nil {
 		return err
@@ -47,8 +61,58 @@ func push(ctx context.Context, archive, to string) error {
 	if err != nil {
 		return err
 	}
-	return remote.Write(tag, image, remoteOptions(ctx)...)
+	pusher, err := remote.NewPusher(remoteOptions(ctx)...)
+	if err != nil {
+		return err
+	}
+	if err := uploadBlobs(ctx, pusher, tag.Repository, image); err != nil {
+		return err
+	}
+	manifest, err := ownManifest(image, clusterID)
+	if err != nil {
+		return err
+	}
+	if err := record(Pushed{to, fmt.Sprintf("sha256:%x", sha256.Sum256(manifest))}); err != nil {
+		return err
+	}
+	return pusher.Put(ctx, tag, manifest)
 }
+
+func uploadBlobs(ctx context.Context, pusher *remote.Pusher, to name.Repository, image v1.Image) error {
+	layers, err := image.Layers()
+	if err != nil {
+		return err
+	}
+	config, err := partial.ConfigLayer(image)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	for _, blob := range append(layers, config) {
+		group.Go(func() error { return pusher.Upload(ctx, to, blob) })
+	}
+	return group.Wait()
+}
+
+// rawManifest is sent as it is, with Docker's media type.
+type rawManifest []byte
+
+func (m rawManifest) RawManifest() ([]byte, error) { return m, nil }
+
+// ownManifest annotates the manifest alone. mutate.Annotations would encode the configuration anew, and so change the image's ID.
+func ownManifest(image v1.Image, clusterID string) (rawManifest, error) {
+	manifest, err := image.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	own := *manifest
+	own.Annotations = map[string]string{"io.kubetest.cluster": clusterID}
+	return json.Marshal(own)
+}
+
+// ErrDeleted means that a registry does not have a manifest. A node may still know an image by that of an earlier cluster.
+var ErrDeleted = errors.New("the registry no longer has it")
 
 // PushedID asks the registry for the ID of the image NAME@DIGEST.
 func PushedID(ctx context.Context, reference string) (string, error) {
@@ -57,7 +121,9 @@ func PushedID(ctx context.Context, reference string) (string, error) {
 		return "", err
 	}
 	image, err := remote.Image(digest, remoteOptions(ctx)...)
-	if err != nil {
+	if statusOf(err) == http.StatusNotFound {
+		return "", ErrDeleted
+	} else if err != nil {
 		return "", err
 	}
 	id, err := image.ConfigName()

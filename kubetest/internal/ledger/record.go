@@ -75,6 +75,8 @@ type Record struct {
 	Provenance *Provenance `json:"provenance,omitempty"`
 	// Images has the ID of each image that the cluster was given, or "" if that was cut short.
 	Images map[string]string `json:"images,omitempty"`
+	// Pushed has every image that may be in a registry for the cluster, its earlier builds too.
+	Pushed []Pushed `json:"pushed,omitempty"`
 	// Layered says that the cluster's steps have layers. Until then Done and Cleanups have those that an earlier release ran.
 	Layered bool     `json:"layered,omitempty"`
 	Done    []string `json:"done,omitempty"`
@@ -82,7 +84,7 @@ type Record struct {
 	Applied bool `json:"applied,omitempty"`
 	// Cleanups run before those of the layers, the last first.
 	Cleanups []Cleanup `json:"cleanups,omitempty"`
-	// Gone says that the cluster is removed, or was never ours, and that the record stays for cleanups that could not start.
+	// Gone says that the cluster is removed, or was never ours, and that the record stays for cleanups that could not start, or for Pushed.
 	Gone bool `json:"gone,omitempty"`
 }
 
@@ -118,6 +120,12 @@ type Cleanup struct {
 	Home string `json:"home,omitempty"`
 	// Failure is the class of its failure. If it is empty, that does not fail the run.
 	Failure events.Class `json:"failure,omitempty"`
+}
+
+// Pushed is an image that belongs to one cluster. It is saved before the registry has it, so that any process can delete it.
+type Pushed struct {
+	Name     string `json:"name"`     // with its tag
+	Manifest string `json:"manifest"` // its digest
 }
 
 // Holder is a run, and what it was asked to do with the cluster at its end.

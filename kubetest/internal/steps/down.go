@@ -37,6 +37,9 @@ func remove(site *Site, suffix string) []runner.Stage {
 		if err := site.Cluster.Down(ctx, t); err != nil {
 			return err
 		}
+		if err := deleteImages(ctx, t, site.Cluster); err != nil {
+			return err
+		}
 		return site.Cluster.Forget(ctx)
 	}
 	return renamed(suffix, append(cleanups(site), runner.Stage{step}))

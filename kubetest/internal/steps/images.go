@@ -153,7 +153,7 @@ func (im *Images) deliver(
 	for i, one := range built {
 		images[i] = podimage.Image{Name: one.Name, Digest: one.Digest, Optional: sources[i].Optional}
 		if images[i].Pushed = site.images.tracker.Pushed(one.Name, one.Digest); images[i].Pushed == "" && im.registry != "" {
-			if images[i].Pushed, err = image.Push(ctx, one, im.registry); err != nil {
+			if images[i].Pushed, err = pushImage(ctx, site.Cluster, one, im.registry); err != nil {
 				return err
 			}
 		}

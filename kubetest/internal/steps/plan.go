@@ -224,6 +224,7 @@ func (p *Planner) Teardown(deferred []ledger.Cleanup) []runner.Stage {
 		Down: sequence(
 			p.listResources(listDown),
 			each(p.Sites, tearDown),
+			each(p.Sites, finalImages),
 			when(j.Clusters.Creates() && !j.Down && j.Release.Save != nil, save(p.Clusters, j.Release.Save, j.Timeouts)),
 			p.listResources(listAfter),
 			when(j.CheckLeaks, each(p.Sites, p.account.diff)...),
