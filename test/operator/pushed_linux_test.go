@@ -17,7 +17,7 @@ import (
 	"github.com/kubetest/kubetest/testutil/clitest"
 )
 
-// countingRegistry knows how many manifests it has, and can be out of order.
+// countingRegistry knows how many manifests it has, of images and of claims to them, and can be out of order.
 type countingRegistry struct {
 	host      string
 	broken    atomic.Bool
@@ -69,11 +69,11 @@ func TestPushedImagesLastAsLongAsTheirCluster(t *testing.T) {
 	}
 	edit("second")
 	s.Run("--test-cmd=true", "--cluster=a").Expect(0)
-	images.expect(t, "with both clusters kept", 3)
+	images.expect(t, "with both clusters kept", 5)
 	s.Run("--down", "--cluster=a").Expect(0)
-	images.expect(t, "with one cluster kept", 1)
+	images.expect(t, "with one cluster kept", 2)
 	s.Run("reset", "--cluster=b").Expect(0)
-	images.expect(t, "after a reset", 1)
+	images.expect(t, "after a reset", 2)
 
 	images.broken.Store(true)
 	s.Run("--down", "--cluster=b").Expect(4, "delete the image", "kubetest sweep")
@@ -94,7 +94,7 @@ func TestPushedImagesGoWhenTheRunnerIsKilled(t *testing.T) {
 
 	run := s.Start(job...)
 	run.Await("the test", func() bool { _, err := os.Stat(s.Path("began")); return err == nil })
-	images.expect(t, "during the test", 1)
+	images.expect(t, "during the test", 2)
 	run.Signal(syscall.SIGKILL)
 	clitest.Eventually(t, "the guardian to end", func() bool { return len(s.Processes()) == 0 })
 	images.expect(t, "after the guardian", 0)

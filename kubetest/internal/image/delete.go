@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -16,10 +18,10 @@ import (
 // ErrStays marks an image that may not be deleted, so that trying again is of no use.
 var ErrStays = errors.New("it may not be deleted")
 
-// clustersTag matches the tags that Push gives, each of which has a manifest of its own.
-var clustersTag = regexp.MustCompile(`^kubetest-[0-9a-f]{16}-k[a-z2-7]{11}$`)
+// ourTag matches the tags that Push gives, each of which has a manifest of its own.
+var ourTag = regexp.MustCompile(`^kubetest-[0-9a-f]{16}(-k[a-z2-7]{11})?$`)
 
-// Delete removes a manifest and its tag, unless they are gone. The layers are left to the registry's garbage collection.
+// Delete removes a manifest and its tag, unless they are gone or a cluster still claims them. The layers are left to the registry.
 // The error is ErrStays if the registry refuses, or if somebody has given the manifest another tag, which would go with it.
 func Delete(ctx context.Context, pushed Pushed) error {
 	tag, err := name.NewTag(pushed.Name)
@@ -46,7 +48,17 @@ func (d deletion) run(ctx context.Context) error {
 	if there, err := d.isAt(ctx, d.manifest); !there {
 		return err
 	}
-	if err := d.checkOtherTags(ctx); err != nil {
+	tags, err := d.puller.List(ctx, d.tag.Repository)
+	if err != nil {
+		return err
+	}
+	claims := func(other string) bool {
+		return strings.HasPrefix(other, d.tag.TagStr()+"-") && ourTag.MatchString(other)
+	}
+	if slices.ContainsFunc(tags, claims) {
+		return nil
+	}
+	if err := d.checkOtherTags(ctx, tags); err != nil {
 		return err
 	}
 	// Artifact Registry keeps a manifest that has a tag. Distribution refuses to delete a tag, and drops it with the manifest.
@@ -66,15 +78,11 @@ func (d deletion) run(ctx context.Context) error {
 	return err
 }
 
-func (d deletion) checkOtherTags(ctx context.Context) error {
-	tags, err := d.puller.List(ctx, d.tag.Repository)
-	if err != nil {
-		return err
-	}
+func (d deletion) checkOtherTags(ctx context.Context, tags []string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
 	for _, other := range tags {
-		if other == d.tag.TagStr() || clustersTag.MatchString(other) {
+		if ourTag.MatchString(other) {
 			continue
 		}
 		group.Go(func() error {

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"path"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -18,13 +19,14 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"github.com/kubetest/kubetest/deployers"
+	"github.com/kubetest/kubetest/testutil/registrytest"
 )
 
 // pushTwice pushes one image for two clusters. refuse gives the status for the deletion of a tag or digest, or 0 to allow it.
-func pushTwice(t *testing.T, refuse func(isTag bool) int) (ours, theirs Pushed, built deployers.Image) {
+func pushTwice(t *testing.T, refuse func(isTag bool) int) (ours, theirs []Pushed, built deployers.Image) {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
-	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+	images := registrytest.DropsTags(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodDelete {
 			if status := refuse(!strings.HasPrefix(path.Base(r.URL.Path), "sha256:")); status != 0 {
@@ -38,9 +40,9 @@ func pushTwice(t *testing.T, refuse func(isTag bool) int) (ours, theirs Pushed, 
 	b := newBuilder(t)
 	check(t, tarball.WriteToFile(b.Dir+"/app.tar", name.MustParseReference("app"), randomImage(t, runtime.GOARCH)))
 	built, _ = build(t, b, "app.tar")
-	for id, into := range map[string]*Pushed{"kaaaaaaaaaaa": &ours, "kbbbbbbbbbbb": &theirs} {
+	for id, into := range map[string]*[]Pushed{"kaaaaaaaaaaa": &ours, "kbbbbbbbbbbb": &theirs} {
 		_, err := Push(t.Context(), built, server.Listener.Addr().String(), id, func(pushed Pushed) error {
-			if *into = pushed; has(t, pushed.Name) || has(t, byDigest(pushed)) {
+			if *into = append(*into, pushed); strings.HasSuffix(pushed.Name, id) && (has(t, pushed.Name) || has(t, byDigest(pushed))) {
 				t.Error("it was pushed before it was recorded")
 			}
 			return nil
@@ -59,7 +61,7 @@ func has(t *testing.T, text string) bool {
 	return err == nil
 }
 
-func TestDeleteTakesOnlyTheClustersOwnImage(t *testing.T) {
+func TestAnImageGoesWithTheLastClaimToIt(t *testing.T) {
 	var untagged atomic.Bool
 	for kind, c := range map[string]struct {
 		refuse func(isTag bool) int
@@ -78,23 +80,29 @@ func TestDeleteTakesOnlyTheClustersOwnImage(t *testing.T) {
 	} {
 		t.Run(kind, func(t *testing.T) {
 			ours, theirs, built := pushTwice(t, c.refuse)
-			for range 2 {
-				if err := Delete(t.Context(), ours); !errors.Is(err, c.want) {
+			for _, pushed := range slices.Concat(ours, ours) {
+				if err := Delete(t.Context(), pushed); err != nil && !errors.Is(err, c.want) {
 					t.Fatalf("got %v, want %v", err, c.want)
 				}
 			}
-			if _, err := PushedID(t.Context(), byDigest(ours)); errors.Is(err, ErrDeleted) != (c.want == nil) {
-				t.Errorf("asking for our manifest gives %v", err)
-			}
-			if id, err := PushedID(t.Context(), byDigest(theirs)); id != built.Digest || !has(t, theirs.Name) {
+			if id, err := PushedID(t.Context(), byDigest(theirs[1])); id != built.Digest || !has(t, theirs[1].Name) {
 				t.Errorf("the other cluster's image has lost its tag, or has the ID %q: %v", id, err)
+			}
+			if err := errors.Join(Delete(t.Context(), theirs[0]), Delete(t.Context(), theirs[1])); !errors.Is(err, c.want) {
+				t.Fatalf("got %v, want %v", err, c.want)
+			}
+			for _, pushed := range slices.Concat(ours, theirs) {
+				if stays := has(t, byDigest(pushed)); stays != (c.want != nil) {
+					t.Errorf("whether %s stays is %v", pushed.Name, stays)
+				}
 			}
 		})
 	}
 }
 
 func TestDeleteLeavesThePersonsTags(t *testing.T) {
-	promoted, moved, _ := pushTwice(t, func(bool) int { return 0 })
+	ours, theirs, _ := pushTwice(t, func(bool) int { return 0 })
+	promoted, moved := ours[0], theirs[0]
 	tag, err := name.NewTag(promoted.Name)
 	check(t, err)
 	found, err := remote.Get(tag, remote.WithContext(t.Context()))

@@ -4,9 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -39,13 +37,14 @@ type Pushed struct {
 }
 
 // Push uploads an image below registry, with the credentials of "docker login", and returns its name there.
-// The tag and the manifest hold the cluster's ID, so that deleting them takes nothing from a cluster with the same image.
-// record is called before either exists, and only once the registry has taken the layers.
+// The tag comes from the content, so runs cannot replace each other's images, and those on one cluster can share a workload.
+// A second tag, which ends in the cluster's ID, is its claim to the first. Each has a manifest, since registries delete by digest.
+// record gets the claim and then the image, each before it exists, and only once the registry has taken the layers.
 func Push(ctx context.Context, image deployers.Image, registry, clusterID string, record func(Pushed) error) (string, error) {
 	if err := CheckRegistry(registry); err != nil {
 		return "", err
 	}
-	pushed := fmt.Sprintf("%s/%s:%s-%s", strings.TrimSuffix(registry, "/"), ShortName(image.Name), contentTag(image.Digest), clusterID)
+	pushed := fmt.Sprintf("%s/%s:%s", strings.TrimSuffix(registry, "/"), ShortName(image.Name), contentTag(image.Digest))
 	if err := push(ctx, image.Archive, pushed, clusterID, record); err != nil {
 		return "", events.Classify(events.Infrastructure, fmt.Errorf("push the image %s to %s: %w", image.Name, pushed, err))
 	}
@@ -68,14 +67,19 @@ func push(ctx context.Context, archive, to, clusterID string, record func(Pushed
 	if err := uploadBlobs(ctx, pusher, tag.Repository, image); err != nil {
 		return err
 	}
-	manifest, err := ownManifest(image, clusterID)
-	if err != nil {
-		return err
+	for _, tag := range []name.Tag{tag.Tag(tag.TagStr() + "-" + clusterID), tag} {
+		manifest, err := manifestFor(image, tag)
+		if err != nil {
+			return err
+		}
+		if err := record(Pushed{tag.Name(), fmt.Sprintf("sha256:%x", sha256.Sum256(manifest))}); err != nil {
+			return err
+		}
+		if err := pusher.Put(ctx, tag, manifest); err != nil {
+			return err
+		}
 	}
-	if err := record(Pushed{to, fmt.Sprintf("sha256:%x", sha256.Sum256(manifest))}); err != nil {
-		return err
-	}
-	return pusher.Put(ctx, tag, manifest)
+	return nil
 }
 
 func uploadBlobs(ctx context.Context, pusher *remote.Pusher, to name.Repository, image v1.Image) error {
@@ -100,19 +104,16 @@ type rawManifest []byte
 
 func (m rawManifest) RawManifest() ([]byte, error) { return m, nil }
 
-// ownManifest annotates the manifest alone. mutate.Annotations would encode the configuration anew, and so change the image's ID.
-func ownManifest(image v1.Image, clusterID string) (rawManifest, error) {
+// manifestFor annotates the manifest alone. mutate.Annotations would encode the configuration anew, and so change the image's ID.
+func manifestFor(image v1.Image, tag name.Tag) (rawManifest, error) {
 	manifest, err := image.Manifest()
 	if err != nil {
 		return nil, err
 	}
 	own := *manifest
-	own.Annotations = map[string]string{"io.kubetest.cluster": clusterID}
+	own.Annotations = map[string]string{"io.kubetest.tag": tag.TagStr()}
 	return json.Marshal(own)
 }
-
-// ErrDeleted means that a registry does not have a manifest. A node may still know an image by that of an earlier cluster.
-var ErrDeleted = errors.New("the registry no longer has it")
 
 // PushedID asks the registry for the ID of the image NAME@DIGEST.
 func PushedID(ctx context.Context, reference string) (string, error) {
@@ -121,9 +122,7 @@ func PushedID(ctx context.Context, reference string) (string, error) {
 		return "", err
 	}
 	image, err := remote.Image(digest, remoteOptions(ctx)...)
-	if statusOf(err) == http.StatusNotFound {
-		return "", ErrDeleted
-	} else if err != nil {
+	if err != nil {
 		return "", err
 	}
 	id, err := image.ConfigName()

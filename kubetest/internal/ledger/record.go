@@ -122,7 +122,7 @@ type Cleanup struct {
 	Failure events.Class `json:"failure,omitempty"`
 }
 
-// Pushed is an image that belongs to one cluster. It is saved before the registry has it, so that any process can delete it.
+// Pushed is an image that was pushed for a cluster. It is saved before the registry has it, so that any process can delete it.
 type Pushed struct {
 	Name     string `json:"name"`     // with its tag
 	Manifest string `json:"manifest"` // its digest

@@ -14,7 +14,7 @@ import (
 	"github.com/kubetest/kubetest/kubetest/internal/runner"
 )
 
-// pushImage pushes an image that is the cluster's own, and has the ledger know of it first. It returns the image's name in the registry.
+// pushImage pushes an image for a cluster, and has the ledger know of it first. It returns the image's name in the registry.
 func pushImage(ctx context.Context, c *cluster.Handle, built deployers.Image, registry string) (string, error) {
 	return image.Push(ctx, built, registry, c.Ref().ID, func(pushed image.Pushed) error {
 		return c.Amend(ctx, func(record *ledger.Record) {
@@ -50,17 +50,17 @@ func finalImages(site *Site) runner.Runnable {
 }
 
 // deleteImages leaves in the ledger only the images that another attempt may delete.
-func deleteImages(ctx context.Context, t runner.Task, c *cluster.Handle) (problems error) {
+// It keeps their order, since an image is deleted only after the claim to it.
+func deleteImages(ctx context.Context, t runner.Task, c *cluster.Handle) error {
 	for _, pushed := range slices.Clone(c.Record().Pushed) {
 		if err := image.Delete(ctx, image.Pushed(pushed)); errors.Is(err, image.ErrStays) {
 			t.Noticef("the image %s@%s stays in the registry, since %v", pushed.Name, pushed.Manifest, err)
 		} else if err != nil {
-			problems = errors.Join(problems, fmt.Errorf("delete the image %s: %w", pushed.Name, err))
-			continue
+			return fmt.Errorf("delete the image %s: %w", pushed.Name, err)
 		}
 		_ = c.Amend(ctx, func(record *ledger.Record) { // at worst it is deleted again
 			record.Pushed = slices.DeleteFunc(record.Pushed, func(other ledger.Pushed) bool { return other == pushed })
 		})
 	}
-	return problems
+	return nil
 }
