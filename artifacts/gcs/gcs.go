@@ -9,11 +9,13 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"cloud.google.com/go/storage"
+	"google.golang.org/api/googleapi"
 	"google.golang.org/api/iterator"
 	"google.golang.org/api/option"
 
@@ -43,12 +45,16 @@ func (s *store) Put(ctx context.Context, object bucket.Object, content *io.Secti
 	if err != nil {
 		return err
 	}
+	handle := client.Bucket(object.URL.Bucket).Object(object.URL.Path)
+	if object.New {
+		handle = handle.If(storage.Conditions{DoesNotExist: true})
+	}
 	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
 	if _, err = io.Copy(sum, &feed{ctx, io.NewSectionReader(content, 0, content.Size()), func() {}}); err == nil {
 		err = s.retry(ctx, func(ctx context.Context, alive func()) error {
 			ctx, abandon := context.WithCancel(ctx)
 			defer abandon()
-			w := client.Bucket(object.URL.Bucket).Object(object.URL.Path).NewWriter(ctx)
+			w := handle.NewWriter(ctx)
 			w.ChunkSize = 0 // one streamed request, with no buffer
 			w.ContentType, w.Metadata = object.ContentType, object.Metadata
 			w.CRC32C, w.SendCRC32C = sum.Sum32(), true
@@ -66,6 +72,9 @@ func (s *store) Put(ctx context.Context, object bucket.Object, content *io.Secti
 			}
 			return nil
 		})
+	}
+	if answer, ok := errors.AsType[*googleapi.Error](err); ok && answer.Code == http.StatusPreconditionFailed {
+		err = fs.ErrExist
 	}
 	if err != nil {
 		return fmt.Errorf("put %s: %w", object.URL, err)

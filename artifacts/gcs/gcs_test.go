@@ -38,7 +38,7 @@ func runWith(t *testing.T, files map[string]string) bucket.Run {
 		}
 	}
 	list := func(context.Context) ([]string, error) { return slices.Sorted(maps.Keys(files)), nil }
-	return bucket.Run{Dir: dir, Files: list, Job: bucket.Job{Name: "e2e", BuildID: "7"},
+	return bucket.Run{ID: "a", Dir: dir, Files: list, Job: bucket.Job{Name: "e2e", BuildID: "7"},
 		Started: time.Unix(100, 0), Finished: time.Unix(160, 0), Result: bucket.Success}
 }
 
@@ -60,7 +60,7 @@ func TestUploadSurvivesEveryFault(t *testing.T) {
 	contents, want := map[string]string{}, map[string]file{
 		"ci/logs/e2e/latest-build.txt": {"7", text},
 		"ci/logs/e2e/7/build-log.txt":  {"console\n", text},
-		"ci/logs/e2e/7/started.json":   {`{"timestamp":100}`, "application/json"},
+		"ci/logs/e2e/7/started.json":   {`{"timestamp":100,"kubetest-run":"a"}`, "application/json"},
 		"ci/logs/e2e/7/finished.json": {`{"timestamp":160,"passed":true,"result":"SUCCESS","revision":"v1","metadata":{"revision":"v1"}}`,
 			"application/json"},
 	}
@@ -91,6 +91,27 @@ func TestUploadSurvivesEveryFault(t *testing.T) {
 	}
 	if _, err := os.Stat(filepath.Join(run.Dir, "finished.json")); err == nil {
 		t.Error("finished.json was written into the run directory")
+	}
+}
+
+func TestRunsOfOneBuildReplaceOnlyTheirOwnFiles(t *testing.T) {
+	server, store, target := emulated(t)
+	if err := bucket.PutText(t.Context(), store, target.Join("logs/e2e/7/started.json"), `{"timestamp": 1}`); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct{ id, text, job string }{
+		{"a", "first", "e2e"}, {"b", "second", "e2e-run-2"}, {"c", "third", "e2e-run-3"}, {"b", "second again", "e2e-run-2"},
+	} {
+		run := runWith(t, map[string]string{"log": c.text})
+		run.ID = c.id
+		if where, err := bucket.Upload(t.Context(), store, target, run); err != nil || where.Path != "ci/logs/"+c.job+"/7" {
+			t.Fatalf("%s went to %v: %v", c.text, where, err)
+		}
+	}
+	for job, want := range map[string]string{"e2e": "first", "e2e-run-2": "second again", "e2e-run-3": "third"} {
+		if got := string(server.Objects()["ci/logs/"+job+"/7/artifacts/log"].Content); got != want {
+			t.Errorf("%s has %q, want %q", job, got, want)
+		}
 	}
 }
 

@@ -39,9 +39,15 @@ type layout struct {
 	link   string   // a presubmit's entry in the index of its job
 }
 
-// layout numbers a run without a build id by its start: Spyglass sorts builds as numbers.
-func (j Job) layout(started time.Time) layout {
+func (j Job) commit() string { return cmp.Or(j.PullSHA, j.BaseSHA) }
+
+// layout returns the place of a build's nth run. Spyglass sorts builds as numbers,
+// so n goes into the job's name, and a run without a build id is numbered by its start.
+func (j Job) layout(started time.Time, n int) layout {
 	name := segment(cmp.Or(j.Name, "kubetest"))
+	if n > 1 {
+		name += "-run-" + strconv.Itoa(n)
+	}
 	id := segment(cmp.Or(j.BuildID, strconv.FormatInt(started.UnixMicro(), 10)))
 	index := path.Join("pr-logs/directory", name)
 	switch j.Type {

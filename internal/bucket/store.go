@@ -24,6 +24,8 @@ type Object struct {
 	URL         URL
 	ContentType string
 	// Mutable objects, such as markers, are served with caching turned off.
-	Mutable  bool
+	Mutable bool
+	// New objects replace none: Put fails with fs.ErrExist.
+	New      bool
 	Metadata map[string]string
 }

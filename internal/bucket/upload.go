@@ -25,6 +25,8 @@ const (
 
 // Run is a finished run.
 type Run struct {
+	// ID tells the run from the others of its build. The commands that share a report share it.
+	ID  string
 	Job Job
 	// Dir is the run directory. It is only read.
 	Dir string
@@ -35,16 +37,6 @@ type Run struct {
 	Started, Finished time.Time
 	Result            Result
 	Metadata          map[string]string
-}
-
-// Destination returns where Upload puts the run.
-func (r Run) Destination(target URL) URL { return target.Join(r.Job.layout(r.Started).build) }
-
-type started struct {
-	Timestamp  int64             `json:"timestamp"`
-	Pull       string            `json:"pull,omitempty"`
-	Repos      map[string]string `json:"repos,omitempty"`
-	RepoCommit string            `json:"repo-commit,omitempty"`
 }
 
 type finished struct {
@@ -59,23 +51,20 @@ type finished struct {
 // finished.json comes last, and only if everything else arrived: dashboards take
 // it to mean that the build is complete.
 func Upload(ctx context.Context, store Store, target URL, run Run) (URL, error) {
-	build := run.Destination(target)
-	if err := upload(ctx, store, target, run); err != nil {
+	// Alone at first, so that a bucket that refuses us is one error and not thousands.
+	places, err := claim(ctx, store, target, run)
+	if err == nil {
+		err = upload(ctx, store, target, places, run)
+	}
+	build := target.Join(places.build)
+	if err != nil {
 		return build, fmt.Errorf("upload to %s: %w (the files are still in %s)", build, err, run.Dir)
 	}
 	return build, nil
 }
 
-func upload(ctx context.Context, store Store, target URL, run Run) error {
-	job, build := run.Job, run.Destination(target)
-	start := started{Timestamp: run.Started.Unix(), Pull: job.Pull, RepoCommit: cmp.Or(job.PullSHA, job.BaseSHA)}
-	if job.Repo != "" {
-		start.Repos = map[string]string{job.Org + "/" + job.Repo: job.Refs}
-	}
-	// Alone at first, so that a bucket that refuses us is one error and not thousands.
-	if err := putJSON(ctx, store, build.Join("started.json"), start); err != nil {
-		return err
-	}
+func upload(ctx context.Context, store Store, target URL, places layout, run Run) error {
+	build := target.Join(places.build)
 	err := errors.Join(
 		putTranscript(ctx, store, build.Join("build-log.txt"), run.Transcript),
 		putTree(ctx, store, build.Join("artifacts"), run),
@@ -83,7 +72,6 @@ func upload(ctx context.Context, store Store, target URL, run Run) error {
 	if err != nil {
 		return err
 	}
-	places := job.layout(run.Started)
 	if places.link != "" {
 		link := Object{URL: target.Join(places.link), ContentType: plainText, Metadata: map[string]string{"link": build.String()}}
 		if err := store.Put(ctx, link, textOf(build.String())); err != nil {
@@ -95,18 +83,19 @@ func upload(ctx context.Context, store Store, target URL, run Run) error {
 			return err
 		}
 	}
-	return putJSON(ctx, store, build.Join("finished.json"), finished{
+	return putJSON(ctx, store, Object{URL: build.Join("finished.json")}, finished{
 		Timestamp: run.Finished.Unix(), Passed: run.Result == Success, Result: run.Result,
-		Revision: cmp.Or(run.Metadata["revision"], start.RepoCommit), Metadata: run.Metadata,
+		Revision: cmp.Or(run.Metadata["revision"], run.Job.commit()), Metadata: run.Metadata,
 	})
 }
 
-func putJSON[T started | finished](ctx context.Context, store Store, at URL, value T) error {
+func putJSON[T started | finished](ctx context.Context, store Store, object Object, value T) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
 	}
-	return PutText(ctx, store, at, string(data)+"\n")
+	object.ContentType, object.Mutable = "application/json", true
+	return store.Put(ctx, object, textOf(string(data)+"\n"))
 }
 
 func putTranscript(ctx context.Context, store Store, at URL, path string) error {

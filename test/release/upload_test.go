@@ -2,6 +2,7 @@ package release
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -84,6 +85,22 @@ func TestUploadOfAPass(t *testing.T) {
 	if !wentUp(s) {
 		t.Error("the deployer was not called")
 	}
+}
+
+func TestUploadsOfOneBuildHideNoFailure(t *testing.T) {
+	t.Parallel()
+	s, server, args := uploading(t, "false")
+	upload := args[len(args)-1]
+	s.Run(slices.DeleteFunc(args, func(arg string) bool { return arg == "--down" })...).Expect(1)
+	s.Run("--down", upload).Expect(0)
+	s.Run(withoutCluster(s, "true", upload)...).Expect(0, "ci/logs/nightly-run-2/42")
+	ended := func(build, result string) {
+		if got := string(server.Objects()[build+"finished.json"].Content); !strings.Contains(got, result) {
+			t.Errorf("%s did not end in %s:\n%s", build, result, got)
+		}
+	}
+	ended(build, "FAILURE")
+	ended("ci/logs/nightly-run-2/42/", "SUCCESS")
 }
 
 func TestUploadAfterAnInterrupt(t *testing.T) {

@@ -29,7 +29,8 @@ func finish(ctx context.Context, r *run) {
 		r.runner.UpdateReports()
 		upload := steps.Upload{
 			Store: r.environment.Fetcher.Store, To: *r.job.Upload, As: r.job.UploadAs, Limit: r.job.Timeouts.ForUpload(),
-			Result: r.runner.Recorder.Result(), Transcript: r.terminal.Transcript, WorkDir: r.journal.WorkDir(),
+			Result: r.runner.Recorder.Result(), Report: r.runner.Recorder.Reported(),
+			Transcript: r.terminal.Transcript, WorkDir: r.journal.WorkDir(),
 		}
 		_ = r.runner.RunStep(ctx, upload.Runnable()) // the recorder has its failure
 	}

@@ -16,6 +16,8 @@ type Recorder interface {
 	Path() string
 	Log(name string) (w io.WriteCloser, relativePath string, err error)
 	Result() events.Result
+	// Reported is Result together with the earlier commands on the cluster.
+	Reported() events.Result
 	Running() ([]events.Step, []events.Test)
 	RedactFiles(ctx context.Context) error
 	Publishable(ctx context.Context) ([]string, error)
@@ -51,6 +53,8 @@ func (m *memory) Emit(e events.Event) {
 	m.fold.Add(e)
 	m.observer.Emit(e)
 }
+
+func (m *memory) Reported() events.Result { return m.Result() }
 
 func (m *memory) Result() events.Result {
 	m.mu.Lock()

@@ -91,7 +91,9 @@ type Upload struct {
 	// Result is how the run ended, and Transcript writes what the console showed of it.
 	Result     events.Result
 	Transcript func(io.Writer, events.Result) error
-	WorkDir    string
+	// Report is Result together with the earlier commands on the cluster, as the files show it.
+	Report  events.Result
+	WorkDir string
 }
 
 // Runnable returns the step.
@@ -108,10 +110,11 @@ func (u Upload) run(ctx context.Context, t runner.Task) error {
 		return err
 	}
 	run := bucket.Run{
+		ID:  u.Report.Started.UTC().Format(time.RFC3339Nano),
 		Job: u.As, Dir: t.Recorder.Path(), Files: t.Recorder.Publishable, Transcript: transcript.Name(),
 		Started: u.Result.Started, Finished: time.Now(), Result: bucket.Failure, Metadata: u.Result.Metadata,
 	}
-	switch u.Result.Verdict {
+	switch u.Report.Verdict {
 	case events.VerdictPassed:
 		run.Result = bucket.Success
 	case string(events.Interrupted):
@@ -119,7 +122,7 @@ func (u Upload) run(ctx context.Context, t runner.Task) error {
 	}
 	where, err := bucket.Upload(ctx, u.Store, u.To, run)
 	if err != nil {
-		return fmt.Errorf("%w; the files are still in %s", err, run.Dir)
+		return err
 	}
 	t.Log.Warn("uploaded to " + where.String())
 	return nil
