@@ -23,6 +23,8 @@ type Layer struct {
 	Step   string `json:"step"`
 	// SetUp says that the step came before the first test.
 	SetUp bool `json:"setUp,omitempty"`
+	// First says that the step ran in the command that made the cluster.
+	First bool `json:"first,omitempty"`
 	// Definition identifies what the step is, whatever its name.
 	Definition string    `json:"definition,omitempty"`
 	Began      time.Time `json:"began,omitzero"`
@@ -51,6 +53,8 @@ type Key struct {
 	Objects   string `json:"objects,omitempty"`
 	// Files has a digest for each path that the step may read.
 	Files map[string]string `json:"files,omitempty"`
+	// Inherited has a digest for each variable of the user's that it may read.
+	Inherited map[string]string `json:"inherited,omitempty"`
 }
 
 // Layers returns those of the named cluster that can be read, the lowest first, and an error for the others.

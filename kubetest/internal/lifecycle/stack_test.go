@@ -13,7 +13,7 @@ import (
 const twoSteps = `steps:
   - {name: db, run: [note, db], cleanup: [note, undo-db], inputs: [db]}
   - {name: app, run: [act, note app$MODE; $APP], cleanup: [note, undo-app]}
-  - test: [act, note test; $TEST]
+  - test: [note, test]
 `
 
 var (
@@ -55,6 +55,14 @@ func TestAStepIsSkippedOnlyIfItsInputsAreTheSame(t *testing.T) {
 			{run: "--test", calls: "undo-app undo-db db app-made test"},
 			{edit: "echo 'env: {MODE: -file, B: 1}' >>kubetest.yaml", run: "--test", calls: "undo-app undo-db db app-made test"},
 			{edit: "change /^env/d", run: "--test", calls: "undo-app undo-db db app-made test"},
+		}},
+		"the shell's variables, unless the step lists what it reads": {twoSteps, []move{
+			{run: "MODE=-made --up", calls: "up db app-made"}, unchanged,
+			{run: "MODE=-made SHLVL=7 GITHUB_OUTPUT=/step-2 ARTIFACTS=elsewhere --test", calls: "test"},
+			{run: "MODE=-once --test", calls: "undo-app app-once test", says: "kept db; running app, since $MODE changed"},
+			{run: "MODE=-once --test", calls: "test"},
+			{run: "--test", calls: "undo-app app test", says: "$MODE changed"},
+			{run: "NEW=1 --test", calls: "undo-app app test", says: "$NEW changed"},
 		}},
 		"a file that changes while the step runs": {twoSteps, []move{
 			{run: "APP=false --up", calls: "up db app", exit: 1},
@@ -187,9 +195,9 @@ func TestCommandsShareAClusterOnlyWhileTheirSetUpIsTheSame(t *testing.T) {
 			return err == nil && strings.Contains(string(data), text)
 		}
 	}
-	start("TEST="+r.outside+"/hold --test --dump=first", "")
+	start("--dump=first -- "+r.outside+"/hold", "")
 	clitest.Eventually(t, "the first test", holds(r.outside+"/began", ""))
-	r.play(move{run: "--test --dump=second", calls: "test test"})
+	r.play(move{run: "--test --dump=second", calls: "test"})
 
 	r.write("new", "")
 	start("--test --dump=third", "waiting for another command")

@@ -54,6 +54,9 @@ func (in inspector) read(ctx context.Context, t runner.Task, site *Site, s job.S
 		r.Objects, err = action.Digest(ctx, t, site, s)
 	case *RunCommand:
 		r.Images, r.Variables, r.Files = digest(in.images.ids()), digest(effective(slices.Concat(site.Env, s.Env))), map[string]string{}
+		if action.Inputs == nil {
+			r.Inherited = inherited(t.Env, site.DryVariables(s.Env))
+		}
 		for _, path := range action.reads(in.project, s, variables.Set(t.Env), site.Env) {
 			if _, have := taken[path]; !have {
 				if taken[path], err = in.taker.Take(ctx, path); err != nil {
@@ -75,6 +78,9 @@ func (r reading) differs(then ledger.Key, at time.Time, project string) string {
 		return "its objects changed"
 	case r.Images != then.Images:
 		return "the images changed"
+	}
+	if names := changedVariables(then.Inherited, r.Inherited); len(names) > 0 {
+		return some(names) + " changed"
 	}
 	for _, path := range slices.Sorted(maps.Keys(r.Files)) {
 		if had, known := then.Files[path]; known && had == r.Files[path] {
@@ -163,7 +169,7 @@ func definition(s job.Step) string {
 	return digest(job.Step{Dir: dir, Env: s.Env, Timeout: s.Timeout, Action: s.Action})
 }
 
-func digest[T job.Step | map[string]string](value T) string {
+func digest[T job.Step | map[string]string | string](value T) string {
 	text, _ := json.Marshal(value) // it holds only text and numbers
 	return fmt.Sprintf("%.16x", sha256.Sum256(text))
 }

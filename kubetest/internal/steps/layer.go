@@ -25,7 +25,7 @@ func isLayered(s job.Step) bool {
 
 // newLayer returns what the ledger must know before a step acts. setUp says that the step belongs to the set-up.
 func newLayer(site *Site, s job.Step, setUp bool) ledger.Layer {
-	layer := ledger.Layer{Step: s.Name, SetUp: setUp, Definition: definition(s), Began: time.Now()}
+	layer := ledger.Layer{Step: s.Name, SetUp: setUp, First: site.Cluster.Created(), Definition: definition(s), Began: time.Now()}
 	switch action := s.Action.(type) {
 	case objectStep:
 		layer.Objects = true

@@ -164,6 +164,12 @@ func (st *stack) whyRepeat(
 	if err != nil {
 		return "its inputs cannot be read: " + err.Error()
 	}
+	for name, value := range layer.Key.Inherited {
+		// As with its flags, a later command need not repeat the variables that the cluster was made with.
+		if _, set := now.Inherited[name]; layer.First && !set && now.Inherited != nil {
+			now.Inherited[name] = value
+		}
+	}
 	why := now.differs(*layer.Key, layer.Began, st.inspector.project)
 	if action, ok := s.Action.(objectStep); ok && why == "" {
 		if why, err = action.Drift(ctx, t, site, s); err != nil {
