@@ -20,7 +20,8 @@ func DropsTags(registry http.Handler) http.Handler {
 		case r.Method == http.MethodDelete:
 			for tag, digest := range digests.Range {
 				if digest == dir+target {
-					registry.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(r.Context(), http.MethodDelete, tag.(string), nil))
+					untag := httptest.NewRequestWithContext(r.Context(), http.MethodDelete, tag.(string), nil)
+					registry.ServeHTTP(httptest.NewRecorder(), untag)
 				}
 			}
 		}
