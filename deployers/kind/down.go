@@ -70,6 +70,9 @@ func removeContainers(ctx context.Context, engine kindnode.Engine, label, prefix
 			_, _ = engine.Text(ctx, append([]string{"kill"}, names...)...)
 		}
 		_, err := engine.Text(ctx, append([]string{"rm", "--force", "--volumes"}, names...)...)
+		if err != nil {
+			thaw(ctx, engine, names)
+		}
 		return err
 	})
 }

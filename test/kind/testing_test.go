@@ -37,6 +37,14 @@ func TestBuiltInSpecsAndThenAKillDuringTests(t *testing.T) {
 		}
 	}
 
+	// With cgroup v1, a node that is killed while runc starts a pod is left with a frozen process.
+	engine(t, "exec", u.Clusters()[0]+"-worker", "sh", "-ec", `test -d /sys/fs/cgroup/freezer || exit 0
+		group=/sys/fs/cgroup/freezer$(sed -n 's/.*:freezer://p' /proc/self/cgroup)/stuck
+		mkdir $group
+		sleep 600 >/dev/null 2>&1 &
+		echo $! >$group/cgroup.procs
+		echo FROZEN >$group/freezer.state`)
+
 	run := u.startTesting()
 	run.SignalGroup(syscall.SIGKILL)
 	run.Wait().Expect(-1)
