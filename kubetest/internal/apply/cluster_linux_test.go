@@ -160,9 +160,9 @@ func (p project) waits(manifests string, cause ...string) {
 	p.t.Helper()
 	ctx, interrupt := context.WithCancel(p.t.Context())
 	defer interrupt()
-	ended := make(chan error, 1)
+	ended, earlier := make(chan error, 1), len(p.said.with(cause[0])) // an earlier step may have shown it in passing
 	go func() { ended <- p.step(ctx, Step{Name: "m"}, manifests+ownNamespace) }()
-	clitest.Eventually(p.t, "the cause "+cause[0], func() bool { return len(ended) > 0 || len(p.said.with(cause[0])) > 0 })
+	clitest.Eventually(p.t, "the cause "+cause[0], func() bool { return len(ended) > 0 || len(p.said.with(cause[0])) > earlier })
 	interrupt()
 	err := <-ended
 	if !errors.Is(err, context.Canceled) {
