@@ -25,6 +25,7 @@ func (p project) writeChart(templates string) (project, Chart) {
 		p.t.Skip(err)
 	}
 	p.Env = append(os.Environ(), "HELM_CACHE_HOME="+p.Dir+"/helm", "HELM_CONFIG_HOME="+p.Dir+"/helm", "HELM_DATA_HOME="+p.Dir+"/helm")
+	p.Env = append(p.Env, "KUBECACHEDIR="+p.Dir+"/kubectl")
 	_, crd, _ := strings.Cut(widgets, "{name: one}}")
 	const db = "{name: db, version: 1.x, repository: 'file://../db'}"
 	for file, content := range map[string]string{
