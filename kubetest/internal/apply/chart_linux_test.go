@@ -25,7 +25,7 @@ func (p project) writeChart(templates string) (project, Chart) {
 		p.t.Skip(err)
 	}
 	p.Env = append(os.Environ(), "HELM_CACHE_HOME="+p.Dir+"/helm", "HELM_CONFIG_HOME="+p.Dir+"/helm", "HELM_DATA_HOME="+p.Dir+"/helm")
-	p.Env = append(p.Env, "KUBECACHEDIR="+p.Dir+"/kubectl")
+	p.Env = append(p.Env, "HOME="+p.Dir)
 	_, crd, _ := strings.Cut(widgets, "{name: one}}")
 	const db = "{name: db, version: 1.x, repository: 'file://../db'}"
 	for file, content := range map[string]string{
@@ -52,6 +52,11 @@ func (p project) chart() {
 		hookPod("migrate", "post-install", "image: app, args: [--exit]") +
 		hookPod("a-fails", "test", "image: app, args: [--wrong]") + hookPod("b-passes", "test", "image: app, args: [--exit]") +
 		hookPod("c-simulated", "test", "image: simulated"))
+	defer func() {
+		if _, err := os.Stat(p.Dir + "/.kube"); err == nil {
+			p.t.Error("helm has left its cache of the cluster in the home directory")
+		}
+	}()
 	digestOf := func() string {
 		sum, err := p.ChartDigest(ctx, chart)
 		check(p.t, err)

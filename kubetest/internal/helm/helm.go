@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubetest/kubetest/internal/kube"
 	"github.com/kubetest/kubetest/signals/proc"
 )
 
@@ -76,7 +77,7 @@ func (p Program) run(ctx context.Context, args ...string) ([]byte, error) {
 	var out bytes.Buffer
 	err := proc.Run(ctx, proc.Command{
 		Path: p.Path, Name: "helm " + args[0], Args: append([]string{"--kubeconfig=" + p.Kubeconfig}, args...),
-		Env: env, Stdout: &out, Output: p.Output,
+		Env: append(env, kube.ClientEnv(p.Kubeconfig)...), Stdout: &out, Output: p.Output,
 	})
 	return out.Bytes(), err
 }
