@@ -106,7 +106,7 @@ type workloadState struct {
 	excusedExits int32
 	readySince   map[string]time.Time // by pod and restart count
 	probed       map[types.UID]bool   // pods whose liveness path has answered
-	leaving      map[address]bool     // pods that were seen terminating
+	leaving      map[address]bool     // pods that are stale, or were seen terminating
 	// changed says that it was seen unready, so that the routes to it may lag.
 	changed bool
 }

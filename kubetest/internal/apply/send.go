@@ -160,6 +160,7 @@ func (r *rollout) noteStalePods(ctx context.Context, it *item, live *object) err
 	it.stale = map[types.UID]bool{}
 	for _, pod := range pods {
 		it.stale[pod.UID] = true
+		it.leaving[podAddress(&pod)] = true // a controller may remove it between two looks
 	}
 	return err
 }

@@ -31,7 +31,7 @@ func (r *rollout) workloadReadiness(ctx context.Context, it *item, live *object)
 			if err := r.delete(ctx, podAddress(&pod), pod.UID, ""); err != nil {
 				return r.refusal(ctx, err)
 			}
-			it.leaving[podAddress(&pod)], p = true, &problem{text: "its pods are being replaced"}
+			p = &problem{text: "its pods are being replaced"}
 		}
 	}
 	if p != nil {
