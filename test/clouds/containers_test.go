@@ -55,7 +55,7 @@ type containers struct {
 
 func newContainers(t *testing.T) *containers {
 	if os.Getenv("CONTAINERS_CONF") == "" {
-		t.Fatal("this test changes the network, so it must run under hack/testbed/run")
+		t.Fatal("this test changes the network, so it must run under hack/testbed/run, in a bed with Podman")
 	}
 	c := &containers{
 		t: t, consoles: map[string]string{}, listeners: map[string]net.Listener{},
